@@ -1,0 +1,170 @@
+"""What the graph needs to know of schemas, relations, mappings and targets. Running them is not here."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+from loader.errors import ProjectError, located, suggest
+from loader.field_types import Column
+from loader.kinds import Entity
+from loader.models import Mark, Model, Value, walk
+from loader.references import Ref
+from loader.resources import Resource
+from loader.scalars import Key, Range
+
+Selection = dict[str, list[Any]]
+"""Typed values for some partition columns. A column that is left out means all of its values."""
+
+
+class Schema(Entity):
+    category: ClassVar[str] = "schema"
+    default_kind: ClassVar[str | None] = "inline"
+
+    def declared_columns(self) -> list[Column] | None:
+        """The columns, where they are known without Spark."""
+        return None
+
+
+class Relation(Entity):
+    category: ClassVar[str] = "relation"
+
+    description: Annotated[str | None, Mark.COSMETIC] = None
+
+    def partition_keys(self) -> list[Key]:
+        return []
+
+    def declared_columns(self) -> list[Column] | None:
+        """The columns without the partition columns, where they are known without Spark."""
+        return None
+
+    def resources(self, selection: Selection) -> list[Resource]:
+        """The places that hold the selected partitions."""
+        return []
+
+    def select(self, wanted: dict[str, Any]) -> Selection:
+        """Type the values, lists and ranges in `wanted`, in the order of the partition columns."""
+        keys = {key.name.lower(): key for key in self.partition_keys()}
+        by_key: dict[str, str | list[str] | Range] = {name.lower(): value for name, value in wanted.items()}
+        for name in wanted:
+            if name.lower() not in keys:
+                hint = suggest(name, (key.name for key in keys.values())) or "Declare it under 'partitions'."
+                raise ProjectError(f"{self.label} has no partition column '{name}'", hint=hint)
+        return {key.name: key.select(by_key[lower]) for lower, key in keys.items() if lower in by_key}
+
+
+@dataclass(frozen=True, eq=False)
+class Read:
+    """Some partitions of a relation."""
+
+    relation: Relation
+    selection: Selection
+
+    @property
+    def identity(self) -> tuple[int, str]:
+        return id(self.relation), repr(self.selection)
+
+    def resources(self) -> list[Resource]:
+        with located(self.relation.origin.location, self.relation.label):
+            return self.relation.resources(self.selection)
+
+
+class Mapping(Entity):
+    category: ClassVar[str] = "mapping"
+
+    def outputs(self) -> list[str]:
+        return ["main"]
+
+    def inputs(self) -> list[Ref["Mapping"]]:
+        """The mappings whose rows this one uses."""
+        return mappings_named_in(list(self.parts()))
+
+    def own_reads(self) -> list[Read]:
+        """What this mapping reads itself, not through its inputs."""
+        return []
+
+
+class Target(Entity):
+    category: ClassVar[str] = "target"
+
+    description: Annotated[str | None, Mark.COSMETIC] = None
+    before: Annotated[list[str], Mark.COSMETIC] = []
+    """Targets of the same job that must run after this one."""
+    after: Annotated[list[str], Mark.COSMETIC] = []
+    """Targets of the same job that must run before this one."""
+
+    def written(self) -> Read | None:
+        """The partition of a relation that this target writes."""
+        return None
+
+    def provides(self) -> list[Resource]:
+        return written.resources() if (written := self.written()) else []
+
+    def reads(self) -> list[Read]:
+        """Everything that the target's rows come from."""
+        return reads_of(mappings_named_in(list(self.parts())))
+
+    def check_reads(self) -> list[Read]:
+        """What the target's checks compare its rows with."""
+        return []
+
+    def check_names(self) -> dict[str, str]:
+        """The name and description of each check that a build reports."""
+        return {}
+
+    def requires(self) -> list[Resource]:
+        return [resource for read in self.reads() for resource in read.resources()]
+
+
+def mappings_named_in(value: object) -> list[Ref[Any]]:
+    """References to mappings, apart from those in schemas and inline entities, which take no rows from here."""
+    if isinstance(value, Ref):
+        return [value] if value.category == "mapping" else []
+    if isinstance(value, Schema):
+        return []
+    if isinstance(value, Model | Value):
+        value = list(value.parts())
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return [ref for item in items for ref in mappings_named_in(item)]
+
+
+def upstream_mappings(refs: Iterable[Ref[Mapping]]) -> list[Mapping]:
+    """The mappings behind `refs`, each once and after its inputs."""
+    done: dict[int, Mapping] = {}
+    path: dict[int, Mapping] = {}
+    pending: list[Iterator[Ref[Mapping]]] = [iter(refs)]
+    while pending:
+        ref = next(pending[-1], None)
+        if ref is None:
+            pending.pop()
+            done.update([path.popitem()] if path else [])
+            continue
+        mapping = ref.get()
+        if id(mapping) in path:
+            names = [item.name for item in path.values()][list(path).index(id(mapping)) :]
+            raise ref.origin.error(f"mappings form a cycle: {' -> '.join([*names, mapping.name])}")
+        if ref.output not in mapping.outputs():
+            raise ref.origin.error(f"{mapping.label} has no output '{ref.output}'", suggest(ref.output, mapping.outputs()))
+        if id(mapping) not in done:
+            path[id(mapping)] = mapping
+            pending.append(iter(mapping.inputs()))
+    return list(done.values())
+
+
+def reads_of(refs: Iterable[Ref[Mapping]]) -> list[Read]:
+    reads = {}
+    for mapping in upstream_mappings(refs):
+        with located(mapping.origin.location, mapping.label):
+            reads |= {read.identity: read for read in mapping.own_reads()}
+    return list(reads.values())
+
+
+def definitions_behind(value: object) -> list[Entity]:
+    """The named entities that `value` uses, directly or not."""
+    found: dict[int, Entity] = {}
+    pending = [value]
+    while pending:
+        for part in walk(pending.pop()):
+            if isinstance(part, Ref) and part.inline is None and id(entity := part.get()) not in found:
+                found[id(entity)] = entity
+                pending.append(entity)
+    return list(found.values())

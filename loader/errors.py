@@ -1,0 +1,101 @@
+"""Errors that say where, what and what to do."""
+
+import difflib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from loader.secrets import redact
+
+
+@dataclass(frozen=True)
+class Location:
+    """A line of a project file."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        below_cwd = self.file.startswith(os.getcwd() + os.sep)
+        return f"{os.path.relpath(self.file) if below_cwd else self.file}:{self.line}"
+
+
+class FlowAssetsError(Exception):
+    """Base of every error that is meant for a user, and shown without a trace."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        location: Location | None = None,
+        entity: str | None = None,
+        hint: str | None = None,
+    ) -> None:
+        super().__init__(redact(message))
+        self.message = redact(message)
+        self.location = location
+        self.entity = entity
+        self.hint = hint
+
+    def __str__(self) -> str:
+        parts = [str(part) for part in (self.location, self.entity, self.message) if part]
+        return ": ".join(parts) + (f"\n  {self.hint}" if self.hint else "")
+
+
+class ProjectError(FlowAssetsError):
+    """The project's definitions, or the arguments given to them, are wrong."""
+
+
+class ProjectErrors(ProjectError):
+    """Several independent mistakes, found in one pass."""
+
+    def __init__(self, errors: Sequence[FlowAssetsError]) -> None:
+        self.errors = distinct(errors)
+        super().__init__("\n".join(str(error) for error in self.errors))
+
+
+def distinct(errors: Iterable[FlowAssetsError]) -> list[FlowAssetsError]:
+    """Flatten groups, and keep one of each mistake."""
+    flat = (e for item in errors for e in (item.errors if isinstance(item, ProjectErrors) else [item]))
+    return list({str(error): error for error in flat}.values())
+
+
+def raise_all(errors: Sequence[FlowAssetsError]) -> None:
+    if errors:
+        raise errors[0] if len(errors) == 1 else ProjectErrors(errors)
+
+
+@contextmanager
+def located(location: Location | None, entity: str | None = None) -> Iterator[None]:
+    """Give errors from the block the place that they lack."""
+    try:
+        yield
+    except FlowAssetsError as error:
+        if not isinstance(error, ProjectErrors):
+            error.location = error.location or location
+            error.entity = error.entity or entity
+        raise
+
+
+@contextmanager
+def collected(errors: list[FlowAssetsError]) -> Iterator[None]:
+    """Append the block's error to `errors` and carry on."""
+    try:
+        yield
+    except FlowAssetsError as error:
+        errors.append(error)
+
+
+def suggest(value: str, choices: Iterable[str]) -> str | None:
+    """A hint with the closest choice, or else with the choices."""
+    by_case = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(value.lower(), by_case, n=1, cutoff=0.7):
+        return f"Did you mean '{by_case[close[0]]}'?"
+    return f"Known: {some(sorted(by_case.values()), 15)}." if by_case else None
+
+
+def some(items: Sequence[str], limit: int = 3) -> str:
+    """The first few items, and how many follow."""
+    rest = len(items) - limit
+    return ", ".join(items[:limit]) + (f" and {rest:,} more" if rest > 0 else "")

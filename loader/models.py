@@ -1,0 +1,144 @@
+"""The base of everything that is written in YAML, and the marks that its fields can carry."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from loader.errors import Location, ProjectError, suggest
+from loader.secrets import is_secret_name
+
+if TYPE_CHECKING:
+    from loader.scope import Scope
+
+
+class Mark(Enum):
+    """How a field is treated; give it through `Annotated`."""
+
+    VERBATIM = "never rendered as a template"
+    COSMETIC = "changes no row, so it is in no fingerprint"
+    VERIFIES = "decides whether rows are published, not what they are"
+
+
+@dataclass(frozen=True)
+class AlsoSpelled:
+    """Another key for the same field; give it through `Annotated`."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a definition was written, and the scope that it was rendered in."""
+
+    location: Location
+    entity: str | None
+    scope: "Scope | None"
+
+    def error(self, message: str, hint: str | None = None) -> ProjectError:
+        return ProjectError(message, location=self.location, entity=self.entity, hint=hint)
+
+
+class Value:
+    """A field value that is more than plain data, such as a reference or SQL."""
+
+    def fingerprint(self) -> object:
+        """What about this value changes results, as JSON data."""
+        raise NotImplementedError
+
+    def parts(self) -> Iterator[object]:
+        """The values and models inside this one."""
+        return iter(())
+
+
+class Choice(StrEnum):
+    """A word from a fixed list, in any case and with or without underscores."""
+
+    @classmethod
+    def synonyms(cls) -> dict[str, str]:
+        return {}
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        spellings = {member.value: member.value for member in cls} | cls.synonyms()
+        for spelling, value in spellings.items():
+            if spelling.lower().replace("_", "") == text.strip().lower().replace("_", ""):
+                return cls(value)
+        raise ProjectError(f"'{text}' is not one of {', '.join(cls)}", hint=suggest(text, spellings))
+
+
+def yaml_key(field_name: str) -> str:
+    """`build_policy` is `buildPolicy`; `schema_` is `schema`, a name that Pydantic has taken."""
+    return re.sub("_(.?)", lambda match: match[1].upper(), field_name)
+
+
+class Model(BaseModel):
+    """A map in YAML, after templating."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True)
+
+    shorthand: ClassVar[str | None] = None
+    """The key that a lone value stands for, where one may replace the map."""
+
+    _origin: Origin
+
+    @property
+    def origin(self) -> Origin:
+        return self._origin
+
+    @property
+    def scope(self) -> "Scope":
+        assert self._origin.scope is not None
+        return self._origin.scope
+
+    def error(self, message: str, hint: str | None = None) -> ProjectError:
+        return self._origin.error(message, hint)
+
+    def validate_definition(self) -> None:
+        """Raise for a mistake that spans fields. Runs once the model is read."""
+
+    def fields_without(self, *marks: Mark) -> dict[str, Any]:
+        fields = type(self).model_fields
+        return {name: getattr(self, name) for name in fields if not any(m in fields[name].metadata for m in marks)}
+
+    def parts(self) -> Iterator[object]:
+        """The values and models that decide this definition's rows."""
+        return iter(self.fields_without(Mark.COSMETIC, Mark.VERIFIES).values())
+
+    def fingerprint(self) -> object:
+        """What about this definition changes rows, as JSON data."""
+        # Leaving defaults out lets a later release add fields without rebuilding everything.
+        fields = type(self).model_fields
+        return {
+            name: fingerprint_of(value)
+            for name, value in self.fields_without(Mark.COSMETIC, Mark.VERIFIES).items()
+            if value != fields[name].default and not is_secret_name(name)
+        }
+
+
+def fingerprint_of(value: object) -> object:
+    match value:
+        case Model() | Value():
+            return value.fingerprint()
+        case dict():
+            # Pairs, since the order of columns matters.
+            return [[k, fingerprint_of(v)] for k, v in value.items() if not (type(v) is str and is_secret_name(k))]
+        case list() | tuple():
+            return [fingerprint_of(item) for item in value]
+        case None | bool() | int() | float() | str():
+            return value
+    return str(value)
+
+
+def walk(value: object) -> Iterator[Model | Value]:
+    """Every model and value written inside `value`. References by name are not followed."""
+    if isinstance(value, Model | Value):
+        yield value
+        for part in value.parts():
+            yield from walk(part)
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from walk(item)

@@ -1,0 +1,182 @@
+"""Turns YAML nodes into models, guided by the models' annotations."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+
+from pydantic import ValidationError
+
+from loader.errors import FlowAssetsError, ProjectError, collected, located, raise_all, suggest
+from loader.kinds import Entity, Kinds
+from loader.models import AlsoSpelled, Choice, Mark, Model, Origin, yaml_key
+from loader.secrets import remember_if_secret
+from loader.templating import is_template
+from loader.templating.unknown import is_unknown
+from loader.yaml_reader import Node
+
+if TYPE_CHECKING:
+    from loader.scope import Scope
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads one definition, and reports all of its mistakes together.
+
+    A type with a `from_yaml(node, reader, *type_arguments)` class method reads itself. A field
+    of type `Node` stays unread, for a definition that is rendered later.
+    """
+
+    kinds: Kinds
+    scope: "Scope | None" = None
+    entity: str | None = None
+    verbatim: bool = False
+    keys_only: bool = False
+    """Look only for unknown keys and kinds, which needs no variables. Values come back as None."""
+
+    def origin(self, node: Node) -> Origin:
+        return Origin(node.location, self.entity, self.scope)
+
+    def text(self, node: Node) -> str:
+        text = node.text()
+        return text if self.verbatim or self.scope is None else self.scope.render(text)
+
+    def read(self, annotation: Any, node: Node) -> Any:
+        with located(node.location, self.entity):
+            return self._read(annotation, node)
+
+    def _read(self, annotation: Any, node: Node) -> Any:
+        outer, arguments = get_origin(annotation) or annotation, get_args(annotation)
+        if outer is Node:
+            return node
+        if outer is Annotated:
+            return self._marked(arguments[1:]).read(arguments[0], node)
+        if outer in (Union, UnionType):
+            return self._read_union(arguments, node)
+        if outer is list:
+            return list(self._read_all({str(i): (arguments[0], item) for i, item in enumerate(node.items())}).values())
+        if outer is dict:
+            values = self._read_all({key: (arguments[1], item) for key, item in node.entries().items()})
+            return {k: remember_if_secret(k, v) if isinstance(v, str) else v for k, v in values.items()}
+        if hasattr(outer, "from_yaml"):
+            return outer.from_yaml(node, self, *arguments)
+        if isinstance(outer, type) and issubclass(outer, Model):
+            return self.model(outer, node)
+        if self.keys_only and not self.verbatim and is_template(node.text()):
+            return None
+        return _convert(annotation, self.text(node))
+
+    def _marked(self, marks: Any) -> "Reader":
+        return replace(self, verbatim=True) if Mark.VERBATIM in marks else self
+
+    def _read_all(self, wanted: dict[str, tuple[Any, Node]]) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        errors: list[FlowAssetsError] = []
+        for key, (annotation, node) in wanted.items():
+            with collected(errors):
+                values[key] = self.read(annotation, node)
+        raise_all(errors)
+        return values
+
+    def _read_union(self, members: tuple[Any, ...], node: Node) -> Any:
+        if node.value is None and NoneType in members:
+            return None
+        candidates = [member for member in members if member is not NoneType]
+        return self.read(next((m for m in candidates if _shape(m) is type(node.value)), candidates[0]), node)
+
+    def model(self, base: type[M], node: Node, **given: object) -> M:
+        """Read `node` as `base`, or as the kind of `base` that it names. `given` overrides fields."""
+        with located(node.location, self.entity):
+            if base.shorthand and isinstance(node.value, str):
+                node = replace(node, value={base.shorthand: node})
+            model: type[Model] = base
+            entries = node.entries()
+            if issubclass(base, Entity):
+                model = self._kind_of(base, node)
+                entries = {key: value for key, value in entries.items() if key != "kind"}
+                given["kind"] = model.spellings()[0]
+            values = self._read_fields(model, entries) | given
+            return cast(M, None if self.keys_only else self._construct(model, values, node))
+
+    def _kind_of(self, base: type[Entity], node: Node) -> type[Entity]:
+        kind = node.entries().get("kind")
+        if kind is None and base.default_kind is None:
+            raise ProjectError(f"the {base.category} has no 'kind'", hint=suggest("", self.kinds.of(base.category)))
+        with located((kind or node).location):
+            if kind is None:
+                return self.kinds.find(base.category, str(base.default_kind))
+            return self.kinds.find(base.category, "null" if kind.value is None else kind.text())
+
+    def _read_fields(self, model: type[Model], entries: dict[str, Node]) -> dict[str, Any]:
+        names, values = _field_names(model), {}
+        errors: list[FlowAssetsError] = []
+        for key, node in entries.items():
+            with collected(errors):
+                if key not in names:
+                    raise self.origin(node).error(f"unknown key '{key}'", suggest(key, names))
+                field = model.model_fields[names[key]]
+                value = None if node.value is None else self._marked(field.metadata).read(field.annotation, node)
+                if type(value) is str and field.default is None:
+                    value = value.strip() or None
+                if value is not None:
+                    values[names[key]] = remember_if_secret(key, value) if type(value) is str else value
+        raise_all(errors)
+        return values
+
+    def _construct(self, model: type[Model], values: dict[str, Any], node: Node) -> Model:
+        try:
+            instance = model(**values)
+        except ValidationError as invalid:
+            errors = []
+            for problem in invalid.errors():
+                key = yaml_key(str(problem["loc"][0])) if problem["loc"] else ""
+                message = f"'{key}' is missing" if problem["type"] == "missing" else f"{key}: {problem['msg']}"
+                errors.append(self.origin(node.entries().get(key, node)).error(message))
+            raise_all(errors)
+        instance._origin = self.origin(node)
+        instance.validate_definition()
+        return instance
+
+
+@cache
+def _field_names(model: type[Model]) -> dict[str, str]:
+    """The field behind each YAML key."""
+    return {
+        key: name
+        for name, field in model.model_fields.items()
+        for key in [yaml_key(name), *(mark.key for mark in field.metadata if isinstance(mark, AlsoSpelled))]
+    }
+
+
+def _shape(annotation: Any) -> type:
+    outer = get_origin(annotation) or annotation
+    if outer in (list, dict):
+        return cast(type, outer)
+    return dict if isinstance(outer, type) and issubclass(outer, Model) else str
+
+
+def _convert(annotation: Any, text: str) -> object:
+    if annotation is str:
+        return text
+    if text.strip() == "":
+        return None
+    # While the graph is drawn, a value that hangs on a job parameter only has to be well-formed.
+    unknown = is_unknown(text)
+    if get_origin(annotation) is Literal:
+        if not unknown and text not in get_args(annotation):
+            raise ProjectError(f"'{text}' is not allowed here", hint=suggest(text, get_args(annotation)))
+        return get_args(annotation)[0] if unknown else text
+    if issubclass(annotation, Choice):
+        return next(iter(annotation)) if unknown else annotation.parse(text)
+    if annotation is bool:
+        if not unknown and text.strip().lower() not in ("true", "false"):
+            raise ProjectError(f"'{text}' is neither true nor false")
+        return text.strip().lower() == "true"
+    if annotation not in (int, float):
+        return text
+    try:
+        return annotation(1 if unknown else text)
+    except ValueError:
+        raise ProjectError(f"'{text}' is not {'an integer' if annotation is int else 'a number'}") from None

@@ -1,0 +1,92 @@
+"""Field values that name something else: another entity, or a file of the project."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, TypeVar, cast
+from urllib.parse import unquote, urlsplit
+
+from loader.errors import located
+from loader.kinds import Entity
+from loader.models import Origin, Value
+from loader.reading import Reader
+from loader.yaml_reader import Node
+
+E = TypeVar("E", bound=Entity, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Ref(Value, Generic[E]):
+    """An entity by `[project/]name[:output]`, or written in place."""
+
+    category: str
+    text: str
+    origin: Origin
+    inline: Entity | None = None
+
+    @classmethod
+    def from_yaml(cls, node: Node, reader: Reader, base: type[Entity]) -> "Ref[E] | None":
+        if isinstance(node.value, dict):
+            return cls(base.category, "", reader.origin(node), reader.model(base, node))
+        text = reader.text(node).strip()
+        return cls(base.category, text, reader.origin(node)) if text else None
+
+    @property
+    def name(self) -> str:
+        """The bare name, without project and output."""
+        return self.text.partition(":")[0].rpartition("/")[2]
+
+    @property
+    def output(self) -> str:
+        return self.text.partition(":")[2] or "main"
+
+    def get(self) -> E:
+        assert self.origin.scope is not None
+        with located(self.origin.location, self.origin.entity):
+            return cast(E, self.inline or self.origin.scope.entity(self.category, self.text.partition(":")[0]))
+
+    def parts(self) -> Iterator[object]:
+        return iter([self.inline])
+
+    def fingerprint(self) -> object:
+        return self.inline.fingerprint() if self.inline else self.text
+
+
+@dataclass(frozen=True, eq=False)
+class ProjectFile(Value):
+    """A file of SQL, a schema or code. A relative path is tried in the working, then the project folder."""
+
+    text: str
+    origin: Origin
+
+    @classmethod
+    def from_yaml(cls, node: Node, reader: Reader) -> "ProjectFile | None":
+        text = reader.text(node).strip()
+        return cls(text, reader.origin(node)) if text else None
+
+    @property
+    def path(self) -> Path:
+        scheme = urlsplit(self.text).scheme
+        if scheme not in ("", "file"):
+            raise self.origin.error(f"cannot read '{self.text}': the URL scheme '{scheme}' is not supported here")
+        path = Path(unquote(urlsplit(self.text).path) if scheme else self.text)
+        assert self.origin.scope is not None
+        return path if path.exists() else self.origin.scope.project.basedir / path
+
+    @cached_property
+    def content(self) -> str:
+        try:
+            if urlsplit(self.text).scheme in ("http", "https"):
+                from urllib.request import urlopen
+
+                with urlopen(self.text, timeout=30) as reply:
+                    return str(reply.read().decode("utf-8-sig"))
+            return self.path.read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            problem = getattr(error, "strerror", None) or error
+            raise self.origin.error(f"cannot read '{self.text}': {problem}") from error
+
+    def fingerprint(self) -> object:
+        return hashlib.sha256(self.content.encode()).hexdigest()

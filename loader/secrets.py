@@ -1,0 +1,35 @@
+"""Keeps passwords and tokens out of messages, fingerprints and events."""
+
+import re
+
+MASK = "***"
+_SECRET_NAME = re.compile(
+    r"(password|passwd|passphrase|secret|(?<![a-z])token|credentials?"
+    r"|(secret|access|private|account|api)[._-]?key([._-]?id)?|(access|auth|refresh|session)token)$",
+    re.IGNORECASE,
+)
+_IN_URL = re.compile(r"(?i)(?<=[?&;])(password=|token=)[^&;\s]+|(://[^/:@\s]+:)[^/@\s]+(?=@)")
+# Masking a value as short as "1" would garble every message.
+_SHORTEST_SECRET = 4
+_known: set[str] = set()
+
+
+def is_secret_name(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
+def remember(secret: str) -> str:
+    """Mask `secret` wherever this process redacts from now on."""
+    if len(secret) >= _SHORTEST_SECRET:
+        _known.add(secret)
+    return secret
+
+
+def remember_if_secret(name: str, value: str) -> str:
+    return remember(value) if is_secret_name(name) else value
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_known, key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return _IN_URL.sub(lambda match: (match[1] or match[2]) + MASK, text)

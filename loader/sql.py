@@ -1,0 +1,150 @@
+"""Spark SQL as a field value: which mappings it names, and whether it reads the clock."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Self
+
+from loader.models import Origin, Value
+from loader.reading import Reader
+from loader.references import Ref
+from loader.templating.unknown import PLACEHOLDER
+from loader.yaml_reader import Node
+
+if TYPE_CHECKING:
+    from sqlglot.tokens import Token
+
+THIS = "__this__"
+_CLOCK_WORDS = {"current_date", "current_timestamp", "current_time", "localtimestamp"}
+_CLOCK_CALLS = {"now", "curdate", "getdate", "unix_timestamp"}
+# sqlglot logs a warning for each statement that it only half understands; Spark is the judge.
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+
+@dataclass(frozen=True)
+class _Table:
+    name: str
+    start: int
+    end: int
+    aliased: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Sql(Value):
+    """An expression or a query. The tables that it names are mappings."""
+
+    text: str
+    origin: Origin
+
+    @classmethod
+    def from_yaml(cls, node: Node, reader: Reader) -> Self | None:
+        text = reader.text(node).strip()
+        return cls(text, reader.origin(node)) if text else None
+
+    @cached_property
+    def tables(self) -> dict[str, Ref[Any]]:
+        names = (table.name for table in _find_tables(self.text) if table.name != THIS)
+        return {name: Ref("mapping", name, self.origin) for name in names}
+
+    def with_tables(self, view_of: Callable[[str], str]) -> str:
+        """The same text, with each table replaced by a view that goes by the table's name."""
+        text = self.text
+        for table in sorted(_find_tables(text), key=lambda table: -table.start):
+            alias = "" if table.aliased else f" AS {quote(table.name)}"
+            text = text[: table.start] + view_of(table.name) + alias + text[table.end + 1 :]
+        return text
+
+    @property
+    def words(self) -> list[str]:
+        """The tokens as written, so without comments and spacing."""
+        return [self.text[token.start : token.end + 1] for token in _tokenize(self.text)] or [self.text]
+
+    @property
+    def reads_clock(self) -> bool:
+        words = [word.lower() for word in self.words]
+        return any(
+            word in _CLOCK_WORDS or (word in _CLOCK_CALLS and words[i + 1 : i + 3] == ["(", ")"])
+            for i, word in enumerate(words)
+        )
+
+    def parts(self) -> Iterator[object]:
+        return iter(self.tables.values())
+
+    def fingerprint(self) -> object:
+        return self.words
+
+
+def quote(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+@lru_cache(maxsize=20_000)
+def _tokenize(text: str) -> "list[Token]":
+    import sqlglot
+
+    try:
+        return sqlglot.tokenize(text, read="spark")
+    except sqlglot.errors.TokenError:
+        return []
+
+
+@lru_cache(maxsize=20_000)
+def _find_tables(text: str) -> list[_Table]:
+    if "from" not in text.lower() and "table" not in text.lower():
+        return []
+    import sqlglot
+    from sqlglot import exp
+
+    try:
+        # Same length, so that positions hold.
+        tree = sqlglot.parse_one(PLACEHOLDER.sub(lambda match: "1" * len(match[0]), text), read="spark")
+    except sqlglot.errors.SqlglotError:
+        return _guess_tables(text)
+    if isinstance(tree, exp.Command):
+        return _guess_tables(text)
+    tables = []
+    for table in tree.find_all(exp.Table):
+        if isinstance(table.this, exp.Identifier) and not table.find_ancestor(exp.Hint) and not _is_cte(table):
+            start, end = table.parts[0].meta["start"], table.this.meta["end"]
+            aliased = bool(table.alias or table.args.get("sample") or table.args.get("pivots"))
+            tables.append(_Table(text[start : end + 1].replace("`", ""), start, end, aliased))
+    return sorted(tables, key=lambda table: table.start)
+
+
+def _is_cte(table: Any) -> bool:
+    """Whether a WITH clause in sight defines the name. A CTE sees only those before it, unless recursive."""
+    from sqlglot import exp
+
+    inner, node = table, table.parent
+    while node is not None:
+        if isinstance(node, exp.With):
+            visible = node.expressions if node.recursive else node.expressions[: inner.index]
+        else:
+            visible = [] if isinstance(inner, exp.With) else getattr(node, "ctes", [])
+        if any(cte.alias.lower() == table.name.lower() for cte in visible):
+            return True
+        inner, node = node, node.parent
+    return False
+
+
+def _guess_tables(text: str) -> list[_Table]:
+    """For Spark syntax that sqlglot lacks: names after a query's FROM or JOIN that no CTE defines."""
+    tokens = _tokenize(text)
+    kinds = [token.token_type.name for token in tokens] + ["", ""]
+    ctes = {token.text.lower() for i, token in enumerate(tokens) if kinds[i + 1 : i + 3] == ["ALIAS", "L_PAREN"]}
+    tables, in_query = [], [True]
+    for i, token in enumerate(tokens):
+        if kinds[i] == "L_PAREN":
+            in_query.append(kinds[i + 1] in ("SELECT", "WITH", "FROM"))
+        elif kinds[i] == "R_PAREN" and len(in_query) > 1:
+            in_query.pop()
+        elif (
+            in_query[-1]
+            and kinds[i - 1] in ("FROM", "JOIN")
+            and kinds[i - 2] != "DISTINCT"
+            and kinds[i + 1] != "L_PAREN"
+            and token.text.lower() not in ctes
+        ):
+            tables.append(_Table(token.text, token.start, token.end, kinds[i + 1] in ("ALIAS", "VAR", "IDENTIFIER")))
+    return tables

@@ -1,0 +1,148 @@
+"""The Java members that a template may use on a value. Nothing else of Python is in reach."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from dateutil.relativedelta import relativedelta
+
+from loader.errors import ProjectError, suggest
+from loader.templating import times
+from loader.templating.unknown import derived, is_unknown
+
+Table = dict[str, Callable[..., object]]
+
+
+@dataclass(frozen=True)
+class Members:
+    """An object such as `$project` or `$System`: how it prints, and its values and functions."""
+
+    text: str
+    members: dict[str, object]
+
+
+def to_text(value: object) -> str:
+    """The value as Java prints it."""
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return str(value).lower()
+        case float():
+            return _double_text(value)
+        case date() | timedelta() | relativedelta():
+            return times.to_text(value)
+        case list():
+            return f"[{', '.join(map(to_text, value))}]"
+        case dict():
+            return "{" + ", ".join(f"{to_text(k)}={to_text(v)}" for k, v in value.items()) + "}"
+        case Members():
+            return value.text
+    return "".join([str(value)])
+
+
+def _double_text(value: float) -> str:
+    number = Decimal(repr(value))
+    if not number.is_finite():
+        return str(number)
+    if value == 0 or 1e-3 <= abs(value) < 1e7:
+        return repr(value)
+    mantissa, exponent = f"{number.normalize():E}".split("E")
+    return f"{mantissa if '.' in mantissa else mantissa + '.0'}E{int(exponent)}"
+
+
+def _substring(text: str, start: Any, end: Any = None) -> str:
+    first, last = int(start), len(text) if end is None else int(end)
+    if not 0 <= first <= last <= len(text):
+        raise ValueError(f"the text has {len(text)} characters")
+    return text[first:last]
+
+
+def _replace(count: int) -> Callable[[str, str, str], str]:
+    return lambda text, pattern, new: re.sub(pattern, re.sub(r"\$(\d)", r"\\g<\1>", new), text, count=count)
+
+
+def _split(text: str, pattern: str) -> list[str]:
+    parts = re.split(pattern, text)
+    while len(parts) > 1 and parts[-1] == "":
+        parts.pop()
+    return parts
+
+
+_TEXT: Table = {
+    "length": len,
+    "isEmpty": lambda text: len(text) == 0,
+    "trim": str.strip,
+    "toUpperCase": str.upper,
+    "toLowerCase": str.lower,
+    "substring": _substring,
+    "charAt": lambda text, index: text[int(index)],
+    "indexOf": str.find,
+    "lastIndexOf": str.rfind,
+    "contains": lambda text, part: part in text,
+    "startsWith": str.startswith,
+    "endsWith": str.endswith,
+    "concat": lambda text, other: text + to_text(other),
+    "replace": str.replace,
+    "replaceAll": _replace(0),
+    "replaceFirst": _replace(1),
+    "matches": lambda text, pattern: re.fullmatch(pattern, text) is not None,
+    "split": _split,
+    "equalsIgnoreCase": lambda text, other: text.lower() == to_text(other).lower(),
+}
+_COLLECTION: Table = {"size": len, "isEmpty": lambda items: not items}
+_LIST: Table = _COLLECTION | {"get": lambda items, index: items[int(index)], "contains": list.__contains__}
+_MAP: Table = _COLLECTION | {
+    "get": dict.get,
+    "containsKey": dict.__contains__,
+    "keySet": list,
+    "values": lambda entries: list(entries.values()),
+}
+_NUMBER: Table = {"intValue": int, "longValue": int, "doubleValue": float, "floatValue": float}
+_FILE: Table = {
+    "getParent": lambda path: path.parent,
+    "getAbsPath": Path.absolute,
+    "getPath": str,
+    "getFilename": lambda path: path.name,
+    "read": lambda path: path.read_text(encoding="utf-8"),
+    "withName": Path.with_name,
+    "withSuffix": lambda path, suffix: path.with_name(path.name + suffix),
+}
+_ANY: Table = {"toString": to_text, "equals": lambda value, other: to_text(value) == to_text(other)}
+_TABLES: list[tuple[Any, Table]] = [
+    (str, _TEXT), (list, _LIST), (dict, _MAP), (int | float | Decimal, _NUMBER), (Path, _FILE), *times.TABLES,
+]  # fmt: skip
+
+
+def access(value: object, name: str, arguments: list[object] | None) -> object:
+    """Read the property `name`, or with `arguments` call the method."""
+    operands = [value, *(arguments or [])]
+    if any(map(is_unknown, operands)):
+        return derived(name, map(to_text, operands))
+    if isinstance(value, dict) and arguments is None and name in value:
+        return value[name]
+    if isinstance(value, Members) and name not in _ANY:
+        table: dict[str, Any] = value.members
+        names = [name, re.sub("^get(.)", lambda match: match[1].lower(), name)]
+        operands = operands[1:]
+    else:
+        table = _ANY | next((members for kind, members in _TABLES if isinstance(value, kind)), {})
+        capital = name[0].upper() + name[1:]
+        names = [name] if arguments is not None else [f"get{capital}", f"is{capital}"]
+    found = next((candidate for candidate in names if candidate in table), None)
+    if found is None:
+        is_suffix = arguments is None and isinstance(value, str | int)
+        hint = f"To append '.{name}' to a variable, write ${{variable}}.{name}." if is_suffix else None
+        raise ProjectError(f"'{to_text(value)}' has no member '{name}'", hint=hint or suggest(name, table))
+    if not callable(table[found]):
+        return table[found]
+    try:
+        return table[found](*operands)
+    except (TypeError, ValueError, LookupError, ArithmeticError, OSError, re.error) as error:
+        problem = "wrong number or type of arguments" if isinstance(error, TypeError) else error
+        shown = ", ".join(f"'{to_text(argument)}'" for argument in arguments or [])
+        raise ProjectError(f"{to_text(value)}.{name}({shown}) failed: {problem}") from error

@@ -1,0 +1,61 @@
+"""Parses a template with airspeed, after hiding what Velocity takes literally and airspeed doesn't."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import airspeed
+
+from loader.errors import ProjectError
+
+_HIDE = {ord(char): 0x10FF00 + ord(char) for char in "\\$#"}
+_REVEAL = {hidden: char for char, hidden in _HIDE.items()}
+_NAMES = "if|elseif|else|end|foreach|set"
+_DIRECTIVE = rf"\#(?:(?:{_NAMES})\b|\{{(?:{_NAMES})\}})"
+_REFERENCE = r"\$!?\{?[A-Za-z_]\w*"
+_TOKENS = re.compile(
+    rf"""\#\[\[(?P<verbatim>.*?)\]\]\#
+    | (?P<comment>\#\#[^\n]*\n?|\#\*.*?\*\#)
+    | (?P<slashes>\\*)(?P<markup>{_DIRECTIVE}|{_REFERENCE})(?P<parenthesis>\()?
+    | (?P<macro>\#[A-Za-z]\w*\()
+    | [\\$\#]""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+
+
+def reveal(text: str) -> str:
+    """Undo the hiding in a parsed piece of text."""
+    return text.translate(_REVEAL)
+
+
+@lru_cache(maxsize=20_000)
+def parse(source: str) -> Any:
+    """The template as an airspeed block."""
+    try:
+        return airspeed.TemplateBody("template", _TOKENS.sub(_prepare, source)).block
+    except airspeed.TemplateSyntaxError as error:
+        problem = reveal(str(error)).split(": ", 1)[-1].removesuffix(" ...")
+        raise ProjectError(
+            f"broken template: {problem}", hint=r"Write \$ for a dollar sign, or #[[...]]# around plain text."
+        ) from error
+
+
+def _prepare(match: re.Match[str]) -> str:
+    if match["verbatim"] is not None:
+        return match["verbatim"].translate(_HIDE)
+    if match["comment"]:
+        return "#**#" if match["comment"].startswith("#*") else "##\n"
+    if match["macro"]:
+        raise ProjectError(f"unknown directive '{match['macro'][:-1]}'", hint="Put plain text in #[[...]]#.")
+    if not match["markup"]:
+        return match[0].translate(_HIDE)
+    pairs, escaped = divmod(len(match["slashes"]), 2)
+    markup, parenthesis = match["markup"], match["parenthesis"] or ""
+    if escaped:
+        markup = markup.translate(_HIDE)
+    elif markup.startswith("#{") and parenthesis:
+        markup = markup if markup in ("#{else}", "#{end}") else f"#{markup[2:-1]}"
+    elif parenthesis:
+        # `$name(` is a reference and then text; only members are called.
+        markup = re.sub(r"^(\$!?)(\w+)$", r"\1{\2}", markup)
+    return ("\\" * pairs).translate(_HIDE) + markup + parenthesis
