@@ -30,8 +30,21 @@ class Relation(Entity):
 
     description: Annotated[str | None, Mark.COSMETIC] = None
 
+    @property
+    def summary(self) -> str | None:
+        return self.description
+
+    def technologies(self) -> set[str]:
+        """Words for Dagster to show as icons, such as `parquet`."""
+        return set()
+
     def partition_keys(self) -> list[Key]:
         return []
+
+    def with_partitions(self, columns: list[Column]) -> list[Column]:
+        """The columns as a reader gets them."""
+        keys = [Column(key.name, key.type, False, key.description) for key in self.partition_keys()]
+        return [column for column in columns if column.name.lower() not in {key.name.lower() for key in keys}] + keys
 
     def declared_columns(self) -> list[Column] | None:
         """The columns without the partition columns, where they are known without Spark."""
@@ -96,12 +109,21 @@ class Target(Entity):
         """The partition of a relation that this target writes."""
         return None
 
+    @property
+    def is_asset(self) -> bool:
+        """Whether a build has anything to do here."""
+        return True
+
     def provides(self) -> list[Resource]:
         return written.resources() if (written := self.written()) else []
 
     def reads(self) -> list[Read]:
         """Everything that the target's rows come from."""
         return reads_of(mappings_named_in(list(self.parts())))
+
+    @property
+    def summary(self) -> str | None:
+        return self.description
 
     def check_reads(self) -> list[Read]:
         """What the target's checks compare its rows with."""
@@ -143,7 +165,9 @@ def upstream_mappings(refs: Iterable[Ref[Mapping]]) -> list[Mapping]:
             names = [item.name for item in path.values()][list(path).index(id(mapping)) :]
             raise ref.origin.error(f"mappings form a cycle: {' -> '.join([*names, mapping.name])}")
         if ref.output not in mapping.outputs():
-            raise ref.origin.error(f"{mapping.label} has no output '{ref.output}'", suggest(ref.output, mapping.outputs()))
+            raise ref.origin.error(
+                f"{mapping.label} has no output '{ref.output}'", suggest(ref.output, mapping.outputs())
+            )
         if id(mapping) not in done:
             path[id(mapping)] = mapping
             pending.append(iter(mapping.inputs()))
@@ -151,7 +175,7 @@ def upstream_mappings(refs: Iterable[Ref[Mapping]]) -> list[Mapping]:
 
 
 def reads_of(refs: Iterable[Ref[Mapping]]) -> list[Read]:
-    reads = {}
+    reads: dict[object, Read] = {}
     for mapping in upstream_mappings(refs):
         with located(mapping.origin.location, mapping.label):
             reads |= {read.identity: read for read in mapping.own_reads()}

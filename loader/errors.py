@@ -99,3 +99,7 @@ def some(items: Sequence[str], limit: int = 3) -> str:
     """The first few items, and how many follow."""
     rest = len(items) - limit
     return ", ".join(items[:limit]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

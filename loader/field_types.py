@@ -69,7 +69,7 @@ class FieldType(Value):
         if not isinstance(node.value, dict):
             return cls.parse(node.text())
         container = replace(reader, verbatim=True).model(_Container, node)
-        return container and container.type()
+        return None if reader.keys_only else container.type()
 
     @property
     def is_text(self) -> bool:

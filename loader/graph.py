@@ -1,75 +1,91 @@
 """Orders targets by the resources that they read and write."""
 
 import heapq
+import itertools
 from collections.abc import Iterable, Mapping
+from enum import IntEnum
 from graphlib import CycleError, TopologicalSorter
 
 from loader.entities import Target
 from loader.resources import Resource, ResourceIndex
 
 
-class TargetGraph:
-    """Which of some targets wait for which. Raises on a cycle."""
+class Edge(IntEnum):
+    """Why one target waits for another. In a cycle the weakest edge gives way, unless all are firm."""
+
+    OTHER_JOB = 0
+    CHECK = 1
+    """A foreign key looks at the other side."""
+    POSSIBLE = 2
+    """Whether the paths meet depends on a parameter, as with yesterday's partition."""
+    FIRM = 3
+
+
+Edges = dict[str, dict[str, Edge]]
+"""For each name, the names that it waits for."""
+
+
+def add_edge(edges: Edges, name: str, upstream: str, edge: Edge) -> None:
+    edges[name][upstream] = max(edge, edges[name].get(upstream, edge))
+
+
+def break_cycles(edges: Edges, unbreakable: Edge | None = None) -> list[str] | None:
+    """Drop the weakest edge of each cycle. Returns a cycle whose edges are all `unbreakable`."""
+    while True:
+        try:
+            TopologicalSorter(edges).prepare()
+        except CycleError as error:
+            cycle: list[str] = error.args[1]
+            upstream, name = min(itertools.pairwise(cycle), key=lambda pair: edges[pair[1]][pair[0]])
+            if edges[name][upstream] is unbreakable:
+                return cycle
+            del edges[name][upstream]
+        else:
+            return None
+
+
+class Writers:
+    """Finds the targets that write to a place."""
 
     def __init__(self, targets: Mapping[str, Target]) -> None:
-        self.targets = targets
-        self._writers: ResourceIndex[str] = ResourceIndex()
+        self._index: ResourceIndex[tuple[str, Resource]] = ResourceIndex()
         for name, target in targets.items():
             for resource in target.provides():
-                self._writers.add(resource, name)
-        self.feeds = {name: self._feeders(name, target) for name, target in targets.items()}
-        """For each target, the targets whose output it reads."""
-        self.upstream = {name: list(feeders) for name, feeders in self.feeds.items()}
-        """The same, and those that it follows for another reason."""
-        for name, target in targets.items():
-            self.upstream[name] += [other for other in target.after if other in targets]
-            for other in target.before:
-                self.upstream.get(other, []).append(name)
-        self._sort()
-        self._add_check_edges()
-        self.order = self._sort()
+                self._index.add(resource, (name, resource))
 
-    def writers(self, resources: Iterable[Resource]) -> list[str]:
-        return list(dict.fromkeys(name for resource in resources for name in self._writers.overlapping(resource)))
-
-    def _feeders(self, name: str, target: Target) -> list[str]:
-        required = target.requires()
-        # With parameters still open, a target may be reading an earlier partition of its own.
-        reads_itself = any(
-            read == written or not (read.parameters or written.parameters) and read.overlaps(written)
-            for read in required
-            for written in target.provides()
-        )
-        return [writer for writer in self.writers(required) if writer != name or reads_itself]
-
-    def _add_check_edges(self) -> None:
-        """A foreign key waits for the other side, unless that side is built from this one."""
-        for name, target in self.targets.items():
-            for writer in self.writers(r for read in target.check_reads() for r in read.resources()):
-                if writer != name and name not in self.ancestors(writer):
-                    self.upstream[name].append(writer)
-
-    def ancestors(self, name: str) -> set[str]:
-        found: set[str] = set()
-        pending = [name]
-        while pending:
-            fresh = set(self.upstream[pending.pop()]) - found
-            found |= fresh
-            pending += fresh
+    def of(self, resources: Iterable[Resource]) -> dict[str, Edge]:
+        found: dict[str, Edge] = {}
+        for read in resources:
+            for name, written in self._index.overlapping(read):
+                edge = Edge.FIRM if read.surely_overlaps(written) else Edge.POSSIBLE
+                found[name] = max(edge, found.get(name, edge))
         return found
+
+
+class TargetGraph:
+    """Which targets of one job wait for which. Raises on a cycle."""
+
+    def __init__(self, targets: Mapping[str, Target]) -> None:
+        writers = Writers(targets)
+        self.upstream: Edges = {name: writers.of(target.requires()) for name, target in targets.items()}
+        for name, target in targets.items():
+            for writer in writers.of(r for read in target.check_reads() for r in read.resources()):
+                add_edge(self.upstream, name, writer, Edge.CHECK)
+            for earlier, later in [*((o, name) for o in target.after), *((name, o) for o in target.before)]:
+                if earlier in targets and later in targets:
+                    add_edge(self.upstream, later, earlier, Edge.FIRM)
+        if cycle := break_cycles(self.upstream, unbreakable=Edge.FIRM):
+            raise targets[cycle[0]].error(
+                f"targets form a cycle: {' -> '.join(cycle)}",
+                "A target cannot read what it writes, directly or through other targets.",
+            )
+        self.order = self._sort()
 
     def _sort(self) -> list[str]:
         """Among the targets that are ready, the earliest listed goes first."""
         sorter = TopologicalSorter(self.upstream)
-        try:
-            sorter.prepare()
-        except CycleError as error:
-            cycle: list[str] = error.args[1]
-            raise self.targets[cycle[0]].error(
-                f"targets form a cycle: {' -> '.join(cycle)}",
-                "A target cannot read what it writes, directly or through other targets.",
-            ) from None
-        position = {name: index for index, name in enumerate(self.targets)}
+        sorter.prepare()
+        position = {name: index for index, name in enumerate(self.upstream)}
         ready: list[tuple[int, str]] = []
         order = []
         while sorter.is_active():

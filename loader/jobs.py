@@ -73,7 +73,9 @@ class Job:
             fixed = self.defaults() | self.parse_arguments(single)
             values = {name: self._range(name, bounds, single) for name, bounds in ranges.items()}
             for name in self.parameters.keys() - fixed.keys() - values.keys():
-                raise ProjectError(f"the parameter '{name}' has no value", hint=f"Pass {name}=... after the job's name.")
+                raise ProjectError(
+                    f"the parameter '{name}' has no value", hint=f"Pass {name}=... after the job's name."
+                )
             runs = list(itertools.islice(itertools.product(*values.values()), MAX_RANGE + 1))
             if len(runs) > MAX_RANGE:
                 raise ProjectError(f"the ranges multiply to more than {MAX_RANGE:,} runs")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PrivateAttr
+from pydantic_core import core_schema
 
 from loader.errors import Location, ProjectError, suggest
 from loader.secrets import is_secret_name
@@ -44,6 +45,11 @@ class Origin:
 
 class Value:
     """A field value that is more than plain data, such as a reference or SQL."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> core_schema.CoreSchema:
+        # It has read itself, so Pydantic need not look inside.
+        return core_schema.is_instance_schema(cls)
 
     def fingerprint(self) -> object:
         """What about this value changes results, as JSON data."""
@@ -83,7 +89,7 @@ class Model(BaseModel):
     shorthand: ClassVar[str | None] = None
     """The key that a lone value stands for, where one may replace the map."""
 
-    _origin: Origin
+    _origin: Origin = PrivateAttr()
 
     @property
     def origin(self) -> Origin:

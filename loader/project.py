@@ -17,6 +17,7 @@ from loader.reading import Reader
 from loader.scope import CATEGORIES, Scope
 from loader.secrets import remember_if_secret
 from loader.settings import Settings
+from loader.templating import to_text
 from loader.yaml_reader import Node, read_yaml
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,17 @@ class Overrides:
     environment: Mapping[str, str] = field(default_factory=dict)
     config: Mapping[str, str] = field(default_factory=dict)
     profiles: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls,
+        environment: Mapping[str, object] | None = None,
+        config: Mapping[str, object] | None = None,
+        profiles: Sequence[str] = (),
+    ) -> "Overrides":
+        """From a Python caller, who may pass paths and numbers, or one profile by itself."""
+        texts = [{key: to_text(value) for key, value in (given or {}).items()} for given in (environment, config)]
+        return cls(texts[0], texts[1], [profiles] if isinstance(profiles, str) else profiles)
 
 
 class Project:

@@ -17,14 +17,11 @@ from loader.yaml_reader import Node
 E = TypeVar("E", bound=Entity, covariant=True)
 
 
-@dataclass(frozen=True, eq=False)
 class Ref(Value, Generic[E]):
     """An entity by `[project/]name[:output]`, or written in place."""
 
-    category: str
-    text: str
-    origin: Origin
-    inline: Entity | None = None
+    def __init__(self, category: str, text: str, origin: Origin, inline: Entity | None = None) -> None:
+        self.category, self.text, self.origin, self.inline = category, text, origin, inline
 
     @classmethod
     def from_yaml(cls, node: Node, reader: Reader, base: type[Entity]) -> "Ref[E] | None":

@@ -85,6 +85,11 @@ class Resource:
         """Whether they are equal, or one holds the other."""
         return all(map(_segments_meet, self.segments, other.segments))
 
+    def surely_overlaps(self, other: "Resource") -> bool:
+        """Whether they overlap whatever the parameters turn out to be."""
+        pairs = zip(self.segments, other.segments, strict=False)
+        return all(a == b or (_segments_meet(a, b) and not is_unknown(a + b)) for a, b in pairs)
+
     def __str__(self) -> str:
         return readable(self.uri)
 

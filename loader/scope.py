@@ -44,6 +44,9 @@ class Scope:
     def with_values(self, values: Mapping[str, object]) -> "Scope":
         return Scope(self.project, self.variables, {**self.arguments, **values}, self.job, self.force)
 
+    def unforced(self) -> "Scope":
+        return Scope(self.project, self.variables, self.arguments, self.job, False) if self.force else self
+
     def defines(self, name: str) -> bool:
         return name in self.arguments or name in self.variables
 
@@ -59,7 +62,8 @@ class Scope:
         if name in described:
             return described[name]
         if self.job and name in self.job.parameters:
-            raise ProjectError(f"the parameter '{name}' of {self.job.label} has no value")
+            hint = f"Pass {name}=... to the job, or in Dagster set it under 'parameters' in the run config."
+            raise ProjectError(f"the parameter '{name}' of {self.job.label} has no value", hint=hint)
         raise Undefined(name, [*self.arguments, *self.variables, *described, *PREDEFINED])
 
     def _variable(self, variable: Assignment) -> TextValue:

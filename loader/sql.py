@@ -13,7 +13,7 @@ from loader.templating.unknown import PLACEHOLDER
 from loader.yaml_reader import Node
 
 if TYPE_CHECKING:
-    from sqlglot.tokens import Token
+    from sqlglot.tokenizer_core import Token
 
 THIS = "__this__"
 _CLOCK_WORDS = {"current_date", "current_timestamp", "current_time", "localtimestamp"}
@@ -73,6 +73,27 @@ class Sql(Value):
 
     def fingerprint(self) -> object:
         return self.words
+
+
+class Expression(Sql):
+    """An expression whose subqueries name tables of Spark's catalog, not mappings."""
+
+    @cached_property
+    def tables(self) -> dict[str, Ref[Any]]:
+        return {}
+
+    def with_tables(self, view_of: Callable[[str], str]) -> str:
+        return self.text
+
+    @property
+    def column_names(self) -> set[str]:
+        """The words that may be columns: names that are neither called, nor members of something."""
+        words = ["", *self.words, ""]
+        return {
+            word.strip("`")
+            for before, word, after in zip(words, words[1:], words[2:], strict=False)
+            if before != "." and after != "(" and word[0] not in "'\""
+        }
 
 
 def quote(name: str) -> str:

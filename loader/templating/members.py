@@ -1,5 +1,6 @@
 """The Java members that a template may use on a value. Nothing else of Python is in reach."""
 
+import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -95,7 +96,7 @@ _TEXT: Table = {
     "equalsIgnoreCase": lambda text, other: text.lower() == to_text(other).lower(),
 }
 _COLLECTION: Table = {"size": len, "isEmpty": lambda items: not items}
-_LIST: Table = _COLLECTION | {"get": lambda items, index: items[int(index)], "contains": list.__contains__}
+_LIST: Table = {**_COLLECTION, "get": lambda items, index: items[int(index)], "contains": operator.contains}
 _MAP: Table = _COLLECTION | {
     "get": dict.get,
     "containsKey": dict.__contains__,

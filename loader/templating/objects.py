@@ -48,7 +48,7 @@ def _read_file(path: object) -> str:
 
 def _json_path(document: object, path: object) -> object:
     from jsonpath_ng.exceptions import JSONPathError
-    from jsonpath_ng.ext import parse
+    from jsonpath_ng.ext.parser import parse
 
     try:
         matches = parse(to_text(path)).find(json.loads(to_text(document)))

@@ -1,0 +1,25 @@
+"""Builds Flowman projects as partitioned Dagster assets on Spark.
+
+The names in `__all__` are the whole public API. Importing this package imports neither Dagster nor Spark.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from flow_assets.orchestration.definitions import load_definitions
+    from flow_assets.verifying.api import pandera_schema
+    from loader.errors import FlowAssetsError
+
+__all__ = ["FlowAssetsError", "load_definitions", "pandera_schema"]
+_HOMES = {
+    "FlowAssetsError": "loader.errors",
+    "load_definitions": "flow_assets.orchestration.definitions",
+    "pandera_schema": "flow_assets.verifying.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'flow_assets' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+from flow_assets.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Building one partition: decide, lock, stage, verify, publish. Free of Dagster."""

@@ -1,0 +1,116 @@
+"""Whether a partition has to be built, and why."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from flow_assets.building.fingerprint import checks_digest, difference, fingerprint, why_unknowable
+from flow_assets.building.runtime import Runtime
+from flow_assets.errors import MissingInput
+from flow_assets.execution import Inputs
+from flow_assets.relations.destination import Destination, Mode, Published
+from loader.models import Choice
+
+if TYPE_CHECKING:
+    from flow_assets.targets.writing import WritingTarget
+
+
+class BuildPolicy(Choice):
+    COMPAT = "compat"
+    SMART = "smart"
+    ALWAYS = "always"
+    IF_EMPTY = "if_empty"
+    IF_TAINTED = "if_tainted"
+
+
+class Action(Enum):
+    BUILD = auto()
+    SKIP = auto()
+    RECHECK = auto()
+    """The rows are up to date, but have not passed today's checks."""
+    ADOPT = auto()
+    """Another tool's output is verified and given a manifest."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Action
+    reason: str
+    published: Published = Published()  # noqa: RUF009
+    needs_sweep: bool = False
+    is_final: bool = False
+    """Whether it holds whatever other targets do first."""
+
+
+def decide(target: WritingTarget, destination: Destination, runtime: Runtime, inputs: Inputs | None = None) -> Decision:
+    published, inputs, final = destination.published(), inputs or Inputs(runtime.stores), None
+    try:
+        final = _whatever_the_state(target, published, inputs)
+        action, reason = final or _by_state(target, published, runtime, inputs)
+    except MissingInput as missing:
+        # The build fails and names the path, unless an earlier target fills it.
+        action, reason = Action.BUILD, f"an input is missing: {missing.message}"
+    return Decision(action, reason, published, destination.needs_sweep(), final is not None)
+
+
+def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str] | None:
+    if target.output_mode is Mode.IGNORE and published.loaded:
+        return Action.SKIP, "it holds data, and the mode is ignore"
+    if target.policy is BuildPolicy.ALWAYS:
+        return Action.BUILD, "the build policy is always"
+    if target.output_mode is Mode.APPEND and target.policy in (None, BuildPolicy.COMPAT, BuildPolicy.SMART):
+        return Action.BUILD, "the mode is append"
+    if target.policy is None and published.loaded and (reason := why_unknowable(target, inputs)):
+        return Action.BUILD, reason
+    return None
+
+
+def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inputs: Inputs) -> tuple[Action, str]:
+    record, reason = published.record, None
+    if target.scope.force:
+        reason = "forced"
+    elif target.policy:
+        reason = _due_by_policy(target, target.policy, published, runtime)
+    else:
+        reason = _not_ours_or_not_whole(target, published)
+        if not reason and record is None:
+            return _adopt(target, published, inputs)
+        if not reason and record:
+            reason = difference(record.fingerprint, fingerprint(target, inputs))
+    if reason:
+        return Action.BUILD, reason
+    ours = record and record.target == target.name
+    if record and ours and record.checks_digest != checks_digest(target, inputs, runtime.lenient):
+        return Action.RECHECK, "the checks changed, so the published rows are verified again"
+    return Action.SKIP, f"the build policy is {target.policy}" if target.policy else "up to date"
+
+
+def _not_ours_or_not_whole(target: WritingTarget, published: Published) -> str | None:
+    if published.damage:
+        return f"the output is not intact: {published.damage}"
+    if not published.loaded:
+        return "not built yet"
+    if published.record and published.record.target != target.name:
+        return f"the output was written by target '{published.record.target}'"
+    if published.record is None and published.adoptable_since is None:
+        return "the output was written by something else"
+    return None
+
+
+def _adopt(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str]:
+    for read in target.reads():
+        if inputs.snapshot(read).newest > (published.adoptable_since or 0.0):
+            return Action.BUILD, f"the data of {read.relation.label} is newer than the output, which has no manifest"
+    return Action.ADOPT, "the output has no manifest, so it is verified and adopted"
+
+
+def _due_by_policy(target: WritingTarget, policy: BuildPolicy, published: Published, runtime: Runtime) -> str | None:
+    """Flowman's rules, which look at neither definitions nor inputs."""
+    if not published.loaded and policy is not BuildPolicy.IF_TAINTED:
+        return "not built yet"
+    if policy is BuildPolicy.SMART and (target.output_mode is Mode.UPDATE or not target.output().selection):
+        return "the build policy is smart"
+    upstream = runtime.rebuilt_upstream(target)
+    return f"target '{upstream[-1]}' is rebuilt" if upstream else None

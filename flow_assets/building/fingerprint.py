@@ -1,0 +1,123 @@
+"""Digests of what decides a target's rows, and of what decides whether they may be published."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from flow_assets.errors import BuildError
+from flow_assets.execution import Inputs
+from flow_assets.records import Fingerprint, InputState, Severity
+from flow_assets.spark.session import result_settings
+from loader.entities import Read, Target, definitions_behind
+from loader.errors import some
+from loader.models import fingerprint_of, walk
+from loader.partition_names import partition_text
+from loader.secrets import is_secret_name, redact
+from loader.sql import Sql
+
+if TYPE_CHECKING:
+    from flow_assets.targets.writing import WritingTarget
+    from flow_assets.verifying.rules import Rule
+
+_ENTRIES_KEPT = 2000
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(redact(json.dumps(value, sort_keys=True, default=str)).encode()).hexdigest()[:20]
+
+
+def definition_digests(target: Target) -> dict[str, str]:
+    return {entity.label: digest(entity.fingerprint()) for entity in [target, *definitions_behind(target)]}
+
+
+def fingerprint(target: WritingTarget, inputs: Inputs) -> Fingerprint:
+    unforced: WritingTarget = target.scope.unforced().entity("target", target.name)
+    definitions = definition_digests(unforced) | {"the output mode": digest(unforced.output_mode)}
+    # Rows that a check rejects are missing from the output.
+    rejecting = [rule for rule in unforced.sink.rules() if rule.severity is Severity.REJECT]
+    if rejecting:
+        definitions["the rejecting checks"] = digest([_rules(rejecting), list(map(str, unforced.provides()))])
+    other_sides = [read for rule in rejecting for read in rule.check.reads() if read.relation is not unforced.sink]
+    settings = result_settings(target.scope.project.config)
+    return Fingerprint(
+        definitions=definitions,
+        inputs={_label(read): _state(inputs.snapshot(read).versions) for read in target.reads() + other_sides},
+        settings={key: digest(value) for key, value in settings.items() if not is_secret_name(key)},
+    )
+
+
+def checks_digest(target: WritingTarget, inputs: Inputs, lenient: bool) -> str:
+    sink = target.sink
+    return digest(
+        {
+            "rules": _rules(target.all_rules()),
+            "not null": [column.name for column in sink.declared_columns() or () if not column.nullable],
+            "key": sink.key_columns(),
+            "pandera": fingerprint_of(sink.pandera),
+            "other sides": {_label(read): _versions_if_any(read, inputs) for read in target.check_reads()},
+            "lenient": lenient,
+        }
+    )
+
+
+def _rules(rules: Iterable[Rule]) -> list[object]:
+    return [[rule.fingerprint(), [entity.fingerprint() for entity in definitions_behind(rule.check)]] for rule in rules]
+
+
+def _versions_if_any(read: Read, inputs: Inputs) -> object:
+    try:
+        return inputs.snapshot(read).versions
+    except BuildError:
+        # The check will say so, with its own severity.
+        return None
+
+
+def _label(read: Read) -> str:
+    relation = read.relation
+    label = relation.label if relation.name else f"the relation at {some(list(map(str, relation.resources({}))))}"
+    picks = [f"{key}={_span(list(map(partition_text, values)))}" for key, values in read.selection.items()]
+    return redact(" ".join([label, *picks]))
+
+
+def _span(values: list[str]) -> str:
+    return ",".join(values) if len(values) < 4 else f"{values[0]},..,{values[-1]}~{digest(values)[:4]}"
+
+
+def _state(versions: Mapping[str, str] | None) -> InputState:
+    small = versions is not None and len(versions) <= _ENTRIES_KEPT
+    entries = {name: digest(version)[:8] for name, version in (versions or {}).items()} if small else None
+    return InputState(digest=digest(versions), entries=entries)
+
+
+def why_unknowable(target: Target, inputs: Inputs) -> str | None:
+    """What keeps a fingerprint from telling whether the rows would be the same."""
+    for read in target.reads():
+        if inputs.snapshot(read).versions is None:
+            return f"changes to {read.relation.label} cannot be seen"
+    for entity in [target, *definitions_behind(target)]:
+        if any(isinstance(part, Sql) and part.reads_clock for part in walk(entity)):
+            return f"{entity.label} reads the clock"
+    return None
+
+
+def difference(old: Fingerprint, new: Fingerprint) -> str | None:
+    """In a user's words."""
+    if changed := _changed(old.definitions, new.definitions):
+        return f"{some([name for name in changed if name in new.definitions] or changed)} changed"
+    if changed := _changed(old.settings, new.settings):
+        return f"the setting {some(changed)} changed"
+    for label in _changed({k: v.digest for k, v in old.inputs.items()}, {k: v.digest for k, v in new.inputs.items()}):
+        before, now = (side[label].entries if label in side else None for side in (old.inputs, new.inputs))
+        if before is None or now is None:
+            return f"the data of {label} changed"
+        verbs = {(True, True): "changed", (False, True): "new", (True, False): "gone"}
+        details = [f"{name.rpartition('/')[2]} {verbs[name in before, name in now]}" for name in _changed(before, now)]
+        return f"the data of {label} changed" + (f": {some(details)}" if details else "")
+    return None
+
+
+def _changed(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    return [name for name in {**new, **old} if old.get(name) != new.get(name)]

@@ -1,0 +1,83 @@
+"""What the builds of one run share."""
+
+from __future__ import annotations
+
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from flow_assets.execution import Execution, Inputs
+from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.spark import sql
+from flow_assets.spark.errors import explain
+from flow_assets.storage.stores import Stores
+from loader.entities import Target
+from loader.project import Project
+from loader.resources import ResourceIndex
+
+
+def state_folder(project: Project) -> Path:
+    return Path(os.environ.get("FLOW_ASSETS_HOME") or project.basedir / ".flow-assets").absolute()
+
+
+class Progress:
+    """Is told how builds go. This one tells nobody."""
+
+    def phase(self, report: BuildReport, name: str) -> None: ...
+
+    def finished(self, report: BuildReport) -> None: ...
+
+
+@dataclass
+class Runtime:
+    project: Project
+    stores: Stores
+    start_spark: Callable[[], sql.SparkSession]
+    lenient: bool = False
+    progress: Progress = field(default_factory=Progress)
+    batch: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """The same for a run and its retries."""
+    rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
+
+    def execution(self, inputs: Inputs | None = None) -> Execution:
+        return Execution(self.project, inputs or Inputs(self.stores), self.start_spark, self.lenient)
+
+    def note_rebuilt(self, target: Target) -> None:
+        for resource in target.provides():
+            self.rebuilt.add(resource, target.name)
+
+    def rebuilt_upstream(self, target: Target) -> list[str]:
+        """The target of each build in this run whose output this one reads."""
+        return [name for resource in target.requires() for name in self.rebuilt.overlapping(resource)]
+
+    @contextmanager
+    def phase(self, report: BuildReport, name: str) -> Iterator[None]:
+        self.progress.phase(report, name)
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            report.seconds[name] = report.seconds.get(name, 0.0) + time.perf_counter() - start
+
+    @contextmanager
+    def reporting(self, target: Target, report: BuildReport) -> Iterator[None]:
+        """Put the block's failure into the report, in a user's words. An interruption goes on up."""
+        try:
+            yield
+        except Exception as error:
+            report.status, report.error = Status.FAILED, explain(error)
+            if report.error is not error:
+                report.error.__cause__ = error
+            if report.error.entity is None:
+                report.error.location, report.error.entity = target.origin.location, target.label
+        except BaseException:
+            report.status = Status.CANCELLED
+            raise
+        finally:
+            if report.status is Status.BUILT:
+                self.note_rebuilt(target)
+            self.progress.finished(report)

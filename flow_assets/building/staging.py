@@ -1,0 +1,75 @@
+"""Casts rows to their relation's schema and stages them, counting what the cast loses on the way."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+from flow_assets.errors import BuildError
+from flow_assets.execution import Execution
+from flow_assets.records import Finding, Severity
+from flow_assets.relations.base import Relation
+from flow_assets.relations.destination import Destination, Staged
+from flow_assets.spark import F, sql
+from flow_assets.spark.conform import Conformer, Loss, Policies
+from flow_assets.spark.types import columns_of
+from flow_assets.verifying.rules import LOSSLESS
+from loader.entities import Read
+from loader.errors import counted, some
+from loader.secrets import redact
+
+
+@dataclass(frozen=True)
+class StagedRows:
+    staged: Staged
+    count: int
+    lossless: Finding
+
+
+@contextmanager
+def stage(frame: sql.DataFrame, output: Read, destination: Destination, execution: Execution) -> Iterator[StagedRows]:
+    conformer = Conformer(Policies.for_output(execution.project.config))
+    columns = _conformed(frame, output, conformer, execution)
+    observation = sql.Observation()
+    measures = [F.count(F.lit(1)).alias("rows")]
+    for index, loss in enumerate(conformer.losses):
+        example = F.first(F.when(loss.happens, F.substring(loss.value.cast("string"), 1, 200)), ignorenulls=True)
+        measures += [F.count_if(loss.happens).alias(f"lost{index}"), example.alias(f"example{index}")]
+    with destination.stage(frame.observe(observation, *measures).select(*columns), execution) as staged:
+        # With no file there was no row, and Spark may have dropped the observation with the rest of the plan.
+        observed = observation.get if staged.files else {}
+        yield StagedRows(staged, observed.get("rows", 0), _lossless(conformer.losses, observed, execution))
+
+
+def _conformed(frame: sql.DataFrame, output: Read, conformer: Conformer, execution: Execution) -> list[Any]:
+    relation = cast(Relation, output.relation)
+    wanted = relation.data_columns(execution)
+    if relation.partition_keys() and not output.selection:
+        present = {name.lower() for name in frame.columns}
+        if missing := [key.name for key in relation.partition_keys() if key.name.lower() not in present]:
+            raise BuildError(
+                f"the rows lack the partition column {some(missing)}", hint="Add it, or give the target a 'partition'."
+            )
+        wanted = relation.with_partitions(columns_of(frame.schema) if wanted is None else wanted)
+    return ["*"] if wanted is None else conformer.columns(frame, wanted)
+
+
+def _lossless(losses: Sequence[Loss], observed: dict[str, Any], execution: Execution) -> Finding:
+    problems = list(execution.parse_losses)
+    for index, loss in enumerate(losses):
+        if count := observed.get(f"lost{index}"):
+            example = redact(observed[f"example{index}"])
+            message = f"{counted(count, 'value')} of {loss.path} did not fit {loss.type}, such as '{example}'"
+            sample = json.dumps({loss.path: example}, ensure_ascii=False)
+            problems.append(Finding(name=LOSSLESS, failing=count, message=message, samples=[sample]))
+    return Finding(
+        name=LOSSLESS,
+        severity=Severity.WARN if execution.lenient else Severity.ERROR,
+        passed=not problems,
+        failing=sum(problem.failing or 0 for problem in problems),
+        message="; ".join(problem.message for problem in problems),
+        samples=[sample for problem in problems for sample in problem.samples],
+    )

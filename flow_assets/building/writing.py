@@ -1,0 +1,250 @@
+"""Builds one partition of a relation: decide, lock, stage, verify, publish."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, cast
+
+from flow_assets.building import gate
+from flow_assets.building.batches import open_batch
+from flow_assets.building.decision import Action, Decision, decide
+from flow_assets.building.fingerprint import checks_digest, digest, fingerprint
+from flow_assets.building.runtime import Runtime, state_folder
+from flow_assets.building.staging import StagedRows, stage
+from flow_assets.checks.base import Subject
+from flow_assets.errors import BuildError, ChecksFailed, MissingInput
+from flow_assets.execution import Inputs
+from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.records import BuildRecord, Finding, Severity, StoredColumn
+from flow_assets.relations.base import Relation
+from flow_assets.relations.destination import Mode, Published
+from flow_assets.spark import F, sql
+from flow_assets.spark.types import columns_of, empty_frame
+from flow_assets.verifying.rules import LOSSLESS
+from loader.entities import Read
+from loader.errors import FlowAssetsError
+from loader.field_types import Column
+
+if TYPE_CHECKING:
+    from flow_assets.targets.writing import WritingTarget
+
+log = logging.getLogger(__name__)
+_ATTEMPTS = 3
+
+
+class _InputsChanged(BuildError):
+    pass
+
+
+def build(target: WritingTarget, runtime: Runtime, report: BuildReport) -> None:
+    job = _Build(target, runtime, report)
+    decision = job.decide()
+    if decision.action is Action.SKIP and not decision.needs_sweep:
+        return job.conclude(Status.SKIPPED, decision.published)
+    with ExitStack() as held:
+        with runtime.phase(report, "lock"):
+            held.enter_context(job.destination.lock())
+        for remaining in reversed(range(_ATTEMPTS)):
+            try:
+                return job.attempt()
+            except Exception as error:
+                # A file that is replaced under Spark gives any error, or wrong rows that fail a check.
+                if not remaining or not (isinstance(error, _InputsChanged) or job.inputs_changed()):
+                    raise
+                log.warning("%s: an input changed during the build; starting over", report.label)
+    return None
+
+
+def verify_published(target: WritingTarget, runtime: Runtime, report: BuildReport) -> None:
+    job = _Build(target, runtime, report)
+    published = job.destination.published()
+    if not published.loaded:
+        raise MissingInput(f"nothing is published at {job.destination.uri}")
+    with job.execution:
+        job.check_published(published)
+    job.conclude(Status.VERIFIED, published, findings=report.findings)
+
+
+class _Build:
+    def __init__(self, target: WritingTarget, runtime: Runtime, report: BuildReport) -> None:
+        self.target, self.runtime, self.report = target, runtime, report
+        self.destination = target.destination(runtime.stores)
+        self.execution = runtime.execution()
+        report.uri = self.destination.uri
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.execution.inputs
+
+    def decide(self) -> Decision:
+        with self.runtime.phase(self.report, "decide"):
+            decision = decide(self.target, self.destination, self.runtime, self.inputs)
+        self.report.reason = decision.reason
+        return decision
+
+    def inputs_changed(self) -> bool:
+        try:
+            return self.inputs.have_changed()
+        except FlowAssetsError:
+            return True
+
+    def attempt(self) -> None:
+        """Decides afresh, since another writer may have done the work while this one waited."""
+        self.report.findings = []
+        with self.runtime.execution() as self.execution:
+            decision = self.decide()
+            if decision.action is Action.SKIP:
+                return self.conclude(Status.SKIPPED, decision.published)
+            if decision.action is not Action.BUILD and self._keeps_published(decision):
+                return self.conclude(Status.VERIFIED, self.destination.published())
+            if self.target.output_mode is Mode.ERROR and decision.published.loaded:
+                raise BuildError(f"{self.destination.uri} holds data, and the mode is 'error' ({decision.reason})")
+            return self._write_once(decision.published)
+
+    def _keeps_published(self, decision: Decision) -> bool:
+        """Verify the published rows and record that. False where they have to be built after all."""
+        record, adopting = decision.published.record, decision.action is Action.ADOPT
+        try:
+            columns = self.check_published(decision.published)
+            if adopting and gate.rejecting(self.report.findings):
+                raise ChecksFailed("it holds rows to reject")
+        except Exception as error:
+            if not adopting:
+                raise
+            log.debug("not adopted", exc_info=error)
+            self.report.reason, self.report.findings = "the output has no manifest, and failed its checks", []
+            return False
+        if record is None:
+            self.destination.amend(self._record(columns, self.report.rows or 0))
+        else:
+            self.destination.amend(
+                record.model_copy(update={"checks_digest": self._checks(), "findings": self.report.findings})
+            )
+        return True
+
+    def check_published(self, published: Published) -> list[Column]:
+        record, sink = published.record, self.target.sink
+        self._start_spark()
+        with self.runtime.phase(self.report, "verify"):
+            rows = self.destination.read(self.execution)
+            if rows is None:
+                stored = [Column(c.name, c.field_type()) for c in record.columns] if record else []
+                rows = empty_frame(self.execution.spark, sink.all_columns(self.execution) or stored)
+            self.report.rows = rows.count()
+            findings = gate.check_rows(sink, Subject(rows, self.execution, sink))
+            # What the cast lost, and what was rejected, can no longer be seen in the rows.
+            earlier = [self._under_todays_rule(f) for f in record.findings if f.name == LOSSLESS] if record else []
+            passed = {finding.name for finding in findings if finding.passed}
+            earlier += [f for f in gate.rejecting(record.findings if record else []) if f.name in passed]
+            mappings = gate.check_mappings(self.target, self.execution)
+            self._judge([Finding(name=LOSSLESS), *findings, *earlier, *mappings], "on the published rows")
+        return columns_of(rows.schema)
+
+    def _under_todays_rule(self, finding: Finding) -> Finding:
+        return finding.model_copy(update={"severity": Severity.WARN if self.runtime.lenient else Severity.ERROR})
+
+    def _judge(self, findings: Sequence[Finding], consequence: str) -> None:
+        self.report.findings = gate.as_declared(findings, self.target)
+        gate.enforce(self.report.findings, self.target.sink, consequence)
+
+    def _start_spark(self) -> None:
+        with self.runtime.phase(self.report, "start"):
+            _ = self.execution.spark
+
+    def _write_once(self, published: Published) -> None:
+        # Lists the inputs, so that a missing one costs no Spark.
+        work = digest([self.destination.uri, fingerprint(self.target, self.inputs).model_dump()])
+        if self.target.output_mode is not Mode.APPEND:
+            return self._write(None)
+        with open_batch(state_folder(self.runtime.project), work, f"{self.runtime.batch}/{self.target.name}") as batch:
+            if batch not in published.batches:
+                return self._write(batch)
+            self.report.reason = "an interrupted run had already appended these rows"
+            return self.conclude(Status.SKIPPED, published)
+
+    def _write(self, batch: str | None) -> None:
+        target, execution, report = self.target, self.execution, self.report
+        self._start_spark()
+        with ExitStack() as staging:
+            with self.runtime.phase(report, "stage"):
+                rows = self._stage(target.sized(target.rows(execution)), staging)
+            with self.runtime.phase(report, "verify"):
+                existing = self.destination.read(execution) if batch and self._has_keys() else None
+                subject = Subject(rows.staged.read(), execution, target.sink, existing)
+                findings, rejected = gate.check_rows(target.sink, subject), None
+                lossless, columns = rows.lossless, columns_of(subject.frame.schema)
+                if failed := gate.rejecting(findings):
+                    kept, rejected = gate.split_rejects(target.sink, subject, failed)
+                    rows = self._stage(target.sized(self._as_written(kept)), staging)
+                    findings = gate.check_rows(
+                        target.sink, Subject(rows.staged.read(), execution, target.sink, existing)
+                    )
+                    findings += failed
+                self._judge([*findings, lossless, *gate.check_mappings(target, execution)], "so nothing was published")
+            with self.runtime.phase(report, "publish"):
+                if self.inputs_changed():
+                    raise _InputsChanged(
+                        "the inputs kept changing during the build", hint="Build again once they rest."
+                    )
+                if rejects := target.rejects():
+                    none = subject.frame.limit(0).withColumn(gate.REJECT_REASON, F.lit(""))
+                    self._publish_rejects(none if rejected is None else rejected, rejects, batch)
+                rows.staged.publish(self._record(columns, rows.count), batch)
+        self.conclude(Status.BUILT, self.destination.published())
+        report.files, report.bytes = rows.staged.files, rows.staged.bytes
+
+    def _stage(self, frame: sql.DataFrame, staging: ExitStack) -> StagedRows:
+        rows = staging.enter_context(stage(frame, self.target.output(), self.destination, self.execution))
+        self.report.rows, self.report.files, self.report.bytes = rows.count, rows.staged.files, rows.staged.bytes
+        return rows
+
+    def _as_written(self, frame: sql.DataFrame) -> sql.DataFrame:
+        """Without the constants that reading a static partition adds."""
+        declared = {column.name.lower() for column in self.target.sink.data_columns(self.execution) or ()}
+        return frame.drop(*(key for key in self.target.output().selection if key.lower() not in declared))
+
+    def _has_keys(self) -> bool:
+        sink = self.target.sink
+        return bool(sink.key_columns() or sink.pandera or any(rule.check.sees_existing for rule in sink.rules()))
+
+    def _publish_rejects(self, frame: sql.DataFrame, rejects: Read, batch: str | None) -> None:
+        """Before the rows themselves, so that no kill can lose them."""
+        relation, execution = cast(Relation, rejects.relation), self.execution
+        mode = self.target.output_mode if batch else Mode.OVERWRITE
+        if self.target.output_mode is Mode.OVERWRITE_DYNAMIC and relation.partition_keys():
+            mode = Mode.OVERWRITE_DYNAMIC
+        destination = relation.destination(rejects.selection, mode, self.target.name, self.runtime.stores)
+        frame = frame.drop(*rejects.selection).coalesce(1)
+        with destination.lock(), stage(frame, rejects, destination, execution) as rows:
+            self.report.rejected, stored = rows.count, rows.staged.read()
+            findings = gate.check_rows(relation, Subject(stored, execution, relation))
+            gate.enforce([*findings, rows.lossless], relation, "so nothing was published")
+            if batch is None or (rows.count and batch not in destination.published().batches):
+                record = self._record(columns_of(stored.schema), rows.count)
+                rows.staged.publish(record.model_copy(update={"findings": []}), batch)
+
+    def _checks(self) -> str:
+        return checks_digest(self.target, self.inputs, self.runtime.lenient)
+
+    def _record(self, columns: list[Column], rows: int) -> BuildRecord:
+        declared = {column.name: column for column in self.target.sink.all_columns(self.execution) or ()}
+        return BuildRecord(
+            target=self.target.name,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            rows=rows,
+            columns=[StoredColumn.of(declared.get(column.name, column)) for column in columns],
+            fingerprint=fingerprint(self.target, self.inputs),
+            checks_digest=self._checks(),
+            findings=self.report.findings,
+        )
+
+    def conclude(self, status: Status, published: Published, findings: list[Finding] | None = None) -> None:
+        report = self.report
+        report.status, report.version = status, published.version if published.loaded else None
+        report.files, report.bytes = published.files, published.bytes
+        if record := published.record:
+            report.rows = record.rows if report.rows is None else report.rows
+            report.columns, report.findings = record.columns, record.findings if findings is None else findings

@@ -1,0 +1,1 @@
+"""Check kinds. `flow_assets.verifying` turns them into a Pandera schema and runs it."""

@@ -1,0 +1,103 @@
+"""What every check kind offers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from flow_assets.records import Severity
+from flow_assets.spark import F, T, sql
+from flow_assets.spark.tally import Verdict, tally
+from flow_assets.spark.types import column
+from loader.entities import Read, Relation, mappings_named_in, reads_of
+from loader.kinds import Entity
+from loader.models import Mark
+from loader.sql import Sql
+
+if TYPE_CHECKING:
+    from flow_assets.execution import Execution
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The rows that a check looks at."""
+
+    frame: sql.DataFrame
+    execution: Execution
+    relation: Relation | None = None
+    existing: sql.DataFrame | None = None
+    """The published rows that an append adds to."""
+    path: tuple[str, ...] = ()
+    """The column, for a column check."""
+
+    @property
+    def column(self) -> sql.Column:
+        return column(*self.path)
+
+    def typed(self, text: str) -> sql.Column:
+        """A value from YAML as the column's type."""
+        data_type: T.DataType = self.frame.select(self.column).schema[0].dataType
+        return F.lit(text).cast(data_type)
+
+    def found_in(self, other: sql.DataFrame, pairs: Sequence[tuple[sql.Column, sql.Column]], equals: str) -> sql.Column:
+        """Whether `other` has a row that matches in each pair of our column and theirs."""
+        theirs = other.select(*(c.alias(f"__key{i}") for i, (_, c) in enumerate(pairs))).distinct()
+        keys = [column(f"__key{i}") for i in range(len(pairs))]
+        matches = (
+            key.eqNullSafe(ours.outer()) if equals == "<=>" else key == ours.outer()
+            for key, (ours, _) in zip(keys, pairs, strict=True)
+        )
+        return theirs.where(reduce(and_, matches)).exists()
+
+
+class Check(Entity):
+    shares_pass: ClassVar[bool] = True
+    """Whether `failing` alone decides, so that the check runs in one pass with all others like it."""
+    finds_rows: ClassVar[bool] = True
+    sees_existing: ClassVar[bool] = False
+    """Whether an append's rows are compared with those that are already published."""
+
+    description: Annotated[str | None, Mark.COSMETIC] = None
+    filter: Sql | None = None
+    """Only the rows that this holds for are checked."""
+    severity: Severity | None = None
+    """`error` blocks the publish, `warn` does not, and `reject` sets the failing rows aside."""
+
+    def validate_definition(self) -> None:
+        if self.severity is Severity.REJECT and not self.finds_rows:
+            raise self.error(f"a check of kind '{self.kind}' names no rows, so it cannot reject", "Use error or warn.")
+
+    def expectation(self) -> str:
+        """What passing means, in a few words."""
+        raise NotImplementedError
+
+    def failing(self, subject: Subject) -> sql.Column:
+        """True for a row that fails, before `filter`. NULL counts as passing."""
+        raise NotImplementedError
+
+    def column_names(self) -> list[str]:
+        """The subject's columns that the check names outside SQL."""
+        return []
+
+    def reads(self) -> list[Read]:
+        return reads_of(mappings_named_in(list(self.parts())))
+
+    def applies(self, subject: Subject) -> sql.Column:
+        return subject.execution.expression(self.filter) if self.filter else F.lit(True)
+
+    def flag(self, subject: Subject) -> sql.Column:
+        return F.coalesce(self.applies(subject) & self.failing(subject), F.lit(False))
+
+    def judge(self, subject: Subject) -> Verdict:
+        return tally(subject.frame, [self.flag(subject)])[0]
+
+
+class ColumnCheck(Check):
+    category: ClassVar[str] = "column check"
+
+
+class SchemaCheck(Check):
+    category: ClassVar[str] = "schema check"

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.checks.base import Check, ColumnCheck, SchemaCheck, Subject
+from flow_assets.spark import F, sql
+from loader.sql import Sql
+
+
+class _ExpressionCheck(Check):
+    expression: Sql
+    """May use any column."""
+
+    def expectation(self) -> str:
+        return "satisfies " + " ".join(self.expression.text.split())
+
+    def failing(self, subject: Subject) -> sql.Column:
+        return ~F.coalesce(subject.execution.expression(self.expression), F.lit(False))
+
+
+class ColumnExpressionCheck(_ExpressionCheck, ColumnCheck):
+    """An SQL predicate is true for each row. A NULL result fails.
+
+    ```yaml
+    kind: expression
+    expression: id > 0
+    ```
+    """
+
+    kind: Literal["expression"]
+
+
+class SchemaExpressionCheck(_ExpressionCheck, SchemaCheck):
+    """An SQL predicate is true for each row. A NULL result fails.
+
+    ```yaml
+    kind: expression
+    expression: id > 0 OR city IS NULL
+    ```
+    """
+
+    kind: Literal["expression"]

@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+from functools import reduce
+from operator import and_
+from typing import ClassVar, Literal
+
+from flow_assets.checks.base import Check, ColumnCheck, SchemaCheck, Subject
+from flow_assets.spark import F, sql
+from loader.entities import Mapping, Read, Relation
+from loader.references import Ref
+
+
+class _ForeignKeyCheck(Check):
+    sees_existing: ClassVar[bool] = True
+
+    relation: Ref[Relation] | None = None
+    """The other side, with all of its partitions."""
+    mapping: Ref[Mapping] | None = None
+    """The other side, where no relation is given."""
+
+    def validate_definition(self) -> None:
+        if not (self.relation or self.mapping):
+            raise self.error("a foreign key needs 'relation' or 'mapping'")
+
+    def expectation(self) -> str:
+        other = self.relation or self.mapping
+        assert other is not None
+        return f"has a match in {other.category} '{other.text}'"
+
+    def reads(self) -> list[Read]:
+        return super().reads() + ([Read(self.relation.get(), {})] if self.relation else [])
+
+    def _other_side(self, subject: Subject) -> sql.DataFrame:
+        if self.relation is None:
+            assert self.mapping is not None
+            return subject.execution.frame(self.mapping)
+        if self.relation.get() is not subject.relation:
+            return subject.execution.read(Read(self.relation.get(), {}))
+        # The rows that it refers to are being published with it.
+        return subject.frame if subject.existing is None else subject.frame.unionByName(subject.existing)
+
+    def unmatched(self, subject: Subject, pairs: list[tuple[sql.Column, sql.Column]]) -> sql.Column:
+        complete = reduce(and_, (ours.isNotNull() for ours, _ in pairs))
+        return complete & ~subject.found_in(self._other_side(subject), pairs, "=")
+
+
+class ColumnForeignKeyCheck(_ForeignKeyCheck, ColumnCheck):
+    """Each value occurs in a column of another relation or mapping. NULLs are skipped.
+
+    ```yaml
+    kind: foreignKey
+    mapping: people
+    column: id
+    ```
+    """
+
+    kind: Literal["foreignKey"]
+    column: str | None = None
+    """The other side's column; by default the one of the same name."""
+
+    def failing(self, subject: Subject) -> sql.Column:
+        return self.unmatched(subject, [(subject.column, F.col(self.column or subject.path[-1]))])
+
+
+class SchemaForeignKeyCheck(_ForeignKeyCheck, SchemaCheck):
+    """Each key occurs in another relation or mapping. A key with any NULL part is skipped.
+
+    ```yaml
+    kind: foreignKey
+    columns: [id, city]
+    mapping: people
+    ```
+    """
+
+    kind: Literal["foreignKey"]
+    columns: list[str]
+    references: list[str] = []
+    """The other side's columns; by default those of the same names."""
+
+    def validate_definition(self) -> None:
+        super().validate_definition()
+        if not self.columns or len(self.references) not in (0, len(self.columns)):
+            raise self.error("'columns' needs at least one name, and 'references' as many")
+
+    def column_names(self) -> list[str]:
+        return self.columns
+
+    def failing(self, subject: Subject) -> sql.Column:
+        names = zip(self.columns, self.references or self.columns, strict=True)
+        return self.unmatched(subject, [(F.col(ours), F.col(theirs)) for ours, theirs in names])

@@ -1,0 +1,30 @@
+from typing import Literal
+
+from flow_assets.checks.base import SchemaCheck, Subject
+from flow_assets.checks.keys import KeyCheck, Paths
+
+
+class PrimaryKeyCheck(KeyCheck, SchemaCheck):
+    """No key is repeated. NULL equals NULL, but a key that is NULL throughout is skipped.
+
+    ```yaml
+    kind: primaryKey
+    columns: [id, city]
+    ```
+    """
+
+    kind: Literal["primaryKey"]
+    columns: list[str]
+
+    def validate_definition(self) -> None:
+        if not self.columns:
+            raise self.error("'columns' is empty")
+
+    def expectation(self) -> str:
+        return f"has a unique ({', '.join(self.columns)})"
+
+    def column_names(self) -> list[str]:
+        return self.columns
+
+    def key(self, subject: Subject) -> Paths:
+        return [(name,) if name in subject.frame.columns else tuple(name.split(".")) for name in self.columns]

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.checks.base import ColumnCheck, Subject
+from flow_assets.spark import F, sql
+
+
+class RangeCheck(ColumnCheck):
+    """The column lies between two bounds, both included, or is NULL.
+
+    ```yaml
+    kind: range
+    lower: 0
+    upper: 360
+    ```
+    """
+
+    kind: Literal["range"]
+    lower: str
+    """Cast to the column's type."""
+    upper: str
+
+    def expectation(self) -> str:
+        return f"is from {self.lower} to {self.upper}"
+
+    def failing(self, subject: Subject) -> sql.Column:
+        # A bound that is no value of the type gives NULL, which must not let every row pass.
+        within = subject.column.between(subject.typed(self.lower), subject.typed(self.upper))
+        return subject.column.isNotNull() & ~F.coalesce(within, F.lit(False))

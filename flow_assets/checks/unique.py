@@ -1,0 +1,21 @@
+from typing import Literal
+
+from flow_assets.checks.base import ColumnCheck, Subject
+from flow_assets.checks.keys import KeyCheck, Paths
+
+
+class UniqueCheck(KeyCheck, ColumnCheck):
+    """No value is repeated. NULLs are skipped.
+
+    ```yaml
+    kind: unique
+    ```
+    """
+
+    kind: Literal["unique"]
+
+    def expectation(self) -> str:
+        return "is unique"
+
+    def key(self, subject: Subject) -> Paths:
+        return [subject.path]

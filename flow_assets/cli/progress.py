@@ -1,0 +1,89 @@
+"""Shows builds as they go, and the table that closes a command."""
+
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from flow_assets.building.runtime import Progress
+from flow_assets.cli.terminal import Terminal, printable
+from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.records import Severity
+from loader.errors import counted
+
+_DOING = {"start": "starting Spark", "stage": "writing", "verify": "verifying", "publish": "publishing"}
+_STYLES = {Status.BUILT: "green", Status.VERIFIED: "green", Status.FAILED: "bold red", Status.CANCELLED: "red"}
+
+
+class TerminalProgress(Progress):
+    """One moving line on a terminal; in a pipe, a plain line when a build starts and when it ends."""
+
+    def __init__(self, terminal: Terminal) -> None:
+        self.terminal = terminal
+        self.reports: list[BuildReport] = []
+        self._doing, self._since = "planning", time.monotonic()
+        self._current: int | None = None
+        self._spinner = Spinner("dots")
+        self._live = Live(
+            console=terminal.err,
+            get_renderable=self._line,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+
+    def __enter__(self) -> Self:
+        if self.terminal.is_live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def _line(self) -> Spinner:
+        self._spinner.update(text=Text.assemble(self._doing, (f"  {time.monotonic() - self._since:.0f} s", "dim")))
+        return self._spinner
+
+    def doing(self, text: str) -> None:
+        self._doing = printable(text)
+
+    def phase(self, report: BuildReport, name: str) -> None:
+        if name not in _DOING:
+            return
+        if self._current != id(report):
+            self._current, self._since = id(report), time.monotonic()
+            if not self._live.is_started:
+                self.terminal.say(f"{report.label}: started" + (f" ({report.reason})" if report.reason else ""))
+        self.doing(f"{report.label}: {_DOING[name]}")
+
+    def finished(self, report: BuildReport) -> None:
+        self.reports.append(report)
+        self._doing, self._since, self._current = "recording", time.monotonic(), None
+        rows = f", {counted(report.rows, 'row')}" if report.rows is not None and report.status.is_good else ""
+        reason = f" ({report.reason})" if report.reason and report.status is not Status.FAILED else ""
+        self.terminal.say(
+            f"{rows}{reason}", printable(f"{report.label}: {report.status}"), _STYLES.get(report.status, "dim")
+        )
+        for finding in report.findings:
+            if not finding.passed and not finding.blocks and report.status is not Status.SKIPPED:
+                fate = "; they are set aside as rejects" if finding.severity is Severity.REJECT else ""
+                self.terminal.warn(f"{report.label}: check {finding.name}: {finding.message}{fate}")
+        if report.error:
+            self.terminal.error(str(report.error))
+
+
+def closing_table(terminal: Terminal, reports: Sequence[BuildReport]) -> None:
+    rows: list[list[str | Text]] = [
+        [
+            report.target,
+            report.partition or "-",
+            Text(report.status, _STYLES.get(report.status, "dim")),
+            f"{report.rows:,}" if report.rows is not None and report.status.is_good else "-",
+            f"{report.total_seconds:.1f} s" if report.seconds else "-",
+        ]
+        for report in reports
+    ]
+    terminal.table(["target", "partition", "status", "rows", "time"], rows, numeric=["rows", "time"])

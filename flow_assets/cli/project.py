@@ -1,0 +1,55 @@
+"""The commands on a project as a whole: `check` and `ui`."""
+
+import signal
+from typing import cast
+
+import click
+
+from flow_assets.cli.app import App, Exit, pass_app
+
+
+@click.command()
+@pass_app
+def check(app: App) -> Exit:
+    """Find every mistake that shows without Spark or data."""
+    from flow_assets.storage.stores import Stores
+    from flow_assets.targets.base import Target
+    from loader.errors import FlowAssetsError, counted, distinct
+    from loader.inspection import find_mistakes
+
+    errors: list[FlowAssetsError] = []
+    project = app.load(errors)
+    errors += find_mistakes(project, lambda target: cast(Target, target).validate_use(Stores()))
+    errors = sorted(distinct(errors), key=lambda e: (e.location.file, e.location.line) if e.location else ("", 0))
+    for error in errors:
+        app.terminal.error(str(error))
+    counts = ", ".join(counted(len(named), category) for category, named in project.definitions.items() if named)
+    app.terminal.print(
+        f"{project.name}: {counted(len(errors), 'error') if errors else 'no errors'} in {counts or 'nothing'}"
+    )
+    return Exit.ERROR if errors else Exit.SUCCESS
+
+
+@click.command()
+@click.option("-p", "--port", type=click.IntRange(0, 65535), help="By default 3000, or the next free one.")
+@pass_app
+def ui(app: App, port: int | None) -> Exit:
+    """Serve Dagster's UI and daemon for the project, on loopback."""
+    from flow_assets.building.runtime import state_folder
+    from flow_assets.orchestration.ui import HOST, free_port, serving
+    from loader.catalog import Catalog
+
+    # A mistake is clearer here than behind a page of the UI.
+    Catalog(app.project)
+    port, log = free_port(port), app.terminal.open_log(state_folder(app.project))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    app.terminal.say("Starting Dagster" + (f"; its log is {log.name}" if log else ""))
+    try:
+        with serving(app.project, port, app.lenient_flag, log) as process:
+            app.terminal.print(f"http://{HOST}:{port}")
+            app.terminal.say("Press Ctrl-C to stop.")
+            process.wait()
+    except KeyboardInterrupt:
+        return Exit.SUCCESS
+    app.terminal.error("Dagster stopped by itself")
+    return Exit.FAILED

@@ -1,0 +1,111 @@
+"""Results go to standard output, progress and warnings to standard error, and everyone else's noise to a file."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from flow_assets.errors import StorageError
+from loader.secrets import redact
+
+_UNLIMITED = 10_000
+
+
+def _console(descriptor: int) -> Console:
+    # A copy, which still reaches the user once the descriptor itself leads to the log.
+    file = os.fdopen(os.dup(descriptor), "w", buffering=1, errors="replace")
+    return Console(file=file, markup=False, highlight=False, emoji=False, width=None if file.isatty() else _UNLIMITED)
+
+
+def printable(text: str) -> str:
+    """Data and file names must not steer the terminal."""
+    return "".join(char if char.isprintable() or char in "\n\t" else repr(char)[1:-1] for char in redact(text))
+
+
+class Terminal(logging.Handler):
+    def __init__(self, verbose: bool, plain: bool) -> None:
+        super().__init__(logging.WARNING)
+        self.out, self.err = _console(1), _console(2)
+        self.verbose = verbose
+        self.is_live = self.err.is_terminal and not (verbose or plain)
+        self.log_file: IO[str] | None = None
+        self._said: set[str] = set()
+        for name in ("loader", "flow_assets"):
+            logging.getLogger(name).addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.warn(record.getMessage())
+
+    def print(self, text: str) -> None:
+        self.out.print(printable(text), soft_wrap=True)
+
+    def say(self, text: str, prefix: str = "", style: str = "") -> None:
+        self.err.print(Text.assemble((prefix, style), printable(text)), soft_wrap=True)
+
+    def warn(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self.say(text, "warning: ", "yellow")
+
+    def error(self, text: str) -> None:
+        self.say(text, "error: ", "bold red")
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[str | Text]], numeric: Sequence[str] = ()) -> None:
+        table = Table(box=box.SIMPLE_HEAD if self.out.is_terminal else None, pad_edge=False, show_edge=False)
+        for name in header:
+            table.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row))
+        with self.out.capture() as captured:
+            self.out.print(table)
+        self.out.file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+    def open_log(self, state: Path) -> IO[str] | None:
+        """None with -X, which lets everything through to the terminal."""
+        if self.log_file is None and not self.verbose:
+            try:
+                (state / "logs").mkdir(parents=True, exist_ok=True)
+                if not (ignore := state / ".gitignore").exists() and state.name == ".flow-assets":
+                    ignore.write_text("*\n")
+                self.log_file = (state / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log").open("a")
+            except OSError as error:
+                hint = "Set FLOW_ASSETS_HOME to a folder you can write to."
+                raise StorageError(f"cannot keep state in {state}: {error.strerror}", hint=hint) from error
+        return self.log_file
+
+    def divert_noise(self, state: Path) -> None:
+        """For the rest of the process, since the JVM inherits the descriptors and outlives any block."""
+        log = self.open_log(state)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if log:
+            os.dup2(log.fileno(), 2)
+        os.dup2(2, 1)
+        traces = logging.getLogger("flow_assets.trace")
+        handler = logging.StreamHandler(sys.stderr)
+        handler.setFormatter(_Redacting())
+        traces.handlers, traces.propagate = [handler], False
+        traces.setLevel(logging.DEBUG)
+
+    @contextmanager
+    def status(self, text: str) -> Iterator[None]:
+        if self.is_live:
+            with self.err.status(Text(text)):
+                yield
+        else:
+            self.say(text)
+            yield
+
+
+class _Redacting(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))

@@ -1,0 +1,19 @@
+"""Errors of a build, as opposed to those of a project's definitions."""
+
+from loader.errors import FlowAssetsError
+
+
+class BuildError(FlowAssetsError):
+    """A target could not be built. What was published before is untouched."""
+
+
+class MissingInput(BuildError):
+    """The data that was asked for does not exist."""
+
+
+class ChecksFailed(BuildError):
+    """The rows failed a check of severity `error`."""
+
+
+class StorageError(BuildError):
+    """A file system or object store refused or failed."""

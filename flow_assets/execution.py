@@ -1,0 +1,172 @@
+"""Turns mappings and relations into DataFrames, for one target."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from flow_assets.records import Finding
+from flow_assets.spark import F, sql
+from flow_assets.spark.errors import attributed
+from flow_assets.spark.files import SparkFiles
+from flow_assets.spark.session import build_settings, configured
+from flow_assets.spark.types import columns_of, empty_frame
+from flow_assets.storage.stores import Stores
+from loader.entities import Read, upstream_mappings
+from loader.field_types import Column
+from loader.project import Project
+from loader.references import Ref
+from loader.sql import THIS, Sql
+
+if TYPE_CHECKING:
+    from flow_assets.mappings.base import Mapping
+    from flow_assets.relations.base import Relation, Snapshot
+
+
+class Inputs:
+    """Lists each input once, so that what is read is exactly what was fingerprinted."""
+
+    def __init__(self, stores: Stores) -> None:
+        self.stores = stores
+        self._listed: dict[tuple[int, str], tuple[Read, Snapshot]] = {}
+
+    def snapshot(self, read: Read) -> Snapshot:
+        if read.identity not in self._listed:
+            relation = cast("Relation", read.relation)
+            with attributed(relation.origin):
+                self._listed[read.identity] = read, relation.snapshot(read.selection, self.stores)
+        return self._listed[read.identity][1]
+
+    def have_changed(self) -> bool:
+        again = Inputs(self.stores)
+        return any(again.snapshot(read).versions != old.versions for read, old in self._listed.values())
+
+
+class Execution:
+    """Starts Spark at first need. As a context manager, it leaves the session as it found it."""
+
+    def __init__(
+        self, project: Project, inputs: Inputs, start_spark: Callable[[], sql.SparkSession], lenient: bool = False
+    ) -> None:
+        self.project, self.inputs, self.stores, self.lenient = project, inputs, inputs.stores, lenient
+        self.cleanup = ExitStack()
+        self.files = SparkFiles()
+        self.parse_losses: list[Finding] = []
+        """Rows that a lenient read could not parse whole."""
+        self._start_spark = start_spark
+        self._tag = f"flow_assets_{uuid.uuid4().hex[:12]}"
+        self._frames: dict[int, dict[str, sql.DataFrame]] = {}
+        self._reads: dict[tuple[int, str], sql.DataFrame] = {}
+        self._views: dict[int, tuple[str, sql.DataFrame]] = {}
+
+    @cached_property
+    def spark(self) -> sql.SparkSession:
+        spark = self._start_spark()
+        self.cleanup.enter_context(configured(spark, build_settings(self.project.config)))
+        spark.addTag(self._tag)
+        self.at_end(spark.removeTag, self._tag)
+        return spark
+
+    def at_end(self, action: Callable[..., object], *arguments: object) -> None:
+        """Tidy up in Spark later, if it is still alive by then."""
+
+        def attempt() -> None:
+            with suppress(Exception):
+                action(*arguments)
+
+        self.cleanup.callback(attempt)
+
+    def interrupt(self) -> None:
+        """Stop this execution's Spark jobs, which go on when the Python call to them is cut short."""
+        if "spark" in self.__dict__:
+            with suppress(Exception):
+                self.spark.interruptTag(self._tag)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        if error is not None:
+            self.interrupt()
+        self.cleanup.close()
+
+    def frame(self, ref: Ref[Any]) -> sql.DataFrame:
+        """A mapping's output. Each mapping is planned once."""
+        if id(ref.get()) not in self._frames:
+            # Inputs first, so that a long chain needs no deep recursion.
+            for mapping in upstream_mappings([ref]):
+                self.outputs(cast("Mapping", mapping))
+        return self._frames[id(ref.get())][ref.output]
+
+    def outputs(self, mapping: Mapping) -> dict[str, sql.DataFrame]:
+        if id(mapping) not in self._frames:
+            with attributed(mapping.origin):
+                frames = mapping.frames(self)
+                for frame in frames.values():
+                    # Spark Connect analyses lazily, and would blame a later mapping.
+                    _ = frame.schema
+                self._frames[id(mapping)] = self._with_hints(mapping, frames)
+        return self._frames[id(mapping)]
+
+    def _with_hints(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
+        return mapping.with_hints(frames, self)
+
+    def read(self, read: Read) -> sql.DataFrame:
+        if read.identity not in self._reads:
+            with attributed(read.relation.origin):
+                self._reads[read.identity] = self._read(cast("Relation", read.relation), read)
+        return self._reads[read.identity]
+
+    def _read(self, relation: Relation, read: Read) -> sql.DataFrame:
+        return relation.read(self.inputs.snapshot(read), self)
+
+    def view(self, frame: sql.DataFrame) -> str:
+        """A temporary view that no other execution can see or replace."""
+        if id(frame) not in self._views:
+            name = f"{self._tag}_{len(self._views)}"
+            frame.createOrReplaceTempView(name)
+            self.at_end(self.spark.catalog.dropTempView, name)
+            self._views[id(frame)] = name, frame
+        return self._views[id(frame)][0]
+
+    def _resolved(self, text: Sql, this: sql.DataFrame | None) -> str:
+        def view_of(table: str) -> str:
+            if table != THIS:
+                return self.view(self.frame(text.tables[table]))
+            if this is None:
+                raise text.origin.error(f"{THIS} has no meaning here")
+            return self.view(this)
+
+        return text.with_tables(view_of)
+
+    def query(self, text: Sql, this: sql.DataFrame | None = None) -> sql.DataFrame:
+        with attributed(text.origin):
+            return self.spark.sql(self._resolved(text, this))
+
+    def expression(self, text: Sql) -> sql.Column:
+        return F.expr(self._resolved(text, None))
+
+    def describe(self, ref: Ref[Any]) -> list[Column]:
+        """A mapping's columns. Sources with a schema are not looked at, so their files may be long gone."""
+        return columns_of(self._describing.frame(ref).schema)
+
+    @cached_property
+    def _describing(self) -> Execution:
+        return self.cleanup.enter_context(_Describing(self.project, Inputs(self.stores), lambda: self.spark))
+
+
+class _Describing(Execution):
+    def _read(self, relation: Relation, read: Read) -> sql.DataFrame:
+        columns = relation.all_columns(self)
+        return super()._read(relation, read) if columns is None else empty_frame(self.spark, columns)
+
+    def _with_hints(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
+        return frames
+
+    @cached_property
+    def _describing(self) -> Execution:
+        return self

@@ -1,0 +1,39 @@
+"""Finds the kinds: every module of our kind packages, and those that other distributions name."""
+
+import importlib
+import os
+import pkgutil
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import entry_points
+from types import ModuleType
+
+from loader.errors import FlowAssetsError, ProjectError
+from loader.kinds import Kinds
+from loader.project import Overrides, Project
+
+ENTRY_POINT_GROUP = "flow_assets.kinds"
+_PACKAGES = ("schemas", "checks", "relations", "mappings", "targets")
+
+
+def _modules() -> Iterator[ModuleType]:
+    for name in _PACKAGES:
+        package = importlib.import_module(f"flow_assets.{name}")
+        for module in pkgutil.iter_modules(package.__path__):
+            yield importlib.import_module(f"{package.__name__}.{module.name}")
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            yield importlib.import_module(entry.module)
+        except ImportError as error:
+            raise ProjectError(f"cannot import the plug-in '{entry.name}': {error}") from error
+
+
+@cache
+def known_kinds() -> Kinds:
+    return Kinds(_modules())
+
+
+def open_project(
+    path: str | os.PathLike[str], overrides: Overrides | None = None, errors: list[FlowAssetsError] | None = None
+) -> Project:
+    return Project(path, known_kinds(), overrides, errors)

@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from flow_assets.execution import Execution
+from flow_assets.mappings.base import FilteredMapping, MappingRef
+from flow_assets.spark import F, sql
+from loader.models import Mark
+from loader.sql import Expression
+
+
+class AggregateMapping(FilteredMapping):
+    """Groups rows. `filter` acts as HAVING.
+
+    ```yaml
+    kind: aggregate
+    input: people
+    dimensions: city
+    aggregations:
+      people: count(*)
+    ```
+    """
+
+    kind: Literal["aggregate"]
+    input: MappingRef
+    dimensions: list[Expression] = []
+    """With none, all rows form one group."""
+    aggregations: dict[str, Expression]
+    partitions: Annotated[int, Mark.COSMETIC] = 0
+    """How many Spark partitions the groups are spread over."""
+
+    def validate_definition(self) -> None:
+        if not self.aggregations:
+            raise self.error("'aggregations' is empty")
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        frame, dimensions = execution.frame(self.input), [F.expr(dimension.text) for dimension in self.dimensions]
+        if self.partitions > 0 and dimensions:
+            frame = frame.repartition(self.partitions, *dimensions)
+        return frame.groupBy(*dimensions).agg(*(F.expr(e.text).alias(name) for name, e in self.aggregations.items()))

@@ -1,0 +1,102 @@
+"""What every mapping kind offers."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from flow_assets.execution import Execution
+from flow_assets.records import Severity
+from flow_assets.spark import F, sql
+from flow_assets.verifying.rules import Documentation, Rule, declared_rules
+from loader import entities
+from loader.errors import suggest
+from loader.models import Choice, Mark
+from loader.references import Ref
+from loader.sql import Sql
+
+MappingRef = Ref[entities.Mapping]
+
+
+class StorageLevel(Choice):
+    NONE = "NONE"
+    OFF_HEAP = "OFF_HEAP"
+    DISK_ONLY = "DISK_ONLY"
+    DISK_ONLY_2 = "DISK_ONLY_2"
+    DISK_ONLY_3 = "DISK_ONLY_3"
+    MEMORY_ONLY = "MEMORY_ONLY"
+    MEMORY_ONLY_2 = "MEMORY_ONLY_2"
+    MEMORY_AND_DISK = "MEMORY_AND_DISK"
+    MEMORY_AND_DISK_2 = "MEMORY_AND_DISK_2"
+
+    @classmethod
+    def synonyms(cls) -> dict[str, str]:
+        # PySpark's levels are all serialized.
+        return {f"{m}_SER{copies}": m + copies for m in ("MEMORY_ONLY", "MEMORY_AND_DISK") for copies in ("", "_2")}
+
+
+class MappingDocumentation(Documentation):
+    outputs: dict[str, Documentation] = {}
+
+
+class Mapping(entities.Mapping):
+    cache: Annotated[StorageLevel, Mark.COSMETIC] = StorageLevel.NONE
+    """Keeps the rows while a target builds, at this storage level of Spark's."""
+    broadcast: Annotated[bool, Mark.COSMETIC] = False
+    """Sends the rows to every executor for joins."""
+    checkpoint: Annotated[bool, Mark.COSMETIC] = False
+    """Computes the rows once and cuts the plan there."""
+    description: Annotated[str | None, Mark.COSMETIC] = None
+    documentation: Annotated[MappingDocumentation | None, Mark.VERIFIES] = None
+    """Descriptions and checks. The checks run in every build that uses the mapping, as warnings by default."""
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        """The output `main`."""
+        raise NotImplementedError
+
+    def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
+        """Override for outputs other than `main`."""
+        return {"main": self.transform(execution)}
+
+    def with_hints(self, frames: dict[str, sql.DataFrame], execution: Execution) -> dict[str, sql.DataFrame]:
+        if self.checkpoint:
+            frames = {name: frame.localCheckpoint(eager=False) for name, frame in frames.items()}
+        if self.cache is not StorageLevel.NONE:
+            import pyspark
+
+            for frame in [frames["cache"]] if "cache" in frames else frames.values():
+                execution.at_end(frame.persist(getattr(pyspark.StorageLevel, self.cache)).unpersist)
+        return {name: F.broadcast(frame) for name, frame in frames.items()} if self.broadcast else frames
+
+    def rules(self) -> list[tuple[str, Rule]]:
+        """The checks on each output."""
+        if self.documentation is None:
+            return []
+        found = [
+            (output, rule)
+            for output, documented in [("main", self.documentation), *self.documentation.outputs.items()]
+            for rule in declared_rules(documented.columns, documented.checks, Severity.WARN)
+        ]
+        for output, rule in found:
+            if output not in self.outputs():
+                raise rule.check.error(f"there is no output '{output}'", suggest(output, self.outputs()))
+            if rule.severity is Severity.REJECT:
+                raise rule.check.error("a mapping's check cannot reject rows", "Move it to the relation.")
+        return found
+
+
+class FilteredMapping(Mapping):
+    filter: Sql | None = None
+    """Keeps the rows that this holds for."""
+
+    def filtered(self, frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
+        return frame.where(execution.expression(self.filter)) if self.filter else frame
+
+    def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
+        return {"main": self.filtered(self.transform(execution), execution)}
+
+
+class FiltersEarly(FilteredMapping):
+    """For kinds whose `transform` applies the filter itself, before it changes the columns."""
+
+    def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
+        return {"main": self.transform(execution)}

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.mappings.base import FilteredMapping, MappingRef
+from flow_assets.spark import F, sql
+from loader.sql import Expression
+
+
+class ExtendMapping(FilteredMapping):
+    """Adds columns, or replaces them in place. An expression that names a sibling sees its new value.
+
+    ```yaml
+    kind: extend
+    input: people
+    columns:
+      greeting: concat('Hello, ', town)
+      town: upper(city)
+    ```
+    """
+
+    kind: Literal["extend"]
+    input: MappingRef
+    columns: dict[str, Expression]
+
+    def validate_definition(self) -> None:
+        self.ordered()
+
+    def ordered(self) -> list[str]:
+        """As written, except that a column follows the siblings that it names."""
+        done: dict[str, None] = {}
+
+        def visit(name: str, path: list[str]) -> None:
+            if name in path:
+                raise self.error(f"columns refer to each other: {' -> '.join([*path, name])}", "Use 'select' to swap.")
+            if name not in done:
+                mentioned = self.columns[name].column_names
+                for sibling in self.columns:
+                    if sibling != name and sibling in mentioned:
+                        visit(sibling, [*path, name])
+                done[name] = None
+
+        for name in self.columns:
+            visit(name, [])
+        return list(done)
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        frame = execution.frame(self.input)
+        for name in self.ordered():
+            frame = frame.withColumn(name, F.expr(self.columns[name].text))
+        return frame

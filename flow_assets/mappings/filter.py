@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.mappings.base import Mapping, MappingRef
+from flow_assets.spark import sql
+from loader.sql import Sql
+
+
+class FilterMapping(Mapping):
+    """Keeps the rows that a condition is true for.
+
+    ```yaml
+    kind: filter
+    input: people
+    condition: id > 1
+    ```
+    """
+
+    kind: Literal["filter"]
+    input: MappingRef
+    condition: Sql
+    """Its subqueries may name mappings."""
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        return execution.frame(self.input).where(execution.expression(self.condition))

@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+from functools import reduce
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.mappings.base import FilteredMapping, MappingRef
+from flow_assets.spark import F, sql
+from loader.models import Choice
+from loader.sql import Expression
+
+
+class JoinMode(Choice):
+    LEFT = "left"
+    RIGHT = "right"
+    INNER = "inner"
+    FULL = "full"
+    CROSS = "cross"
+    SEMI = "semi"
+    ANTI = "anti"
+
+    @classmethod
+    def synonyms(cls) -> dict[str, str]:
+        outer = {f"{side}_outer": side for side in ("left", "right", "full")}
+        return outer | {"outer": "full", "left_semi": "semi", "left_anti": "anti"}
+
+
+class JoinMapping(FilteredMapping):
+    """Joins mappings, from left to right.
+
+    ```yaml
+    kind: join
+    inputs: [people, cities]
+    columns: city
+    mode: left
+    ```
+    """
+
+    kind: Literal["join"]
+    inputs_: list[MappingRef]
+    columns: list[str] = []
+    """The keys, which appear once and first. NULL keys never match."""
+    condition: Expression | None = None
+    """In place of `columns`, for two inputs, each under its mapping's name. All columns of both stay."""
+    mode: JoinMode = JoinMode.LEFT
+
+    def validate_definition(self) -> None:
+        if not self.inputs_ or (self.condition and len(self.inputs_) != 2):
+            raise self.error(f"a join needs inputs, and exactly two with 'condition'; it has {len(self.inputs_)}")
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        frames = [execution.frame(ref) for ref in self.inputs_]
+        if self.condition:
+            left, right = (frame.alias(ref.name) for frame, ref in zip(frames, self.inputs_, strict=True))
+            return left.join(right, F.expr(self.condition.text), self.mode.value)
+        # Spark refuses keys on a cross join, which is an inner one once it has them.
+        mode = JoinMode.INNER if self.mode is JoinMode.CROSS else self.mode
+        return reduce(lambda left, right: left.join(right, self.columns or F.lit(True), mode.value), frames)

@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.mappings.base import FiltersEarly
+from flow_assets.spark import sql
+from flow_assets.spark.conform import Conformer, Policies, TextPolicy
+from loader.entities import Read, Relation
+from loader.field_types import Column, FieldType
+from loader.references import Ref
+from loader.scalars import Range
+
+
+class RelationMapping(FiltersEarly):
+    """Reads a relation.
+
+    ```yaml
+    kind: relation
+    relation: people_file
+    columns: {id: long}
+    ```
+    """
+
+    kind: Literal["relation", "read", "readRelation"]
+    relation: Ref[Relation]
+    """By name, or written in place."""
+    partitions: dict[str, str | list[str] | Range] = {}
+    """For each partition column a value, a list, or `start`, `end` (excluded) and `step`. By default, all."""
+    columns: dict[str, FieldType] = {}
+    """Picks and casts columns, after `filter`. A missing one is NULL."""
+
+    def own_reads(self) -> list[Read]:
+        relation = self.relation.get()
+        return [Read(relation, relation.select(self.partitions))]
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        frame = self.filtered(execution.read(self.own_reads()[0]), execution)
+        wanted = [Column(name, field_type) for name, field_type in self.columns.items()]
+        return Conformer(Policies(text=TextPolicy.IGNORE)).conform(frame, wanted) if wanted else frame

@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.mappings.base import FilteredMapping, MappingRef
+from flow_assets.spark import F, sql
+from loader.sql import Expression
+
+
+class SelectMapping(FilteredMapping):
+    """Gives only the listed columns, each an SQL expression on the input.
+
+    ```yaml
+    kind: select
+    input: people
+    columns:
+      id: id
+      town: upper(city)
+    ```
+    """
+
+    kind: Literal["select"]
+    input: MappingRef
+    columns: dict[str, Expression]
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        return execution.frame(self.input).select(*(F.expr(e.text).alias(name) for name, e in self.columns.items()))

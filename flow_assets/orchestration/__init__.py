@@ -1,0 +1,1 @@
+"""Dagster's run side: asset bodies, resources, events and the instance."""

@@ -1,0 +1,90 @@
+"""A build's report as Dagster's events."""
+
+import json
+import re
+from typing import Any
+
+import dagster as dg
+
+from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.records import Finding, Severity
+from loader.assets import table_schema
+from loader.field_types import Column
+from loader.secrets import redact
+
+OBSERVATION_FORMAT = 1
+
+
+def _figures(report: BuildReport) -> dict[str, Any]:
+    """On observations and materializations alike: Dagster plots by partition only from the latter."""
+    figures = {"rows": report.rows, "rejected_rows": report.rejected, "bytes": report.bytes, "files": report.files}
+    seconds = {f"seconds.{phase}": round(value, 3) for phase, value in report.seconds.items()}
+    return {
+        **{name: value for name, value in figures.items() if value is not None},
+        **seconds,
+        "seconds.total": round(report.total_seconds, 3),
+        "reason": redact(report.reason),
+        "reused": report.status in (Status.SKIPPED, Status.VERIFIED),
+    }
+
+
+def observation(key: dg.AssetKey, report: BuildReport, run_parameters: dict[str, Any]) -> dg.AssetObservation:
+    metadata = {
+        "format_version": OBSERVATION_FORMAT,
+        "status": report.status.value,
+        **({"partition": report.partition} if report.partition else {}),
+        **_figures(report),
+        "parameters": dg.MetadataValue.json(report.parameters),
+        **run_parameters,
+        **({"error": str(report.error)} if report.error else {}),
+    }
+    return dg.AssetObservation(key, partition=report.partition, metadata=metadata)
+
+
+def materialization(key: dg.AssetKey, report: BuildReport) -> dg.MaterializeResult[Any]:
+    columns = [Column(c.name, c.field_type(), c.nullable, c.description) for c in report.columns]
+    standard = {
+        "dagster/row_count": report.rows,
+        "dagster/size_bytes": report.bytes,
+        "dagster/uri": redact(report.uri) if report.uri else None,
+        "dagster/column_schema": table_schema(columns) if columns else None,
+    }
+    return dg.MaterializeResult(
+        asset_key=key,
+        metadata={name: value for name, value in standard.items() if value is not None} | _figures(report),
+        data_version=dg.DataVersion(report.version) if report.version else None,
+    )
+
+
+def check_result(key: dg.AssetKey, finding: Finding) -> dg.AssetCheckResult:
+    metadata: dict[str, Any] = {"severity": finding.severity.value}
+    if finding.failing is not None:
+        metadata["failing"] = finding.failing
+    if finding.samples:
+        metadata["failing_rows"] = _samples(finding.samples)
+    return dg.AssetCheckResult(
+        asset_key=key,
+        check_name=finding.name,
+        passed=finding.passed,
+        severity=dg.AssetCheckSeverity.ERROR if finding.severity is Severity.ERROR else dg.AssetCheckSeverity.WARN,
+        # The UI renders it as Markdown, and it quotes data.
+        description=re.sub(r"([\\`*_\[\]<>!])", r"\\\1", finding.message) or None,
+        metadata=metadata,
+    )
+
+
+def _samples(samples: list[str]) -> dg.MetadataValue[Any]:
+    rows = []
+    for sample in samples:
+        try:
+            rows.append({name: _cell(value) for name, value in json.loads(sample).items()})
+        except ValueError:
+            # A long row is cut short.
+            rows.append({"row": sample})
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    records = [dg.TableRecord({name: row.get(name, "") for name in names}) for row in rows]
+    return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in names]))
+
+
+def _cell(value: object) -> str:
+    return "NULL" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

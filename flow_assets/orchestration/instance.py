@@ -1,0 +1,36 @@
+"""The Dagster instance that the command line uses."""
+
+import os
+from pathlib import Path
+
+import yaml
+
+from flow_assets.errors import StorageError
+from flow_assets.metrics.recorded import instance_folder
+from loader.project import Project
+
+_CORES_PER_RUN, _MEMORY_PER_RUN = 2, 4 * 1024**3
+
+
+def runs_that_fit() -> int:
+    """Each run has a Spark of its own."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return max(1, min((os.cpu_count() or 1) // _CORES_PER_RUN, memory // _MEMORY_PER_RUN, 4))
+
+
+def prepare_instance(project: Project) -> Path:
+    """The instance's folder. One that `DAGSTER_HOME` names is the user's, and is left as it is."""
+    folder = instance_folder(project)
+    settings = {"telemetry": {"enabled": False}, "concurrency": {"runs": {"max_concurrent_runs": runs_that_fit()}}}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not os.environ.get("DAGSTER_HOME") and not (folder / "dagster.yaml").exists():
+            draft = folder / f".dagster.yaml.{os.getpid()}"
+            draft.write_text(yaml.safe_dump(settings))
+            draft.replace(folder / "dagster.yaml")
+    except OSError as error:
+        raise StorageError(
+            f"cannot keep state in {folder}: {error.strerror}",
+            hint="Set FLOW_ASSETS_HOME to a folder you can write to.",
+        ) from error
+    return folder

@@ -1,0 +1,70 @@
+"""The resources of one project's assets. Their keys carry the project's name, so that they clash with no other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import dagster as dg
+
+from flow_assets.building.runtime import state_folder
+from flow_assets.spark import sql
+from flow_assets.spark.session import is_remote, require_java, start_settings
+from loader.assets import identifier
+from loader.project import Project
+from loader.resources import ResourceIndex
+
+
+@dataclass
+class RunSettings:
+    """A run's config, and what its steps share."""
+
+    force: bool
+    lenient: bool
+    parameters: Mapping[str, object]
+    rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
+
+
+@dataclass(frozen=True)
+class ResourceKeys:
+    run: str
+    spark: str
+
+    @classmethod
+    def of(cls, project: Project) -> "ResourceKeys":
+        return cls(*(f"{identifier(project.name)}_{role}" for role in ("run", "spark")))
+
+
+def run_resource(parameters: Mapping[str, str | None], lenient: bool) -> dg.ResourceDefinition:
+    """`parameters` has the description of each job parameter."""
+    fields = {name: dg.Field(dg.Any, is_required=False, description=text) for name, text in parameters.items()}
+    return dg.ResourceDefinition(
+        lambda context: RunSettings(**context.resource_config),
+        config_schema={
+            "force": dg.Field(bool, False, description="Build even what is up to date."),
+            "lenient": dg.Field(bool, lenient, description="Count NULLs, repeated keys and lost values as warnings."),
+            "parameters": dg.Field(fields, {}, description="Job parameters, other than those of the partition."),
+        },
+        description="How this run builds.",
+    )
+
+
+class _ProjectSpark:
+    """dagster-pyspark's lazy resource, made at first need. As run config, its settings would show passwords."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    @property
+    def spark_session(self) -> "sql.SparkSession":
+        from dagster_pyspark import LazyPySparkResource
+
+        project = self._project
+        if not is_remote(project.config):
+            require_java()
+        settings = start_settings(project.name, project.config, state_folder(project))
+        session: sql.SparkSession = LazyPySparkResource(spark_config=settings).spark_session
+        return session
+
+
+def spark_resource(project: Project) -> Any:
+    return dg.ResourceDefinition.hardcoded_resource(_ProjectSpark(project), "Spark, with the project's config.")

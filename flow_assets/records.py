@@ -1,0 +1,79 @@
+"""What a build records beside its output. These models are a stored format; see docs/storage.md."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from loader.field_types import Column, FieldType
+from loader.models import Choice
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Severity(Choice):
+    ERROR = "error"
+    WARN = "warn"
+    REJECT = "reject"
+
+    @classmethod
+    def synonyms(cls) -> dict[str, str]:
+        return {"warning": "warn"}
+
+
+class Finding(Stored):
+    """The result of one check."""
+
+    name: str
+    severity: Severity = Severity.ERROR
+    passed: bool = True
+    failing: int | None = None
+    """Rows, or for a key the repeated values. None where the check gives only a verdict."""
+    message: str = ""
+    samples: list[str] = []
+    """A few failing rows, as JSON."""
+
+    @property
+    def blocks(self) -> bool:
+        return not self.passed and self.severity is Severity.ERROR
+
+
+class InputState(Stored):
+    digest: str
+    entries: dict[str, str] | None = None
+    """A short version of each file or upstream partition, to name what changed. Left out when there are many."""
+
+
+class Fingerprint(Stored):
+    """Digests of everything that decides a target's rows."""
+
+    definitions: dict[str, str]
+    inputs: dict[str, InputState]
+    settings: dict[str, str]
+
+
+class StoredColumn(Stored):
+    name: str
+    type: str
+    nullable: bool = True
+    description: str | None = None
+
+    @classmethod
+    def of(cls, column: Column) -> Self:
+        return cls(name=column.name, type=column.type.ddl(), nullable=column.nullable, description=column.description)
+
+    def field_type(self) -> FieldType:
+        """Opaque, for Spark to parse."""
+        return FieldType(self.type)
+
+
+class BuildRecord(Stored):
+    target: str
+    created: str
+    rows: int
+    """Written by this build: for an append, the added rows."""
+    columns: list[StoredColumn]
+    fingerprint: Fingerprint
+    checks_digest: str
+    findings: list[Finding]

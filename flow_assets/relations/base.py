@@ -1,0 +1,126 @@
+"""What every relation kind offers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from flow_assets.checks.base import SchemaCheck
+from flow_assets.execution import Execution
+from flow_assets.records import Severity
+from flow_assets.relations.destination import Destination, Mode
+from flow_assets.schemas.base import Schema
+from flow_assets.spark import sql
+from flow_assets.storage.stores import Stores
+from flow_assets.verifying.extension import PythonName
+from flow_assets.verifying.rules import ColumnDocumentation, Documentation, Rule, declared_rules, uniquely_named
+from loader import entities
+from loader.entities import Selection
+from loader.errors import suggest
+from loader.field_types import Column
+from loader.models import Mark
+from loader.references import Ref
+from loader.scalars import Key
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What some partitions of a relation held at one moment."""
+
+    versions: dict[str, str] | None
+    """For each file or committed partition, a text that changes when it does. None if that cannot be known."""
+    newest: float = 0.0
+    """When the latest of it was written, in seconds since the epoch."""
+
+
+class Relation(entities.Relation):
+    documentation: Annotated[Documentation | None, Mark.VERIFIES] = None
+    """Descriptions and checks. These checks are warnings unless they set `severity`."""
+    columns: Annotated[list[ColumnDocumentation], Mark.VERIFIES] = []
+    """Checks on single columns. They block a publish unless they set `severity`."""
+    checks: Annotated[list[SchemaCheck], Mark.VERIFIES] = []
+    """Checks on whole rows. They block a publish unless they set `severity`."""
+    pandera: Annotated[PythonName | None, Mark.VERIFIES] = None
+    """`file.py:name` or `module:name` of a Pandera model or schema, or of a function that extends ours."""
+    rejects: Annotated[Ref[entities.Relation] | None, Mark.VERIFIES] = None
+    """Takes the rows that fail a check of severity `reject`."""
+
+    def snapshot(self, selection: Selection, stores: Stores) -> Snapshot:
+        """Lists the data without Spark. Raises `MissingInput` if what is asked for has to exist, and doesn't."""
+        return Snapshot(None)
+
+    def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
+        """Exactly the rows of the snapshot, with the partition columns last."""
+        raise NotImplementedError
+
+    def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
+        """Where the target named `writer` puts its rows. Touches no storage."""
+        raise self.error(f"a relation of kind '{self.kind}' cannot be written")
+
+    def rejects_relation(self) -> entities.Relation:
+        if self.rejects is None:
+            raise self.error("a check has the severity 'reject'", "Name a relation for those rows under 'rejects'.")
+        return self.rejects.get()
+
+    def data_columns(self, execution: Execution) -> list[Column] | None:
+        """Without the partition columns. None if the data decides."""
+        return self.declared_columns()
+
+    def key_columns(self) -> list[str]:
+        return []
+
+    def all_columns(self, execution: Execution) -> list[Column] | None:
+        columns = self.data_columns(execution)
+        return None if columns is None else self.with_partitions(columns)
+
+    def with_partitions(self, columns: list[Column]) -> list[Column]:
+        notes = [*(self.documentation.columns if self.documentation else []), *self.columns]
+        described = {note.name.lower(): note.description for note in notes if note.description}
+        columns = super().with_partitions(columns)
+        return [replace(c, description=described.get(c.name.lower(), c.description)) for c in columns]
+
+    @property
+    def summary(self) -> str | None:
+        return self.description or (self.documentation.description if self.documentation else None)
+
+    def rules(self) -> list[Rule]:
+        documented = self.documentation or Documentation()
+        own = declared_rules(self.columns, self.checks, Severity.ERROR)
+        return uniquely_named([*own, *declared_rules(documented.columns, documented.checks, Severity.WARN)])
+
+    def validate_definition(self) -> None:
+        if (columns := self.declared_columns()) is None:
+            return
+        names = [column.name for column in self.with_partitions(columns)]
+        for rule in self.rules():
+            # Flowman lets documentation name anything; there, the check reports that it could not run.
+            for name in [*rule.path[:1], *rule.check.column_names()] if rule.severity is not Severity.WARN else ():
+                if not {name.lower(), name.lower().partition(".")[0]} & set(map(str.lower, names)):
+                    raise rule.check.error(f"the check names '{name}', which is no column", suggest(name, names))
+
+
+class SchemaRelation(Relation):
+    schema_: entities.Schema | None = None
+    """The columns. Rows are cast to it when they are written."""
+
+    @property
+    def own_schema(self) -> Schema | None:
+        assert self.schema_ is None or isinstance(self.schema_, Schema)
+        return self.schema_
+
+    def declared_columns(self) -> list[Column] | None:
+        return self.own_schema.declared_columns() if self.own_schema else None
+
+    def data_columns(self, execution: Execution) -> list[Column] | None:
+        return self.own_schema.columns(execution) if self.own_schema else None
+
+    def key_columns(self) -> list[str]:
+        return self.own_schema.key_columns() if self.own_schema else []
+
+
+class PartitionedRelation(SchemaRelation):
+    partitions: list[Key] = []
+    """The partition columns, each with `name`, `type`, `granularity` and `description`."""
+
+    def partition_keys(self) -> list[Key]:
+        return self.partitions

@@ -1,0 +1,93 @@
+"""The side of a relation that a build writes to."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from flow_assets.execution import Execution
+from flow_assets.records import BuildRecord
+from flow_assets.spark import sql
+from loader.models import Choice
+
+
+class Mode(Choice):
+    OVERWRITE = "overwrite"
+    OVERWRITE_DYNAMIC = "overwrite_dynamic"
+    APPEND = "append"
+    UPDATE = "update"
+    IGNORE = "ignore"
+    ERROR = "error"
+
+    @classmethod
+    def synonyms(cls) -> dict[str, str]:
+        return {
+            "complete": "overwrite",
+            "dynamic_overwrite": "overwrite_dynamic",
+            "upsert": "update",
+            "ignore_if_exists": "ignore",
+            "error_if_exists": "error",
+            "default": "error",
+        }
+
+
+@dataclass(frozen=True)
+class Published:
+    """What a destination holds."""
+
+    loaded: bool = False
+    """Whether some writer finished there."""
+    version: str | None = None
+    """The commit, or for another tool's output a digest of its files."""
+    record: BuildRecord | None = None
+    damage: str | None = None
+    """How the output differs from its manifest."""
+    adoptable_since: float | None = None
+    """When another tool wrote it, if it is complete and can be given a manifest."""
+    batches: Sequence[str] = ()
+    files: int = 0
+    bytes: int = 0
+
+
+class Staged(ABC):
+    """Rows that are written, and that no reader can see yet."""
+
+    files: int
+    bytes: int
+
+    @abstractmethod
+    def read(self) -> sql.DataFrame:
+        """As they were stored, with the partition columns."""
+
+    @abstractmethod
+    def publish(self, record: BuildRecord, batch: str | None) -> None: ...
+
+
+class Destination(ABC):
+    uri: str
+
+    @abstractmethod
+    def published(self) -> Published:
+        """Needs no lock and no Spark."""
+
+    @abstractmethod
+    def needs_sweep(self) -> bool:
+        """Whether a dead writer may have left something that taking the lock would clear."""
+
+    @abstractmethod
+    def lock(self) -> AbstractContextManager[object]:
+        """Waits for other writers, and cleans up after dead ones. `stage` and `amend` need it."""
+
+    @abstractmethod
+    def stage(self, frame: sql.DataFrame, execution: Execution) -> AbstractContextManager[Staged]:
+        """What is not published by the end of the block is discarded."""
+
+    @abstractmethod
+    def read(self, execution: Execution) -> sql.DataFrame | None:
+        """The published rows as they were stored, with the partition columns. None if there are none."""
+
+    @abstractmethod
+    def amend(self, record: BuildRecord) -> None:
+        """Put a record on the published rows, and leave them as they are."""

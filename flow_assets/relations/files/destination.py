@@ -1,0 +1,156 @@
+"""What the two ways of writing a file relation share: locking, staging and reading back."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from flow_assets.errors import BuildError
+from flow_assets.execution import Execution
+from flow_assets.records import BuildRecord
+from flow_assets.relations.destination import Destination, Mode, Published, Staged
+from flow_assets.relations.files.layout import Part
+from flow_assets.spark import sql
+from flow_assets.spark.types import columns_of
+from flow_assets.storage.attempt import Attempt, Planned
+from flow_assets.storage.folders import Folder, open_folder
+from flow_assets.storage.locking import Locks, slot_of
+from flow_assets.storage.manifest import Manifest, file_name
+from flow_assets.storage.protocols import Change
+from flow_assets.storage.store import Lock, StoredFile, join
+from flow_assets.storage.stores import Stores
+from loader.errors import some
+from loader.field_types import Column
+
+if TYPE_CHECKING:
+    from flow_assets.relations.file import FileRelation
+
+log = logging.getLogger(__name__)
+BATCHES_KEPT = 1000
+
+
+class FileDestination(Destination):
+    def __init__(self, relation: FileRelation, folder: str, mode: Mode, stores: Stores) -> None:
+        self.relation, self.layout, self.folder, self.mode = relation, relation.layout, folder, mode
+        self.stores = stores
+        self.uri = join(self.layout.location, folder)
+        self.store = stores.of(self.uri)
+        self._lock: Lock | None = None
+
+    @abstractmethod
+    def parts(self) -> list[Part]:
+        """What is published."""
+
+    @abstractmethod
+    def write(self, frame: sql.DataFrame, scratch: str, execution: Execution) -> list[Part]: ...
+
+    @abstractmethod
+    def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
+        """`manifest` has the commit, the record and the batch, but no files yet."""
+
+    def needs_sweep(self) -> bool:
+        return bool(Locks(self.store, self.layout.location).slots_in_use())
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        with Locks(self.store, self.layout.location).hold(slot_of(self.folder)) as self._lock:
+            yield
+
+    @property
+    def held_lock(self) -> Lock:
+        assert self._lock is not None
+        return self._lock
+
+    def start(self) -> Attempt:
+        return Attempt.start(self.store, self.layout.location, slot_of(self.folder))
+
+    @contextmanager
+    def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
+        attempt = self.start()
+        try:
+            parts = self.write(frame, join(execution.files.scratch(attempt.staging), "rows"), execution)
+            yield _StagedFiles(self, attempt, parts, columns_of(frame.schema), execution)
+        except BaseException:
+            execution.interrupt()
+            raise
+        finally:
+            attempt.sweep()
+
+    def read(self, execution: Execution) -> sql.DataFrame | None:
+        parts = self.parts()
+        for folder in (folder for part in parts for folder in part.folders):
+            folder.checked()
+        if not any(part.files for part in parts):
+            return None
+        columns, record = self.relation.data_columns(execution), self.published().record
+        if columns is None and record:
+            keys = {key.name for key in self.layout.keys}
+            columns = [Column(c.name, c.field_type()) for c in record.columns if c.name not in keys]
+        return self.read_as_stored(parts, columns, execution)
+
+    def read_as_stored(
+        self, parts: Sequence[Part], columns: list[Column] | None, execution: Execution
+    ) -> sql.DataFrame:
+        stored = self.relation.file_format.as_written()
+        if stored.holds_types and any(part.files for part in parts):
+            columns = None
+        elif stored.is_parsed and not execution.lenient:
+            stored = stored.defaulting(mode="FAILFAST")
+        return stored.read(parts, self.layout, columns, execution)
+
+    def plan(self, folder: str, files: Sequence[StoredFile], manifest: Manifest) -> Planned:
+        """Put staged files into one folder."""
+        old, appends = open_folder(self.store, join(self.layout.location, folder)), self.mode is Mode.APPEND
+        if appends and old.is_file:
+            raise BuildError(f"cannot append to {old.uri}, which is a plain file and not a folder")
+        if appends and old.damage:
+            log.warning("%s: %s; appending to what is there", old.uri, old.damage)
+        moves = [(file, file_name(number, manifest.commit, file.name)) for number, file in enumerate(files)]
+        kept = {file.name: file.size for file in [*old.files, *old.foreign]} if appends else {}
+        batches = [*(old.manifest.batches if appends and old.manifest else []), *manifest.batches]
+        update = {"files": kept | {name: file.size for file, name in moves}, "batches": batches[-BATCHES_KEPT:]}
+        return Planned(Change(folder=folder, manifest=manifest.model_copy(update=update), keeps=appends), old, moves)
+
+    def damage_of(self, folder: Folder) -> str | None:
+        # Files of a write that is under way, or that the next sweep removes, are no damage.
+        strays = folder.foreign if folder.strays and self.needs_sweep() else folder.strays
+        return folder.damage or (f"not in the manifest: {some([f.name for f in strays])}" if strays else None)
+
+
+@dataclass
+class _StagedFiles(Staged):
+    destination: FileDestination
+    attempt: Attempt
+    parts: list[Part]
+    columns: list[Column]
+    execution: Execution
+
+    def __post_init__(self) -> None:
+        sizes = [file.size for part in self.parts for file in part.files]
+        self.files, self.bytes = len(sizes), sum(sizes)
+
+    def read(self) -> sql.DataFrame:
+        in_folders = {key.name for key in self.destination.layout.keys} if not self.destination.folder else set()
+        columns = [column for column in self.columns if column.name not in in_folders]
+        return self.destination.read_as_stored(self.parts, columns, self.execution)
+
+    def publish(self, record: BuildRecord, batch: str | None) -> None:
+        manifest = Manifest(commit=self.attempt.id, files={}, build=record, batches=[batch] if batch else [])
+        self.destination.commit(self.attempt, self.parts, manifest)
+
+
+def summary(files: Sequence[StoredFile], manifest: Manifest | None, **facts: Any) -> Published:
+    listing = repr(sorted((file.uri, file.size, file.version) for file in files))
+    return Published(
+        version=manifest.commit if manifest else hashlib.sha256(listing.encode()).hexdigest()[:20],
+        record=manifest.build if manifest else None,
+        batches=manifest.batches if manifest else (),
+        files=len(files),
+        bytes=sum(file.size for file in files),
+        **facts,
+    )

@@ -1,0 +1,100 @@
+"""Hands listed files to Spark's readers, and rows to its writers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from flow_assets.errors import BuildError
+from flow_assets.execution import Execution
+from flow_assets.relations.files.layout import Layout, Part
+from flow_assets.spark import F, sql
+from flow_assets.spark.types import columns_of, empty_frame, spark_schema, spark_type
+from loader.field_types import Column
+from loader.partition_names import partition_text
+from loader.resources import escape_glob
+
+# The short name is not registered in the pyspark package.
+_SPARK_NAMES = {"avro": "org.apache.spark.sql.avro.AvroFileFormat"}
+KNOWN_FORMATS = ("avro", "binaryFile", "csv", "json", "orc", "parquet", "text", "xml")
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    options: Mapping[str, str]
+
+    @property
+    def holds_types(self) -> bool:
+        return self.name.lower() in ("parquet", "orc")
+
+    @property
+    def is_parsed(self) -> bool:
+        return self.name.lower() in ("csv", "json", "xml")
+
+    def option(self, name: str) -> str | None:
+        return next((value for key, value in self.options.items() if key.lower() == name.lower()), None)
+
+    def defaulting(self, **options: str) -> Format:
+        return replace(self, options={k: v for k, v in options.items() if self.option(k) is None} | {**self.options})
+
+    def as_written(self) -> Format:
+        """For reading our own output back, value for value."""
+        if self.name.lower() == "csv":
+            # Any null marker but the empty text tells NULL from ''.
+            return self.defaulting(nullValue="\x00null\x00", multiLine="true")
+        return replace(self, options={k: v for k, v in self.options.items() if k.lower() != "multiline"})
+
+    def write(self, frame: sql.DataFrame, path: str, partition_by: Sequence[str]) -> None:
+        writer = frame.write.format(_SPARK_NAMES.get(self.name.lower(), self.name)).options(**self.options)
+        (writer.partitionBy(*partition_by) if partition_by else writer).save(path)
+
+    def read(
+        self, parts: Sequence[Part], layout: Layout, columns: Sequence[Column] | None, execution: Execution
+    ) -> sql.DataFrame:
+        """Exactly the parts' files. Without `columns`, the format infers them."""
+        keys = [Column(key.name, key.type) for key in layout.keys]
+        parts = [part for part in parts if part.files]
+        if not parts:
+            if columns is None:
+                raise BuildError(f"{layout.location} holds no files to take the columns from", hint="Add a 'schema'.")
+            return empty_frame(execution.spark, [*_without(columns, keys), *keys])
+        groups: dict[object, list[Part]] = {}
+        for part in parts:
+            groups.setdefault(part.root if layout.is_hive else tuple(part.values.items()), []).append(part)
+        if columns is None and len(parts) > 1 and keys:
+            columns = columns_of(self._load(parts, None, None, execution).schema)
+        frames = [self._read_group(group, layout, keys, columns, execution) for group in groups.values()]
+        return reduce(lambda left, right: left.unionByName(right), frames)
+
+    def _read_group(
+        self, parts: list[Part], layout: Layout, keys: list[Column], columns: Sequence[Column] | None, ex: Execution
+    ) -> sql.DataFrame:
+        if layout.is_hive and len(parts) > 1:
+            assert columns is not None
+            # CSV goes by position, so a key that is also among the columns is left to Spark.
+            return self._load(parts, [*columns, *_without(keys, columns)], parts[0].root, ex)
+        nested = len(parts) == 1 and len(parts[0].folders) > 1 and not layout.recursive
+        frame = self._load(parts, columns, parts[0].folders[0].uri if nested else None, ex)
+        for key in keys:
+            value = parts[0].values.get(key.name)
+            constant = F.lit(None if value is None else partition_text(value)).cast(spark_type(key.type))
+            frame = frame.drop(key.name).withColumn(key.name, constant)
+        return frame
+
+    def _load(
+        self, parts: Sequence[Part], columns: Sequence[Column] | None, base: str | None, execution: Execution
+    ) -> sql.DataFrame:
+        files = [file for part in parts for file in part.files]
+        reader = execution.spark.read.format(_SPARK_NAMES.get(self.name.lower(), self.name)).options(**self.options)
+        path_of = execution.files.readable(files)
+        if columns is not None:
+            reader = reader.schema(spark_schema(columns))
+        if base is not None:
+            reader = reader.option("basePath", path_of(base))
+        return reader.load([escape_glob(path_of(file.uri)) for file in files])
+
+
+def _without(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:
+    return [column for column in columns if column.name.lower() not in {other.name.lower() for other in others}]

@@ -1,0 +1,116 @@
+"""Which folder holds which partition."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flow_assets.storage.folders import Folder, descend, matching, matching_below, open_folder
+from flow_assets.storage.store import Store, StoredFile, join
+from loader.entities import Selection
+from loader.errors import ProjectError
+from loader.partition_names import NULL_PARTITION, folder_name, unescape_path_name
+from loader.resources import escape_glob
+from loader.scalars import Key
+from loader.scope import Scope
+from loader.templating.unknown import placeholder
+
+_OPEN_KEY = re.compile(r"⟦[^⟧]*\*[^⟧]*⟧")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One partition's folder with those below it."""
+
+    root: str
+    """The location, or the match of its glob, that it was found under."""
+    values: Mapping[str, Any]
+    folders: Sequence[Folder]
+
+    @property
+    def files(self) -> list[StoredFile]:
+        return [file for folder in self.folders for file in folder.files]
+
+    @property
+    def is_present(self) -> bool:
+        return self.folders[0].is_complete or any(folder.files for folder in self.folders)
+
+
+@dataclass(frozen=True)
+class Layout:
+    location: str
+    keys: Sequence[Key]
+    pattern: str | None
+    scope: Scope
+    recursive: bool = False
+
+    @property
+    def is_hive(self) -> bool:
+        return bool(self.keys) and self.pattern is None
+
+    def folder(self, values: Mapping[str, Any]) -> str:
+        """One partition's path from the location."""
+        if not self.keys:
+            return ""
+        if self.pattern is None:
+            return "/".join(folder_name(key.name, values[key.name]) for key in self.keys)
+        return self._rendered(values)
+
+    def globs(self, selection: Selection) -> list[tuple[dict[str, Any], str]]:
+        """Each combination of the selected values, with its path from the location in glob syntax."""
+        combinations = (dict(zip(selection, values, strict=True)) for values in itertools.product(*selection.values()))
+        return [(values, self._glob(values)) for values in combinations]
+
+    def _glob(self, values: Mapping[str, Any]) -> str:
+        if not self.keys or self.pattern is None:
+            return "/".join(
+                escape_glob(folder_name(key.name, values[key.name])) if key.name in values else f"{key.name}=*"
+                for key in self.keys
+            )
+        literal = {name: escape_glob(value) if isinstance(value, str) else value for name, value in values.items()}
+        unset = {key.name: placeholder("*") for key in self.keys if not self.scope.defines(key.name)}
+        return _OPEN_KEY.sub("*", self._rendered(unset | literal))
+
+    def _rendered(self, values: Mapping[str, Any]) -> str:
+        assert self.pattern is not None
+        path = self.scope.with_values(values).render(self.pattern).strip("/")
+        if {"", ".", ".."} & set(path.removeprefix("./").split("/")) or "" in values.values():
+            raise ProjectError(f"the partition's path '{path}' does not lie inside the location {self.location}")
+        return path.removeprefix("./")
+
+    def find(self, store: Store, selection: Selection) -> list[Part] | None:
+        """The selected partitions that have a folder. None if the location does not exist."""
+        roots = matching(store, self.location)
+        return [part for root in roots for part in self._find_below(store, root, selection)] if roots else None
+
+    def _find_below(self, store: Store, root: Folder, selection: Selection) -> Iterator[Part]:
+        if self.keys and self.pattern:
+            found = [(v, top) for v, glob in self.globs(selection) for top in matching_below(store, root.uri, glob)]
+        else:
+            found = list(self._hive_folders(store, root, selection, {}))
+        for values, top in found:
+            yield Part(root.uri, values, list(descend(store, top, self.recursive)))
+
+    def _hive_folders(
+        self, store: Store, folder: Folder, selection: Selection, values: dict[str, Any]
+    ) -> Iterator[tuple[dict[str, Any], Folder]]:
+        if len(values) == len(self.keys):
+            yield values, folder
+            return
+        key = self.keys[len(values)]
+        wanted = set(selection[key.name]) if key.name in selection else None
+        for name in folder.subfolders:
+            spelled, _, text = map(unescape_path_name, name.partition("="))
+            if spelled.lower() != key.name.lower():
+                continue
+            try:
+                # By value, not by name, so that `month=01` is month 1.
+                value = None if text == NULL_PARTITION else key.parse_exactly(text)
+            except ProjectError as error:
+                if wanted is not None:
+                    continue
+                raise ProjectError(f"{join(folder.uri, name)} is no partition: {error.message}") from None
+            if wanted is None or value in wanted:
+                below = open_folder(store, join(folder.uri, name))
+                yield from self._hive_folders(store, below, selection, values | {key.name: value})

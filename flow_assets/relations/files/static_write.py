@@ -1,0 +1,58 @@
+"""A static write: the target names the partition."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from flow_assets.execution import Execution
+from flow_assets.records import BuildRecord
+from flow_assets.relations.destination import Mode, Published
+from flow_assets.relations.files.destination import FileDestination, summary
+from flow_assets.relations.files.layout import Part
+from flow_assets.spark import sql
+from flow_assets.storage.attempt import Attempt
+from flow_assets.storage.folders import descend, open_folder
+from flow_assets.storage.manifest import MANIFEST, SUCCESS, Manifest
+from flow_assets.storage.store import join
+from flow_assets.storage.stores import Stores
+
+if TYPE_CHECKING:
+    from flow_assets.relations.file import FileRelation
+
+
+class OneFolder(FileDestination):
+    """A given partition, or all of a relation that has none."""
+
+    def __init__(self, relation: FileRelation, values: Mapping[str, Any], mode: Mode, stores: Stores) -> None:
+        super().__init__(relation, relation.layout.folder(values), mode, stores)
+        self.values = values
+
+    def parts(self) -> list[Part]:
+        return [Part(self.layout.location, self.values, list(descend(self.store, open_folder(self.store, self.uri))))]
+
+    def published(self) -> Published:
+        folder = open_folder(self.store, self.uri)
+        marked = folder.is_complete
+        if not marked and folder.files and self.layout.is_hive:
+            # Spark's dynamic writes mark only the top.
+            marked = self.store.stat(join(self.layout.location, SUCCESS)) is not None
+        foreign = marked and not (folder.manifest or folder.damage or folder.is_file or folder.subfolders)
+        written = max((file.modified for file in folder.entries.files.values()), default=0.0) if foreign else None
+        return summary(
+            folder.files, folder.manifest, loaded=marked, damage=self.damage_of(folder), adoptable_since=written
+        )
+
+    def write(self, frame: sql.DataFrame, scratch: str, execution: Execution) -> list[Part]:
+        self.relation.file_format.write(frame, execution.files.path(scratch), [])
+        return [Part(scratch, self.values, [open_folder(self.stores.of(scratch), scratch)])]
+
+    def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
+        attempt.publish([self.plan(self.folder, staged[0].files, manifest)], self.held_lock)
+
+    def amend(self, record: BuildRecord) -> None:
+        folder = open_folder(self.store, self.uri)
+        manifest = folder.manifest or Manifest(commit=self.start().id, files={f.name: f.size for f in folder.files})
+        self.held_lock.confirm()
+        amended = manifest.model_copy(update={"build": record})
+        self.store.replace(join(self.uri, MANIFEST), amended.encode(), folder.manifest_version)

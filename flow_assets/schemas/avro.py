@@ -1,0 +1,76 @@
+import json
+from typing import Annotated, Any, Literal
+
+from flow_assets.schemas.base import ExternalSchema
+from loader.field_types import STRING, Column, FieldType
+from loader.models import Mark
+
+_PRIMITIVES = {
+    "null": "void", "boolean": "boolean", "int": "int", "long": "bigint", "float": "float", "double": "double",
+    "string": "string", "enum": "string", "bytes": "binary", "fixed": "binary",
+}  # fmt: skip
+_LOGICAL = {("int", "date"): "date", ("long", "timestamp-millis"): "timestamp"}
+_WIDENED = {("bigint", "int"): "bigint", ("double", "float"): "double"}
+
+
+class AvroSchema(ExternalSchema):
+    """An Avro record. A field is nullable if its type is a union with null.
+
+    ```yaml
+    kind: avro
+    spec: '{"type": "record", "name": "r", "fields": [{"name": "id", "type": "int"}]}'
+    ```
+    """
+
+    kind: Literal["avro"]
+    nullable: Annotated[bool, Mark.VERIFIES] = False
+    """Makes every field nullable."""
+
+    def parse(self, text: str) -> list[Column]:
+        root = _Types().convert(json.loads(text))[0]
+        if root.name != "struct":
+            raise ValueError("its root is not a record")
+        return list((root.made_nullable() if self.nullable else root).members)
+
+
+class _Types:
+    def __init__(self) -> None:
+        self.named: dict[str, FieldType] = {}
+
+    def convert(self, avro: Any) -> tuple[FieldType, bool]:
+        """The type, and whether it allows null."""
+        if isinstance(avro, list):
+            return self.union(avro)
+        avro = {"type": avro} if isinstance(avro, str) else avro
+        kind = avro["type"]
+        if not isinstance(kind, str):
+            return self.convert(kind)
+        converted = self.single(kind, avro)
+        if kind in ("record", "enum", "fixed"):
+            self.named[avro["name"].rpartition(".")[2]] = converted
+        return converted, kind == "null"
+
+    def single(self, kind: str, avro: Any) -> FieldType:
+        if kind == "record":
+            fields = (Column(field["name"], *self.convert(field["type"]), field.get("doc")) for field in avro["fields"])
+            return FieldType("struct", members=tuple(fields))
+        if kind == "array":
+            return FieldType.array(*self.convert(avro["items"]))
+        if kind == "map":
+            return FieldType.map(STRING, *self.convert(avro["values"]))
+        if kind in _PRIMITIVES:
+            return FieldType(_LOGICAL.get((kind, avro.get("logicalType")), _PRIMITIVES[kind]))
+        if (name := kind.rpartition(".")[2]) not in self.named:
+            raise ValueError(f"the type '{kind}' is unknown, or holds itself")
+        return self.named[name]
+
+    def union(self, members: list[Any]) -> tuple[FieldType, bool]:
+        types = [self.convert(member)[0] for member in members]
+        real = [member for member in types if member.name != "void"] or types
+        nullable = any(member.name == "void" for member in types)
+        if len(real) == 1:
+            return real[0], nullable
+        for names, widened in _WIDENED.items():
+            if sorted(member.name for member in real) == list(names):
+                return FieldType(widened), nullable
+        raise ValueError(f"a union of {' and '.join(map(str, real))} fits no column type")

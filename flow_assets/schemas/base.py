@@ -1,0 +1,68 @@
+"""What every schema kind offers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated
+
+from loader import entities
+from loader.field_types import Column
+from loader.models import AlsoSpelled
+from loader.references import ProjectFile
+
+if TYPE_CHECKING:
+    from flow_assets.execution import Execution
+
+
+class Schema(entities.Schema):
+    def columns(self, execution: Execution) -> list[Column]:
+        """Override where the columns need Spark; else override `declared_columns`."""
+        columns = self.declared_columns()
+        assert columns is not None
+        return columns
+
+    def key_columns(self) -> list[str]:
+        return []
+
+    def refuse_repeats(self, columns: list[Column]) -> None:
+        for name, count in Counter(column.name.lower() for column in columns).items():
+            if count > 1:
+                raise self.error(f"the schema has {count} fields named '{name}'")
+
+
+class ExternalSchema(Schema):
+    """A schema in another tool's notation."""
+
+    file: ProjectFile | None = None
+    """The path of the schema."""
+    url: Annotated[ProjectFile | None, AlsoSpelled("uri")] = None
+    spec: str | None = None
+    """The schema's text itself."""
+
+    def validate_definition(self) -> None:
+        if not (self.file or self.url or self.spec):
+            raise self.error("the schema needs 'file', 'url' or 'spec'")
+        self.refuse_repeats(self._columns)
+
+    def parse(self, text: str) -> list[Column]:
+        """Raises ValueError for text that is no such schema."""
+        raise NotImplementedError
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        source = self.file or self.url
+        try:
+            return self.parse(source.content if source else self.spec or "")
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            problem = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise self.error(
+                f"{source.text if source else 'spec'} is no usable {self.kind} schema: {problem}"
+            ) from error
+
+    def declared_columns(self) -> list[Column]:
+        return self._columns
+
+    def fingerprint(self) -> object:
+        # The text also holds descriptions, which change no row.
+        return [[column.name, str(column.type)] for column in self._columns]

@@ -1,0 +1,23 @@
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.schemas.base import Schema
+from loader.entities import Mapping
+from loader.field_types import Column
+from loader.references import Ref
+
+
+class MappingSchema(Schema):
+    """The columns of a mapping's output.
+
+    ```yaml
+    kind: mapping
+    mapping: people
+    ```
+    """
+
+    kind: Literal["mapping"]
+    mapping: Ref[Mapping]
+
+    def columns(self, execution: Execution) -> list[Column]:
+        return execution.describe(self.mapping)

@@ -1,0 +1,152 @@
+"""Fits rows to a schema, and says where that loses a value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from flow_assets.errors import BuildError
+from flow_assets.spark import F, sql
+from flow_assets.spark.types import column, columns_of, spark_type
+from loader.errors import located, some
+from loader.field_types import INTEGER_BITS, Column, FieldType
+from loader.models import Choice
+
+_NUMBERS = [*INTEGER_BITS, "float", "double"]
+
+
+class ColumnPolicy(Choice):
+    ADD_REMOVE_COLUMNS = "add_remove_columns"
+    IGNORE = "ignore"
+    ERROR = "error"
+    ADD_COLUMNS_OR_IGNORE = "add_columns_or_ignore"
+    ADD_COLUMNS_OR_ERROR = "add_columns_or_error"
+    REMOVE_COLUMNS_OR_IGNORE = "remove_columns_or_ignore"
+    REMOVE_COLUMNS_OR_ERROR = "remove_columns_or_error"
+
+
+class TypePolicy(Choice):
+    CAST_ALWAYS = "cast_always"
+    IGNORE = "ignore"
+    ERROR = "error"
+    CAST_COMPATIBLE_OR_IGNORE = "cast_compatible_or_ignore"
+    CAST_COMPATIBLE_OR_ERROR = "cast_compatible_or_error"
+
+
+class TextPolicy(Choice):
+    PAD_AND_TRUNCATE = "pad_and_truncate"
+    PAD = "pad"
+    TRUNCATE = "truncate"
+    IGNORE = "ignore"
+
+
+@dataclass(frozen=True)
+class Policies:
+    columns: ColumnPolicy = ColumnPolicy.ADD_REMOVE_COLUMNS
+    types: TypePolicy = TypePolicy.CAST_ALWAYS
+    text: TextPolicy = TextPolicy.PAD_AND_TRUNCATE
+
+    @classmethod
+    def for_output(cls, config: Mapping[str, str]) -> Policies:
+        prefix = "flowman.default.relation.output."
+        with located(None, f"setting '{prefix}*'"):
+            return cls(
+                ColumnPolicy.parse(config.get(prefix + "columnMismatchPolicy", cls.columns)),
+                TypePolicy.parse(config.get(prefix + "typeMismatchPolicy", cls.types)),
+                TextPolicy.parse(config.get(prefix + "charVarcharPolicy", cls.text)),
+            )
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Where a cast loses the value: it becomes NULL, overflows or is cut. Both columns are on the source rows."""
+
+    path: str
+    type: FieldType
+    happens: sql.Column
+    value: sql.Column
+
+
+@dataclass
+class Conformer:
+    policies: Policies = field(default_factory=Policies)
+    losses: list[Loss] = field(default_factory=list)
+
+    def conform(self, frame: sql.DataFrame, wanted: Sequence[Column]) -> sql.DataFrame:
+        return frame.select(*self.columns(frame, wanted))
+
+    def columns(self, frame: sql.DataFrame, wanted: Sequence[Column]) -> list[sql.Column]:
+        return self._members((), columns_of(frame.schema), wanted)
+
+    def _members(self, path: tuple[str, ...], present: Sequence[Column], wanted: Sequence[Column]) -> list[sql.Column]:
+        policy, by_name = self.policies.columns, {c.name.lower(): c for c in present}
+        adds, removes = "add" in policy, "remove" in policy
+        missing = [c.name for c in wanted if c.name.lower() not in by_name]
+        extra = [c.name for c in present if c.name.lower() not in {w.name.lower() for w in wanted}]
+        for names, allowed, problem in ((missing, adds, "lack"), (extra, removes, "have, beyond the schema,")):
+            if names and not allowed and policy.endswith("error"):
+                raise BuildError(f"the rows {problem} {some(names, 10)}, and columnMismatchPolicy is {policy}")
+        fitted = [
+            self._value((*path, source.name), source.type, want.type).alias(want.name)
+            if (source := by_name.get(want.name.lower()))
+            else F.lit(None).cast(spark_type(want.type)).alias(want.name)
+            for want in wanted
+            if adds or want.name not in missing
+        ]
+        return fitted + [column(*path, name).alias(name) for name in extra if not removes]
+
+    def _value(self, path: tuple[str, ...], have: FieldType, want: FieldType) -> sql.Column:
+        value = column(*path)
+        if have.name == want.name == "struct":
+            return F.when(value.isNotNull(), F.struct(*self._members(path, have.members, want.members)))
+        if have.name == want.name == "array":
+            return value
+        if have.ddl() != want.ddl() and self._casts(".".join(path), have, want):
+            cast = value.cast(spark_type(want))
+            if (lost := _lost_in_cast(value, cast, have, want)) is not None:
+                self.losses.append(Loss(".".join(path), want, lost, value))
+            value = cast
+        if want.is_text and want.sizes:
+            value = self._fit_text(".".join(path), value, want)
+        return value
+
+    def _casts(self, name: str, have: FieldType, want: FieldType) -> bool:
+        policy = self.policies.types
+        if policy is TypePolicy.CAST_ALWAYS or ("compatible" in policy and _is_wider(want, have)):
+            return True
+        if policy.endswith("error"):
+            raise BuildError(f"the column '{name}' is {have}, not {want}, and typeMismatchPolicy is {policy}")
+        return False
+
+    def _fit_text(self, name: str, value: sql.Column, want: FieldType) -> sql.Column:
+        size = want.sizes[0]
+        if "truncate" in self.policies.text:
+            self.losses.append(Loss(name, want, F.length(F.rtrim(value)) > size, value))
+            value = F.substring(value, 1, size)
+        if want.name == "char" and "pad" in self.policies.text:
+            value = F.when(F.length(value) < size, F.rpad(value, size, " ")).otherwise(value)
+        return value
+
+
+def _is_wider(want: FieldType, have: FieldType) -> bool:
+    if have.name in _NUMBERS and want.name in _NUMBERS:
+        return _NUMBERS.index(want.name) >= _NUMBERS.index(have.name)
+    if have.name == want.name == "decimal":
+        return want.sizes[1] >= have.sizes[1] and want.sizes[0] - want.sizes[1] >= have.sizes[0] - have.sizes[1]
+    return want.is_text or have.name == "void" or (have.name, want.name) == ("date", "timestamp")
+
+
+def _lost_in_cast(value: sql.Column, cast: sql.Column, have: FieldType, want: FieldType) -> sql.Column | None:
+    if _is_wider(want, have) or want.members:
+        return None
+    lost = cast.isNull()
+    if want.name in INTEGER_BITS and (have.is_text or have.name in (*_NUMBERS, "decimal")):
+        lost |= value.cast("double") != cast.cast("double")
+        if not have.is_text:
+            lost |= value.try_cast(spark_type(want)).isNull()
+    elif want.name == "float":
+        lost |= (F.abs(cast) == float("inf")) & (F.abs(value.cast("double")) != float("inf"))
+    elif want.name == "date":
+        lost |= ~value.cast("timestamp").eqNullSafe(cast.cast("timestamp"))
+    # Blank text holds no value to lose.
+    return ((F.trim(value) != "") if have.is_text else value.isNotNull()) & lost

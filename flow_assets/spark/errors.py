@@ -1,0 +1,64 @@
+"""Finds the few words that matter in a Spark error."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+from flow_assets.errors import BuildError
+from loader.errors import FlowAssetsError, located
+from loader.models import Origin
+
+LENIENT_HINT = "With --lenient (or 'lenient: true' in assets.yml) this is a counted warning instead."
+_FILE = re.compile(r"(?:while reading file|footer for file:?) (\S+?)\.?(?:\s|$)")
+_CAUSE = re.compile(r"^(?:Caused by: |: |\()(?:[\w$]+\.)+(\w*(?:Exception|Error)\w*)\)?:? ?(.*)", re.MULTILINE)
+_MALFORMED = re.compile(r"MALFORMED_(RECORD_IN_PARSING|CSV_RECORD)")
+_LONGEST = 400
+
+
+def is_spark_error(error: BaseException) -> bool:
+    return type(error).__module__.partition(".")[0] in ("pyspark", "py4j", "grpc")
+
+
+def explain(error: Exception) -> FlowAssetsError:
+    if isinstance(error, FlowAssetsError):
+        return error
+    if isinstance(error, ConnectionError) or type(error).__name__ in ("Py4JError", "Py4JNetworkError"):
+        return BuildError("Spark stopped unexpectedly", hint="The system may have ended it for lack of memory.")
+    text = _full_text(error)
+    causes = [message or name for name, message in _CAUSE.findall(text)]
+    cause = _shorten(causes[-1] if causes else text)
+    if file := _FILE.search(text):
+        path = unquote(re.sub("^file:/+", "/", file[1]))
+        if _MALFORMED.search(text):
+            return BuildError(f"{path} has a row that does not fit the schema: {cause}", hint=LENIENT_HINT)
+        return BuildError(f"cannot read {path}: {cause}", hint="If the file is damaged, replace or remove it.")
+    if not is_spark_error(error):
+        return BuildError(f"{type(error).__name__}: {_shorten(text)}", hint="Run with -X for the trace.")
+    return BuildError(_shorten(text) if text.startswith("[") else cause)
+
+
+def _full_text(error: Exception) -> str:
+    try:
+        trace = error.getStackTrace() if hasattr(error, "getStackTrace") else getattr(error, "_stackTrace", None)
+        return f"{error}\n{trace or ''}".strip()
+    except Exception:
+        # Py4J asks the JVM for the text, and that may be gone.
+        return type(error).__name__
+
+
+def _shorten(text: str) -> str:
+    line = re.sub(r"\s*SQLSTATE: \w+.*", "", text.strip().split("\n")[0])
+    return line if len(line) <= _LONGEST else line[:_LONGEST] + "..."
+
+
+@contextmanager
+def attributed(origin: Origin) -> Iterator[None]:
+    """Blame errors from the block on a definition."""
+    with located(origin.location, origin.entity):
+        try:
+            yield
+        except Exception as error:
+            if is_spark_error(error):
+                raise explain(error) from error
+            raise

@@ -1,0 +1,91 @@
+"""The settings that Spark starts with, and those that hold while a target builds."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from flow_assets.errors import BuildError
+from flow_assets.spark import sql
+
+_RESULTS = {"spark.sql.ansi.enabled": "false", "spark.sql.session.timeZone": "UTC"}
+_READING = {
+    # Spark is handed files that are already listed, so a job to list them again only costs time.
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": "2147483647",
+    # With pruning, whether a row with too many values is noticed depends on the columns in use.
+    "spark.sql.csv.parser.columnPruning.enabled": "false",
+}
+_SPEED_ONLY = re.compile(
+    r"spark\.sql\.(shuffle|adaptive|autoBroadcast|broadcast|files\.(max|min|open)|warehouse|ui|execution|codegen"
+    r"|cbo|join|inMemory|debug|statistics|sources\.parallel|optimizer|.*[vV]ectorized)"
+)
+_GIB = 1024**3
+
+
+def build_settings(config: Mapping[str, str]) -> dict[str, str]:
+    return _RESULTS | _READING | {key: value for key, value in config.items() if not key.startswith("flowman.")}
+
+
+def result_settings(config: Mapping[str, str]) -> dict[str, str]:
+    """The settings that can change rows."""
+    relevant = ("spark.sql.", "flowman.default.relation.input.", "flowman.default.relation.output.")
+    return _RESULTS | {k: v for k, v in config.items() if k.startswith(relevant) and not _SPEED_ONLY.match(k)}
+
+
+def is_remote(config: Mapping[str, str]) -> bool:
+    return "spark.remote" in config or "SPARK_REMOTE" in os.environ
+
+
+def start_settings(name: str, config: Mapping[str, str], state: Path) -> dict[str, str]:
+    if is_remote(config):
+        return build_settings(config)
+    defaults = {"spark.app.name": f"flow-assets: {name}", "spark.ui.showConsoleProgress": "false"}
+    # An installed Spark has defaults of its own, which may name a cluster.
+    installed = any(variable in os.environ for variable in ("SPARK_HOME", "SPARK_CONF_DIR"))
+    if config.get("spark.master", "" if installed else "local").startswith("local"):
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        defaults |= {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.driver.memory": f"{min(8, max(1, memory // 4 // _GIB))}g",
+            "spark.ui.enabled": "false",
+            "spark.sql.warehouse.dir": str(state / "warehouse"),
+        }
+    return defaults | build_settings(config)
+
+
+def require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not (Path(home, "bin", "java").exists() if home else shutil.which("java")):
+        raise BuildError(
+            f"Spark needs Java 17 or later, and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}",
+            hint="Run: sudo apt install default-jre-headless (Debian, Ubuntu), or brew install openjdk@17 (macOS).",
+        )
+
+
+@contextmanager
+def configured(spark: sql.SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
+    """Apply the settings that a running Spark can take, and put the old ones back: it may be someone else's."""
+    before: dict[str, str | None] = {}
+    try:
+        for key, value in settings.items():
+            if key.startswith("spark.sql.") and spark.conf.isModifiable(key) and (old := spark.conf.get(key)) != value:
+                before[key] = old
+                spark.conf.set(key, value)
+        yield
+    finally:
+        # The JVM may be what has just died.
+        with suppress(Exception):
+            for key, old in before.items():
+                spark.conf.unset(key) if old is None else spark.conf.set(key, old)
+
+
+def start_spark(name: str, config: Mapping[str, str], state: Path) -> sql.SparkSession:
+    """For work outside a Dagster run."""
+    if not is_remote(config):
+        require_java()
+    return sql.SparkSession.builder.config(map=dict(start_settings(name, config, state))).getOrCreate()

@@ -1,0 +1,1 @@
+"""Listing, staging and publishing files. Knows nothing of Spark, Dagster or targets."""

@@ -1,0 +1,134 @@
+"""Lists data the way that our readers see it: by the manifest, where there is one."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from flow_assets.errors import StorageError
+from flow_assets.storage.manifest import MANIFEST, SUCCESS, DamagedManifest, Manifest, attempt_of
+from flow_assets.storage.store import Entries, Store, StoredFile, is_hidden, join
+from loader.errors import some
+from loader.resources import glob_pattern, has_glob
+
+log = logging.getLogger(__name__)
+_LISTINGS = 4
+
+
+@dataclass(frozen=True)
+class Folder:
+    """One level of a folder, or a plain file in a folder's place."""
+
+    uri: str
+    entries: Entries = field(default_factory=Entries)
+    exists: bool = False
+    is_file: bool = False
+    own_manifest: Manifest | None = None
+    """Placeholders too."""
+    damage: str | None = None
+    """What keeps the manifest's files from being read."""
+
+    @property
+    def manifest(self) -> Manifest | None:
+        return None if self.own_manifest is None or self.own_manifest.placeholder else self.own_manifest
+
+    @property
+    def manifest_version(self) -> str | None:
+        return self.entries.files[MANIFEST].version if MANIFEST in self.entries.files else None
+
+    @property
+    def visible(self) -> list[StoredFile]:
+        return [file for name, file in self.entries.files.items() if self.is_file or not is_hidden(name)]
+
+    @property
+    def files(self) -> list[StoredFile]:
+        """The data."""
+        return [file for file in self.visible if self.own_manifest is None or file.name in self.own_manifest.files]
+
+    @property
+    def strays(self) -> list[StoredFile]:
+        """Files that the manifest does not list."""
+        return [file for file in self.visible if self.own_manifest and file.name not in self.own_manifest.files]
+
+    @property
+    def foreign(self) -> list[StoredFile]:
+        """Strays that no write of ours explains."""
+        superseded = set(self.own_manifest.superseded if self.own_manifest else ())
+        return [file for file in self.strays if not attempt_of(file.name) and file.name not in superseded]
+
+    @property
+    def subfolders(self) -> list[str]:
+        return [name for name in self.entries.folders if not is_hidden(name)]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether a writer finished here, even with no rows."""
+        marked = SUCCESS in self.entries.files or "_spark_metadata" in self.entries.folders
+        return self.is_file or marked or self.manifest is not None
+
+    def checked(self) -> "Folder":
+        """For reading: raises if the data is not whole."""
+        if self.damage:
+            raise StorageError(f"{self.uri}: {self.damage}", hint="Build the target that writes it again.")
+        if self.foreign:
+            log.warning("%s: not in the manifest, so not read: %s", self.uri, some([f.name for f in self.foreign]))
+        return self
+
+
+def plain_file(file: StoredFile) -> Folder:
+    return Folder(file.uri, Entries({file.name: file}), exists=True, is_file=True)
+
+
+def open_folder(store: Store, uri: str) -> Folder:
+    # A commit between listing and reading the manifest looks like damage, until the next look.
+    for _ in range(_LISTINGS):
+        folder = _look(store, uri)
+        if not folder.damage:
+            break
+    return folder
+
+
+def _look(store: Store, uri: str) -> Folder:
+    entries = store.entries(uri)
+    if entries is None:
+        return plain_file(file) if (file := store.stat(uri)) else Folder(uri)
+    if MANIFEST not in entries.files:
+        return Folder(uri, entries, exists=True)
+    try:
+        manifest = Manifest.decode(store.read(join(uri, MANIFEST)) or b"", join(uri, MANIFEST))
+    except DamagedManifest:
+        return Folder(uri, entries, exists=True, damage="the manifest is damaged")
+    sizes = {name: file.size for name, file in entries.files.items()}
+    wrong = [name for name, size in (manifest.files if manifest else {}).items() if sizes.get(name) != size]
+    damage = f"missing or changed since it was published: {some(wrong)}" if wrong else None
+    return Folder(uri, entries, exists=True, own_manifest=manifest, damage=damage)
+
+
+def descend(store: Store, folder: Folder, recursive: bool = False) -> Iterator[Folder]:
+    """The folder, and those below it that Spark would read: the `key=value` ones, or all if `recursive`."""
+    yield folder
+    for name in folder.subfolders if folder.manifest is None else ():
+        if recursive or "=" in name:
+            yield from descend(store, open_folder(store, join(folder.uri, name)), recursive)
+
+
+def matching(store: Store, glob: str) -> list[Folder]:
+    """The files and folders that a path in Hadoop's glob syntax names. A path that exists as it is written wins."""
+    if (literal := open_folder(store, glob)).exists or not has_glob(glob):
+        return [literal] if literal.exists else []
+    segments = glob.split("/")
+    fixed = next(index for index, segment in enumerate(segments) if has_glob(segment))
+    return matching_below(store, "/".join(segments[:fixed]) or "/", "/".join(segments[fixed:]))
+
+
+def matching_below(store: Store, base: str, glob: str) -> list[Folder]:
+    if not has_glob(glob):
+        return [folder] if (folder := open_folder(store, join(base, glob))).exists else []
+    name, _, rest = glob.partition("/")
+    if not has_glob(name):
+        return matching_below(store, join(base, name), rest)
+    above, pattern = open_folder(store, base), glob_pattern(name)
+    names = filter(pattern.fullmatch, above.subfolders)
+    found = [folder for name in names for folder in matching_below(store, join(base, name), rest)]
+    if not rest and not above.is_file and any(pattern.fullmatch(file.name) for file in above.files):
+        found += [plain_file(file) for file in above.checked().files if pattern.fullmatch(file.name)]
+    return found

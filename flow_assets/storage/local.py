@@ -1,0 +1,141 @@
+"""The local file system."""
+
+import fcntl
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from flow_assets.errors import StorageError
+from flow_assets.storage.store import Entries, Lock, Store, StoredFile, parent
+
+_ABSENT = (FileNotFoundError, NotADirectoryError)
+
+
+@contextmanager
+def explained(action: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot {action} {error.filename or path}: {error.strerror or error}") from error
+
+
+def sync(path: str) -> None:
+    """Make a file's content, or a folder's entries, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _stored(path: str, status: os.stat_result) -> StoredFile:
+    return StoredFile(path, status.st_size, str(status.st_mtime_ns), status.st_mtime)
+
+
+class LocalStore(Store):
+    def entries(self, folder: str) -> Entries | None:
+        found = Entries()
+        with explained("list", folder):
+            try:
+                listed = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            except _ABSENT:
+                return None
+            for entry in listed:
+                with suppress(FileNotFoundError):
+                    if entry.is_dir():
+                        found.folders.append(entry.name)
+                    elif entry.is_file():
+                        found.files[entry.name] = _stored(entry.path, entry.stat())
+        return found
+
+    def stat(self, uri: str) -> StoredFile | None:
+        with explained("read", uri), suppress(*_ABSENT):
+            status = os.stat(uri)
+            return _stored(uri, status) if stat.S_ISREG(status.st_mode) else None
+        return None
+
+    def read(self, uri: str) -> bytes | None:
+        with explained("read", uri), suppress(*_ABSENT), open(uri, "rb") as file:
+            return file.read()
+        return None
+
+    def write(self, uri: str, content: bytes) -> None:
+        draft = f"{parent(uri)}/.{uuid.uuid4().hex}.draft"
+        with explained("write", uri):
+            os.makedirs(parent(uri), exist_ok=True)
+            try:
+                with open(draft, "wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+                os.replace(draft, uri)
+            finally:
+                self.delete([draft])
+            sync(parent(uri))
+
+    def delete(self, uris: Sequence[str]) -> None:
+        for uri in uris:
+            with explained("delete", uri), suppress(*_ABSENT):
+                os.unlink(uri)
+
+    def delete_tree(self, uri: str) -> None:
+        if os.path.islink(uri) or not os.path.isdir(uri):
+            self.delete([uri])
+            return
+        # An interrupted Spark task may still be adding files, or another writer sweeping the same leftover.
+        for _ in range(3):
+            shutil.rmtree(uri, ignore_errors=True)
+        with explained("delete", uri), suppress(FileNotFoundError):
+            shutil.rmtree(uri)
+
+    def move_in(self, moves: Sequence[tuple[StoredFile, str]]) -> None:
+        for file, destination in moves:
+            with explained("write", destination):
+                os.makedirs(parent(destination), exist_ok=True)
+                shutil.move(file.uri, destination)
+                sync(destination)
+
+    def make_folder(self, uri: str) -> None:
+        with explained("create", uri):
+            os.makedirs(uri, exist_ok=True)
+
+    def remove_if_empty(self, folder: str) -> None:
+        with suppress(OSError):
+            os.rmdir(folder)
+
+    def try_lock(self, uri: str) -> Lock | None:
+        with explained("lock", uri):
+            while True:
+                # A writer that leaves removes its lock file and the folder, at any moment in between.
+                with suppress(FileNotFoundError):
+                    os.makedirs(parent(uri), exist_ok=True)
+                    lock = _FileLock(uri)
+                    try:
+                        fcntl.flock(lock.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        lock.file.close()
+                        return None
+                    if lock.is_in_place():
+                        return lock
+                    lock.file.close()
+
+
+class _FileLock(Lock):
+    """The kernel frees it when its process dies."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.file = open(path, "ab")  # noqa: SIM115
+
+    def is_in_place(self) -> bool:
+        with suppress(*_ABSENT):
+            return os.path.samestat(os.fstat(self.file.fileno()), os.stat(self.path))
+        return False
+
+    def release(self) -> None:
+        with self.file, suppress(OSError):
+            if self.is_in_place():
+                os.unlink(self.path)

@@ -1,0 +1,93 @@
+"""One writer per partition, or one for the whole location. Whoever takes a lock sweeps up after the dead."""
+
+import hashlib
+import logging
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flow_assets.storage.attempt import Attempt
+from flow_assets.storage.protocols import STAGING, left_beside
+from flow_assets.storage.store import Entries, Lock, Store, join
+
+log = logging.getLogger(__name__)
+WHOLE = "all"
+_LOCK_SUFFIX = ".lock"
+
+
+def slot_of(folder: str) -> str:
+    """The lock's name for a folder of the location."""
+    return hashlib.sha256(folder.encode()).hexdigest()[:16] if folder else WHOLE
+
+
+class Locks:
+    """A partition's writer takes its own slot and then passes through `WHOLE`.
+
+    The writer of the whole location keeps `WHOLE`, which stops newcomers, and waits for the rest to leave.
+    """
+
+    def __init__(self, store: Store, location: str) -> None:
+        self.store, self.location = store, location
+        self._staging = join(location, STAGING)
+        self._waiting_since: float | None = None
+        self._said = False
+
+    def slots_in_use(self) -> set[str]:
+        """By a live writer or a dead one."""
+        entries = self.store.entries(self._staging) or Entries()
+        locks = {name.removesuffix(_LOCK_SUFFIX) for name in entries.files if name.endswith(_LOCK_SUFFIX)}
+        locks |= {WHOLE} if left_beside(self.store, self.location) else set()
+        return locks | {name.partition("-")[0] for name in entries.folders}
+
+    @contextmanager
+    def hold(self, slot: str) -> Iterator[Lock]:
+        was_there = self.store.entries(self.location) is not None
+        while not (lock := self._enter(slot)):
+            self._wait()
+        try:
+            self._sweep(slot)
+            for other in self.slots_in_use() - {slot, WHOLE}:
+                while not self._sweep_if_free(other) and slot == WHOLE:
+                    self._wait()
+            yield lock
+        finally:
+            lock.release()
+            self.store.remove_if_empty(self._staging)
+            if not was_there:
+                self.store.remove_if_empty(self.location)
+
+    def _try(self, slot: str) -> Lock | None:
+        return self.store.try_lock(join(self._staging, slot + _LOCK_SUFFIX))
+
+    def _enter(self, slot: str) -> Lock | None:
+        lock, passed = self._try(slot), False
+        try:
+            passed = lock is not None and (slot == WHOLE or self._sweep_if_free(WHOLE))
+        finally:
+            if lock and not passed:
+                lock.release()
+        return lock if passed else None
+
+    def _sweep_if_free(self, slot: str) -> bool:
+        if not (lock := self._try(slot)):
+            return False
+        try:
+            self._sweep(slot)
+        finally:
+            lock.release()
+        return True
+
+    def _sweep(self, slot: str) -> None:
+        for name in (self.store.entries(self._staging) or Entries()).folders:
+            if (attempt := Attempt.found(self.store, self.location, name)).slot == slot:
+                attempt.sweep()
+        if slot == WHOLE and (leftover := left_beside(self.store, self.location)):
+            self.store.delete_tree(leftover)
+
+    def _wait(self) -> None:
+        self._waiting_since = self._waiting_since or time.monotonic()
+        if not self._said and time.monotonic() - self._waiting_since > 1:
+            log.warning("waiting for another writer of %s", self.location)
+            self._said = True
+        time.sleep(random.uniform(0.05, 0.4))

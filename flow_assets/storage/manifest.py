@@ -1,0 +1,66 @@
+"""The manifest: the list of a folder's files, whose arrival is the commit. See docs/storage.md."""
+
+import json
+import re
+from typing import Literal
+
+from pydantic import ValidationError
+
+from flow_assets.errors import StorageError
+from flow_assets.records import BuildRecord, Stored
+
+MANIFEST, SUCCESS = "_manifest.json", "_SUCCESS"
+FORMAT, VERSION = "flow-assets", 1
+_OUR_FILE = re.compile(r"part-\d+-fa([0-9a-f]{20})(\..*)?")
+
+
+class DamagedManifest(StorageError):
+    pass
+
+
+class Manifest(Stored):
+    format: Literal["flow-assets"] = "flow-assets"
+    version: Literal[1] = 1
+    commit: str
+    files: dict[str, int]
+    """Sizes, by path from the manifest's folder."""
+    build: BuildRecord | None = None
+    batches: list[str] = []
+    """The latest appends, so that a retry of one is recognised."""
+    superseded: list[str] = []
+    """Files of the version before, which are deleted after the commit."""
+    placeholder: bool = False
+    """Describes what was there before our first commit, to hide new files until then."""
+    fence: str | None = None
+    """Set when a dead writer's files are swept, so that its conditional commit cannot succeed after all."""
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
+
+    @classmethod
+    def decode(cls, content: bytes, uri: str) -> "Manifest | None":
+        """None for another tool's file of the same name."""
+        try:
+            data = json.loads(content)
+            if not isinstance(data, dict) or data.get("format") != FORMAT:
+                return None
+            if isinstance(data.get("version"), int) and data["version"] > VERSION:
+                raise StorageError(
+                    f"{uri} has format version {data['version']}; this release reads up to {VERSION}",
+                    hint="Upgrade flow-assets.",
+                )
+            return cls.model_validate(data)
+        except (ValueError, ValidationError) as error:
+            raise DamagedManifest(f"{uri} is damaged", hint="Build the target that writes it again.") from error
+
+
+def file_name(number: int, attempt: str, spark_name: str) -> str:
+    """A name that no other attempt uses, with the format's and the codec's suffixes."""
+    suffixes = re.sub(r"^[^.]*(\.c\d+)?", "", spark_name)
+    return f"part-{number:05d}-fa{attempt}{suffixes}"
+
+
+def attempt_of(name: str) -> str | None:
+    """The attempt that wrote a file, if we did."""
+    match = _OUR_FILE.fullmatch(name)
+    return match[1] if match else None

@@ -1,0 +1,218 @@
+"""The two ways of making one folder's staged files visible."""
+
+import ctypes
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+from flow_assets.records import Stored
+from flow_assets.storage.folders import Folder, open_folder
+from flow_assets.storage.local import LocalStore, explained, sync
+from flow_assets.storage.manifest import MANIFEST, SUCCESS, Manifest, attempt_of
+from flow_assets.storage.store import Store, StoredFile, join, parent
+
+STAGING = "_staging"
+Moves = Sequence[tuple[StoredFile, str]]
+"""Staged files, each with its final name."""
+
+
+class Change(Stored):
+    """What happens to one folder. It is kept in the journal."""
+
+    folder: str
+    """From the location, which itself is the empty path."""
+    manifest: Manifest
+    removes: bool = False
+    keeps: bool = False
+    """Whether what the folder holds stays, as in an append."""
+    swaps: bool = False
+    replaces: str | None = None
+    """The version of the manifest that this one is put over."""
+
+
+@dataclass(frozen=True)
+class InPlace:
+    """For any store: add the files, put the manifest, delete the old files.
+
+    Readers that go by the manifest see one version. Others can see both, until the delete.
+    """
+
+    store: Store
+    location: str
+    attempt: str
+
+    def prepare(self, change: Change, old: Folder, moves: Moves) -> Change:
+        manifest_uri, version = join(old.uri, MANIFEST), old.manifest_version
+        if old.is_file:
+            self.store.delete([old.uri])
+        if old.own_manifest is None:
+            files = {} if old.is_file else {file.name: file.size for file in old.files}
+            placeholder = Manifest(commit=self.attempt, files=files, placeholder=True)
+            self.store.replace(manifest_uri, placeholder.encode(), version)
+            version = open_folder(self.store, old.uri).manifest_version
+        self.store.move_in([(file, join(old.uri, name)) for file, name in moves])
+        manifest = change.manifest.model_copy(update={"superseded": self._superseded(change, old)})
+        return change.model_copy(update={"manifest": manifest, "replaces": version})
+
+    def _superseded(self, change: Change, old: Folder) -> list[str]:
+        names = [] if old.is_file else [file.name for file in old.visible]
+        if not (change.keeps or change.removes):
+            nested = (file for name in old.subfolders for file in self.store.walk(join(old.uri, name)))
+            names += [file.uri.removeprefix(old.uri + "/") for file in nested]
+        return [name for name in names if name not in change.manifest.files]
+
+    def commit(self, change: Change) -> None:
+        self.store.replace(join(self.location, change.folder, MANIFEST), change.manifest.encode(), change.replaces)
+        self._finish(change)
+
+    def _finish(self, change: Change) -> None:
+        folder = join(self.location, change.folder)
+        self.store.delete([join(folder, name) for name in change.manifest.superseded])
+        if change.removes:
+            self.store.delete([join(folder, SUCCESS), join(folder, MANIFEST)])
+            self.store.remove_if_empty(folder)
+        else:
+            self.store.write(join(folder, SUCCESS), b"")
+
+    def recover(self, change: Change, forward: bool) -> None:
+        """Finish a change whose writer stopped, if it is committed or has to be; else take it back."""
+        folder = open_folder(self.store, join(self.location, change.folder))
+        current, manifest_uri = folder.own_manifest, join(folder.uri, MANIFEST)
+        if current and not current.placeholder and current.commit == change.manifest.commit:
+            self._finish(change.model_copy(update={"manifest": current}))
+            return
+        if forward and current:
+            self.commit(change.model_copy(update={"replaces": folder.manifest_version}))
+            return
+        if current:
+            fenced = current.model_copy(update={"fence": uuid.uuid4().hex})
+            self.store.replace(manifest_uri, fenced.encode(), folder.manifest_version)
+        self.store.delete([file.uri for file in folder.strays if attempt_of(file.name) == self.attempt])
+        if current and current.placeholder and current.commit == self.attempt:
+            self.store.delete([manifest_uri])
+            self.store.remove_if_empty(folder.uri)
+
+
+@dataclass(frozen=True)
+class Swap:
+    """For local disk: assemble the new folder aside, and exchange it with the old in one system call."""
+
+    store: Store
+    location: str
+    attempt: str
+    staging: str
+
+    def is_possible(self, folder: str) -> bool:
+        if not isinstance(self.store, LocalStore):
+            return False
+        path = self._path(folder)
+        if not folder and (os.path.ismount(path) or not os.access(parent(path), os.W_OK)):
+            return False
+        if os.path.lexists(path) and os.lstat(path).st_dev != os.stat(self.staging).st_dev:
+            return False
+        probes = [join(self.staging, "probe-a"), join(self.staging, "probe-b")]
+        try:
+            for probe in probes:
+                os.makedirs(probe, exist_ok=True)
+            exchange(*probes)
+        except OSError:
+            return False
+        return True
+
+    def _path(self, folder: str) -> str:
+        return join(os.path.realpath(self.location), folder)
+
+    def _aside(self, folder: str) -> str:
+        return join(self.staging, "ready", folder) if folder else join(_beside(self.location), self.attempt)
+
+    def prepare(self, change: Change, old: Folder, moves: Moves) -> Change:
+        aside = self._aside(change.folder)
+        self.store.make_folder(parent(aside) if change.removes else aside)
+        if change.removes:
+            return change
+        with explained("write", aside):
+            if old.exists and not old.is_file:
+                shutil.copymode(old.uri, aside)
+            if change.keeps and old.exists:
+                _link_tree(old.uri, aside, skip={file.name for file in old.visible} - change.manifest.files.keys())
+        self.store.move_in([(file, join(aside, name)) for file, name in moves])
+        self.store.write(join(aside, SUCCESS), b"")
+        self.store.write(join(aside, MANIFEST), change.manifest.encode())
+        return change
+
+    def commit(self, change: Change) -> None:
+        path, aside = self._path(change.folder), self._aside(change.folder)
+        with explained("publish", path):
+            if change.removes:
+                os.rename(path, aside)
+            elif os.path.lexists(path):
+                exchange(aside, path)
+            else:
+                os.makedirs(parent(path), exist_ok=True)
+                os.rename(aside, path)
+            sync(parent(path))
+            if change.keeps and os.path.isdir(aside):
+                # Another tool may have added a file since the folder was linked.
+                _link_tree(aside, path, skip={name for name in os.listdir(aside) if attempt_of(name)})
+        self._discard(change)
+        if change.removes:
+            self.store.remove_if_empty(parent(path))
+
+    def _discard(self, change: Change) -> None:
+        self.store.delete_tree(self._aside(change.folder))
+        self.store.remove_if_empty(_beside(self.location))
+
+    def recover(self, change: Change, forward: bool) -> None:
+        folder = open_folder(self.store, self._path(change.folder))
+        done = not folder.exists if change.removes else folder.manifest and folder.manifest.commit == self.attempt
+        if forward and not done:
+            self.commit(change)
+        self._discard(change)
+
+
+def _beside(location: str) -> str:
+    """Where a whole location is assembled, since a folder cannot be exchanged with one inside it."""
+    above, name = os.path.split(os.path.realpath(location))
+    return join(above, f".{name}.swap")
+
+
+def left_beside(store: Store, location: str) -> str | None:
+    """What a writer leaves that dies just after swapping a whole location, its own journal with it."""
+    return _beside(location) if isinstance(store, LocalStore) and os.path.isdir(_beside(location)) else None
+
+
+def _link_tree(source: str, destination: str, skip: set[str]) -> None:
+    def link(old: str, new: str) -> None:
+        try:
+            os.link(old, new)
+        except FileExistsError:
+            pass
+        except OSError:
+            if not os.path.exists(new):
+                shutil.copy2(old, new)
+
+    ignored = {STAGING, MANIFEST, SUCCESS, *skip}
+    shutil.copytree(source, destination, ignore=lambda *_: ignored, copy_function=link, dirs_exist_ok=True)
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def exchange(first: str, second: str) -> None:
+    """Raises OSError where the system or the file system cannot do it."""
+    at_cwd, swap = -100, 2
+    with suppress(AttributeError):
+        if sys.platform == "darwin":
+            result = _libc().renamex_np(os.fsencode(first), os.fsencode(second), swap)
+        else:
+            result = _libc().renameat2(at_cwd, os.fsencode(first), at_cwd, os.fsencode(second), swap)
+        if result == 0:
+            return
+    raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), second)

@@ -1,0 +1,100 @@
+"""What a file system or object store has to offer. Paths are normalized URIs without a trailing slash."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    uri: str
+    size: int
+    version: str
+    """Changes whenever the content does: an ETag or a modification time."""
+    modified: float
+
+    @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Entries:
+    """One level of a folder."""
+
+    files: dict[str, StoredFile] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)
+
+
+class Lock(ABC):
+    @abstractmethod
+    def release(self) -> None: ...
+
+    def confirm(self) -> None:  # noqa: B027
+        """Raise if the lock has been lost, which only a lease can be."""
+
+
+class Store(ABC):
+    @abstractmethod
+    def entries(self, folder: str) -> Entries | None:
+        """None if there is no such folder."""
+
+    @abstractmethod
+    def stat(self, uri: str) -> StoredFile | None:
+        """None if there is no such file."""
+
+    @abstractmethod
+    def read(self, uri: str) -> bytes | None:
+        """None if there is no such file."""
+
+    @abstractmethod
+    def write(self, uri: str, content: bytes) -> None:
+        """Readers see the old content or the new, never a part."""
+
+    def replace(self, uri: str, content: bytes, version: str | None) -> None:
+        """Write over exactly this version of the file, or with None where there is no file.
+
+        Where a lock cannot be lost, holding it is condition enough.
+        """
+        self.write(uri, content)
+
+    @abstractmethod
+    def delete(self, uris: Sequence[str]) -> None:
+        """Files that are already gone are no error."""
+
+    @abstractmethod
+    def delete_tree(self, uri: str) -> None: ...
+
+    @abstractmethod
+    def move_in(self, moves: Sequence[tuple[StoredFile, str]]) -> None:
+        """Bring staged files to their places. The originals may or may not remain."""
+
+    @abstractmethod
+    def try_lock(self, uri: str) -> Lock | None:
+        """None while another writer holds it. A dead writer's lock frees itself."""
+
+    def make_folder(self, uri: str) -> None:  # noqa: B027
+        """Nothing to do where folders are only parts of names."""
+
+    def remove_if_empty(self, folder: str) -> None:  # noqa: B027
+        """Nothing to do where folders are only parts of names."""
+
+    def walk(self, folder: str) -> Iterator[StoredFile]:
+        """Every file below `folder`, hidden ones too."""
+        entries = self.entries(folder) or Entries()
+        yield from entries.files.values()
+        for name in entries.folders:
+            yield from self.walk(join(folder, name))
+
+
+def join(folder: str, *names: str) -> str:
+    return "/".join([folder.removesuffix("/"), *filter(None, names)])
+
+
+def parent(uri: str) -> str:
+    return uri.rpartition("/")[0] or "/"
+
+
+def is_hidden(name: str) -> bool:
+    """Spark's rule for files and folders that hold no data."""
+    return (name.startswith("_") and "=" not in name) or name.startswith(".") or name.endswith("._COPYING_")

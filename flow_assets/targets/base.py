@@ -1,0 +1,41 @@
+"""What every target kind offers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from flow_assets.building.decision import Decision
+from flow_assets.building.runtime import Runtime
+from flow_assets.metrics.report import BuildReport
+from loader import entities
+from loader.models import Mark, Model
+
+if TYPE_CHECKING:
+    from flow_assets.storage.stores import Stores
+
+
+class TargetDocumentation(Model):
+    description: str | None = None
+
+
+class Target(entities.Target):
+    documentation: Annotated[TargetDocumentation | None, Mark.COSMETIC] = None
+
+    @property
+    def summary(self) -> str | None:
+        return self.description or (self.documentation.description if self.documentation else None)
+
+    def validate_use(self, stores: Stores) -> None:
+        """Raise for a mistake that shows only together with the entities that the target names."""
+
+    def decide(self, runtime: Runtime) -> Decision:
+        """What `build` would do now. Starts no Spark and changes nothing."""
+        raise NotImplementedError
+
+    def build(self, runtime: Runtime, report: BuildReport) -> None:
+        """Bring the target up to date. `report` is filled as far as the build gets."""
+        raise NotImplementedError
+
+    def verify(self, runtime: Runtime, report: BuildReport) -> None:
+        """Check what is published, and change nothing."""
+        raise NotImplementedError

@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.spark import sql
+from flow_assets.targets.writing import WritingTarget
+from loader.entities import Mapping, Read, Relation
+from loader.errors import located
+from loader.references import Ref
+
+
+class RelationTarget(WritingTarget):
+    """Writes a mapping's rows to a relation.
+
+    ```yaml
+    kind: relation
+    mapping: people
+    relation: {kind: file, format: parquet, location: $basedir/people}
+    ```
+    """
+
+    kind: Literal["relation"]
+    relation: Ref[Relation]
+    """By name, or written in place."""
+    mapping: Ref[Mapping] | None = None
+    """Without one, nothing is written."""
+    partition: dict[str, str] = {}
+    """A value for every partition column. With none, the rows' own values decide."""
+
+    @property
+    def is_asset(self) -> bool:
+        return self.mapping is not None
+
+    def output(self) -> Read:
+        with located(self.origin.location, self.label):
+            relation = self.relation.get()
+            selection = relation.select(self.partition)
+        if selection and (missing := [key.name for key in relation.partition_keys() if key.name not in selection]):
+            raise self.error(
+                f"'partition' lacks {', '.join(missing)}", "Give every partition column, or none for a dynamic write."
+            )
+        return Read(relation, selection)
+
+    def rows(self, execution: Execution) -> sql.DataFrame:
+        assert self.mapping is not None
+        return execution.frame(self.mapping)

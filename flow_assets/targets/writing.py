@@ -1,0 +1,133 @@
+"""What the targets that write rows to a relation share."""
+
+from __future__ import annotations
+
+from typing import Annotated, cast
+
+from flow_assets.building import decision, writing
+from flow_assets.building.decision import BuildPolicy, Decision
+from flow_assets.building.runtime import Runtime
+from flow_assets.execution import Execution
+from flow_assets.mappings.base import Mapping
+from flow_assets.metrics.report import BuildReport
+from flow_assets.records import Severity
+from flow_assets.relations.base import Relation, SchemaRelation
+from flow_assets.relations.destination import Destination, Mode
+from flow_assets.spark import sql
+from flow_assets.storage.stores import Stores
+from flow_assets.targets.base import Target
+from flow_assets.verifying import rules
+from flow_assets.verifying.rules import Rule
+from loader.entities import Read, mappings_named_in, upstream_mappings
+from loader.errors import ProjectError, located
+from loader.models import Mark
+from loader.resources import Resource
+
+_DEFAULTS = "flowman.default.target."
+
+
+class WritingTarget(Target):
+    mode: Mode | None = None
+    """`overwrite` (the default), `overwrite_dynamic`, `append`, `ignore` or `error`."""
+    build_policy: Annotated[BuildPolicy | None, Mark.COSMETIC] = None
+    """One of Flowman's rules for when to build, in place of ours, which is: when out of date."""
+    parallelism: int | None = None
+    """At most this many files, 16 by default. 0 leaves it to Spark."""
+    rebalance: bool | None = None
+    """Exactly `parallelism` files, of even size."""
+
+    def output(self) -> Read:
+        """The partition that is written."""
+        raise NotImplementedError
+
+    def rows(self, execution: Execution) -> sql.DataFrame:
+        raise NotImplementedError
+
+    @property
+    def sink(self) -> Relation:
+        return cast(Relation, self.output().relation)
+
+    def written(self) -> Read | None:
+        return self.output() if self.is_asset else None
+
+    def _default(self, key: str, fallback: str) -> str:
+        return self.scope.project.config.get(_DEFAULTS + key, fallback).strip()
+
+    @property
+    def output_mode(self) -> Mode:
+        with located(None, f"setting '{_DEFAULTS}outputMode'"):
+            return self.mode or Mode.parse(self._default("outputMode", Mode.OVERWRITE))
+
+    @property
+    def policy(self) -> BuildPolicy | None:
+        with located(None, f"setting '{_DEFAULTS}buildPolicy'"):
+            return self.build_policy or (
+                BuildPolicy.parse(text) if (text := self._default("buildPolicy", "")) else None
+            )
+
+    def sized(self, frame: sql.DataFrame) -> sql.DataFrame:
+        try:
+            files = int(self._default("parallelism", "16")) if self.parallelism is None else self.parallelism
+        except ValueError as error:
+            raise ProjectError(f"the setting '{_DEFAULTS}parallelism' is not an integer") from error
+        evenly = self._default("rebalance", "").lower() == "true" if self.rebalance is None else self.rebalance
+        return frame if files <= 0 else frame.repartition(files) if evenly else frame.coalesce(files)
+
+    def destination(self, stores: Stores) -> Destination:
+        with located(self.origin.location, self.label):
+            return self.sink.destination(self.output().selection, self.output_mode, self.name, stores)
+
+    def rejects(self) -> Read | None:
+        """Where rows go that fail a check of severity `reject`."""
+        if not any(rule.severity is Severity.REJECT for rule in self.sink.rules()):
+            return None
+        relation, ours = self.sink.rejects_relation(), self.output().selection
+        keys = [key.name for key in relation.partition_keys()]
+        if ours and sorted(keys) != sorted(ours):
+            raise relation.error(f"to take the rejects of {self.label}, it needs the partitions {', '.join(ours)}")
+        return Read(relation, {key: ours[key] for key in keys if key in ours})
+
+    def provides(self) -> list[Resource]:
+        return super().provides() + (rejects.resources() if self.is_asset and (rejects := self.rejects()) else [])
+
+    def mapping_rules(self) -> list[tuple[Mapping, str, Rule]]:
+        """The checks on the outputs of the mappings that the rows come through."""
+        mappings = cast(list[Mapping], upstream_mappings(mappings_named_in(list(self.parts()))))
+        placed = [(mapping, output, rule) for mapping in mappings for output, rule in mapping.rules()]
+        prefixed = [rule.renamed(f"{mapping.name}.{rule.name}") for mapping, _, rule in placed]
+        named = rules.uniquely_named([*self.sink.rules(), *prefixed])[len(self.sink.rules()) :]
+        return [(mapping, output, rule) for (mapping, output, _), rule in zip(placed, named, strict=True)]
+
+    def all_rules(self) -> list[Rule]:
+        return [*self.sink.rules(), *(rule for _, _, rule in self.mapping_rules())] if self.is_asset else []
+
+    def check_reads(self) -> list[Read]:
+        return [read for rule in self.all_rules() for read in rule.check.reads() if read.relation is not self.sink]
+
+    def check_names(self) -> dict[str, str]:
+        sink, columns = self.sink, self.sink.declared_columns()
+        has_schema = isinstance(sink, SchemaRelation) and sink.schema_ is not None
+        is_dynamic = bool(sink.partition_keys()) and not self.output().selection
+        applies = {
+            rules.TYPES: has_schema or columns is not None,
+            rules.NOT_NULL: is_dynamic or (has_schema if columns is None else not all(c.nullable for c in columns)),
+            rules.PRIMARY_KEY: bool(sink.key_columns()),
+            rules.LOSSLESS: True,
+            rules.OWN_PANDERA: sink.pandera is not None,
+        }
+        built_in = {name: rules.BUILT_IN[name] for name in applies if applies[name]}
+        return built_in | {rule.name: rule.description for rule in self.all_rules()}
+
+    def validate_use(self, stores: Stores) -> None:
+        if self.is_asset:
+            self.destination(stores)
+            _ = self.policy, self.sink.pandera and self.sink.pandera.source()
+
+    def decide(self, runtime: Runtime) -> Decision:
+        return decision.decide(self, self.destination(runtime.stores), runtime)
+
+    def build(self, runtime: Runtime, report: BuildReport) -> None:
+        writing.build(self, runtime, report)
+
+    def verify(self, runtime: Runtime, report: BuildReport) -> None:
+        writing.verify_published(self, runtime, report)

@@ -1,0 +1,138 @@
+"""Runs a Pandera schema on rows: our checks and nullability fused into one pass, all else by stock Pandera."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from operator import or_
+from typing import Any
+
+import pandera.pyspark as pa
+from pandera.errors import SchemaWarning
+
+from flow_assets.checks.base import Subject
+from flow_assets.checks.keys import repeated_keys
+from flow_assets.records import Finding, Severity
+from flow_assets.spark import sql
+from flow_assets.spark.errors import explain, is_spark_error
+from flow_assets.spark.tally import Verdict, tally
+from flow_assets.spark.types import column
+from flow_assets.verifying.rules import NOT_NULL, OWN_PANDERA, PRIMARY_KEY, TYPES, Rule
+from flow_assets.verifying.schema import NestedSchemaCheck, RuleCheck, TypeCheck, stock_errors
+from loader.errors import FlowAssetsError, counted, some
+from loader.secrets import redact
+
+
+def rules_of(schema: pa.DataFrameSchema) -> list[Rule]:
+    checks = [*(check for c in schema.columns.values() for check in c.checks), *schema.checks]
+    return [check.rule for check in checks if isinstance(check, RuleCheck)]
+
+
+def verify(schema: pa.DataFrameSchema, subject: Subject) -> list[Finding]:
+    frame = subject.frame
+    strictness = Severity.WARN if subject.execution.lenient else Severity.ERROR
+    required = [name for name, c in schema.columns.items() if not (c.nullable or c.regex) and name in frame.columns]
+    nulls = [column(name).isNull() for name in required]
+    findings, verdicts = _judge(rules_of(schema), subject, [reduce(or_, nulls), *nulls] if nulls else [])
+    built_in = [_stock_finding(TYPES, _only_types(schema), frame)]
+    if required:
+        holed = [name for name, verdict in zip(required, verdicts[1:], strict=True) if not verdict.passed]
+        built_in.append(finding(NOT_NULL, strictness, verdicts[0], f"no NULL in {some(holed, 10)}"))
+    key = [schema.unique] if isinstance(schema.unique, str) else list(schema.unique or [])
+    if key and set(key) <= set(frame.columns):
+        verdict = repeated_keys(frame, subject.existing, [(name,) for name in key])
+        built_in.append(finding(PRIMARY_KEY, strictness, verdict, f"the key ({', '.join(key)}) is unique"))
+        key = []
+    return [*built_in, *findings, _stock_finding(OWN_PANDERA, _the_rest(schema, required, key), frame)]
+
+
+def judge_rules(rules: Sequence[Rule], subject: Subject) -> list[Finding]:
+    return _judge(rules, subject, [])[0]
+
+
+def _judge(rules: Sequence[Rule], subject: Subject, more: list[sql.Column]) -> tuple[list[Finding], list[Verdict]]:
+    """Also counts the rows for `more` flags in the same pass."""
+    findings: dict[str, Finding] = {}
+    flags: dict[Rule, sql.Column] = {}
+    for rule in rules:
+        placed = replace(subject, path=rule.path)
+        try:
+            if rule.check.shares_pass:
+                flag = rule.check.flag(placed)
+                _ = subject.frame.select(flag).schema
+                flags[rule] = flag
+            else:
+                findings[rule.name] = finding(rule.name, rule.severity, rule.check.judge(placed), rule.expectation)
+        except Exception as error:
+            findings[rule.name] = _could_not_run(rule, error)
+    verdicts = tally(subject.frame, [*flags.values(), *more]) if flags or more else []
+    for rule, verdict in zip(flags, verdicts, strict=False):
+        findings[rule.name] = finding(rule.name, rule.severity, verdict, rule.expectation)
+    return [findings[rule.name] for rule in rules], verdicts[len(flags) :]
+
+
+def _could_not_run(rule: Rule, error: Exception) -> Finding:
+    if not (is_spark_error(error) or isinstance(error, FlowAssetsError)):
+        raise error
+    severity = Severity.WARN if rule.severity is Severity.WARN else Severity.ERROR
+    message = f"the check at {rule.check.origin.location} could not run: {explain(error).message}"
+    return Finding(name=rule.name, severity=severity, passed=False, message=message)
+
+
+def finding(name: str, severity: Severity, verdict: Verdict, expectation: str) -> Finding:
+    if verdict.passed:
+        return Finding(name=name, severity=severity, failing=verdict.failing)
+    problem = verdict.detail if verdict.failing is None else counted(verdict.failing, verdict.unit)
+    message = redact(f"{problem or 'failed'} (expected: {expectation})")
+    return Finding(
+        name=name, severity=severity, passed=False, failing=verdict.failing, message=message, samples=verdict.samples
+    )
+
+
+def _with_checks(schema: pa.DataFrameSchema, keep: Callable[[Any], bool]) -> pa.DataFrameSchema:
+    reduced = copy.copy(schema)
+    reduced.checks = list(filter(keep, schema.checks))
+    reduced.columns = {name: copy.copy(c) for name, c in schema.columns.items()}
+    for c in reduced.columns.values():
+        c.checks = list(filter(keep, c.checks))
+    return reduced
+
+
+def _only_types(schema: pa.DataFrameSchema) -> list[pa.DataFrameSchema]:
+    reduced = _with_checks(schema, lambda check: isinstance(check, TypeCheck))
+    reduced.unique = None
+    for c in reduced.columns.values():
+        c.nullable = True
+    return [reduced]
+
+
+def _the_rest(schema: pa.DataFrameSchema, not_null: list[str], key: list[str]) -> list[pa.DataFrameSchema]:
+    """What the user has added."""
+    rest = _with_checks(schema, lambda check: not isinstance(check, RuleCheck | TypeCheck | NestedSchemaCheck))
+    rest.unique, rest.strict, rest.ordered = key or None, False, False
+    rest.columns = {n: c for n, c in rest.columns.items() if c.checks or (c.regex and not c.nullable)}
+    for name in rest.columns.keys() & not_null:
+        rest.columns[name].nullable = True
+    nested = [check.schema for check in schema.checks if isinstance(check, NestedSchemaCheck)]
+    return [rest, *nested] if rest.columns or rest.checks or rest.unique else nested
+
+
+def _stock_finding(name: str, schemas: list[pa.DataFrameSchema], frame: sql.DataFrame) -> Finding:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", SchemaWarning)
+        errors = [error for errors in map(partial(stock_errors, frame=frame), schemas) for error in errors]
+    problems = [_describe(error) for error in errors]
+    warned = [" ".join(str(w.message).split()) for w in caught if issubclass(w.category, SchemaWarning)]
+    severity = Severity.WARN if warned and not problems else Severity.ERROR
+    message = redact(some(problems or warned, 5))
+    return Finding(name=name, severity=severity, passed=not message, message=message)
+
+
+def _describe(error: dict[str, Any]) -> str:
+    text = " ".join(str(error["error"]).partition("Traceback")[0].split())
+    if "failed validation" in text:
+        return f"{error['column'] or 'the data'} fails {error['check']}"
+    return text[:300]

@@ -1,0 +1,206 @@
+"""Translates a catalog into Dagster's assets and jobs. The only module of the loader that knows Dagster."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator, Set
+from functools import cache
+from typing import Any
+
+import dagster as dg
+
+from loader.catalog import Asset, Catalog
+from loader.entities import Relation, definitions_behind
+from loader.field_types import Column
+from loader.jobs import Job
+from loader.kinds import Entity
+from loader.partitioning import Calendar, Dimension, Partitioning
+from loader.secrets import redact
+from loader.windows import Fixed, Same, Shifted, Window
+
+JOB_TAG = "flow_assets/job"
+Body = Callable[[dg.AssetExecutionContext, Asset], Iterator[Any]]
+
+
+def identifier(text: str) -> str:
+    """A name that Dagster takes for an op, a job, a group or a resource."""
+    return re.sub(r"[^A-Za-z0-9_]", "_", text)
+
+
+class AssetGraph:
+    """`body` builds an asset, with the resources that `resource_keys` name."""
+
+    def __init__(self, catalog: Catalog, body: Body, resource_keys: Set[str], job_prefix: str = "") -> None:
+        self.catalog, self._body, self._resource_keys, self._job_prefix = catalog, body, resource_keys, job_prefix
+        self._group = identifier(catalog.project.name)
+
+    def key(self, name: str) -> dg.AssetKey:
+        return dg.AssetKey(self.catalog.key(name))
+
+    def assets(self) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+        sources = [self._source(name, relation) for name, relation in self.catalog.sources.items()]
+        return [*sources, *map(self._asset, self.catalog.assets.values())]
+
+    def jobs(self) -> list[Any]:
+        return [
+            dg.define_asset_job(
+                self.job_name(job, partitioning),
+                dg.AssetSelection.assets(*(self.key(asset.name) for asset in assets)),
+                description=job.description,
+                tags={JOB_TAG: job.name},
+                executor_def=dg.in_process_executor,
+            )
+            for job in self.catalog.jobs.values()
+            for partitioning, assets in self.catalog.by_partitioning(job).items()
+        ]
+
+    def job_name(self, job: Job, partitioning: Partitioning) -> str:
+        several = len(self.catalog.by_partitioning(job)) > 1
+        name = self._job_prefix + job.name + (f"_by_{'_'.join(partitioning.names)}" if several else "")
+        return _unreserved(identifier(name))
+
+    def dynamic_name(self, *parameters: str) -> str:
+        return "_".join([self._group, *parameters])
+
+    def partitions(self, partitioning: Partitioning) -> dg.PartitionsDefinition | None:
+        if partitioning.is_composite:
+            return dg.DynamicPartitionsDefinition(name=self.dynamic_name(*partitioning.names))
+        dimensions = {dimension.name: self._dimension(dimension) for dimension in partitioning.dimensions}
+        return (
+            dg.MultiPartitionsDefinition(dimensions) if len(dimensions) == 2 else next(iter(dimensions.values()), None)
+        )
+
+    def dynamic_keys(self, partitioning: Partitioning, key: str) -> dict[str, str]:
+        """What has to be added to which dynamic partitions definition, before `key` can run."""
+        if partitioning.is_composite:
+            return {self.dynamic_name(*partitioning.names): key}
+        parts = partitioning.split(key)
+        return {self.dynamic_name(d.name): parts[d.name] for d in partitioning.dimensions if d.calendar is None}
+
+    def _dimension(self, dimension: Dimension) -> dg.PartitionsDefinition:
+        if dimension.calendar:
+            return _time_windows(dimension.calendar)
+        return dg.DynamicPartitionsDefinition(name=self.dynamic_name(dimension.name))
+
+    def _source(self, name: str, relation: Relation) -> dg.AssetSpec:
+        places = redact(", ".join(map(str, relation.resources({}))))
+        return dg.AssetSpec(
+            self.key(name),
+            description=relation.summary,
+            group_name=self._group,
+            tags=_tags(relation),
+            kinds=relation.technologies(),
+            metadata={"dagster/uri": places, **_describe(relation), **_link(relation)},
+        )
+
+    def _asset(self, asset: Asset) -> dg.AssetsDefinition:
+        target, key, partitions = asset.target, self.key(asset.name), self.partitions(asset.partitioning)
+        relation = written.relation if (written := target.written()) else None
+        metadata = {"labels": target.labels} if target.labels else {}
+        places = {"dagster/uri": redact(str(target.provides()[0]))} if target.provides() else {}
+        spec = dg.AssetSpec(
+            key,
+            deps=[*map(self.key, asset.sources), *(self._dependency(asset, *item) for item in asset.upstream.items())],
+            description=target.summary or (relation.summary if relation else None),
+            group_name=self._group,
+            partitions_def=partitions,
+            code_version=_code_version(target),
+            skippable=True,
+            tags=_tags(target),
+            kinds={"spark", *(relation.technologies() if relation else ())},
+            metadata={**metadata, **places, **(_describe(relation) if relation else {}), **_link(target)},
+        )
+        names = {name: text for sketch in asset.sketches.values() for name, text in sketch.target.check_names().items()}
+
+        @dg.multi_asset(
+            name=_op_name(key),
+            specs=[spec],
+            check_specs=[
+                dg.AssetCheckSpec(name, asset=key, description=redact(text), partitions_def=partitions)
+                for name, text in names.items()
+            ],
+            can_subset=True,
+            required_resource_keys=set(self._resource_keys),
+        )
+        def build(context: dg.AssetExecutionContext) -> Iterator[Any]:
+            yield from self._body(context, asset)
+
+        return build
+
+    def _dependency(self, asset: Asset, name: str, window: Window) -> dg.AssetDep:
+        ours, theirs = asset.partitioning, self.catalog.assets[name].partitioning
+        mapping: dg.PartitionMapping | None = dg.AllPartitionMapping()
+        match window:
+            case _ if not theirs.dimensions:
+                mapping = None
+            case Same() if ours.calendar and theirs.calendar:
+                mapping = dg.TimeWindowPartitionMapping(allow_nonexistent_upstream_partitions=True)
+            case Same() if len(ours.dimensions) != len(theirs.dimensions):
+                shared = (set(ours.names) & set(theirs.names)).pop()
+                mapping = dg.MultiToSingleDimensionPartitionMapping(shared)
+            case Same():
+                mapping = None if ours == theirs else dg.MultiPartitionMapping(_shared_dimensions(ours, theirs))
+            case Shifted(first, last):
+                mapping = dg.TimeWindowPartitionMapping(first, last, allow_nonexistent_upstream_partitions=True)
+            case Fixed(keys):
+                mapping = dg.SpecificPartitionsPartitionMapping(keys)
+        return dg.AssetDep(self.key(name), partition_mapping=mapping)
+
+
+def _shared_dimensions(ours: Partitioning, theirs: Partitioning) -> dict[str, dg.DimensionPartitionMapping]:
+    shared = set(ours.names) & set(theirs.names)
+    return {name: dg.DimensionPartitionMapping(name, dg.IdentityPartitionMapping()) for name in shared}
+
+
+@cache
+def _time_windows(calendar: Calendar) -> dg.TimeWindowPartitionsDefinition:
+    return dg.TimeWindowPartitionsDefinition(
+        start=calendar.first.strftime(calendar.format),
+        end=(calendar.last + calendar.step).strftime(calendar.format) if calendar.last else None,
+        fmt=calendar.format,
+        cron_schedule=calendar.cron,
+        # The current window is a partition too, although it has not ended.
+        end_offset=0 if calendar.last else 1,
+    )
+
+
+def _unreserved(name: str) -> str:
+    try:
+        dg.GraphDefinition(name)
+    except dg.DagsterInvalidDefinitionError:
+        return f"{name}_job"
+    return name
+
+
+def _op_name(key: dg.AssetKey) -> str:
+    text = "__".join(key.path)
+    # `a-b` and `a_b` are different assets.
+    return text if identifier(text) == text else f"{identifier(text)}_{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+
+def _code_version(target: Entity) -> str:
+    definitions = sorted(json.dumps(e.fingerprint(), default=str) for e in [target, *definitions_behind(target)])
+    return hashlib.sha256(redact("".join(definitions)).encode()).hexdigest()[:16]
+
+
+def _tags(entity: Entity) -> dict[str, str]:
+    """The labels that fit Dagster's rules for tags."""
+    fits = re.compile(r"[A-Za-z0-9_.-]{1,63}").fullmatch
+    return {key: value for key, value in entity.labels.items() if fits(key) and fits(value)}
+
+
+def table_schema(columns: list[Column]) -> dg.TableSchema:
+    return dg.TableSchema(
+        [dg.TableColumn(c.name, str(c.type), c.description, dg.TableColumnConstraints(c.nullable)) for c in columns]
+    )
+
+
+def _describe(relation: Relation) -> dict[str, Any]:
+    columns = relation.declared_columns()
+    return {} if columns is None else {"dagster/column_schema": table_schema(relation.with_partitions(columns))}
+
+
+def _link(entity: Entity) -> dict[str, Any]:
+    location = entity.origin.location
+    reference = dg.LocalFileCodeReference(file_path=location.file, line_number=location.line, label=entity.label)
+    return {"dagster/code_references": dg.CodeReferencesMetadataValue(code_references=[reference])}

@@ -1,0 +1,181 @@
+"""A project's assets and their dependencies, as plain data."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from loader.entities import Read, Relation, Target
+from loader.errors import FlowAssetsError, ProjectError
+from loader.graph import Edge, Edges, TargetGraph, Writers, add_edge, break_cycles
+from loader.jobs import Arguments, Job
+from loader.partitioning import Partitioning
+from loader.project import Project
+from loader.sketch import JobSketch, Sketch
+from loader.windows import Shifted, Window, window_between
+
+log = logging.getLogger(__name__)
+MAIN_JOB = "main"
+
+
+@dataclass(eq=False)
+class Asset:
+    """A target at one place."""
+
+    name: str
+    """The last part of the asset key."""
+    partitioning: Partitioning
+    sketches: dict[str, Sketch]
+    """By the name of each job that sends the target there. The first builds it outside any job."""
+    upstream: dict[str, Window] = field(default_factory=dict)
+    sources: list[str] = field(default_factory=list)
+
+    @property
+    def sketch(self) -> Sketch:
+        return next(iter(self.sketches.values()))
+
+    @property
+    def target(self) -> Target:
+        return self.sketch.target
+
+
+@dataclass(frozen=True)
+class JobRuns:
+    """Arguments that are about to be run, which the calendars stretch to hold."""
+
+    job: Job
+    runs: Sequence[Arguments]
+
+
+class Catalog:
+    """Raises for mistakes in the main job, or in the `wanted` one. Other broken jobs are left out with a warning."""
+
+    def __init__(self, project: Project, wanted: JobRuns | None = None) -> None:
+        self.project = project
+        self.assets: dict[str, Asset] = {}
+        self.sources: dict[str, Relation] = {}
+        """The relations that no target writes, by the last part of their asset key."""
+        self.jobs: dict[str, Job] = {}
+        self._wanted = wanted
+        self._places: dict[tuple[object, ...], Asset] = {}
+        self._in_job: dict[str, dict[str, Asset]] = {}
+        self._edges: Edges = {}
+        self._add_jobs()
+        self._add_targets_without_job()
+        if wanted:
+            self._stretch(wanted)
+        self._link()
+
+    def key(self, name: str) -> tuple[str, str]:
+        return _key_part(self.project.name), name
+
+    def assets_of(self, job: Job) -> dict[str, Asset]:
+        """By target name."""
+        return self._in_job.get(job.name, {})
+
+    def by_partitioning(self, job: Job) -> dict[Partitioning, list[Asset]]:
+        """The job's assets in the groups that can share a run. Unpartitioned ones are in every group."""
+        assets = list(self.assets_of(job).values())
+        partitionings = [asset.partitioning for asset in assets if asset.partitioning.dimensions]
+        return {
+            partitioning: [asset for asset in assets if asset.partitioning in (partitioning, Partitioning())]
+            for partitioning in dict.fromkeys(partitionings or [asset.partitioning for asset in assets])
+        }
+
+    def _add_jobs(self) -> None:
+        names = sorted(self.project.definitions["job"], key=lambda name: name != MAIN_JOB)
+        vital = self._wanted.job.name if self._wanted else names[0] if len(names) == 1 else MAIN_JOB
+        for name in names:
+            try:
+                job = self.project.job(name)
+                self._add(job)
+                self.jobs[name] = job
+            except FlowAssetsError as error:
+                if name == vital:
+                    raise
+                log.log(logging.DEBUG if self._wanted else logging.WARNING, "job '%s' is left out: %s", name, error)
+
+    def _add_targets_without_job(self) -> None:
+        listed = {name for targets in self._in_job.values() for name in targets}
+        wanted = self._wanted.job.targets if self._wanted and not self._wanted.job.name else {}
+        if wanted:
+            self._add(Job(targets=wanted))
+        for name in self.project.definitions["target"]:
+            if name not in listed and name not in wanted:
+                try:
+                    self._add(Job(targets={name: None}))
+                except ProjectError as error:
+                    # It may be meant for tests, or for variables that are given elsewhere.
+                    log.debug("target '%s' is in no job and is left out: %s", name, error)
+
+    def _add(self, job: Job) -> None:
+        runs = self._wanted.runs if self._wanted and self._wanted.job.name == job.name else []
+        sketches = JobSketch(self.project, job, runs[0] if runs else None).targets
+        graph = TargetGraph({name: sketch.target for name, sketch in sketches.items()})
+        partitionings = {name: self._partitioning(sketch) for name, sketch in sketches.items()}
+        assets = self._in_job.setdefault(job.name, {})
+        for name in graph.order:
+            if sketches[name].target.is_asset:
+                assets[name] = asset = self._asset(sketches[name], partitionings[name])
+                for upstream, edge in graph.upstream[name].items():
+                    if upstream in assets:
+                        add_edge(self._edges, asset.name, assets[upstream].name, edge)
+
+    def _stretch(self, wanted: JobRuns) -> None:
+        """Equal partitionings stay equal, or their assets could no longer share a run."""
+        used = {asset.partitioning for asset in self.assets_of(wanted.job).values()}
+        stretched = {partitioning: partitioning.holding(wanted.runs) for partitioning in used}
+        for asset in self.assets.values():
+            asset.partitioning = stretched.get(asset.partitioning, asset.partitioning)
+
+    def _partitioning(self, sketch: Sketch) -> Partitioning:
+        parameters = [sketch.job.parameters[name] for name in sketch.partitioned_by]
+        return Partitioning.of(parameters, self.project.settings.partitions)
+
+    def _asset(self, sketch: Sketch, partitioning: Partitioning) -> Asset:
+        place = (sketch.target.name, partitioning, *sketch.target.provides())
+        if place not in self._places:
+            name = self._free_name(sketch.target.name, sketch.job.name or "alone")
+            self._places[place] = self.assets[name] = Asset(name, partitioning, {})
+            self._edges[name] = {}
+        self._places[place].sketches[sketch.job.name] = sketch
+        return self._places[place]
+
+    def _free_name(self, name: str, suffix: str) -> str:
+        name = _key_part(name)
+        while name in self.assets or name in self.sources:
+            name = f"{name}__{_key_part(suffix)}"
+        return name
+
+    def _link(self) -> None:
+        writers = Writers({name: asset.target for name, asset in self.assets.items()})
+        source_names: dict[tuple[object, ...], str] = {}
+        for name, asset in self.assets.items():
+            for read in (read for sketch in asset.sketches.values() for read in sketch.target.reads()):
+                feeders = writers.of(read.resources())
+                for feeder in feeders:
+                    add_edge(self._edges, name, feeder, Edge.OTHER_JOB)
+                if not feeders and (source := self._source(read, source_names)) and source not in asset.sources:
+                    asset.sources.append(source)
+        reading_themselves = [name for name, upstream in self._edges.items() if name in upstream]
+        break_cycles(self._edges)
+        for name, asset in self.assets.items():
+            asset.upstream = {other: self._window(asset, self.assets[other]) for other in self._edges[name]}
+        for name in reading_themselves:
+            window = self._window(self.assets[name], self.assets[name])
+            if isinstance(window, Shifted) and window.last < 0:
+                self.assets[name].upstream[name] = window
+
+    def _source(self, read: Read, names: dict[tuple[object, ...], str]) -> str | None:
+        place = (read.relation.name, *read.relation.resources({}))
+        if len(place) > 1 and place not in names:
+            names[place] = self._free_name(read.relation.name or "inline", "source")
+            self.sources[names[place]] = read.relation
+        return names.get(place)
+
+    def _window(self, reader: Asset, writer: Asset) -> Window:
+        return window_between(reader.sketch, reader.partitioning, writer.sketch, writer.partitioning)
+
+
+def _key_part(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", name)

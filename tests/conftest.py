@@ -1,0 +1,67 @@
+import os
+
+import pytest
+
+from tests.support import Workshop, free_port, shared_data
+
+os.environ.update(
+    DAGSTER_DISABLE_TELEMETRY="1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    SPARK_LOCAL_IP="127.0.0.1",
+)
+for variable in ("DAGSTER_HOME", "FLOW_ASSETS_HOME", "SPARK_REMOTE", "AWS_PROFILE"):
+    os.environ.pop(variable, None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI allows no skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def connect_port():
+    return free_port()
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory, connect_port):
+    """The one Spark of the test run. It is a Spark Connect server too, for the tests' child processes."""
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.master": "local[2]",
+        "spark.driver.memory": "3g",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "OFF",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": str(connect_port),
+    }
+    session = SparkSession.builder.config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def connect_url(spark, connect_port):
+    return f"sc://127.0.0.1:{connect_port}"
+
+
+@pytest.fixture
+def shop(tmp_path, request):
+    """An empty project. Spark starts only if the test gets as far as needing it."""
+    return Workshop(tmp_path, lambda: request.getfixturevalue("spark"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    return shared_data()

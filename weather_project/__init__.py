@@ -1,0 +1,1 @@
+"""The example project: NOAA weather records, aggregated by year and country."""

@@ -1,0 +1,4 @@
+mappings:
+  stations_raw:
+    kind: relation
+    relation: stations_raw
