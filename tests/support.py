@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -145,10 +146,10 @@ class Workshop:
         catalog = Catalog(project, wanted)
         return [step for run in wanted.runs for step in steps_of(catalog, job, run, force, only)]
 
-    def run(self, *arguments, force=False, lenient=False, only=(), phase="build"):
+    def run(self, *arguments, force=False, lenient=False, only=(), phase="build", **settings):
         """Builds the job `main`, or without jobs every target, up to the first failure. Leaves Dagster out."""
         project = self.load()
-        runtime, reports = self.runtime(project, lenient), {}
+        runtime, reports = replace(self.runtime(project, lenient), **settings), {}
         for step in self._steps(project, arguments, force, only):
             with runtime.reporting(step.target, report := step.report()):
                 getattr(step.target, phase)(runtime, report)

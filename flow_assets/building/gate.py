@@ -70,7 +70,7 @@ def split_rejects(
 def enforce(findings: Sequence[Finding], relation: Relation, consequence: str) -> None:
     if not (blocking := [finding for finding in findings if finding.blocks]):
         return
-    lines = [f"{counted(len(blocking), 'check')} failed, {consequence}"]
+    lines = [f"{counted(len(blocking), 'check')} failed{consequence}"]
     for finding in blocking:
         lines += [f"  {finding.name}: {finding.message}"]
         lines += [f"    {sample[:300]}" for sample in finding.samples[:_SAMPLES_SHOWN] if finding.name != LOSSLESS]

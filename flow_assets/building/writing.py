@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _ATTEMPTS = 3
+_UNPUBLISHED = ", so nothing was published"
 
 
 class _InputsChanged(BuildError):
@@ -140,7 +141,7 @@ class _Build:
             passed = {finding.name for finding in findings if finding.passed}
             earlier += [f for f in gate.rejecting(record.findings if record else []) if f.name in passed]
             mappings = gate.check_mappings(self.target, self.execution)
-            self._judge([Finding(name=LOSSLESS), *findings, *earlier, *mappings], "on the published rows")
+            self._judge([Finding(name=LOSSLESS), *findings, *earlier, *mappings], " on the published rows")
         return columns_of(rows.schema)
 
     def _under_todays_rule(self, finding: Finding) -> Finding:
@@ -183,7 +184,7 @@ class _Build:
                         target.sink, Subject(rows.staged.read(), execution, target.sink, existing)
                     )
                     findings += failed
-                self._judge([*findings, lossless, *gate.check_mappings(target, execution)], "so nothing was published")
+                self._judge([*findings, lossless, *gate.check_mappings(target, execution)], _UNPUBLISHED)
             with self.runtime.phase(report, "publish"):
                 if self.inputs_changed():
                     raise _InputsChanged(
@@ -221,7 +222,7 @@ class _Build:
         with destination.lock(), stage(frame, rejects, destination, execution) as rows:
             self.report.rejected, stored = rows.count, rows.staged.read()
             findings = gate.check_rows(relation, Subject(stored, execution, relation))
-            gate.enforce([*findings, rows.lossless], relation, "so nothing was published")
+            gate.enforce([*findings, rows.lossless], relation, _UNPUBLISHED)
             if batch is None or (rows.count and batch not in destination.published().batches):
                 record = self._record(columns_of(stored.schema), rows.count)
                 rows.staged.publish(record.model_copy(update={"findings": []}), batch)
