@@ -11,6 +11,7 @@ from flow_assets.errors import BuildError
 from flow_assets.execution import Inputs
 from flow_assets.records import Fingerprint, InputState, Severity
 from flow_assets.spark.session import result_settings
+from flow_assets.spark.types import required_columns
 from loader.entities import Read, Target, definitions_behind
 from loader.errors import some
 from loader.models import fingerprint_of, walk
@@ -54,7 +55,7 @@ def checks_digest(target: WritingTarget, inputs: Inputs, lenient: bool) -> str:
     return digest(
         {
             "rules": _rules(target.all_rules()),
-            "not null": [column.name for column in sink.declared_columns() or () if not column.nullable],
+            "not null": required_columns(sink.declared_columns() or ()),
             "key": sink.key_columns(),
             "pandera": fingerprint_of(sink.pandera),
             "other sides": {_label(read): _versions_if_any(read, inputs) for read in target.check_reads()},

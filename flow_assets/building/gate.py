@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flow_assets.checks.base import Subject
-from flow_assets.errors import ChecksFailed
+from flow_assets.errors import BuildError, ChecksFailed
 from flow_assets.execution import Execution
 from flow_assets.records import Finding, Severity
 from flow_assets.spark import F, sql
@@ -57,10 +57,37 @@ def rejecting(findings: Sequence[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity is Severity.REJECT and not finding.passed]
 
 
-def split_rejects(
+def sift(
+    relation: Relation, subject: Subject, restage: Callable[[sql.DataFrame], sql.DataFrame]
+) -> tuple[list[Finding], sql.DataFrame | None]:
+    """Checks the rows, and stages them again without those to reject. Gives the findings and the rejected rows."""
+    findings, rejected = check_rows(relation, subject), None
+    earlier: dict[str, Finding] = {}
+    # More than once where rows refer to a rejected one.
+    while failed := rejecting(findings):
+        kept, newly = _split_rejects(relation, subject, failed)
+        if earlier and newly.isEmpty():
+            raise relation.error(f"the check '{failed[0].name}' fails, but names no row to reject")
+        rejected = newly if rejected is None else rejected.union(newly)
+        earlier |= {finding.name: _added_up(earlier.get(finding.name), finding) for finding in failed}
+        subject = replace(subject, frame=restage(kept))
+        findings = check_rows(relation, subject)
+    return [earlier.get(finding.name, finding) if finding.passed else finding for finding in findings], rejected
+
+
+def _added_up(first: Finding | None, later: Finding) -> Finding:
+    if first is None:
+        return later
+    message = f"{first.message.partition('; and ')[0]}; and others that refer to rejected rows"
+    return first.model_copy(update={"failing": (first.failing or 0) + (later.failing or 0), "message": message})
+
+
+def _split_rejects(
     relation: Relation, subject: Subject, failed: Sequence[Finding]
 ) -> tuple[sql.DataFrame, sql.DataFrame]:
     """The rows to keep, and the others with the names of the checks that they fail."""
+    if REJECT_REASON in map(str.lower, subject.frame.columns):
+        raise BuildError(f"the rows have a column '{REJECT_REASON}', which rejected rows get", hint="Rename it.")
     rules = [rule for rule in relation.rules() if rule.name in {finding.name for finding in failed}]
     names = [F.when(rule.check.flag(replace(subject, path=rule.path)), rule.name) for rule in rules]
     marked = subject.frame.withColumn(REJECT_REASON, F.concat_ws(", ", *names))

@@ -31,7 +31,7 @@ class StagedRows:
 
 @contextmanager
 def stage(frame: sql.DataFrame, output: Read, destination: Destination, execution: Execution) -> Iterator[StagedRows]:
-    conformer = Conformer(Policies.for_output(execution.project.config))
+    conformer = Conformer(Policies.for_output(execution.project.config), enters_arrays=True)
     columns = _conformed(frame, output, conformer, execution)
     observation = sql.Observation()
     measures = [F.count(F.lit(1)).alias("rows")]

@@ -174,16 +174,16 @@ class _Build:
                 rows = self._stage(target.sized(target.rows(execution)), staging)
             with self.runtime.phase(report, "verify"):
                 existing = self.destination.read(execution) if batch and self._has_keys() else None
-                subject = Subject(rows.staged.read(), execution, target.sink, existing)
-                findings, rejected = gate.check_rows(target.sink, subject), None
+                whole = not (batch or target.output().selection or target.output_mode is Mode.OVERWRITE_DYNAMIC)
+                subject = Subject(rows.staged.read(), execution, target.sink, existing, replaces_all=whole)
                 lossless, columns = rows.lossless, columns_of(subject.frame.schema)
-                if failed := gate.rejecting(findings):
-                    kept, rejected = gate.split_rejects(target.sink, subject, failed)
+
+                def restage(kept: sql.DataFrame) -> sql.DataFrame:
+                    nonlocal rows
                     rows = self._stage(target.sized(self._as_written(kept)), staging)
-                    findings = gate.check_rows(
-                        target.sink, Subject(rows.staged.read(), execution, target.sink, existing)
-                    )
-                    findings += failed
+                    return rows.staged.read()
+
+                findings, rejected = gate.sift(target.sink, subject, restage)
                 self._judge([*findings, lossless, *gate.check_mappings(target, execution)], _UNPUBLISHED)
             with self.runtime.phase(report, "publish"):
                 if self.inputs_changed():
@@ -192,7 +192,7 @@ class _Build:
                     )
                 if rejects := target.rejects():
                     none = subject.frame.limit(0).withColumn(gate.REJECT_REASON, F.lit(""))
-                    self._publish_rejects(none if rejected is None else rejected, rejects, batch)
+                    self._publish_rejects(none if rejected is None else rejected, rejects, batch, subject)
                 rows.staged.publish(self._record(columns, rows.count), batch)
         self.conclude(Status.BUILT, self.destination.published())
         report.files, report.bytes = rows.staged.files, rows.staged.bytes
@@ -211,16 +211,20 @@ class _Build:
         sink = self.target.sink
         return bool(sink.key_columns() or sink.pandera or any(rule.check.sees_existing for rule in sink.rules()))
 
-    def _publish_rejects(self, frame: sql.DataFrame, rejects: Read, batch: str | None) -> None:
+    def _publish_rejects(self, frame: sql.DataFrame, rejects: Read, batch: str | None, subject: Subject) -> None:
         """Before the rows themselves, so that no kill can lose them."""
         relation, execution = cast(Relation, rejects.relation), self.execution
         mode = self.target.output_mode if batch else Mode.OVERWRITE
-        if self.target.output_mode is Mode.OVERWRITE_DYNAMIC and relation.partition_keys():
-            mode = Mode.OVERWRITE_DYNAMIC
+        dynamic = self.target.output_mode is Mode.OVERWRITE_DYNAMIC and relation.partition_keys()
         destination = relation.destination(rejects.selection, mode, self.target.name, self.runtime.stores)
-        frame = frame.drop(*rejects.selection).coalesce(1)
-        with destination.lock(), stage(frame, rejects, destination, execution) as rows:
-            self.report.rejected, stored = rows.count, rows.staged.read()
+        frame, carried = frame.drop(*rejects.selection), 0
+        with destination.lock(), ExitStack() as staging:
+            # A dynamic overwrite would leave the old rejects of a partition that now has none.
+            if dynamic and not rejects.selection and (earlier := destination.read(execution)) is not None:
+                others = subject.in_other_partitions(earlier, relation)
+                frame, carried = frame.unionByName(others, allowMissingColumns=True), others.count()
+            rows = staging.enter_context(stage(frame.coalesce(1), rejects, destination, execution))
+            self.report.rejected, stored = rows.count - carried, rows.staged.read()
             findings = gate.check_rows(relation, Subject(stored, execution, relation))
             gate.enforce([*findings, rows.lossless], relation, _UNPUBLISHED)
             if batch is None or (rows.count and batch not in destination.published().batches):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import and_
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
@@ -32,19 +32,31 @@ class Subject:
     """The published rows that an append adds to."""
     path: tuple[str, ...] = ()
     """The column, for a column check."""
+    replaces_all: bool = False
+    """Whether publishing these rows removes all other partitions."""
 
     @property
     def column(self) -> sql.Column:
         return column(*self.path)
 
+    @cached_property
+    def data_type(self) -> T.DataType:
+        return self.frame.select(self.column).schema[0].dataType
+
     def typed(self, text: str) -> sql.Column:
         """A value from YAML as the column's type."""
-        data_type: T.DataType = self.frame.select(self.column).schema[0].dataType
-        return F.lit(text).cast(data_type)
+        return F.lit(text).cast(self.data_type)
+
+    def in_other_partitions(self, rows: sql.DataFrame, relation: Relation) -> sql.DataFrame:
+        """Those of a relation's `rows` in whose partitions the subject has none."""
+        keys = [key.name for key in relation.partition_keys()]
+        return rows.join(self.frame.select(*map(column, keys)).distinct(), keys, "anti")
 
     def found_in(self, other: sql.DataFrame, pairs: Sequence[tuple[sql.Column, sql.Column]], equals: str) -> sql.Column:
         """Whether `other` has a row that matches in each pair of our column and theirs."""
         theirs = other.select(*(c.alias(f"__key{i}") for i, (_, c) in enumerate(pairs))).distinct()
+        # Spark Connect analyses lazily, and inside the subquery would take our column for one that they lack.
+        _ = theirs.schema
         keys = [column(f"__key{i}") for i in range(len(pairs))]
         matches = (
             key.eqNullSafe(ours.outer()) if equals == "<=>" else key == ours.outer()

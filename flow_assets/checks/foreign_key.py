@@ -2,12 +2,16 @@ from __future__ import annotations
 
 from functools import reduce
 from operator import and_
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 from flow_assets.checks.base import Check, ColumnCheck, SchemaCheck, Subject
+from flow_assets.errors import MissingInput
 from flow_assets.spark import F, sql
 from loader.entities import Mapping, Read, Relation
 from loader.references import Ref
+
+if TYPE_CHECKING:
+    from flow_assets.relations import base as relations
 
 
 class _ForeignKeyCheck(Check):
@@ -37,11 +41,26 @@ class _ForeignKeyCheck(Check):
         if self.relation.get() is not subject.relation:
             return subject.execution.read(Read(self.relation.get(), {}))
         # The rows that it refers to are being published with it.
-        return subject.frame if subject.existing is None else subject.frame.unionByName(subject.existing)
+        sides = (rows for rows in (subject.existing, _other_partitions(subject)) if rows is not None)
+        return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), sides, subject.frame)
 
     def unmatched(self, subject: Subject, pairs: list[tuple[sql.Column, sql.Column]]) -> sql.Column:
         complete = reduce(and_, (ours.isNotNull() for ours, _ in pairs))
         return complete & ~subject.found_in(self._other_side(subject), pairs, "=")
+
+
+def _other_partitions(subject: Subject) -> sql.DataFrame | None:
+    relation = cast("relations.Relation", subject.relation)
+    if subject.replaces_all or not relation.partition_keys():
+        return None
+    try:
+        # Not through the execution: the relation that is being written is no input of its own.
+        snapshot = relation.snapshot({}, subject.execution.stores)
+    except MissingInput:
+        return None
+    if snapshot.versions == {}:
+        return None
+    return subject.in_other_partitions(relation.read(snapshot, subject.execution), relation)
 
 
 class ColumnForeignKeyCheck(_ForeignKeyCheck, ColumnCheck):

@@ -36,6 +36,10 @@ class AvroSchema(ExternalSchema):
 class _Types:
     def __init__(self) -> None:
         self.named: dict[str, FieldType] = {}
+        self.namespace = ""
+
+    def full_name(self, name: str, namespace: str | None = None) -> str:
+        return name if "." in name else f"{self.namespace if namespace is None else namespace}.{name}"
 
     def convert(self, avro: Any) -> tuple[FieldType, bool]:
         """The type, and whether it allows null."""
@@ -45,10 +49,13 @@ class _Types:
         kind = avro["type"]
         if not isinstance(kind, str):
             return self.convert(kind)
-        converted = self.single(kind, avro)
-        if kind in ("record", "enum", "fixed"):
-            self.named[avro["name"].rpartition(".")[2]] = converted
-        return converted, kind == "null"
+        if kind not in ("record", "enum", "fixed"):
+            return self.single(kind, avro), kind == "null"
+        name, enclosing = self.full_name(avro["name"], avro.get("namespace")), self.namespace
+        self.namespace = name.rpartition(".")[0]
+        self.named[name] = self.single(kind, avro)
+        self.namespace = enclosing
+        return self.named[name], False
 
     def single(self, kind: str, avro: Any) -> FieldType:
         if kind == "record":
@@ -60,9 +67,9 @@ class _Types:
             return FieldType.map(STRING, *self.convert(avro["values"]))
         if kind in _PRIMITIVES:
             return FieldType(_LOGICAL.get((kind, avro.get("logicalType")), _PRIMITIVES[kind]))
-        if (name := kind.rpartition(".")[2]) not in self.named:
-            raise ValueError(f"the type '{kind}' is unknown, or holds itself")
-        return self.named[name]
+        if found := self.named.get(self.full_name(kind)) or self.named.get(f".{kind}"):
+            return found
+        raise ValueError(f"the type '{kind}' is unknown, or holds itself")
 
     def union(self, members: list[Any]) -> tuple[FieldType, bool]:
         types = [self.convert(member)[0] for member in members]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 
 from flow_assets.errors import BuildError
 from flow_assets.spark import F, sql
@@ -56,6 +58,10 @@ class Policies:
                 TextPolicy.parse(config.get(prefix + "charVarcharPolicy", cls.text)),
             )
 
+    @property
+    def leave_mismatches(self) -> bool:
+        return self.columns.endswith("ignore") or self.types.endswith("ignore")
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -70,15 +76,22 @@ class Loss:
 @dataclass
 class Conformer:
     policies: Policies = field(default_factory=Policies)
+    enters_arrays: bool = False
+    """Flowman leaves arrays as they are, which in a file can give one that its own schema cannot read."""
     losses: list[Loss] = field(default_factory=list)
 
     def conform(self, frame: sql.DataFrame, wanted: Sequence[Column]) -> sql.DataFrame:
         return frame.select(*self.columns(frame, wanted))
 
     def columns(self, frame: sql.DataFrame, wanted: Sequence[Column]) -> list[sql.Column]:
-        return self._members((), columns_of(frame.schema), wanted)
+        return self._members(None, "", columns_of(frame.schema), wanted)
 
-    def _members(self, path: tuple[str, ...], present: Sequence[Column], wanted: Sequence[Column]) -> list[sql.Column]:
+    def _members(
+        self, parent: sql.Column | None, prefix: str, present: Sequence[Column], wanted: Sequence[Column]
+    ) -> list[sql.Column]:
+        def member(name: str) -> sql.Column:
+            return column(name) if parent is None else parent.getField(name)
+
         policy, by_name = self.policies.columns, {c.name.lower(): c for c in present}
         adds, removes = "add" in policy, "remove" in policy
         missing = [c.name for c in wanted if c.name.lower() not in by_name]
@@ -87,28 +100,40 @@ class Conformer:
             if names and not allowed and policy.endswith("error"):
                 raise BuildError(f"the rows {problem} {some(names, 10)}, and columnMismatchPolicy is {policy}")
         fitted = [
-            self._value((*path, source.name), source.type, want.type).alias(want.name)
+            self._value(member(source.name), prefix + source.name, source.type, want.type).alias(want.name)
             if (source := by_name.get(want.name.lower()))
             else F.lit(None).cast(spark_type(want.type)).alias(want.name)
             for want in wanted
             if adds or want.name not in missing
         ]
-        return fitted + [column(*path, name).alias(name) for name in extra if not removes]
+        return fitted + [member(name).alias(name) for name in extra if not removes]
 
-    def _value(self, path: tuple[str, ...], have: FieldType, want: FieldType) -> sql.Column:
-        value = column(*path)
+    def _value(self, value: sql.Column, path: str, have: FieldType, want: FieldType) -> sql.Column:
         if have.name == want.name == "struct":
-            return F.when(value.isNotNull(), F.struct(*self._members(path, have.members, want.members)))
+            return F.when(value.isNotNull(), F.struct(*self._members(value, f"{path}.", have.members, want.members)))
         if have.name == want.name == "array":
-            return value
-        if have.ddl() != want.ddl() and self._casts(".".join(path), have, want):
+            return self._elements(value, path, have, want) if self.enters_arrays and str(have) != str(want) else value
+        if have.name == want.name == "map" and str(have) != str(want):
+            entries = (FieldType.array(replace(side, name="struct")) for side in (have, want))
+            return F.map_from_entries(self._elements(F.map_entries(value), path, *entries))
+        if have.ddl() != want.ddl() and self._casts(path, have, want):
             cast = value.cast(spark_type(want))
             if (lost := _lost_in_cast(value, cast, have, want)) is not None:
-                self.losses.append(Loss(".".join(path), want, lost, value))
+                self.losses.append(Loss(path, want, lost, value))
             value = cast
         if want.is_text and want.sizes:
-            value = self._fit_text(".".join(path), value, want)
+            value = self._fit_text(path, value, want)
         return value
+
+    def _elements(self, array: sql.Column, path: str, have: FieldType, want: FieldType) -> sql.Column:
+        def fit(element: sql.Column) -> tuple[sql.Column, list[Loss]]:
+            inner = replace(self, losses=[])
+            return inner._value(element, path, have.members[0].type, want.members[0].type), inner.losses
+
+        if fit(F.lit(None))[1]:
+            lost = F.exists(array, lambda element: reduce(or_, (loss.happens for loss in fit(element)[1])))
+            self.losses.append(Loss(path, want, lost, array))
+        return F.transform(array, lambda element: fit(element)[0])
 
     def _casts(self, name: str, have: FieldType, want: FieldType) -> bool:
         policy = self.policies.types
@@ -142,11 +167,14 @@ def _lost_in_cast(value: sql.Column, cast: sql.Column, have: FieldType, want: Fi
     lost = cast.isNull()
     if want.name in INTEGER_BITS and (have.is_text or have.name in (*_NUMBERS, "decimal")):
         lost |= value.cast("double") != cast.cast("double")
-        if not have.is_text:
-            lost |= value.try_cast(spark_type(want)).isNull()
-    elif want.name == "float":
-        lost |= (F.abs(cast) == float("inf")) & (F.abs(value.cast("double")) != float("inf"))
+        # A double has too few digits to show every fraction.
+        if have.is_text:
+            lost |= value.rlike(r"\.0*[1-9]")
+        else:
+            lost |= value.try_cast(spark_type(want)).isNull() | (value % 1 != 0)
+    elif want.name in ("float", "double"):
+        lost |= (F.abs(cast) == float("inf")) & ~value.cast("string").rlike("(?i)inf")
     elif want.name == "date":
         lost |= ~value.cast("timestamp").eqNullSafe(cast.cast("timestamp"))
     # Blank text holds no value to lose.
-    return ((F.trim(value) != "") if have.is_text else value.isNotNull()) & lost
+    return (value.rlike(r"\S") if have.is_text else value.isNotNull()) & lost

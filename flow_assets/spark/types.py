@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 
 from flow_assets.spark import F, T, sql
 from loader.errors import ProjectError
@@ -65,6 +67,33 @@ def columns_of(schema: T.StructType) -> list[Column]:
 def column(*path: str) -> sql.Column:
     """A column by its exact name, whatever characters that holds."""
     return F.col(".".join(map(quote, path)))
+
+
+def required_members(field_type: FieldType) -> list[str]:
+    """The paths of the members, at any depth, that may not be NULL. A map's keys never are."""
+    members = field_type.members[1:] if field_type.name == "map" else field_type.members
+    return [m.name for m in members if not m.nullable] + [
+        f"{m.name}.{path}" for m in members for path in required_members(m.type)
+    ]
+
+
+def required_columns(columns: Iterable[Column]) -> list[str]:
+    return required_members(FieldType("struct", members=tuple(columns)))
+
+
+def required_nulls(value: sql.Column, field_type: FieldType) -> sql.Column:
+    """Whether a member, at any depth, is NULL where its type forbids that. A NULL parent has no members."""
+
+    def offends(member: Column, inner: sql.Column) -> sql.Column:
+        below = required_nulls(inner, member.type)
+        return below if member.nullable else inner.isNull() | below
+
+    if not required_members(field_type):
+        return F.lit(False)
+    if field_type.name == "struct":
+        return value.isNotNull() & reduce(or_, (offends(m, value.getField(m.name)) for m in field_type.members))
+    elements = F.map_values(value) if field_type.name == "map" else value
+    return F.exists(elements, lambda element: offends(field_type.members[-1], element))
 
 
 def empty_frame(spark: sql.SparkSession, columns: Iterable[Column]) -> sql.DataFrame:

@@ -14,6 +14,7 @@ from flow_assets.records import Severity
 from flow_assets.relations.base import Relation, SchemaRelation
 from flow_assets.relations.destination import Destination, Mode
 from flow_assets.spark import sql
+from flow_assets.spark.types import required_columns
 from flow_assets.storage.stores import Stores
 from flow_assets.targets.base import Target
 from flow_assets.verifying import rules
@@ -110,7 +111,7 @@ class WritingTarget(Target):
         is_dynamic = bool(sink.partition_keys()) and not self.output().selection
         applies = {
             rules.TYPES: has_schema or columns is not None,
-            rules.NOT_NULL: is_dynamic or (has_schema if columns is None else not all(c.nullable for c in columns)),
+            rules.NOT_NULL: is_dynamic or (has_schema if columns is None else bool(required_columns(columns))),
             rules.PRIMARY_KEY: bool(sink.key_columns()),
             rules.LOSSLESS: True,
             rules.OWN_PANDERA: sink.pandera is not None,

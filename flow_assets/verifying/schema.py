@@ -13,16 +13,23 @@ from flow_assets.errors import BuildError
 from flow_assets.execution import Execution, Inputs
 from flow_assets.records import Severity
 from flow_assets.spark import sql
-from flow_assets.spark.types import column, field_type_of, spark_type
+from flow_assets.spark.types import column, field_type_of, required_members, required_nulls, spark_type
 from flow_assets.storage.stores import Stores
-from flow_assets.verifying.rules import Rule
+from flow_assets.verifying.rules import NOT_NULL, Rule
 from loader.field_types import Column
 
 if TYPE_CHECKING:
     from flow_assets.relations.base import Relation
 
 
-class RuleCheck(pa.Check):
+class _OwnCheck(pa.Check):
+    @classmethod
+    def get_backend(cls, check_obj: Any) -> Any:
+        # Pandera registers its backends for the exact class.
+        return pa.Check.get_backend(check_obj)
+
+
+class RuleCheck(_OwnCheck):
     """A declared check. The verifier knows it by its `rule`, and can fuse it with others."""
 
     def __init__(self, rule: Rule, relation: Relation, stores: Stores) -> None:
@@ -36,7 +43,7 @@ class RuleCheck(pa.Check):
         self.rule = rule
 
 
-class TypeCheck(pa.Check):
+class TypeCheck(_OwnCheck):
     """For the types that Pandera has no dtype for, or tells apart by nullability."""
 
     def __init__(self, wanted: Column) -> None:
@@ -47,7 +54,18 @@ class TypeCheck(pa.Check):
         super().__init__(passes, name="dtype", error=f"dtype('{wanted.type.ddl()}')")
 
 
-class NestedSchemaCheck(pa.Check):
+class RequiredMembersCheck(_OwnCheck):
+    """Pandera's `nullable` does not reach into structs, arrays and maps."""
+
+    def __init__(self, declared: Column) -> None:
+        super().__init__(lambda frame: frame.where(self.failing()).isEmpty(), name=NOT_NULL, error="not_nullable")
+        self.declared = declared
+
+    def failing(self) -> sql.Column:
+        return required_nulls(column(self.declared.name), self.declared.type)
+
+
+class NestedSchemaCheck(_OwnCheck):
     """A whole schema or model of the user's, as one check of ours."""
 
     def __init__(self, schema: pa.DataFrameSchema) -> None:
@@ -91,7 +109,8 @@ def _column(declared: Column, checks: Sequence[pa.Check]) -> pa.Column:
             return pa.Column(dtype, checks=list(checks), **options)
         except TypeError:
             pass
-    return pa.Column(None, checks=[TypeCheck(declared), *checks], **options)
+    members = [RequiredMembersCheck(declared)] if required_members(declared.type) else []
+    return pa.Column(None, checks=[TypeCheck(declared), *members, *checks], **options)
 
 
 def _extended(schema: pa.DataFrameSchema, relation: Relation) -> pa.DataFrameSchema:

@@ -16,12 +16,13 @@ from pandera.errors import SchemaWarning
 from flow_assets.checks.base import Subject
 from flow_assets.checks.keys import repeated_keys
 from flow_assets.records import Finding, Severity
-from flow_assets.spark import sql
+from flow_assets.spark import F, sql
+from flow_assets.spark.conform import Policies
 from flow_assets.spark.errors import explain, is_spark_error
 from flow_assets.spark.tally import Verdict, tally
-from flow_assets.spark.types import column
+from flow_assets.spark.types import column, columns_of
 from flow_assets.verifying.rules import NOT_NULL, OWN_PANDERA, PRIMARY_KEY, TYPES, Rule
-from flow_assets.verifying.schema import NestedSchemaCheck, RuleCheck, TypeCheck, stock_errors
+from flow_assets.verifying.schema import NestedSchemaCheck, RequiredMembersCheck, RuleCheck, TypeCheck, stock_errors
 from loader.errors import FlowAssetsError, counted, some
 from loader.secrets import redact
 
@@ -35,18 +36,32 @@ def verify(schema: pa.DataFrameSchema, subject: Subject) -> list[Finding]:
     frame = subject.frame
     strictness = Severity.WARN if subject.execution.lenient else Severity.ERROR
     required = [name for name, c in schema.columns.items() if not (c.nullable or c.regex) and name in frame.columns]
-    nulls = [column(name).isNull() for name in required]
-    findings, verdicts = _judge(rules_of(schema), subject, [reduce(or_, nulls), *nulls] if nulls else [])
-    built_in = [_stock_finding(TYPES, _only_types(schema), frame)]
-    if required:
-        holed = [name for name, verdict in zip(required, verdicts[1:], strict=True) if not verdict.passed]
-        built_in.append(finding(NOT_NULL, strictness, verdicts[0], f"no NULL in {some(holed, 10)}"))
+    nulls = {name: column(name).isNull() for name in required} | _member_nulls(schema, frame)
+    flags = [reduce(or_, nulls.values()), *nulls.values()] if nulls else []
+    findings, verdicts = _judge(rules_of(schema), subject, flags)
+    holed = [name for name, verdict in zip(nulls, verdicts[1:], strict=True) if not verdict.passed]
+    types = _stock_finding(TYPES, _only_types(schema), frame)
+    if Policies.for_output(subject.execution.project.config).leave_mismatches:
+        types = types.model_copy(update={"severity": Severity.WARN})
+    not_null = verdicts[0] if nulls else Verdict(True, 0)
+    built_in = [types, finding(NOT_NULL, strictness, not_null, f"no NULL in {some(holed, 10)}")]
     key = [schema.unique] if isinstance(schema.unique, str) else list(schema.unique or [])
     if key and set(key) <= set(frame.columns):
         verdict = repeated_keys(frame, subject.existing, [(name,) for name in key])
         built_in.append(finding(PRIMARY_KEY, strictness, verdict, f"the key ({', '.join(key)}) is unique"))
         key = []
     return [*built_in, *findings, _stock_finding(OWN_PANDERA, _the_rest(schema, required, key), frame)]
+
+
+def _member_nulls(schema: pa.DataFrameSchema, frame: sql.DataFrame) -> dict[str, sql.Column]:
+    checks = (check for c in schema.columns.values() for check in c.checks if isinstance(check, RequiredMembersCheck))
+    # A column of another type fails the check of the types, and may lack these members.
+    found = {(c.name, c.type.ddl().lower()) for c in columns_of(frame.schema)}
+    return {
+        f"the required members of {check.declared.name}": check.failing()
+        for check in checks
+        if (check.declared.name, check.declared.type.ddl().lower()) in found
+    }
 
 
 def judge_rules(rules: Sequence[Rule], subject: Subject) -> list[Finding]:
@@ -68,14 +83,33 @@ def _judge(rules: Sequence[Rule], subject: Subject, more: list[sql.Column]) -> t
                 findings[rule.name] = finding(rule.name, rule.severity, rule.check.judge(placed), rule.expectation)
         except Exception as error:
             findings[rule.name] = _could_not_run(rule, error)
-    verdicts = tally(subject.frame, [*flags.values(), *more]) if flags or more else []
+    try:
+        verdicts = tally(subject.frame, [*flags.values(), *more]) if flags or more else []
+    except Exception as error:
+        if not (flags and is_spark_error(error)) or _was_cancelled(error):
+            raise
+        # Only one by one shows which check raised. Unreadable rows are no check's fault, and raise here.
+        verdicts = tally(subject.frame, [*more, F.length(F.to_json(F.struct("*"))) == 0])[:-1]
+        findings |= {rule.name: _judge_alone(rule, flag, subject.frame) for rule, flag in flags.items()}
+        flags = {}
     for rule, verdict in zip(flags, verdicts, strict=False):
         findings[rule.name] = finding(rule.name, rule.severity, verdict, rule.expectation)
     return [findings[rule.name] for rule in rules], verdicts[len(flags) :]
 
 
+def _judge_alone(rule: Rule, flag: sql.Column, frame: sql.DataFrame) -> Finding:
+    try:
+        return finding(rule.name, rule.severity, tally(frame, [flag])[0], rule.expectation)
+    except Exception as error:
+        return _could_not_run(rule, error)
+
+
+def _was_cancelled(error: Exception) -> bool:
+    return any(code in explain(error).message for code in ("SPARK_JOB_CANCELLED", "OPERATION_CANCELED"))
+
+
 def _could_not_run(rule: Rule, error: Exception) -> Finding:
-    if not (is_spark_error(error) or isinstance(error, FlowAssetsError)):
+    if not (is_spark_error(error) or isinstance(error, FlowAssetsError)) or _was_cancelled(error):
         raise error
     severity = Severity.WARN if rule.severity is Severity.WARN else Severity.ERROR
     message = f"the check at {rule.check.origin.location} could not run: {explain(error).message}"
@@ -111,7 +145,8 @@ def _only_types(schema: pa.DataFrameSchema) -> list[pa.DataFrameSchema]:
 
 def _the_rest(schema: pa.DataFrameSchema, not_null: list[str], key: list[str]) -> list[pa.DataFrameSchema]:
     """What the user has added."""
-    rest = _with_checks(schema, lambda check: not isinstance(check, RuleCheck | TypeCheck | NestedSchemaCheck))
+    ours = RuleCheck | TypeCheck | RequiredMembersCheck | NestedSchemaCheck
+    rest = _with_checks(schema, lambda check: not isinstance(check, ours))
     rest.unique, rest.strict, rest.ordered = key or None, False, False
     rest.columns = {n: c for n, c in rest.columns.items() if c.checks or (c.regex and not c.nullable)}
     for name in rest.columns.keys() & not_null:
@@ -135,4 +170,5 @@ def _describe(error: dict[str, Any]) -> str:
     text = " ".join(str(error["error"]).partition("Traceback")[0].split())
     if "failed validation" in text:
         return f"{error['column'] or 'the data'} fails {error['check']}"
-    return text[:300]
+    # For a missing column, Pandera prints the first row.
+    return text.partition(" Row(")[0][:300]
