@@ -7,9 +7,11 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 from flow_assets.building.plan import Planner, steps_of
@@ -52,6 +54,16 @@ def wait_for(condition, what, seconds=300):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.1)
     return result
+
+
+def processes_below(pid):
+    return psutil.Process(pid).children(recursive=True)
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def contents(folder):

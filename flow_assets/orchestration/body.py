@@ -52,21 +52,24 @@ class AssetBody:
         report = BuildReport(asset.target.name, context.partition_key if asset.partitioning.dimensions else None)
         recorded = Recorded(Path(context.instance.root_directory))
         recorded.note(tuple(key.path), report.partition, None)
+        about_run = {"job": job.name, "force": settings.force, "lenient": settings.lenient}
         try:
             with _forwarding_warnings(context), runtime.reporting(asset.target, report):
                 arguments = self._arguments(context, asset, job, settings)
                 target = self.catalog.project.scope(job, arguments, settings.force).entity("target", asset.target.name)
                 report.parameters = Step(asset, target, arguments).report().parameters
                 (target.build if builds else target.verify)(runtime, report)
-        finally:
-            about_run = {"job": job.name, "force": settings.force, "lenient": settings.lenient}
+        except BaseException:
+            # An interrupted step yields nothing more.
             context.log_event(events.observation(key, report, about_run))
+            raise
         context.log.info(f"{report.label}: {report.status}" + (f" ({report.reason})" if report.reason else ""))
         # Dagster ties a check to the partition's latest materialization, so that goes first.
         if builds and report.status.is_good:
             yield events.materialization(key, report)
         selected = {check.name for check in context.selected_asset_check_keys}
         yield from (events.check_result(key, finding) for finding in report.findings if finding.name in selected)
+        yield events.observation(key, report, about_run)
         if report.error:
             logging.getLogger("flow_assets.trace").debug("%s failed", report.label, exc_info=report.error)
             # The cause's Java trace is long, and may quote a password.
