@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator, Set
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import dagster as dg
@@ -55,9 +55,23 @@ class AssetGraph:
         ]
 
     def job_name(self, job: Job, partitioning: Partitioning) -> str:
-        several = len(self.catalog.by_partitioning(job)) > 1
-        name = self._job_prefix + job.name + (f"_by_{'_'.join(partitioning.names)}" if several else "")
-        return _unreserved(identifier(name))
+        return self._job_names[job.name, partitioning]
+
+    @cached_property
+    def _job_names(self) -> dict[tuple[str, Partitioning], str]:
+        """Jobs share their names with ops. A name that Dagster takes as written is served first."""
+        taken = {"__ASSET_JOB", *(_op_name(self.key(name)) for name in self.catalog.assets)}
+        names = {}
+        for job in sorted(self.catalog.jobs.values(), key=lambda job: identifier(job.name) != job.name):
+            groups = self.catalog.by_partitioning(job)
+            for partitioning in groups:
+                suffix = f"_by_{'_'.join(partitioning.names)}" if len(groups) > 1 else ""
+                name = _unreserved(identifier(self._job_prefix + job.name + suffix))
+                while name in taken:
+                    name += "_job"
+                taken.add(name)
+                names[job.name, partitioning] = name
+        return names
 
     def dynamic_name(self, *parameters: str) -> str:
         return "_".join([self._group, *parameters])

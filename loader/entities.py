@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from loader.errors import ProjectError, located, suggest
+from loader.errors import Cycle, ProjectError, located, suggest
 from loader.field_types import Column
 from loader.kinds import Entity
 from loader.models import Mark, Model, Value, walk
@@ -163,7 +163,7 @@ def upstream_mappings(refs: Iterable[Ref[Mapping]]) -> list[Mapping]:
         mapping = ref.get()
         if id(mapping) in path:
             names = [item.name for item in path.values()][list(path).index(id(mapping)) :]
-            raise ref.origin.error(f"mappings form a cycle: {' -> '.join([*names, mapping.name])}")
+            raise Cycle("mapping", [*names, mapping.name], ref.origin.location, ref.origin.entity)
         if ref.output not in mapping.outputs():
             raise ref.origin.error(
                 f"{mapping.label} has no output '{ref.output}'", suggest(ref.output, mapping.outputs())

@@ -42,9 +42,40 @@ class FlowAssetsError(Exception):
         parts = [str(part) for part in (self.location, self.entity, self.message) if part]
         return ": ".join(parts) + (f"\n  {self.hint}" if self.hint else "")
 
+    @property
+    def identity(self) -> object:
+        """Equal for two reports of one mistake."""
+        return str(self)
+
 
 class ProjectError(FlowAssetsError):
     """The project's definitions, or the arguments given to them, are wrong."""
+
+
+class Missing(ProjectError):
+    """A name that nothing defines."""
+
+
+class Undecided(ProjectError):
+    """A name that hangs on a job parameter, which has no value yet."""
+
+    def __init__(self, what: str, location: Location | None = None, entity: str | None = None) -> None:
+        hint = "Give the parameter a default, which the asset graph is drawn with."
+        super().__init__(f"{what} depends on a job parameter", location=location, entity=entity, hint=hint)
+
+
+class Cycle(ProjectError):
+    """Definitions that need each other. `path` ends where it starts."""
+
+    def __init__(
+        self, category: str, path: Sequence[str], location: Location | None = None, entity: str | None = None
+    ) -> None:
+        super().__init__(f"{category}s form a cycle: {' -> '.join(path)}", location=location, entity=entity)
+        self.category, self.path = category, path
+
+    @property
+    def identity(self) -> object:
+        return self.category, frozenset(self.path)
 
 
 class ProjectErrors(ProjectError):
@@ -58,7 +89,10 @@ class ProjectErrors(ProjectError):
 def distinct(errors: Iterable[FlowAssetsError]) -> list[FlowAssetsError]:
     """Flatten groups, and keep one of each mistake."""
     flat = (e for item in errors for e in (item.errors if isinstance(item, ProjectErrors) else [item]))
-    return list({str(error): error for error in flat}.values())
+    first: dict[object, FlowAssetsError] = {}
+    for error in flat:
+        first.setdefault(error.identity, error)
+    return list(first.values())
 
 
 def raise_all(errors: Sequence[FlowAssetsError]) -> None:

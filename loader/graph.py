@@ -72,6 +72,7 @@ class TargetGraph:
             for writer in writers.of(r for read in target.check_reads() for r in read.resources()):
                 add_edge(self.upstream, name, writer, Edge.CHECK)
             for earlier, later in [*((o, name) for o in target.after), *((name, o) for o in target.before)]:
+                earlier, later = (n.removeprefix(f"{target.scope.project.name}/") for n in (earlier, later))
                 if earlier in targets and later in targets:
                     add_edge(self.upstream, later, earlier, Edge.FIRM)
         if cycle := break_cycles(self.upstream, unbreakable=Edge.FIRM):

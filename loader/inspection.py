@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from loader.entities import Mapping, Target, upstream_mappings
-from loader.errors import FlowAssetsError, collected, distinct, located
+from loader.errors import FlowAssetsError, Missing, Undecided, collected, distinct, located, suggest
 from loader.graph import TargetGraph
 from loader.jobs import Job
 from loader.models import Mark, Model, walk
@@ -13,6 +13,7 @@ from loader.project import Project
 from loader.references import Ref
 from loader.scope import CATEGORIES, Scope
 from loader.sketch import JobSketch
+from loader.templating import Undefined
 from loader.templating.unknown import placeholder
 
 
@@ -29,16 +30,41 @@ def find_mistakes(project: Project, inspect_target: Callable[[Target], None]) ->
             jobs.append(job := project.job(name))
             _inspect_job(project, job, inspect_target)
     scopes = list(_scopes(project, jobs))
-    with collected(errors):
-        for name, settings in project.settings.partitions.items():
-            if not any(name in job.parameters for job in jobs):
-                raise settings.error(f"no job has a parameter '{name}'")
+    if project.is_complete and len(jobs) == len(project.definitions["job"]):
+        with collected(errors):
+            errors += _unused_calendars(project, jobs)
     for name in {name: None for scope in scopes for name in scope.variables}:
         errors += _under_any([s for s in scopes if name in s.variables], partial(_inspect_variable, name))
     for category in CATEGORIES:
         for name in project.definitions[category]:
             errors += _under_any(scopes, partial(_inspect_entity, category, name, inspect_target))
-    return distinct(errors)
+    # A run can still decide the one, and an unreadable module may define the other.
+    excused = (Undecided,) if project.is_complete else (Undecided, Missing)
+    pending = _names_in_broken_jobs(project, jobs)
+    return [
+        error
+        for error in distinct(errors)
+        if not isinstance(error, excused) and not (isinstance(error, Undefined) and error.name in pending)
+    ]
+
+
+def _names_in_broken_jobs(project: Project, sound: list[Job]) -> set[str]:
+    """The variables that would be defined if those jobs could be read."""
+    names = set()
+    for name in project.definitions["job"].keys() - {job.name for job in sound}:
+        with collected([]):
+            for key, section in project.definitions["job"][name].entries().items():
+                for item in section.items() if key in ("parameters", "environment") else ():
+                    entry = item.value.get("name", item) if isinstance(item.value, dict) else item
+                    names.add(str(entry.value).partition("=")[0].strip())
+    return names
+
+
+def _unused_calendars(project: Project, jobs: list[Job]) -> Iterator[FlowAssetsError]:
+    parameters = {name for job in jobs for name in job.parameters}
+    for name, settings in project.settings.partitions.items():
+        if name not in parameters:
+            yield settings.error(f"no job has a parameter '{name}'", suggest(name, parameters))
 
 
 def _inspect_job(project: Project, job: Job, inspect_target: Callable[[Target], None]) -> None:
@@ -60,12 +86,13 @@ def _scopes(project: Project, jobs: list[Job]) -> Iterator[Scope]:
 
 def _under_any(scopes: list[Scope], inspect: Callable[[Scope], list[FlowAssetsError]]) -> list[FlowAssetsError]:
     """A definition may need the variables of one job, so it is sound if any scope renders it."""
-    first = None
+    attempts = []
     for scope in scopes:
-        if not (errors := inspect(scope)):
+        if not (errors := distinct(inspect(scope))):
             return []
-        first = first or errors
-    return first or []
+        attempts.append(errors)
+    # The scope that it was written for is the one that lacks the fewest of its variables.
+    return min(attempts, key=lambda errors: sum(isinstance(error, Undefined) for error in errors), default=[])
 
 
 def _inspect_variable(name: str, scope: Scope) -> list[FlowAssetsError]:

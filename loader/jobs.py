@@ -10,6 +10,7 @@ from loader.errors import Location, ProjectError, located, suggest
 from loader.models import Mark, Model
 from loader.scalars import MAX_RANGE, Key
 from loader.secrets import remember_if_secret
+from loader.templating.unknown import is_unknown
 from loader.yaml_reader import Node
 
 Arguments = dict[str, Any]
@@ -18,6 +19,17 @@ Arguments = dict[str, Any]
 
 class Parameter(Key):
     default: str | None = None
+
+    def validate_definition(self) -> None:
+        super().validate_definition()
+        if self.default is not None:
+            self.parse_exactly(self.default)
+
+    def parse_exactly(self, text: str) -> Any:
+        # It would pass for a placeholder, and so escape its type.
+        if is_unknown(text):
+            raise ProjectError(f"{self.name}: '{text}' holds the reserved character ⟦")
+        return super().parse_exactly(text)
 
 
 class JobDefinition(Model):
@@ -47,12 +59,7 @@ class Job:
         return f"job '{self.name}'" if self.name else None
 
     def defaults(self) -> Arguments:
-        values = {}
-        for name, parameter in self.parameters.items():
-            if parameter.default is not None:
-                with located(parameter.origin.location, self.label):
-                    values[name] = parameter.parse_exactly(parameter.default)
-        return values
+        return {name: p.parse_exactly(p.default) for name, p in self.parameters.items() if p.default is not None}
 
     def parse_arguments(self, given: Mapping[str, str]) -> Arguments:
         with located(None, self.label):
@@ -72,7 +79,7 @@ class Job:
                     single[name] = assignment.template
             fixed = self.defaults() | self.parse_arguments(single)
             values = {name: self._range(name, bounds, single) for name, bounds in ranges.items()}
-            for name in self.parameters.keys() - fixed.keys() - values.keys():
+            for name in (name for name in self.parameters if name not in fixed and name not in values):
                 raise ProjectError(
                     f"the parameter '{name}' has no value", hint=f"Pass {name}=... after the job's name."
                 )

@@ -33,6 +33,15 @@ class Calendar:
     def start_of(self, key: str) -> datetime:
         return datetime.strptime(key, self.format).replace(tzinfo=UTC)
 
+    @property
+    def has_distinct_keys(self) -> bool:
+        """Whether a key gives back its window's start, tried on one that is some way in."""
+        moment = self.first + self.step * 111
+        try:
+            return self.start_of(moment.strftime(self.format)) == moment
+        except (ValueError, re.error):
+            return False
+
     def keys(self) -> list[str]:
         last = self.last or datetime.now(UTC)
         keys, moment = [], self.first
@@ -101,14 +110,19 @@ class Dimension:
         elif parameter.is_time:
             calendar = _calendar_of_step(parameter.step(parameter.granularity))
         elif parameter.name == "year" and parameter.type.name in INTEGER_BITS:
-            calendar = _CALENDARS[Period.YEAR]
+            calendar = _CALENDARS[Period.YEAR] if parameter.step(parameter.granularity) == 1 else None
         if settings is None:
             return cls(parameter.name, calendar)
         if calendar is None:
             raise settings.error(f"the parameter '{parameter.name}' has no calendar", "Add 'every: day' or the like.")
         if settings.format and parameter.is_time:
             raise settings.error(f"'format' is for text and integers, and '{parameter.name}' is a {parameter.type}")
+        if settings.every is Period.HOUR and parameter.type.name == "date":
+            raise settings.error(f"'{parameter.name}' is a date, which has no hours")
         dimension = cls(parameter.name, calendar := replace(calendar, format=settings.format or calendar.format))
+        if not calendar.has_distinct_keys:
+            unit = settings.every or Period.YEAR
+            raise settings.error(f"the format '{calendar.format}' does not tell one {unit} from another")
         with located(settings.origin.location):
             first, last = (
                 calendar.start_of(dimension.key(parameter.parse(text))) if text else None

@@ -6,10 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from loader.assignments import Assignment, by_name
-from loader.errors import FlowAssetsError, Location, ProjectError, collected, located, raise_all, suggest
+from loader.errors import (
+    Cycle,
+    FlowAssetsError,
+    Location,
+    Missing,
+    ProjectError,
+    collected,
+    located,
+    raise_all,
+    suggest,
+)
 from loader.jobs import Arguments, Job, JobDefinition, inherit
 from loader.kinds import Kinds
 from loader.models import Mark, Model
@@ -21,7 +31,6 @@ from loader.templating import to_text
 from loader.yaml_reader import Node, read_yaml
 
 log = logging.getLogger(__name__)
-M = TypeVar("M", bound=Model)
 
 
 class Layer(Model):
@@ -88,22 +97,29 @@ class Project:
         self.basedir = self.file.parent
         self.kinds = kinds
         self.overrides = overrides or Overrides()
-        header = self._read(ProjectFileContent, self.file)
+        header = Reader(kinds).model(ProjectFileContent, read_yaml(self.file))
         self.name, self.version, self.description = header.name, header.version, header.description
         self.definitions: dict[str, dict[str, Node]] = {category: {} for category in [*CATEGORIES, "job"]}
         self._jobs: dict[str, Job] = {}
         problems = [] if errors is None else errors
-        modules = []
-        for file in self._module_files(header):
-            with collected(problems):
-                modules.append(self._read(Module, file))
+        unreadable: list[FlowAssetsError] = []
+        modules = [module for file in self._module_files(header) for module in self._sections(file, unreadable)]
+        problems += unreadable
+        self.is_complete = not unreadable
+        """Whether every module could be read. If not, a name that seems missing may be defined there."""
         self._collect_definitions(modules, problems)
         self._layers = self._active_layers(modules, problems)
         if errors is None:
             raise_all(problems)
 
-    def _read(self, model: type[M], file: Path) -> M:
-        return Reader(self.kinds).model(model, read_yaml(file))
+    def _sections(self, file: Path, errors: list[FlowAssetsError]) -> list[Module]:
+        """Each top-level key is read alone, so that a mistake in one hides none in the others."""
+        sections = []
+        with collected(errors):
+            for key, node in read_yaml(file).entries().items():
+                with collected(errors):
+                    sections.append(Reader(self.kinds).model(Module, Node({key: node}, node.location)))
+        return sections
 
     def _module_files(self, header: ProjectFileContent) -> list[Path]:
         files: list[Path] = []
@@ -111,7 +127,7 @@ class Project:
             path = Path(os.path.abspath(self.basedir / name))
             if path.is_dir():
                 found = (f for f in path.iterdir() if f.suffix in (".yml", ".yaml") and not f.name.startswith("."))
-                files += sorted(f for f in found if f not in (self.file, self.basedir / "assets.yml"))
+                files += sorted(f for f in found if f.is_file() and f not in (self.file, self.basedir / "assets.yml"))
             elif path.exists():
                 files.append(path)
             else:
@@ -137,7 +153,7 @@ class Project:
         known = dict(profiles)
         for name in self.overrides.profiles:
             if name not in known:
-                problems.append(ProjectError(f"there is no profile '{name}'", hint=suggest(name, known)))
+                problems.append(Missing(f"there is no profile '{name}'", hint=suggest(name, known)))
         return [*modules, *(known[name] for name in self.overrides.profiles if name in known)]
 
     @cached_property
@@ -155,9 +171,11 @@ class Project:
         """The rendered `config` entries."""
         given = [Assignment(name, value) for name, value in self.overrides.config.items()]
         scope, rendered = self.scope(), {}
+        errors: list[FlowAssetsError] = []
         for name, entry in by_name(*(layer.config for layer in self._layers), given).items():
-            with located(entry.location, f"setting '{name}'"):
+            with collected(errors), located(entry.location, f"setting '{name}'"):
                 rendered[name] = remember_if_secret(name, scope.render(entry.template))
+        raise_all(errors)
         return rendered
 
     @cached_property
@@ -168,12 +186,13 @@ class Project:
         return Reader(self.kinds, self.scope()).model(Settings, node)
 
     def job(self, name: str, _children: tuple[str, ...] = ()) -> Job:
+        name = name.removeprefix(f"{self.name}/")
         if name in self._jobs:
             return self._jobs[name]
         if name in _children:
-            raise ProjectError(f"jobs extend each other in a cycle: {' -> '.join([*_children, name])}")
+            raise Cycle("job", [*_children[_children.index(name) :], name])
         if name not in self.definitions["job"]:
-            raise ProjectError(f"there is no job '{name}'", hint=suggest(name, self.definitions["job"]))
+            raise Missing(f"there is no job '{name}'", hint=suggest(name, self.definitions["job"]))
         reader = Reader(self.kinds, self.scope(), f"job '{name}'")
         definition = reader.model(JobDefinition, self.definitions["job"][name])
         parents = []

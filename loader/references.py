@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Generic, TypeVar, cast
 from urllib.parse import unquote, urlsplit
 
-from loader.errors import located
+from loader.errors import Undecided, located
 from loader.kinds import Entity
 from loader.models import Origin, Value
 from loader.reading import Reader
+from loader.templating.unknown import is_unknown, readable
 from loader.yaml_reader import Node
 
 E = TypeVar("E", bound=Entity, covariant=True)
@@ -74,6 +75,8 @@ class ProjectFile(Value):
 
     @cached_property
     def content(self) -> str:
+        if is_unknown(self.text):
+            raise Undecided(f"the file '{readable(self.text)}'", self.origin.location, self.origin.entity)
         try:
             if urlsplit(self.text).scheme in ("http", "https"):
                 from urllib.request import urlopen

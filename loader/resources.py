@@ -48,7 +48,11 @@ def _glob_source(glob: str) -> str:
 @lru_cache(maxsize=20_000)
 def glob_pattern(segment: str) -> re.Pattern[str]:
     """One path segment in Hadoop's glob syntax. A placeholder matches anything."""
-    return re.compile(_glob_source(PLACEHOLDER.sub("*", segment)), re.DOTALL)
+    try:
+        return re.compile(_glob_source(PLACEHOLDER.sub("*", segment)), re.DOTALL)
+    except re.error:
+        # Such as `[z-a]`, which can only be a name.
+        return re.compile(re.escape(segment))
 
 
 def _is_open(segment: str) -> bool:

@@ -1,5 +1,6 @@
 """Typed values of job parameters and partitions: parsing, granularity and ranges."""
 
+import math
 import re
 from collections.abc import Callable
 from datetime import timedelta
@@ -74,6 +75,14 @@ class Key(Model):
     def is_time(self) -> bool:
         return self.type.name in ("date", "timestamp")
 
+    @property
+    def has_steps(self) -> bool:
+        return self.is_time or self.type.name in (*INTEGER_BITS, "float", "double")
+
+    def validate_definition(self) -> None:
+        if self.granularity and self.has_steps and not is_unknown(self.granularity):
+            self.step(self.granularity)
+
     def parse(self, text: str) -> Any:
         """The typed value, floored to the granularity."""
         value = self.parse_exactly(text)
@@ -88,7 +97,7 @@ class Key(Model):
             raise ProjectError(f"{self.name}: {error.message}") from None
 
     def step(self, text: str | None) -> Any:
-        if not (self.is_time or self.type.name in (*INTEGER_BITS, "float", "double")):
+        if not self.has_steps:
             raise ProjectError(f"{self.name}: a {self.type} has no ranges and no granularity")
         smallest: Any = {"date": timedelta(days=1), "timestamp": timedelta(seconds=1)}.get(self.type.name, 1)
         if text is None:
@@ -106,10 +115,12 @@ class Key(Model):
 
     def between(self, start: str, end: str, step: str | None = None) -> list[Any]:
         """The values of a range; `end` is not among them."""
+        first, last = map(self.parse_exactly if step else self.parse, (start, end))
         if any(map(is_unknown, (start, end, step))):
             return [derived("range", [start, end, step])]
         stride = self.step(step or self.granularity)
-        first, last = self.parse(start), self.parse(end)
+        if isinstance(first, float) and not all(map(math.isfinite, (first, last, stride))):
+            raise ProjectError(f"{self.name}: a range needs finite numbers")
         count = int(-((first - last) // stride))
         if count > MAX_RANGE:
             raise ProjectError(f"{self.name}: the range has {count:,} values; the limit is {MAX_RANGE:,}")

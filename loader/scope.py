@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from loader import entities
 from loader.assignments import Assignment
-from loader.errors import ProjectError, located, suggest
+from loader.errors import Cycle, Missing, ProjectError, Undecided, located, suggest
 from loader.jobs import Arguments, Job
 from loader.kinds import Entity
 from loader.reading import Reader
 from loader.secrets import remember_if_secret
 from loader.templating import Members, TextValue, Undefined, render
 from loader.templating.objects import PREDEFINED
+from loader.templating.unknown import is_unknown, readable
 
 if TYPE_CHECKING:
     from loader.project import Project
@@ -69,8 +70,7 @@ class Scope:
     def _variable(self, variable: Assignment) -> TextValue:
         name = variable.name
         if name in self._rendering:
-            cycle = " -> ".join([*self._rendering[self._rendering.index(name) :], name])
-            raise ProjectError(f"variables form a cycle: {cycle}")
+            raise Cycle("variable", [*self._rendering[self._rendering.index(name) :], name])
         if name not in self._values:
             self._rendering.append(name)
             try:
@@ -110,13 +110,15 @@ class Scope:
 
     def entity(self, category: str, reference: str) -> Any:
         """The entity that `[project/]name` stands for, rendered."""
+        if is_unknown(reference):
+            raise Undecided(f"the name of the {category} '{readable(reference)}'")
         project, _, name = reference.rpartition("/")
         if project not in ("", self.project.name):
             raise ProjectError(f"'{reference}' names the project '{project}', which is not imported")
         if (category, name) not in self._entities:
             definitions = self.project.definitions[category]
             if name not in definitions:
-                raise ProjectError(f"there is no {category} '{name}'", hint=suggest(name, definitions))
+                raise Missing(f"there is no {category} '{name}'", hint=suggest(name, definitions))
             reader = Reader(self.project.kinds, self, f"{category} '{name}'")
             self._entities[category, name] = reader.model(CATEGORIES[category], definitions[name], name=name)
         return self._entities[category, name]

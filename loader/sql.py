@@ -1,5 +1,6 @@
 """Spark SQL as a field value: which mappings it names, and whether it reads the clock."""
 
+import itertools
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from loader.models import Origin, Value
 from loader.reading import Reader
 from loader.references import Ref
-from loader.templating.unknown import PLACEHOLDER
+from loader.templating.unknown import PLACEHOLDER, branches_of
 from loader.yaml_reader import Node
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class Sql(Value):
 
     @cached_property
     def tables(self) -> dict[str, Ref[Any]]:
-        names = (table.name for table in _find_tables(self.text) if table.name != THIS)
+        names = (table.name for text in branches_of(self.text) for table in _find_tables(text) if table.name != THIS)
         return {name: Ref("mapping", name, self.origin) for name in names}
 
     def with_tables(self, view_of: Callable[[str], str]) -> str:
@@ -117,9 +118,15 @@ def _find_tables(text: str) -> list[_Table]:
     import sqlglot
     from sqlglot import exp
 
+    # Same lengths, so that positions hold. sqlglot lacks Spark's `TABLE t`, but reads `FROM t` alike.
+    plain, after_table = PLACEHOLDER.sub(lambda match: "1" * len(match[0]), text), set()
+    tokens = _tokenize(text)
+    for keyword, name in itertools.pairwise(tokens):
+        if keyword.token_type.name == "TABLE" and name.token_type.name != "L_PAREN" and _starts_query(keyword, tokens):
+            plain = plain[: keyword.start] + "FROM " + plain[keyword.end + 1 :]
+            after_table.add(name.start)
     try:
-        # Same length, so that positions hold.
-        tree = sqlglot.parse_one(PLACEHOLDER.sub(lambda match: "1" * len(match[0]), text), read="spark")
+        tree = sqlglot.parse_one(plain, read="spark")
     except sqlglot.errors.SqlglotError:
         return _guess_tables(text)
     if isinstance(tree, exp.Command):
@@ -128,9 +135,17 @@ def _find_tables(text: str) -> list[_Table]:
     for table in tree.find_all(exp.Table):
         if isinstance(table.this, exp.Identifier) and not table.find_ancestor(exp.Hint) and not _is_cte(table):
             start, end = table.parts[0].meta["start"], table.this.meta["end"]
-            aliased = bool(table.alias or table.args.get("sample") or table.args.get("pivots"))
+            aliased = bool(table.alias or table.args.get("sample") or table.args.get("pivots") or start in after_table)
             tables.append(_Table(text[start : end + 1].replace("`", ""), start, end, aliased))
     return sorted(tables, key=lambda table: table.start)
+
+
+def _starts_query(token: "Token", tokens: "list[Token]") -> bool:
+    """Whether a query may start here; elsewhere `table` is a column's name."""
+    index = tokens.index(token)
+    before, after = tokens[index - 1].token_type.name, tokens[index + 1].token_type.name
+    starts = ("L_PAREN", "R_PAREN", "UNION", "ALL", "DISTINCT", "EXCEPT", "INTERSECT")
+    return (index == 0 or before in starts) and after in ("VAR", "IDENTIFIER")
 
 
 def _is_cte(table: Any) -> bool:
@@ -143,7 +158,7 @@ def _is_cte(table: Any) -> bool:
             visible = node.expressions if node.recursive else node.expressions[: inner.index]
         else:
             visible = [] if isinstance(inner, exp.With) else getattr(node, "ctes", [])
-        if any(cte.alias.lower() == table.name.lower() for cte in visible):
+        if not table.db and any(cte.alias.lower() == table.name.lower() for cte in visible):
             return True
         inner, node = node, node.parent
     return False

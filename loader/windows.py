@@ -75,7 +75,8 @@ def _probe(reader: Sketch, own: Partitioning, writer: Sketch, upstream: Dimensio
     reads = [_keys_read(scope.entity("target", reader.target.name), writer, upstream) for scope in scopes]
     if not all(reads):
         return Everything()
-    if reads[0] == reads[1]:
+    # Two hours can lie in one year, so equal reads count only if no parameter is in the path.
+    if reads[0] == reads[1] and _keys_read(reader.target, writer, upstream):
         return Fixed(tuple(key for key in reads[0] if theirs.holds(key)))
     if ours.cron == theirs.cron:
         spans = {

@@ -47,7 +47,8 @@ def read_yaml(path: Path, may_be_empty: bool = False) -> Node:
     """The file's first document."""
     start = Location(str(path), 1)
     try:
-        document = next(yaml.compose_all(path.read_bytes(), Loader=_Loader), None)
+        content = path.read_bytes()
+        document = next(yaml.compose_all(content, Loader=_Loader), None)
     except OSError as error:
         raise ProjectError(f"cannot read {path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
@@ -55,15 +56,30 @@ def read_yaml(path: Path, may_be_empty: bool = False) -> Node:
         raise ProjectError(
             f"not valid YAML: {', '.join(filter(None, [error.context, error.problem]))}",
             location=Location(str(path), mark.line + 1) if mark else start,
-            hint="Indent with spaces, and quote a value that holds ': ' or starts with a symbol.",
+            hint=_syntax_hint(content, mark.line if mark else 0),
         ) from error
     except yaml.YAMLError as error:
-        raise ProjectError("not a text file in UTF-8", location=start, hint="Save it as UTF-8.") from error
+        line = content.count(b"\n", 0, getattr(error, "position", 0)) + 1
+        raise ProjectError(
+            "not a text file in UTF-8",
+            location=Location(str(path), line),
+            hint="Save it as UTF-8, without control characters.",
+        ) from error
     if document is None and may_be_empty:
         return Node(None, start)
     if document is None:
         raise ProjectError("the file is empty", location=start, hint="Remove it, or add a key.")
     return _Converter(str(path)).convert(document)
+
+
+def _syntax_hint(content: bytes, line: int) -> str:
+    # The parser often stumbles a line after the cause.
+    nearby = b"".join(content.splitlines()[max(line - 1, 0) : line + 1])
+    if "\N{NO-BREAK SPACE}".encode() in nearby:
+        return "There is a no-break space (U+00A0) on or just above this line. Replace it with a plain one."
+    if b"```" in nearby:
+        return "Remove the ``` lines, which are Markdown."
+    return "Indent with spaces, and quote a value that holds ': ' or starts with a symbol."
 
 
 class _Converter:

@@ -11,10 +11,10 @@ from typing import Any, Protocol
 
 import airspeed
 
-from loader.errors import ProjectError, suggest
+from loader.errors import Missing, ProjectError, suggest
 from loader.templating.members import access, to_text
 from loader.templating.syntax import parse, reveal
-from loader.templating.unknown import derived, is_unknown
+from loader.templating.unknown import derived, is_unknown, one_of
 
 
 class Variables(Protocol):
@@ -22,9 +22,11 @@ class Variables(Protocol):
         """The variable's value. Raises `Undefined` when there is none."""
 
 
-class Undefined(ProjectError):
+class Undefined(Missing):
     def __init__(self, name: str, known: list[str]) -> None:
-        close = suggest(name, known) or ""
+        # `$dat` is more likely `$data` than `$Date`.
+        alike = suggest(name, (other for other in known if other[0].isupper() == name[0].isupper())) or ""
+        close = alike if "mean" in alike else suggest(name, known) or ""
         advice = f"Set it under 'environment' or with -D {name}=..., or write \\${name} for plain text."
         super().__init__(f"variable '${name}' is not defined", hint=close if "mean" in close else advice)
         self.name = name
@@ -112,21 +114,21 @@ class _Evaluation:
         for case in [node, *node.elseifs]:
             condition = self.condition(case.condition)
             if is_unknown(condition):
-                return derived(node.my_text(), [condition, *self.mentioned(node)])
+                return one_of(node.my_text(), condition, self.mentioned(node))
             if condition:
                 return self.text(case.block)
         return self.text(node.else_block.block) if isinstance(node.else_block, airspeed.ElseBlock) else ""
 
-    def mentioned(self, node: Any) -> list[object]:
+    def mentioned(self, node: Any) -> list[str]:
         """What the branches of an undecided `#if` give, since any of them may be taken."""
         otherwise = [node.else_block] if isinstance(node.else_block, airspeed.ElseBlock) else []
-        texts: list[object] = []
+        texts = []
         for case in [node, *node.elseifs, *otherwise]:
             try:
                 texts.append(self.text(case.block))
             except Undefined:
                 continue
-        return texts
+        return texts if otherwise else [*texts, ""]
 
     def loop(self, node: Any) -> str:
         items = self.value(node.value)

@@ -9,7 +9,9 @@ import airspeed
 from loader.errors import ProjectError
 
 _HIDE = {ord(char): 0x10FF00 + ord(char) for char in "\\$#"}
-_REVEAL = {hidden: char for char, hidden in _HIDE.items()}
+_GAP = chr(0x10FF00)
+"""Prints as nothing, and stops airspeed from reading on."""
+_REVEAL = {hidden: chr(char) for char, hidden in _HIDE.items()} | {ord(_GAP): ""}
 _NAMES = "if|elseif|else|end|foreach|set"
 _DIRECTIVE = rf"\#(?:(?:{_NAMES})\b|\{{(?:{_NAMES})\}})"
 _REFERENCE = r"\$!?\{?[A-Za-z_]\w*"
@@ -32,7 +34,9 @@ def reveal(text: str) -> str:
 def parse(source: str) -> Any:
     """The template as an airspeed block."""
     try:
-        return airspeed.TemplateBody("template", _TOKENS.sub(_prepare, source)).block
+        return _parse(_TOKENS.sub(_prepare, source))
+    except KeyError as error:
+        raise ProjectError(f"broken template: {error} cannot stand between two values") from error
     except airspeed.TemplateSyntaxError as error:
         problem = reveal(str(error)).split(": ", 1)[-1].removesuffix(" ...")
         raise ProjectError(
@@ -40,11 +44,39 @@ def parse(source: str) -> Any:
         ) from error
 
 
+def _parse(text: str) -> Any:
+    """airspeed takes arithmetic in an argument only in parentheses, so they are added where it stumbles."""
+    try:
+        return airspeed.TemplateBody("template", text).block
+    except airspeed.TemplateSyntaxError as error:
+        return _parse(_parenthesized(text, error))
+
+
+def _parenthesized(text: str, error: Any) -> str:
+    call = error.element
+    if not (isinstance(call, airspeed.ParameterList) and call.full_text() == text and call.values.values):
+        raise error
+    argument = call.values.values[-1]
+    try:
+        end = airspeed.Expression("template", text, argument.start).end
+    except airspeed.TemplateSyntaxError as further:
+        return _parenthesized(text, further)
+    if end == argument.end:
+        raise error
+    return f"{text[: argument.start]}({text[argument.start : end]}){text[end:]}"
+
+
+def _keeping_newline(match: re.Match[str]) -> str:
+    """airspeed drops the line break after `#end` and comments; only a line that starts as markup may lose it."""
+    before = match.string[: match.start()].rpartition("\n")[2].strip()
+    return _GAP if before and not before.startswith("#") else ""
+
+
 def _prepare(match: re.Match[str]) -> str:
     if match["verbatim"] is not None:
-        return match["verbatim"].translate(_HIDE)
+        return _GAP + match["verbatim"].translate(_HIDE)
     if match["comment"]:
-        return "#**#" if match["comment"].startswith("#*") else "##\n"
+        return "#**#" + _keeping_newline(match) if match["comment"].startswith("#*") else "##\n"
     if match["macro"]:
         raise ProjectError(f"unknown directive '{match['macro'][:-1]}'", hint="Put plain text in #[[...]]#.")
     if not match["markup"]:
@@ -53,8 +85,10 @@ def _prepare(match: re.Match[str]) -> str:
     markup, parenthesis = match["markup"], match["parenthesis"] or ""
     if escaped:
         markup = markup.translate(_HIDE)
+    elif markup in ("#end", "#{end}"):
+        markup += _keeping_newline(match)
     elif markup.startswith("#{") and parenthesis:
-        markup = markup if markup in ("#{else}", "#{end}") else f"#{markup[2:-1]}"
+        markup = markup if markup == "#{else}" else f"#{markup[2:-1]}"
     elif parenthesis:
         # `$name(` is a reference and then text; only members are called.
         markup = re.sub(r"^(\$!?)(\w+)$", r"\1{\2}", markup)

@@ -29,7 +29,8 @@ def parse_date(value: object) -> date:
 def parse_timestamp(value: object) -> datetime:
     """Whole seconds in UTC."""
     try:
-        moment = datetime.fromisoformat(str(value).strip().replace("_", "/"))
+        # Java prints a zone's name after its offset.
+        moment = datetime.fromisoformat(re.sub(r"([+-]\d\d:\d\d|Z)\[.+\]$", r"\1", str(value).strip()))
     except ValueError:
         raise ValueError("expected a time such as 2024-01-31T12:00") from None
     return (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)).replace(microsecond=0)
@@ -54,6 +55,8 @@ def parse_duration(value: object) -> timedelta:
 def parse_period(value: object) -> relativedelta:
     if isinstance(value, relativedelta):
         return value
+    if "T" in str(value).upper():
+        raise ValueError("expected an ISO period without a time, such as P1M or P7D")
     period = isodate.parse_duration(str(value).strip().upper(), as_timedelta_if_possible=False)
     return relativedelta(years=int(period.years), months=int(period.months), days=period.days)
 

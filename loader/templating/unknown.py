@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable
 
 PLACEHOLDER = re.compile("⟦([^⟧~]+)(~[0-9a-f]+)?⟧")
+# By placeholder, which holds a hash of them.
+_BRANCHES: dict[str, list[str]] = {}
 
 
 def placeholder(parameter: str) -> str:
@@ -27,6 +29,27 @@ def derived(operation: str, operands: Iterable[object]) -> str:
     """The placeholder for a computation on placeholders; equal computations give equal ones."""
     text = repr([operation, *map(str, operands)])
     return f"⟦{','.join(sorted(parameters_in(text)))}~{hashlib.sha256(text.encode()).hexdigest()[:8]}⟧"
+
+
+def one_of(operation: str, condition: object, texts: list[str]) -> str:
+    """The placeholder for an undecided `#if`. The branches' texts are kept for `branches_of`."""
+    name = derived(operation, [condition, *texts])
+    _BRANCHES[name] = texts
+    return name
+
+
+def branches_of(text: str) -> list[str]:
+    """Versions of `text` with every `#if` decided, which together take each branch."""
+    choices = {
+        match[0]: [version for branch in _BRANCHES[match[0]] for version in branches_of(branch)] or [""]
+        for match in PLACEHOLDER.finditer(text)
+        if match[0] in _BRANCHES
+    }
+
+    def taking(index: int) -> str:
+        return PLACEHOLDER.sub(lambda m: choices[m[0]][index % len(choices[m[0]])] if m[0] in choices else m[0], text)
+
+    return [taking(index) for index in range(max(map(len, choices.values()), default=1))]
 
 
 def readable(text: str) -> str:
