@@ -1,4 +1,4 @@
 load_from:
-  - python_module:
-      module_name: weather_project.definitions
+  - python_file:
+      relative_path: weather_project/definitions.py
       location_name: weather

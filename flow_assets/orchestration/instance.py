@@ -21,7 +21,11 @@ def runs_that_fit() -> int:
 def prepare_instance(project: Project) -> Path:
     """The instance's folder. One that `DAGSTER_HOME` names is the user's, and is left as it is."""
     folder = instance_folder(project)
-    settings = {"telemetry": {"enabled": False}, "concurrency": {"runs": {"max_concurrent_runs": runs_that_fit()}}}
+    settings = {
+        "telemetry": {"enabled": False},
+        "nux": {"enabled": False},
+        "concurrency": {"runs": {"max_concurrent_runs": runs_that_fit()}},
+    }
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if not os.environ.get("DAGSTER_HOME") and not (folder / "dagster.yaml").exists():

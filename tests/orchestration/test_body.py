@@ -64,7 +64,10 @@ def test_a_build_reports_its_materialization_then_its_checks_and_an_observation(
     assert values(materialized(result)[MEASUREMENTS])["dagster/row_count"] == 60
     checks = [check for check in result.get_asset_check_evaluations() if check.asset_key == STATIONS]
     assert {"schema", "not_null", "station_key", "latitude.range"} <= {check.check_name for check in checks}
-    assert all(check.passed and check.target_materialization_data for check in result.get_asset_check_evaluations())
+    assert all(check.passed for check in result.get_asset_check_evaluations())
+    # Without the link to its materialization, a year's check shows no status.
+    yearly = [check for check in result.get_asset_check_evaluations() if check.asset_key != STATIONS]
+    assert {(check.partition, bool(check.target_materialization_data)) for check in yearly} == {("2014", True)}
 
 
 def test_editing_one_mapping_rebuilds_one_asset_and_the_rest_report_the_same_version(weather, run):
