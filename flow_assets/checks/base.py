@@ -62,7 +62,8 @@ class Subject:
             key.eqNullSafe(ours.outer()) if equals == "<=>" else key == ours.outer()
             for key, (ours, _) in zip(keys, pairs, strict=True)
         )
-        return theirs.where(reduce(and_, matches)).exists()
+        # Without the alias, Spark looks for our names beneath their projection first, and finds their columns.
+        return theirs.alias("__other").where(reduce(and_, matches)).exists()
 
 
 class Check(Entity):
