@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 from flow_assets.checks.base import Check, ColumnCheck, SchemaCheck, Subject
 from flow_assets.errors import MissingInput
-from flow_assets.spark import F, sql
+from flow_assets.spark import sql
+from flow_assets.spark.types import column, path_in
 from loader.entities import Mapping, Read, Relation
 from loader.references import Ref
 
@@ -44,9 +45,11 @@ class _ForeignKeyCheck(Check):
         sides = (rows for rows in (subject.existing, _other_partitions(subject)) if rows is not None)
         return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), sides, subject.frame)
 
-    def unmatched(self, subject: Subject, pairs: list[tuple[sql.Column, sql.Column]]) -> sql.Column:
+    def unmatched(self, subject: Subject, names: list[tuple[sql.Column, str]]) -> sql.Column:
+        other = self._other_side(subject)
+        pairs = [(ours, column(*path_in(other, theirs))) for ours, theirs in names]
         complete = reduce(and_, (ours.isNotNull() for ours, _ in pairs))
-        return complete & ~subject.found_in(self._other_side(subject), pairs, "=")
+        return complete & ~subject.found_in(other, pairs, "=")
 
 
 def _other_partitions(subject: Subject) -> sql.DataFrame | None:
@@ -78,7 +81,7 @@ class ColumnForeignKeyCheck(_ForeignKeyCheck, ColumnCheck):
     """The other side's column; by default the one of the same name."""
 
     def failing(self, subject: Subject) -> sql.Column:
-        return self.unmatched(subject, [(subject.column, F.col(self.column or subject.path[-1]))])
+        return self.unmatched(subject, [(subject.column, self.column or subject.path[-1])])
 
 
 class SchemaForeignKeyCheck(_ForeignKeyCheck, SchemaCheck):
@@ -106,4 +109,4 @@ class SchemaForeignKeyCheck(_ForeignKeyCheck, SchemaCheck):
 
     def failing(self, subject: Subject) -> sql.Column:
         names = zip(self.columns, self.references or self.columns, strict=True)
-        return self.unmatched(subject, [(F.col(ours), F.col(theirs)) for ours, theirs in names])
+        return self.unmatched(subject, [(column(*path_in(subject.frame, ours)), theirs) for ours, theirs in names])

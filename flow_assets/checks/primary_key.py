@@ -2,6 +2,7 @@ from typing import Literal
 
 from flow_assets.checks.base import SchemaCheck, Subject
 from flow_assets.checks.keys import KeyCheck, Paths
+from flow_assets.spark.types import path_in
 
 
 class PrimaryKeyCheck(KeyCheck, SchemaCheck):
@@ -27,4 +28,4 @@ class PrimaryKeyCheck(KeyCheck, SchemaCheck):
         return self.columns
 
     def key(self, subject: Subject) -> Paths:
-        return [(name,) if name in subject.frame.columns else tuple(name.split(".")) for name in self.columns]
+        return [path_in(subject.frame, name) for name in self.columns]

@@ -69,6 +69,11 @@ def column(*path: str) -> sql.Column:
     return F.col(".".join(map(quote, path)))
 
 
+def path_in(frame: sql.DataFrame, name: str) -> tuple[str, ...]:
+    """A name from YAML is a column if there is one so named, and else a path through structs."""
+    return (name,) if name.lower() in map(str.lower, frame.columns) else tuple(name.split("."))
+
+
 def required_members(field_type: FieldType) -> list[str]:
     """The paths of the members, at any depth, that may not be NULL. A map's keys never are."""
     members = field_type.members[1:] if field_type.name == "map" else field_type.members
