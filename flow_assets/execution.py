@@ -54,7 +54,7 @@ class Execution:
     ) -> None:
         self.project, self.inputs, self.stores, self.lenient = project, inputs, inputs.stores, lenient
         self.cleanup = ExitStack()
-        self.files = SparkFiles()
+        self.files = SparkFiles(self)
         self.parse_losses: list[Finding] = []
         """Rows that a lenient read could not parse whole."""
         self._start_spark = start_spark

@@ -1,5 +1,6 @@
 """Physical resources, and which of them overlap. Dependencies come from here."""
 
+import getpass
 import os
 import re
 from collections.abc import Iterator
@@ -14,8 +15,10 @@ _GLOB = re.compile(r"\\(.)|(\*)|(\?)|\[([!^]?)([^\]]+)\]|\{([^}]*)\}|(.)", re.DO
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?=/)")
 
 
-def normalize_uri(location: str) -> str:
+def normalize_uri(location: str, default_file_system: str | None = None) -> str:
     """One spelling per place: an absolute path for local files, `s3://` for all of S3."""
+    if default_file_system and not default_file_system.startswith("file:"):
+        location = _on_file_system(location, default_file_system.rstrip("/"))
     match = _SCHEME.match(location)
     scheme, rest = (match[1].lower(), location[match.end() :]) if match else ("file", location.removeprefix("file:"))
     if scheme == "file":
@@ -23,6 +26,15 @@ def normalize_uri(location: str) -> str:
     scheme = "s3" if scheme in ("s3a", "s3n") else scheme
     authority, _, path = rest[2:].partition("/") if rest.startswith("//") else ("", "", rest)
     return f"{scheme}://" + "/".join([authority, *filter(None, path.split("/"))])
+
+
+def _on_file_system(location: str, root: str) -> str:
+    """As Hadoop completes a path that names no file system, or no host."""
+    if location.startswith(hostless := root.partition(":")[0] + ":///"):
+        return f"{root}/{location.removeprefix(hostless)}"
+    if _SCHEME.match(location) or location.startswith("file:"):
+        return location
+    return root + (location if location.startswith("/") else f"/user/{getpass.getuser()}/{location}")
 
 
 def has_glob(text: str) -> bool:

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.minio import Bucket, running_minio
 from tests.support import Workshop, free_port, shared_data
 
 os.environ.update(
@@ -9,9 +10,18 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    # Until a test names its own server, S3 is a closed port.
+    AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}",
     SPARK_LOCAL_IP="127.0.0.1",
 )
-for variable in ("DAGSTER_HOME", "FLOW_ASSETS_HOME", "SPARK_REMOTE", "AWS_PROFILE"):
+for variable in (
+    "DAGSTER_HOME",
+    "FLOW_ASSETS_HOME",
+    "SPARK_REMOTE",
+    "AWS_PROFILE",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_SESSION_TOKEN",
+):
     os.environ.pop(variable, None)
 
 
@@ -65,3 +75,17 @@ def shop(tmp_path, request):
 @pytest.fixture(scope="session")
 def real_data():
     return shared_data()
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with running_minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio, monkeypatch):
+    """An empty bucket, which this process and its children reach through the standard AWS variables."""
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    return Bucket.create(minio)

@@ -27,6 +27,7 @@ from loader.project import Overrides
 from loader.references import Ref
 
 ROOT = Path(__file__).parent.parent
+TOOLS = ROOT / ".tools"
 FLOW_ASSETS = [sys.executable, "-m", "flow_assets"]
 
 
@@ -38,7 +39,9 @@ def shared_data():
 
 
 def program(name, install):
-    return shutil.which(name) or pytest.skip(f"{name} is not on the PATH. Run: {install}")
+    return shutil.which(name, path=f"{TOOLS / 'bin'}{os.pathsep}{os.environ['PATH']}") or pytest.skip(
+        f"{name} is not on the PATH. Run: {install}"
+    )
 
 
 def free_port():
@@ -123,7 +126,7 @@ class Workshop:
         return open_project(self.folder, Overrides(self.environment, self.config, self.profiles))
 
     def runtime(self, project, lenient=False):
-        return Runtime(project, Stores(), self.start_spark, lenient)
+        return Runtime(project, Stores(project), self.start_spark, lenient)
 
     def _collect(self, frame_of, lenient):
         project = self.load()

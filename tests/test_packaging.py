@@ -27,7 +27,9 @@ def wheel(tmp_path):
 
 def git_url(tmp_path):
     git, clone = program("git", "sudo apt install git"), tmp_path / "repository"
-    shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", ".flow-assets", "data"))
+    shutil.copytree(
+        ROOT, clone, ignore=shutil.ignore_patterns(".git", ".venv", ".tools", ".*_cache", ".flow-assets", "data")
+    )
     for words in (
         ["init"],
         ["add", "."],

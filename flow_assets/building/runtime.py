@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from flow_assets.execution import Execution, Inputs
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.spark import sql
 from flow_assets.spark.errors import explain
 from flow_assets.storage.stores import Stores
+from flow_assets.storage.transfers import Transfer
 from loader.entities import Target
 from loader.project import Project
 from loader.resources import ResourceIndex
-
-
-def state_folder(project: Project) -> Path:
-    return Path(os.environ.get("FLOW_ASSETS_HOME") or project.basedir / ".flow-assets").absolute()
 
 
 class Progress:
     """Is told how builds go. This one tells nobody."""
 
     def phase(self, report: BuildReport, name: str) -> None: ...
+
+    def transferring(self, transfer: Transfer) -> None: ...
 
     def finished(self, report: BuildReport) -> None: ...
 

@@ -12,7 +12,7 @@ from flow_assets.building import gate
 from flow_assets.building.batches import open_batch
 from flow_assets.building.decision import Action, Decision, decide
 from flow_assets.building.fingerprint import checks_digest, digest, fingerprint
-from flow_assets.building.runtime import Runtime, state_folder
+from flow_assets.building.runtime import Runtime
 from flow_assets.building.staging import StagedRows, stage
 from flow_assets.checks.base import Subject
 from flow_assets.errors import BuildError, ChecksFailed, MissingInput
@@ -23,6 +23,7 @@ from flow_assets.relations.base import Relation
 from flow_assets.relations.destination import Mode, Published
 from flow_assets.spark import F, sql
 from flow_assets.spark.types import columns_of, empty_frame
+from flow_assets.state import state_folder
 from flow_assets.verifying.rules import LOSSLESS
 from loader.entities import Read
 from loader.errors import FlowAssetsError
@@ -48,6 +49,7 @@ def build(target: WritingTarget, runtime: Runtime, report: BuildReport) -> None:
     with ExitStack() as held:
         with runtime.phase(report, "lock"):
             held.enter_context(job.destination.lock())
+            runtime.stores.cache.sweep()
         for remaining in reversed(range(_ATTEMPTS)):
             try:
                 return job.attempt()

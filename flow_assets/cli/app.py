@@ -77,9 +77,10 @@ class App:
 
     def runtime(self) -> Runtime:
         """For work outside a Dagster run."""
-        from flow_assets.building.runtime import Runtime, state_folder
+        from flow_assets.building.runtime import Runtime
         from flow_assets.spark import sql
         from flow_assets.spark.session import start_spark
+        from flow_assets.state import state_folder
         from flow_assets.storage.stores import Stores
 
         project = self.project
@@ -88,7 +89,7 @@ class App:
             self.terminal.divert_noise(state_folder(project))
             return start_spark(project.name, project.config, state_folder(project))
 
-        return Runtime(project, Stores(), spark, self.lenient)
+        return Runtime(project, Stores(project), spark, self.lenient)
 
 
 pass_app = click.make_pass_decorator(App)

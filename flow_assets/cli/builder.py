@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from flow_assets.building.decision import Action, Decision
 from flow_assets.building.plan import Planner, Step, steps_of
-from flow_assets.building.runtime import state_folder
 from flow_assets.cli.app import App, Exit
 from flow_assets.cli.progress import TerminalProgress, closing_table
 from flow_assets.errors import BuildError
 from flow_assets.metrics.recorded import Recorded, instance_folder
 from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.state import state_folder
 from loader.catalog import Asset, Catalog, JobRuns
 from loader.jobs import Arguments
 from loader.resources import ResourceIndex

@@ -4,14 +4,19 @@ import time
 from collections.abc import Sequence
 from typing import Self
 
+from rich.console import Group, RenderableType
+from rich.filesize import decimal
 from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
+from rich.table import Table
 from rich.text import Text
 
 from flow_assets.building.runtime import Progress
 from flow_assets.cli.terminal import Terminal, printable
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.records import Severity
+from flow_assets.storage.transfers import Transfer
 from loader.errors import counted
 
 _DOING = {"start": "starting Spark", "stage": "writing", "verify": "verifying", "publish": "publishing"}
@@ -26,6 +31,7 @@ class TerminalProgress(Progress):
         self.reports: list[BuildReport] = []
         self._doing, self._since = "planning", time.monotonic()
         self._current: int | None = None
+        self._transfer: Transfer | None = None
         self._spinner = Spinner("dots")
         self._live = Live(
             console=terminal.err,
@@ -43,9 +49,25 @@ class TerminalProgress(Progress):
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def _line(self) -> Spinner:
+    def _line(self) -> RenderableType:
         self._spinner.update(text=Text.assemble(self._doing, (f"  {time.monotonic() - self._since:.0f} s", "dim")))
-        return self._spinner
+        if (transfer := self._transfer) is None or transfer.is_over:
+            return self._spinner
+        row = Table.grid(padding=(0, 1))
+        amount = f"{decimal(transfer.moved)} of {decimal(transfer.size)}"
+        row.add_row(
+            f"  {transfer.verb} {counted(transfer.files, 'file')}",
+            ProgressBar(transfer.size, transfer.moved, 30),
+            amount,
+        )
+        return Group(self._spinner, row)
+
+    def transferring(self, transfer: Transfer) -> None:
+        self._transfer = transfer
+        if not self._live.is_started:
+            self.terminal.say(
+                f"{self._doing}: {transfer.verb} {counted(transfer.files, 'file')}, {decimal(transfer.size)}"
+            )
 
     def doing(self, text: str) -> None:
         self._doing = printable(text)

@@ -19,7 +19,7 @@ def check(app: App) -> Exit:
 
     errors: list[FlowAssetsError] = []
     project = app.load(errors)
-    errors += find_mistakes(project, lambda target: cast(Target, target).validate_use(Stores()))
+    errors += find_mistakes(project, lambda target: cast(Target, target).validate_use(Stores(project)))
     errors = sorted(distinct(errors), key=lambda e: (e.location.file, e.location.line) if e.location else ("", 0))
     for error in errors:
         app.terminal.error(str(error))
@@ -35,8 +35,8 @@ def check(app: App) -> Exit:
 @pass_app
 def ui(app: App, port: int | None) -> Exit:
     """Serve Dagster's UI and daemon for the project, on loopback."""
-    from flow_assets.building.runtime import state_folder
     from flow_assets.orchestration.ui import HOST, free_port, serving
+    from flow_assets.state import state_folder
     from loader.catalog import Catalog
 
     # A mistake is clearer here than behind a page of the UI.

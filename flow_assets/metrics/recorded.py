@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from flow_assets.building.runtime import state_folder
+from flow_assets.state import state_folder
 from loader.project import Project
 
 

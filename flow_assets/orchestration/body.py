@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from flow_assets.building.runtime import Progress, Runtime
 from flow_assets.metrics.recorded import Recorded
 from flow_assets.metrics.report import BuildReport
 from flow_assets.orchestration import events
-from flow_assets.orchestration.resources import ResourceKeys, RunSettings
+from flow_assets.orchestration.resources import ResourceKeys, RunSettings, s3_client
 from flow_assets.storage.stores import Stores
 from loader.assets import JOB_TAG
 from loader.catalog import Asset, Catalog
@@ -80,7 +81,11 @@ class AssetBody:
     def _runtime(self, context: dg.AssetExecutionContext, settings: RunSettings) -> Runtime:
         return Runtime(
             self.catalog.project,
-            Stores(),
+            Stores(
+                self.catalog.project,
+                partial(s3_client, getattr(context.resources, self.keys.s3)),
+                self.caller.progress.transferring,
+            ),
             lambda: getattr(context.resources, self.keys.spark).spark_session,
             settings.lenient,
             self.caller.progress,

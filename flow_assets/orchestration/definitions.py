@@ -10,7 +10,7 @@ import dagster as dg
 
 from flow_assets.kinds import open_project
 from flow_assets.orchestration.body import AssetBody, Caller
-from flow_assets.orchestration.resources import ResourceKeys, run_resource, spark_resource
+from flow_assets.orchestration.resources import ResourceKeys, run_resource, s3_resource, spark_resource
 from loader.assets import AssetGraph
 from loader.catalog import Catalog
 from loader.project import Overrides
@@ -24,6 +24,7 @@ def load_definitions(
     config: Mapping[str, object] | None = None,
     lenient: bool = False,
     spark: object | None = None,
+    s3: object | None = None,
 ) -> dg.Definitions:
     """The project's targets as assets, and its jobs as Dagster jobs. Starts no Spark and reads no data.
 
@@ -34,19 +35,22 @@ def load_definitions(
         config: Settings, as `--conf` sets them.
         lenient: As `--lenient`.
         spark: A resource with a `spark_session`, such as dagster-pyspark's, to use in place of ours.
+        s3: A dagster-aws `S3Resource` to use for every bucket, in place of ours.
 
     Raises:
         FlowAssetsError: With the file and line of each mistake.
     """
     catalog = Catalog(open_project(project, Overrides.of(environment, config, profiles)))
-    return definitions(asset_graph(catalog, Caller()), lenient=lenient, spark=spark)
+    return definitions(asset_graph(catalog, Caller()), lenient=lenient, spark=spark, s3=s3)
 
 
 def asset_graph(catalog: Catalog, caller: Caller) -> AssetGraph:
     return AssetGraph(catalog, AssetBody(catalog, caller), set(astuple(ResourceKeys.of(catalog.project))))
 
 
-def definitions(graph: AssetGraph, lenient: bool = False, spark: object | None = None) -> dg.Definitions:
+def definitions(
+    graph: AssetGraph, lenient: bool = False, spark: object | None = None, s3: object | None = None
+) -> dg.Definitions:
     project = graph.catalog.project
     keys = ResourceKeys.of(project)
     parameters = {name: p.description for job in graph.catalog.jobs.values() for name, p in job.parameters.items()}
@@ -57,6 +61,7 @@ def definitions(graph: AssetGraph, lenient: bool = False, spark: object | None =
             resources={
                 keys.run: run_resource(parameters, lenient or project.settings.lenient),
                 keys.spark: spark or spark_resource(project),
+                keys.s3: s3 or s3_resource(),
             },
             executor=dg.in_process_executor,
         )

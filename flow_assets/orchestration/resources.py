@@ -6,9 +6,10 @@ from typing import Any
 
 import dagster as dg
 
-from flow_assets.building.runtime import state_folder
 from flow_assets.spark import sql
 from flow_assets.spark.session import is_remote, require_java, start_settings
+from flow_assets.state import state_folder
+from flow_assets.storage.s3_settings import ATTEMPTS, S3Settings
 from loader.assets import identifier
 from loader.project import Project
 from loader.resources import ResourceIndex
@@ -28,10 +29,11 @@ class RunSettings:
 class ResourceKeys:
     run: str
     spark: str
+    s3: str
 
     @classmethod
     def of(cls, project: Project) -> "ResourceKeys":
-        return cls(*(f"{identifier(project.name)}_{role}" for role in ("run", "spark")))
+        return cls(*(f"{identifier(project.name)}_{role}" for role in ("run", "spark", "s3")))
 
 
 def run_resource(parameters: Mapping[str, str | None], lenient: bool) -> dg.ResourceDefinition:
@@ -68,3 +70,27 @@ class _ProjectSpark:
 
 def spark_resource(project: Project) -> Any:
     return dg.ResourceDefinition.hardcoded_resource(_ProjectSpark(project), "Spark, with the project's config.")
+
+
+class _ProjectS3:
+    """dagster-aws's resource, made for each bucket at first need, since the project's settings may differ by bucket."""
+
+    def client(self, settings: S3Settings) -> Any:
+        from dagster_aws.s3 import S3Resource
+
+        # The resource has no field for a proxy.
+        if settings.proxy:
+            return settings.client()
+        resource = S3Resource(use_unsigned_session=settings.anonymous, max_attempts=ATTEMPTS, **settings.connection())
+        return resource.get_client()
+
+
+def s3_resource() -> Any:
+    return dg.ResourceDefinition.hardcoded_resource(_ProjectS3(), "S3, with the project's config.")
+
+
+def s3_client(resource: Any, settings: S3Settings) -> Any:
+    """From ours or a user's resource. Dagster hands over an `S3Resource` either as itself or as its client."""
+    if isinstance(resource, _ProjectS3):
+        return resource.client(settings)
+    return resource.get_client() if hasattr(resource, "get_client") else resource

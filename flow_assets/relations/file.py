@@ -27,7 +27,7 @@ from loader.errors import counted, suggest
 from loader.field_types import STRING, Column
 from loader.models import Mark
 from loader.resources import Resource, normalize_uri
-from loader.templating.unknown import is_unknown
+from loader.templating.unknown import is_unknown, readable
 
 _UNPARSED = "_unparsed_row"
 
@@ -74,7 +74,10 @@ class FileRelation(PartitionedRelation):
     @cached_property
     def layout(self) -> Layout:
         recursive = (self.file_format.option("recursiveFileLookup") or "").lower() == "true"
-        return Layout(normalize_uri(self.location.strip()), self.partitions, self.pattern, self.scope, recursive)
+        default = self.scope.project.config.get("spark.hadoop.fs.defaultFS")
+        return Layout(
+            normalize_uri(self.location.strip(), default), self.partitions, self.pattern, self.scope, recursive
+        )
 
     def technologies(self) -> set[str]:
         return ({self.format.lower()} & set(KNOWN_FORMATS)) | ({scheme_of(self.layout.location)} - {"file"})
@@ -157,9 +160,11 @@ class FileRelation(PartitionedRelation):
     def _refuse_to_replace(self, uri: str) -> None:
         if "*" in uri or "?" in uri:
             raise self.error(f"cannot write to {uri}, which is a glob")
+        if not uri.startswith("/") and uri.count("/") == 2:
+            raise self.error(f"refusing to write to the root of {uri}", "Give the relation a folder of its own.")
         precious = {"home": Path.home(), "project": self.scope.project.basedir, "working": Path.cwd()}
         for name, folder in precious.items():
-            if (uri or "/").startswith("/") and folder.resolve().is_relative_to(os.path.realpath(uri or "/")):
+            if (uri or "/").startswith("/") and folder.resolve().is_relative_to(os.path.realpath(readable(uri) or "/")):
                 raise self.error(
                     f"refusing to write to {uri or '/'}, which holds the {name} folder",
                     "A write replaces all that its folder holds. Give the relation a folder of its own.",
@@ -171,7 +176,7 @@ class FileRelation(PartitionedRelation):
         beside = FileRelation(
             kind="file",
             name=f"{self.name}_rejects",
-            location=f"{self.layout.location}_rejects",
+            location=f"{'file://' if self.layout.location.startswith('/') else ''}{self.layout.location}_rejects",
             format="parquet",
             partitions=self.partitions,
         )

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from urllib.parse import unquote
 
 from flow_assets.errors import BuildError
+from flow_assets.storage.cache import origin_of
 from loader.errors import FlowAssetsError, located
 from loader.models import Origin
+from loader.resources import normalize_uri
 
 LENIENT_HINT = "With --lenient (or 'lenient: true' in assets.yml) this is a counted warning instead."
 _FILE = re.compile(r"(?:while reading file|footer for file:?) (\S+?)\.?(?:\s|$)")
@@ -29,7 +31,7 @@ def explain(error: Exception) -> FlowAssetsError:
     causes = [message or name for name, message in _CAUSE.findall(text)]
     cause = _shorten(causes[-1] if causes else text)
     if file := _FILE.search(text):
-        path = unquote(re.sub("^file:/+", "/", file[1]))
+        path = origin_of(normalize_uri(unquote(file[1])))
         if _MALFORMED.search(text):
             return BuildError(f"{path} has a row that does not fit the schema: {cause}", hint=LENIENT_HINT)
         return BuildError(f"cannot read {path}: {cause}", hint="If the file is damaged, replace or remove it.")

@@ -1,19 +1,81 @@
 """Where Spark finds a store's files, and where it writes those that are bound for one."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
 
-from flow_assets.storage.store import StoredFile
+import uuid
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+from urllib.parse import urlsplit
+
+from flow_assets.spark.errors import is_spark_error
+from flow_assets.spark.session import set_for_now
+from flow_assets.storage.cache import mirrored
+from flow_assets.storage.s3_settings import HADOOP_PREFIX
+from flow_assets.storage.store import StoredFile, join
+from flow_assets.storage.stores import scheme_of
+from loader.settings import S3Access
+
+if TYPE_CHECKING:
+    from flow_assets.execution import Execution
+    from flow_assets.storage.s3 import S3Store
+
+_NO_CONNECTOR = ("ClassNotFoundException", "NoClassDefFoundError", "No FileSystem for scheme")
 
 
 class SparkFiles:
+    """A Spark with its own S3 connector reads and writes there. For any other, files pass through local disk."""
+
+    def __init__(self, execution: Execution) -> None:
+        self._execution, self._stores = execution, execution.stores
+        self._direct: dict[str, bool] = {}
+
     def readable(self, files: Sequence[StoredFile]) -> Callable[[str], str]:
-        """Gives the path by which Spark reads one of the files, or a folder above them."""
-        return self.path
+        """Gives the path by which Spark reads one of the files, or a folder above them. All are of one store."""
+        if self._reaches(files[0].uri):
+            return self.path
+        self._stores.cache.provide(cast("S3Store", self._stores.of(files[0].uri)), files, self._workspace)
+        return lambda uri: self.path(str(mirrored(self._workspace, uri)))
 
     def scratch(self, staging: str) -> str:
         """A folder that Spark can write to, for files that are bound for the store of `staging`."""
-        return staging
+        return staging if self._reaches(staging) else str(self._workspace / staging.rpartition("/")[2])
 
     def path(self, uri: str) -> str:
-        # With a scheme, so that a cluster's default file system does not claim it.
-        return f"file://{uri}"
+        # Always with a scheme, so that a cluster's default file system does not claim it.
+        return {"file": f"file://{uri}", "s3": "s3a" + uri[2:]}.get(scheme_of(uri), uri)
+
+    @cached_property
+    def _workspace(self) -> Path:
+        return self._execution.cleanup.enter_context(self._stores.cache.workspace())
+
+    def _reaches(self, uri: str) -> bool:
+        access = self._execution.project.settings.storage.s3_access
+        if scheme_of(uri) != "s3" or access is S3Access.CACHE:
+            return scheme_of(uri) != "s3"
+        store = cast("S3Store", self._stores.of(uri))
+        if store.bucket not in self._direct:
+            self._execution.cleanup.enter_context(set_for_now(self._execution.spark, self._settings(store)))
+            self._direct[store.bucket] = access is S3Access.DIRECT or self._has_connector(uri)
+        return self._direct[store.bucket]
+
+    def _settings(self, store: S3Store) -> dict[str, str]:
+        """The project's own, and the endpoint that we list at, which the connector may not find by itself."""
+        config, ours = self._execution.project.config, f"fs.s3a.bucket.{store.bucket}."
+        given = {k.removeprefix(HADOOP_PREFIX): v for k, v in config.items() if k.startswith(f"{HADOOP_PREFIX}fs.s3a.")}
+        endpoint = store.client.meta.endpoint_url
+        if (urlsplit(endpoint).hostname or "").endswith((".amazonaws.com", ".amazonaws.com.cn")):
+            return given
+        path_style = given.get("fs.s3a.path.style.access", "true")
+        return {f"{ours}path.style.access": path_style} | given | {f"{ours}endpoint": endpoint}
+
+    def _has_connector(self, near: str) -> bool:
+        """The public API has no way to ask, but a path that does not exist fails differently without one."""
+        try:
+            _ = self._execution.spark.read.text(self.path(join(near.rpartition("/")[0], f"_{uuid.uuid4().hex}"))).schema
+        except Exception as error:
+            if not is_spark_error(error):
+                raise
+            return not any(sign in str(error) for sign in _NO_CONNECTOR)
+        return True

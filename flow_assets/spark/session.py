@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from flow_assets.errors import BuildError
@@ -67,13 +67,19 @@ def require_java() -> None:
         )
 
 
+def configured(spark: sql.SparkSession, settings: Mapping[str, str]) -> AbstractContextManager[None]:
+    """Apply the settings that a running Spark can take."""
+    usable = {k: v for k, v in settings.items() if k.startswith("spark.sql.") and spark.conf.isModifiable(k)}
+    return set_for_now(spark, usable)
+
+
 @contextmanager
-def configured(spark: sql.SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
-    """Apply the settings that a running Spark can take, and put the old ones back: it may be someone else's."""
+def set_for_now(spark: sql.SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
+    """Puts the old values back, since the session may be someone else's. Hadoop's file systems see them too."""
     before: dict[str, str | None] = {}
     try:
         for key, value in settings.items():
-            if key.startswith("spark.sql.") and spark.conf.isModifiable(key) and (old := spark.conf.get(key)) != value:
+            if (old := spark.conf.get(key, None)) != value:
                 before[key] = old
                 spark.conf.set(key, value)
         yield

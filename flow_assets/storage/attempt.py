@@ -101,8 +101,8 @@ class Attempt:
                 raise StorageError(
                     f"cannot read the journal {uri}", hint="A newer release may have left it."
                 ) from error
-            for change in journal.changes:
-                self._protocol(change).recover(change, forward=journal.committed)
-            self._write_records(journal)
+            made = [self._protocol(change).recover(change, forward=journal.committed) for change in journal.changes]
+            if all(made):
+                self._write_records(journal)
             self.store.delete([uri])
         self.store.delete_tree(self.staging)

@@ -36,7 +36,9 @@ class Locks:
     def slots_in_use(self) -> set[str]:
         """By a live writer or a dead one."""
         entries = self.store.entries(self._staging) or Entries()
-        locks = {name.removesuffix(_LOCK_SUFFIX) for name in entries.files if name.endswith(_LOCK_SUFFIX)}
+        locks = {
+            name.removesuffix(_LOCK_SUFFIX).partition("-")[0] for name in entries.files if name.endswith(_LOCK_SUFFIX)
+        }
         locks |= {WHOLE} if left_beside(self.store, self.location) else set()
         return locks | {name.partition("-")[0] for name in entries.folders}
 

@@ -79,16 +79,17 @@ class InPlace:
         else:
             self.store.write(join(folder, SUCCESS), b"")
 
-    def recover(self, change: Change, forward: bool) -> None:
-        """Finish a change whose writer stopped, if it is committed or has to be; else take it back."""
+    def recover(self, change: Change, forward: bool) -> bool:
+        """Finish a change whose writer stopped, if it is committed or has to be; else take it back. True if made."""
         folder = open_folder(self.store, join(self.location, change.folder))
         current, manifest_uri = folder.own_manifest, join(folder.uri, MANIFEST)
         if current and not current.placeholder and current.commit == change.manifest.commit:
             self._finish(change.model_copy(update={"manifest": current}))
-            return
-        if forward and current:
-            self.commit(change.model_copy(update={"replaces": folder.manifest_version}))
-            return
+            return True
+        # Another version means that the writer lost its lease, and that its files have been swept.
+        if forward and current and folder.manifest_version == change.replaces:
+            self.commit(change)
+            return True
         if current:
             fenced = current.model_copy(update={"fence": uuid.uuid4().hex})
             self.store.replace(manifest_uri, fenced.encode(), folder.manifest_version)
@@ -96,6 +97,7 @@ class InPlace:
         if current and current.placeholder and current.commit == self.attempt:
             self.store.delete([manifest_uri])
             self.store.remove_if_empty(folder.uri)
+        return change.removes and current is None
 
 
 @dataclass(frozen=True)
@@ -167,12 +169,13 @@ class Swap:
         self.store.delete_tree(self._aside(change.folder))
         self.store.remove_if_empty(_beside(self.location))
 
-    def recover(self, change: Change, forward: bool) -> None:
+    def recover(self, change: Change, forward: bool) -> bool:
         folder = open_folder(self.store, self._path(change.folder))
         done = not folder.exists if change.removes else folder.manifest and folder.manifest.commit == self.attempt
         if forward and not done:
             self.commit(change)
         self._discard(change)
+        return bool(forward or done)
 
 
 def _beside(location: str) -> str:

@@ -1,10 +1,24 @@
 """Finds the store behind a location."""
 
-from flow_assets.storage.local import LocalStore
-from flow_assets.storage.store import Store
-from loader.errors import ProjectError
+from __future__ import annotations
 
-SCHEMES = ("file",)
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from flow_assets.state import state_folder
+from flow_assets.storage.cache import Cache
+from flow_assets.storage.local import LocalStore
+from flow_assets.storage.s3_settings import S3Settings, encryption
+from flow_assets.storage.store import Store
+from flow_assets.storage.transfers import Watcher
+from loader.errors import ProjectError
+from loader.project import Project
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+SCHEMES = ("file", "s3", "s3a", "s3n", "hdfs")
 
 
 def scheme_of(uri: str) -> str:
@@ -16,9 +30,39 @@ def scheme_of(uri: str) -> str:
 
 
 class Stores:
-    def __init__(self) -> None:
-        self.local = LocalStore()
+    """Connects to each bucket or cluster at first need."""
+
+    def __init__(
+        self,
+        project: Project,
+        s3_client: Callable[[S3Settings], S3Client] = S3Settings.client,
+        watcher: Watcher = lambda transfer: None,
+    ) -> None:
+        self.project, self._s3_client, self._watcher = project, s3_client, watcher
+        self._opened: dict[tuple[str, str], Store] = {("file", ""): LocalStore()}
 
     def of(self, uri: str) -> Store:
-        scheme_of(uri)
-        return self.local
+        scheme = scheme_of(uri)
+        authority = "" if scheme == "file" else uri.split("/")[2]
+        if (scheme, authority) not in self._opened:
+            self._opened[scheme, authority] = self._s3(authority) if scheme == "s3" else self._hdfs(authority)
+        return self._opened[scheme, authority]
+
+    def _s3(self, bucket: str) -> Store:
+        from flow_assets.storage.s3 import S3Store
+        from flow_assets.storage.s3_errors import explained
+
+        config, lease = self.project.config, self.project.settings.storage.lease.total_seconds()
+        with explained("reach", f"s3://{bucket}"):
+            client = self._s3_client(S3Settings.of(config, bucket))
+        return S3Store(client, bucket, encryption(config, bucket), lease, self._watcher)
+
+    def _hdfs(self, authority: str) -> Store:
+        from flow_assets.storage import hdfs
+
+        lease = self.project.settings.storage.lease.total_seconds()
+        return hdfs.HdfsStore(hdfs.connect(authority), f"hdfs://{authority}", lease)
+
+    @cached_property
+    def cache(self) -> Cache:
+        return Cache(state_folder(self.project) / "s3-cache" / "v1", self.project.settings.storage.cache_size)

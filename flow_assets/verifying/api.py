@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import pandera.pyspark as pa
 
-from flow_assets.building.runtime import state_folder
 from flow_assets.execution import Execution, Inputs
 from flow_assets.kinds import open_project
 from flow_assets.spark import sql
 from flow_assets.spark.session import start_spark
+from flow_assets.state import state_folder
 from flow_assets.storage.stores import Stores
 from flow_assets.verifying.schema import relation_schema
 from loader.catalog import MAIN_JOB
@@ -34,5 +34,5 @@ def pandera_schema(
     def spark() -> sql.SparkSession:
         return sql.SparkSession.getActiveSession() or start_spark(loaded.name, loaded.config, state_folder(loaded))
 
-    with Execution(loaded, Inputs(Stores()), spark) as execution:
+    with Execution(loaded, Inputs(Stores(loaded)), spark) as execution:
         return relation_schema(loaded.scope(job, defaults).entity("relation", relation), execution)

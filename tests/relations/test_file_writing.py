@@ -43,7 +43,7 @@ def test_each_format_gives_back_its_rows(shop, file_format):
             location: $data/out
             options: {"{header: true, multiLine: true, compression: gzip}" if file_format == "csv" else "{}"}
             schema:
-              fields: [{{name: id, type: int, nullable: false}}, {{name: note}}, {{name: day, type: date}},
+              fields: [{{name: id, type: byte, nullable: false}}, {{name: note}}, {{name: day, type: date}},
                        {{name: price, type: "decimal(5,2)"}}]
         mappings:
           rows:
@@ -160,7 +160,7 @@ def test_a_pattern_places_the_partition(shop):
 
 def test_a_null_partition_value_blocks_a_dynamic_write(shop):
     define(shop, DYNAMIC)
-    with pytest.raises(FlowAssetsError, match="not_null: 1 failing row .expected: no NULL in year"):
+    with pytest.raises(FlowAssetsError, match=r"not_null: 1 failing row \(expected: no NULL in year"):
         build(shop, "('Oslo', 2013), ('Bern', NULL)")
     assert contents(shop.data) == {}
 

@@ -10,8 +10,8 @@ from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.relations.files.layout import Layout, Part
 from flow_assets.spark import F, sql
-from flow_assets.spark.types import columns_of, empty_frame, spark_schema, spark_type
-from loader.field_types import Column
+from flow_assets.spark.types import column, columns_of, empty_frame, spark_schema, spark_type
+from loader.field_types import Column, FieldType
 from loader.partition_names import partition_text
 from loader.resources import escape_glob
 
@@ -89,12 +89,25 @@ class Format:
         files = [file for part in parts for file in part.files]
         reader = execution.spark.read.format(_SPARK_NAMES.get(self.name.lower(), self.name)).options(**self.options)
         path_of = execution.files.readable(files)
+        stored = columns
         if columns is not None:
-            reader = reader.schema(spark_schema(columns))
+            stored = [replace(c, type=_as_avro(c.type)) for c in columns] if self.name.lower() == "avro" else columns
+            reader = reader.schema(spark_schema(stored))
         if base is not None:
             reader = reader.option("basePath", path_of(base))
-        return reader.load([escape_glob(path_of(file.uri)) for file in files])
+        frame = reader.load([escape_glob(path_of(file.uri)) for file in files])
+        for wanted, read in zip(columns or (), stored or (), strict=True):
+            if wanted != read:
+                frame = frame.withColumn(wanted.name, column(wanted.name).try_cast(spark_type(wanted.type)))
+        return frame
+
+
+def _as_avro(field_type: FieldType) -> FieldType:
+    """Avro has no small integers. Spark writes them as `int`, and will not read them back as anything else."""
+    if field_type.name in ("tinyint", "smallint"):
+        return FieldType("int")
+    return replace(field_type, members=tuple(replace(m, type=_as_avro(m.type)) for m in field_type.members))
 
 
 def _without(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:
-    return [column for column in columns if column.name.lower() not in {other.name.lower() for other in others}]
+    return [c for c in columns if c.name.lower() not in {other.name.lower() for other in others}]

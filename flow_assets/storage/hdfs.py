@@ -1,0 +1,154 @@
+"""HDFS, through pyarrow. It has no conditional write and no exchange, so everything is published by rename."""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pyarrow import fs
+
+from flow_assets.errors import StorageError
+from flow_assets.storage.lease import Lease, is_abandoned
+from flow_assets.storage.store import Entries, Lock, Store, StoredFile, join, parent
+
+_NEXT = ".next"
+
+
+def connect(authority: str) -> Any:
+    """The file system at `host:port`, or with no authority Hadoop's default one."""
+    try:
+        return fs.HadoopFileSystem.from_uri(f"hdfs://{authority or 'default'}/")
+    except (OSError, ValueError, ImportError) as error:
+        raise StorageError(
+            f"cannot reach hdfs://{authority}: {str(error).splitlines()[0]}",
+            hint="pyarrow needs Hadoop's client. Set HADOOP_HOME, and CLASSPATH to the output of: hadoop classpath --glob",
+        ) from error
+
+
+@contextmanager
+def _explained(action: str, uri: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot {action} {uri}: {str(error).splitlines()[0]}") from error
+
+
+def _successor(uri: str) -> str:
+    return join(parent(uri), f".{uri.rpartition('/')[2]}{_NEXT}")
+
+
+@dataclass
+class HdfsStore(Store):
+    """A rename does not replace a file. So `x` is first put beside itself as `.x.next`, which stands in while it is gone."""
+
+    files: Any
+    root: str
+    """`hdfs://` and the authority."""
+    lease_seconds: float
+
+    def _path(self, uri: str) -> str:
+        return uri.removeprefix(self.root) or "/"
+
+    def _info(self, uri: str) -> Any:
+        with _explained("read", uri):
+            return self.files.get_file_info(self._path(uri))
+
+    def entries(self, folder: str) -> Entries | None:
+        if self._info(folder).type != fs.FileType.Directory:
+            return None
+        with _explained("list", folder):
+            listed = self.files.get_file_info(fs.FileSelector(self._path(folder), allow_not_found=True))
+        found = Entries()
+        for info in sorted(listed, key=lambda info: info.base_name):
+            name = info.base_name
+            if info.type == fs.FileType.Directory:
+                found.folders.append(name)
+            elif name.startswith(".") and name.endswith(_NEXT):
+                found.files.setdefault(name[1 : -len(_NEXT)], _stored(join(folder, name[1 : -len(_NEXT)]), info))
+            else:
+                found.files[name] = _stored(join(folder, name), info)
+        return found
+
+    def stat(self, uri: str) -> StoredFile | None:
+        infos = map(self._info, (uri, _successor(uri), uri))
+        return next((_stored(uri, info) for info in infos if info.type == fs.FileType.File), None)
+
+    def read(self, uri: str) -> bytes | None:
+        for candidate in (uri, _successor(uri), uri):
+            with _explained("read", uri), suppress(FileNotFoundError):
+                if self._info(candidate).type == fs.FileType.File:
+                    with self.files.open_input_stream(self._path(candidate), compression=None) as stream:
+                        return bytes(stream.read())
+        return None
+
+    def write(self, uri: str, content: bytes) -> None:
+        draft, successor = join(parent(uri), f".{uri.rpartition('/')[2]}.draft"), _successor(uri)
+        self.make_folder(parent(uri))
+        with _explained("write", uri):
+            if self._info(successor).type == fs.FileType.File and self._info(uri).type == fs.FileType.NotFound:
+                self.files.move(self._path(successor), self._path(uri))
+            with self.files.open_output_stream(self._path(draft), compression=None) as stream:
+                stream.write(content)
+            self._unlink(successor)
+            self.files.move(self._path(draft), self._path(successor))
+            self._unlink(uri)
+            self.files.move(self._path(successor), self._path(uri))
+
+    def _unlink(self, uri: str) -> None:
+        with _explained("delete", uri), suppress(FileNotFoundError):
+            if self._info(uri).type == fs.FileType.File:
+                self.files.delete_file(self._path(uri))
+
+    def delete(self, uris: Sequence[str]) -> None:
+        for uri in uris:
+            self._unlink(_successor(uri))
+            self._unlink(uri)
+
+    def delete_tree(self, uri: str) -> None:
+        if self._info(uri).type == fs.FileType.Directory:
+            with _explained("delete", uri), suppress(FileNotFoundError):
+                self.files.delete_dir(self._path(uri))
+
+    def move_in(self, moves: Sequence[tuple[StoredFile, str]]) -> None:
+        for file, destination in moves:
+            self.make_folder(parent(destination))
+            with _explained("write", destination):
+                self.files.move(self._path(file.uri), self._path(destination))
+
+    def make_folder(self, uri: str) -> None:
+        with _explained("create", uri):
+            self.files.create_dir(self._path(uri))
+
+    # `remove_if_empty` stays a no-op: pyarrow deletes folders only with their content, which may just have arrived.
+
+    def try_lock(self, uri: str) -> Lock | None:
+        """Each contender leaves a claim and then looks for others. Of two at once, at least one sees the other."""
+        stem, lease = uri.removesuffix(".lock"), _Claim(self, uri)
+        self.write(lease.uri, lease.content())
+        for file in (self.entries(parent(uri)) or Entries()).files.values():
+            if file.uri.startswith(f"{stem}-") and file.uri.endswith(".lock") and file.uri != lease.uri:
+                if not is_abandoned(self.read(file.uri) or b"", time.time() - file.modified):
+                    lease.remove()
+                    return None
+                self.delete([file.uri])
+        return lease.keep_alive()
+
+
+class _Claim(Lease):
+    def __init__(self, store: HdfsStore, uri: str) -> None:
+        super().__init__(f"{uri.removesuffix('.lock')}-{uuid.uuid4().hex}.lock", store.lease_seconds)
+        self.store = store
+
+    def renew(self) -> bool:
+        if held := self.store.stat(self.uri) is not None:
+            self.store.write(self.uri, self.content())
+        return held
+
+    def remove(self) -> None:
+        self.store.delete([self.uri])
+
+
+def _stored(uri: str, info: Any) -> StoredFile:
+    return StoredFile(uri, info.size, str(info.mtime_ns), info.mtime_ns / 1e9)

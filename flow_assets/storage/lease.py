@@ -1,0 +1,82 @@
+"""A lock for stores where no kernel frees it: it lasts only while its holder keeps renewing it."""
+
+import json
+import os
+import socket
+import threading
+import uuid
+from abc import abstractmethod
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from flow_assets.errors import StorageError
+from flow_assets.storage.store import Lock
+
+DEFAULT_SECONDS = 60.0
+
+
+@cache
+def _machine() -> str:
+    """Equal only where process ids mean the same, so not across containers or reboots."""
+    try:
+        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{os.readlink('/proc/self/ns/pid')}"
+    except OSError:
+        return f"{socket.gethostname()}/{uuid.getnode()}"
+
+
+def is_abandoned(content: bytes, age: float) -> bool:
+    """Whether a lease has run out, or its holder is known to be dead."""
+    try:
+        lease = json.loads(content)
+        if lease["machine"] == _machine():
+            os.kill(lease["pid"], 0)
+        return bool(age > lease["seconds"])
+    except ProcessLookupError:
+        return True
+    except (ValueError, LookupError, TypeError, PermissionError):
+        return age > DEFAULT_SECONDS
+
+
+class Lease(Lock):
+    def __init__(self, uri: str, seconds: float) -> None:
+        self.uri, self.seconds = uri, seconds
+        self._renewing, self._released = threading.Lock(), threading.Event()
+
+    @abstractmethod
+    def renew(self) -> bool:
+        """False if another writer has taken it."""
+
+    @abstractmethod
+    def remove(self) -> None: ...
+
+    def content(self) -> bytes:
+        """Differs each time, so that no two renewals have the same ETag."""
+        holder = {"host": socket.gethostname(), "machine": _machine(), "pid": os.getpid()}
+        return json.dumps({"version": 1, **holder, "seconds": self.seconds, "beat": uuid.uuid4().hex}).encode()
+
+    def keep_alive(self) -> "Lease":
+        threading.Thread(target=self._beat, name="lease", daemon=True).start()
+        return self
+
+    def _beat(self) -> None:
+        while not self._released.wait(self.seconds / 4):
+            # The next beat may get through, and `confirm` has the last word.
+            with self._renewing, suppress(StorageError):
+                if self._released.is_set() or not self.renew():
+                    return
+
+    def confirm(self) -> None:
+        with self._renewing:
+            if not self.renew():
+                raise StorageError(
+                    f"another writer has taken the lock {self.uri}, so nothing was published",
+                    hint=f"This one was silent for more than {self.seconds:g} s. Build again.",
+                )
+
+    def release(self) -> None:
+        self._released.set()
+        # If the store cannot be reached, the lease runs out by itself.
+        with self._renewing, suppress(StorageError):
+            if self.renew():
+                self.remove()

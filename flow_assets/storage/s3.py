@@ -1,0 +1,221 @@
+"""One bucket of S3, through a plain client. The client retries throttling and failed connections."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from botocore.exceptions import BotoCoreError, ClientError
+from urllib3.exceptions import HTTPError
+
+from flow_assets.errors import StorageError
+from flow_assets.storage import local
+from flow_assets.storage.lease import Lease, is_abandoned
+from flow_assets.storage.s3_errors import code_of, explained, is_absent
+from flow_assets.storage.s3_settings import ATTEMPTS
+from flow_assets.storage.store import Entries, Lock, Store, StoredFile
+from flow_assets.storage.transfers import Transfer, Watcher, in_parallel
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+T = TypeVar("T")
+_LARGEST_SINGLE_PUT = 5 * 1000**3
+_DELETES_PER_REQUEST = 1000
+_CHUNK = 256 * 1024
+
+
+@dataclass
+class S3Store(Store):
+    client: S3Client
+    bucket: str
+    encryption: Mapping[str, Any]
+    lease_seconds: float
+    watcher: Watcher
+
+    def _key(self, uri: str) -> str:
+        return uri.removeprefix(f"s3://{self.bucket}").removeprefix("/")
+
+    def _at(self, uri: str) -> dict[str, Any]:
+        return {"Bucket": self.bucket, "Key": self._key(uri)}
+
+    def _stored(self, item: Any) -> StoredFile:
+        return StoredFile(
+            f"s3://{self.bucket}/{item['Key']}", item["Size"], item["ETag"], item["LastModified"].timestamp()
+        )
+
+    def _pages(self, folder: str, **options: Any) -> Iterator[Any]:
+        prefix = f"{key}/" if (key := self._key(folder)) else ""
+        with explained("list", folder):
+            yield from self.client.get_paginator("list_objects_v2").paginate(
+                Bucket=self.bucket, Prefix=prefix, **options
+            )
+
+    def entries(self, folder: str) -> Entries | None:
+        found, exists = Entries(), not self._key(folder)
+        for page in self._pages(folder, Delimiter="/"):
+            exists = exists or bool(page.get("Contents") or page.get("CommonPrefixes"))
+            # A key that ends in a slash only marks a folder.
+            found.files.update({file.name: file for file in map(self._stored, page.get("Contents", [])) if file.name})
+            found.folders.extend(
+                filter(None, (item["Prefix"].split("/")[-2] for item in page.get("CommonPrefixes", [])))
+            )
+        return found if exists else None
+
+    def walk(self, folder: str) -> Iterator[StoredFile]:
+        return (file for file in self._below(folder) if file.name)
+
+    def _below(self, folder: str) -> Iterator[StoredFile]:
+        return (self._stored(item) for page in self._pages(folder) for item in page.get("Contents", []))
+
+    def stat(self, uri: str) -> StoredFile | None:
+        with explained("read", uri):
+            try:
+                head = self.client.head_object(**self._at(uri))
+            except ClientError as error:
+                if is_absent(error):
+                    return None
+                raise
+        return StoredFile(uri, head["ContentLength"], head["ETag"], head["LastModified"].timestamp())
+
+    def _fetch(self, uri: str) -> tuple[bytes, Any] | None:
+        def fetch() -> tuple[bytes, Any]:
+            reply = self.client.get_object(**self._at(uri))
+            return _reading(reply["Body"].read), reply
+
+        with explained("read", uri):
+            try:
+                return _retrying(fetch, uri)
+            except ClientError as error:
+                if is_absent(error):
+                    return None
+                raise
+
+    def read(self, uri: str) -> bytes | None:
+        return fetched[0] if (fetched := self._fetch(uri)) else None
+
+    def write(self, uri: str, content: bytes) -> None:
+        with explained("write", uri):
+            self.client.put_object(**self._at(uri), Body=content, **self.encryption)
+
+    def put_if(self, uri: str, content: bytes, version: str | None) -> str | None:
+        """The new ETag, or None if the object is not at that version."""
+        condition: dict[str, Any] = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
+        with explained("write", uri):
+            try:
+                return self.client.put_object(**self._at(uri), Body=content, **condition, **self.encryption)["ETag"]
+            except ClientError as error:
+                if not is_absent(error) and code_of(error) not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                    raise
+        # When a reply is lost, the client's retry collides with its own first try.
+        fetched = self._fetch(uri)
+        return str(fetched[1]["ETag"]) if fetched and fetched[0] == content else None
+
+    def replace(self, uri: str, content: bytes, version: str | None) -> None:
+        if self.put_if(uri, content, version) is None:
+            raise StorageError(f"another writer has changed {uri}, so nothing was published", hint="Build again.")
+
+    def delete(self, uris: Sequence[str]) -> None:
+        for start in range(0, len(uris), _DELETES_PER_REQUEST):
+            batch = uris[start : start + _DELETES_PER_REQUEST]
+            with explained("delete", batch[0]):
+                objects: Any = [{"Key": self._key(uri)} for uri in batch]
+                reply = self.client.delete_objects(Bucket=self.bucket, Delete={"Objects": objects, "Quiet": True})
+            # The request succeeds even where single keys fail, and those are not retried for us.
+            for failure in reply.get("Errors", []):
+                with explained("delete", f"s3://{self.bucket}/{failure['Key']}"):
+                    self.client.delete_object(Bucket=self.bucket, Key=failure["Key"])
+
+    def delete_tree(self, uri: str) -> None:
+        self.delete([file.uri for file in self._below(uri)])
+
+    def move_in(self, moves: Sequence[tuple[StoredFile, str]]) -> None:
+        uploads = any(file.uri.startswith("/") for file, _ in moves)
+        transfer = Transfer("uploading" if uploads else "copying", len(moves), sum(file.size for file, _ in moves))
+        in_parallel(transfer, moves, lambda move: self._put(*move, transfer), self.watcher)
+
+    def _put(self, file: StoredFile, uri: str, transfer: Transfer) -> None:
+        # One request where S3 allows it: a killed multipart upload leaves parts that no listing shows.
+        is_local, is_small, extra = file.uri.startswith("/"), file.size <= _LARGEST_SINGLE_PUT, dict(self.encryption)
+        source: Any = None if is_local else self._at(file.uri)
+        transfer.advance(0)
+        with explained("write", uri), local.explained("read", file.uri):
+            if is_local and is_small:
+                with open(file.uri, "rb") as body:
+                    self.client.put_object(**self._at(uri), Body=body, **extra)
+            elif is_local:
+                self.client.upload_file(file.uri, **self._at(uri), ExtraArgs=extra)
+            elif is_small:
+                self.client.copy_object(**self._at(uri), CopySource=source, **extra)
+            else:
+                self.client.copy(source, **self._at(uri), ExtraArgs=extra)
+        transfer.advance(file.size)
+
+    def download(self, file: StoredFile, path: Path, transfer: Transfer) -> None:
+        """Exactly the listed version. After a dropped connection it goes on where it was."""
+
+        def fetch_rest() -> None:
+            if out.tell() < file.size:
+                rest: dict[str, Any] = {"Range": f"bytes={out.tell()}-"} if out.tell() else {}
+                body = self.client.get_object(**self._at(file.uri), IfMatch=file.version, **rest)["Body"]
+                while chunk := _reading(partial(body.read, _CHUNK)):
+                    transfer.advance(out.write(chunk))
+
+        with explained("read", file.uri), local.explained("write", str(path)), path.open("wb") as out:
+            _retrying(fetch_rest, file.uri)
+
+    def try_lock(self, uri: str) -> Lock | None:
+        lease = _S3Lease(self, uri)
+        if not lease.renew():
+            if (held := self._fetch(uri)) is None:
+                return None
+            content, reply = held
+            # Both times are the server's, so our clock does not matter.
+            age = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"]) - reply["LastModified"]
+            lease.version = reply["ETag"]
+            if not (is_abandoned(content, age.total_seconds() - 1) and lease.renew()):
+                return None
+        return lease.keep_alive()
+
+
+class _S3Lease(Lease):
+    def __init__(self, store: S3Store, uri: str) -> None:
+        super().__init__(uri, store.lease_seconds)
+        self.store = store
+        self.version: str | None = None
+
+    def renew(self) -> bool:
+        version = self.store.put_if(self.uri, self.content(), self.version)
+        self.version = version or self.version
+        return version is not None
+
+    def remove(self) -> None:
+        self.store.delete([self.uri])
+
+
+class _Dropped(Exception):
+    """The reply broke off in its body, which the client does not retry."""
+
+
+def _reading(read: Callable[[], bytes]) -> bytes:
+    try:
+        return read()
+    except (BotoCoreError, HTTPError, ConnectionError) as error:
+        raise _Dropped from error
+
+
+def _retrying(request: Callable[[], T], uri: str) -> T:
+    attempt = 0
+    while True:
+        attempt += 1
+        try:
+            return request()
+        except _Dropped as error:
+            if attempt == ATTEMPTS:
+                raise StorageError(f"cannot read {uri}: the connection dropped {attempt} times") from error
+            time.sleep(0.05 * 2**attempt)
