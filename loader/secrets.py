@@ -11,6 +11,8 @@ _SECRET_NAME = re.compile(
 _IN_URL = re.compile(r"(?i)(?<=[?&;])(password=|token=)[^&;\s]+|(://[^/:@\s]+:)[^/@\s]+(?=@)")
 # Masking a value as short as "1" would garble every message.
 _SHORTEST_SECRET = 4
+# A shorter one may be part of an innocent word.
+_UNMISTAKABLE = 8
 _known: set[str] = set()
 
 
@@ -31,5 +33,8 @@ def remember_if_secret(name: str, value: str) -> str:
 
 def redact(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):
-        text = text.replace(secret, MASK)
+        if len(secret) >= _UNMISTAKABLE:
+            text = text.replace(secret, MASK)
+        elif secret in text:
+            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
     return _IN_URL.sub(lambda match: (match[1] or match[2]) + MASK, text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -69,7 +70,7 @@ def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inp
 
 def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inputs: Inputs) -> tuple[Action, str]:
     record, reason = published.record, None
-    if target.scope.force:
+    if target.scope.force and not _built_since(published, runtime.forced_since):
         reason = "forced"
     elif target.policy:
         reason = _due_by_policy(target, target.policy, published, runtime)
@@ -85,6 +86,11 @@ def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inp
     if record and ours and record.checks_digest != checks_digest(target, inputs, runtime.lenient):
         return Action.RECHECK, "the checks changed, so the published rows are verified again"
     return Action.SKIP, f"the build policy is {target.policy}" if target.policy else "up to date"
+
+
+def _built_since(published: Published, moment: float | None) -> bool:
+    record = published.record
+    return bool(moment and record and datetime.fromisoformat(record.created).timestamp() > moment)
 
 
 def _not_ours_or_not_whole(target: WritingTarget, published: Published) -> str | None:

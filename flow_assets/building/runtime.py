@@ -38,6 +38,8 @@ class Runtime:
     progress: Progress = field(default_factory=Progress)
     batch: str = field(default_factory=lambda: uuid.uuid4().hex)
     """The same for a run and its retries."""
+    forced_since: float | None = None
+    """When the backfill began that the run is part of. What another of its runs has built is not forced again."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
 
     def execution(self, inputs: Inputs | None = None) -> Execution:

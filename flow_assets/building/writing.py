@@ -240,7 +240,7 @@ class _Build:
         declared = {column.name: column for column in self.target.sink.all_columns(self.execution) or ()}
         return BuildRecord(
             target=self.target.name,
-            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            created=datetime.now(UTC).isoformat(timespec="milliseconds"),
             rows=rows,
             columns=[StoredColumn.of(declared.get(column.name, column)) for column in columns],
             fingerprint=fingerprint(self.target, self.inputs),

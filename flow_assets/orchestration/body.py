@@ -79,6 +79,7 @@ class AssetBody:
             recorded.note(tuple(key.path), report.partition, report.version or "")
 
     def _runtime(self, context: dg.AssetExecutionContext, settings: RunSettings) -> Runtime:
+        backfill = context.instance.get_backfill(tag) if (tag := context.run.tags.get("dagster/backfill")) else None
         return Runtime(
             self.catalog.project,
             Stores(
@@ -90,6 +91,7 @@ class AssetBody:
             settings.lenient,
             self.caller.progress,
             batch=context.run.root_run_id or context.run.run_id,
+            forced_since=backfill.backfill_timestamp if backfill else None,
             rebuilt=self.caller.rebuilt or settings.rebuilt,
         )
 

@@ -23,7 +23,7 @@ def connect(authority: str) -> Any:
     except (OSError, ValueError, ImportError) as error:
         raise StorageError(
             f"cannot reach hdfs://{authority}: {str(error).splitlines()[0]}",
-            hint="pyarrow needs Hadoop's client. Set HADOOP_HOME, and CLASSPATH to the output of: hadoop classpath --glob",
+            hint="pyarrow needs Hadoop's client: set HADOOP_HOME, and CLASSPATH to $(hadoop classpath --glob).",
         ) from error
 
 
@@ -41,7 +41,7 @@ def _successor(uri: str) -> str:
 
 @dataclass
 class HdfsStore(Store):
-    """A rename does not replace a file. So `x` is first put beside itself as `.x.next`, which stands in while it is gone."""
+    """A rename replaces no file. So a new `x` first arrives as `.x.next`, which stands in while `x` is gone."""
 
     files: Any
     root: str

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 
 import pytest
 
@@ -197,3 +198,9 @@ def test_an_explicit_build_policy_keeps_flowmans_meaning(shop):
     assert list(due(shop, "year=2014")) == ["visits 2014", "totals 2014"]
     shop.put("raw/2013/b.csv", "Graz,9\n")
     assert shop.build() == {"visits 2013": "built", "totals 2013": "built"}
+
+
+def test_a_forced_backfill_writes_each_partition_once(shop):
+    shop.build()
+    began = time.time()
+    assert [shop.build(force=True, forced_since=began)["visits 2013"] for _ in range(2)] == ["built", "skipped"]

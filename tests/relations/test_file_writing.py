@@ -48,7 +48,8 @@ def test_each_format_gives_back_its_rows(shop, file_format):
         mappings:
           rows:
             kind: sql
-            sql: SELECT * FROM VALUES (1, 'a,"é"\\nb', '2020-01-31', 1.5), (2, NULL, NULL, NULL) AS t(id, note, day, price)
+            sql: SELECT * FROM VALUES (1, 'a,"é"\\nb', '2020-01-31', 1.5), (2, NULL, NULL, NULL)
+              AS t(id, note, day, price)
         targets:
           out: {{kind: relation, mapping: rows, relation: out}}
     """)
