@@ -30,8 +30,8 @@ def identifier(text: str) -> str:
 class AssetGraph:
     """`body` builds an asset, with the resources that `resource_keys` name."""
 
-    def __init__(self, catalog: Catalog, body: Body, resource_keys: Set[str], job_prefix: str = "") -> None:
-        self.catalog, self._body, self._resource_keys, self._job_prefix = catalog, body, resource_keys, job_prefix
+    def __init__(self, catalog: Catalog, body: Body, resource_keys: Set[str]) -> None:
+        self.catalog, self._body, self._resource_keys = catalog, body, resource_keys
         self._group = identifier(catalog.project.name)
 
     def key(self, name: str) -> dg.AssetKey:
@@ -59,14 +59,17 @@ class AssetGraph:
 
     @cached_property
     def _job_names(self) -> dict[tuple[str, Partitioning], str]:
-        """Jobs share their names with ops. A name that Dagster takes as written is served first."""
+        """With the project's name in front, so that they clash with no other jobs of a deployment.
+
+        Jobs share their names with ops. A name that Dagster takes as written is served first.
+        """
         taken = {"__ASSET_JOB", *(_op_name(self.key(name)) for name in self.catalog.assets)}
         names = {}
         for job in sorted(self.catalog.jobs.values(), key=lambda job: identifier(job.name) != job.name):
             groups = self.catalog.by_partitioning(job)
             for partitioning in groups:
                 suffix = f"_by_{'_'.join(partitioning.names)}" if len(groups) > 1 else ""
-                name = _unreserved(identifier(self._job_prefix + job.name + suffix))
+                name = _unreserved(identifier(f"{self._group}_{job.name}{suffix}"))
                 while name in taken:
                     name += "_job"
                 taken.add(name)

@@ -69,7 +69,7 @@ def test_targets_are_assets_and_unwritten_relations_are_external(plant):
     plant.target("in_no_job", reads="b")
     plant.load({"main": {"targets": ["b", "a"]}})
     assert plant.parents() == {"raw": [], "a": ["raw"], "b": ["a"], "in_no_job": ["b"]}
-    assert plant.jobs() == {"main": ["a", "b"]}
+    assert plant.jobs() == {"shop_main": ["a", "b"]}
     assert (plant.node("raw").is_external, plant.node("raw").description) == (True, "From outside")
 
 
@@ -78,7 +78,7 @@ def test_only_a_job_that_sends_a_target_elsewhere_gives_it_a_suffix(plant):
     plant.target("b", reads="a", location="$data/$stage/b")
     jobs = {"trial": "stage=test", "main": "stage=live", "again": "stage=live"}
     plant.load({name: {"targets": ["a", "b"], "environment": entry} for name, entry in jobs.items()})
-    assert plant.jobs() == {"main": ["a", "b"], "again": ["a", "b"], "trial": ["a__trial", "b__trial"]}
+    assert plant.jobs() == {"shop_main": ["a", "b"], "shop_again": ["a", "b"], "shop_trial": ["a__trial", "b__trial"]}
     assert plant.parents()["b__trial"] == ["a__trial"]
 
 
@@ -187,9 +187,9 @@ def test_a_job_becomes_one_dagster_job_per_partitioning(plant):
     plant.target("shelved", YEAR, SHELF, reads="both", partitions={"year": "$year"})
     plant.target("summed", YEAR, reads="shelved", partitions={"year": "$year"})
     assert plant.load().jobs() == {
-        "main_by_year": ["plain", "summed", "yearly"],
-        "main_by_region_year": ["both", "plain"],
-        "main_by_shelf_year": ["plain", "shelved"],
+        "shop_main_by_year": ["plain", "summed", "yearly"],
+        "shop_main_by_region_year": ["both", "plain"],
+        "shop_main_by_shelf_year": ["plain", "shelved"],
     }
 
 
@@ -197,7 +197,7 @@ def test_odd_names_stay_distinct(plant):
     names = ["a-b", "a_b", "a b", "a.b", "größe", "grüße", "2024", "class", "context", "input"]
     for name in names:
         plant.target(name)
-    jobs = [*names, "shop__a_b", "__ASSET_JOB"]
+    jobs = [*names, "_a_b", "shop__a_b", "__ASSET_JOB"]
     plant.load({job: {"targets": names} for job in jobs})
     assert [len(assets) for assets in plant.jobs().values()] == [len(names)] * len(jobs)
 
@@ -226,7 +226,7 @@ def test_a_parameter_that_picks_a_mapping_needs_a_default(plant):
 
 def test_a_broken_side_job_is_left_out_but_a_broken_main_job_is_an_error(plant, caplog):
     plant.target("a")
-    assert plant.load({"main": {"targets": "a"}, "side": {"targets": "nope"}}).jobs() == {"main": ["a"]}
+    assert plant.load({"main": {"targets": "a"}, "side": {"targets": "nope"}}).jobs() == {"shop_main": ["a"]}
     assert "job 'side' is left out" in caplog.text
     with pytest.raises(ProjectError, match="there is no target 'nope'"):
         plant.load({"main": {"targets": "nope"}, "side": {"targets": "a"}})

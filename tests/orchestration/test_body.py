@@ -24,7 +24,7 @@ def run(weather, spark, tmp_path):
     with dg.DagsterInstance.local_temp(str(tmp_path / "instance"), {"telemetry": {"enabled": False}}) as instance:
 
         def execute(year="2013", config=None, **options):
-            job = load_definitions(weather.folder, environment=weather.environment).resolve_job_def("main")
+            job = load_definitions(weather.folder, environment=weather.environment).resolve_job_def("weather_main")
             run_config = {"resources": {"weather_run": {"config": config or {}}}}
             return job.execute_in_process(run_config, instance, partition_key=year, raise_on_error=False, **options)
 

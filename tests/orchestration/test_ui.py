@@ -31,7 +31,7 @@ def test_dagster_dev_shows_the_graph_of_a_fresh_checkout_and_materializes_it(sho
     page.goto(f"{server.url}/asset-groups")
     for name in ASSETS:
         expect(page.get_by_text(name, exact=True).first).to_be_visible()
-    materialize(page, f"{server.url}/locations/weather/jobs/main", "2014")
+    materialize(page, f"{server.url}/locations/weather/jobs/weather_main", "2014")
     assert {run["status"] for run in server.wait_for_runs(1)} == {"SUCCESS"}
     assert (checkout / "weather_project/data/output/aggregates/year=2014/_SUCCESS").exists()
 
@@ -40,7 +40,7 @@ def test_materialize_rebuilds_only_what_was_edited(shop, serve, page):
     generate(shop.data / "isd", stations=3, rows=20)
     shop.use_weather_project(shop.data / "isd")
     server = serve()
-    job = f"{server.url}/locations/weather/jobs/main"
+    job = f"{server.url}/locations/weather/jobs/weather_main"
     materialize(page, job, "2013")
     server.wait_for_runs(1)
     before = {name: contents(shop.data / "out" / name) for name in ("measurements", "stations", "aggregates")}
