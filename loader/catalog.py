@@ -4,9 +4,10 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from loader.entities import Read, Relation, Target
-from loader.errors import FlowAssetsError, ProjectError
+from loader.entities import Read, Relation, Selection, Target
+from loader.errors import FlowAssetsError, ProjectError, suggest
 from loader.graph import Edge, Edges, TargetGraph, Writers, add_edge, break_cycles
 from loader.jobs import Arguments, Job
 from loader.partitioning import Partitioning
@@ -16,6 +17,16 @@ from loader.windows import Shifted, Window, window_between
 
 log = logging.getLogger(__name__)
 MAIN_JOB = "main"
+
+
+class AssetColumn(NamedTuple):
+    asset: str
+    """Its name in the catalog."""
+    column: str
+
+
+Lineage = dict[str, list[AssetColumn]]
+"""For each column of an asset, the upstream columns that its values come from."""
 
 
 @dataclass(eq=False)
@@ -55,6 +66,8 @@ class Catalog:
         self.assets: dict[str, Asset] = {}
         self.sources: dict[str, Relation] = {}
         """The relations that no target writes, by the last part of their asset key."""
+        self.replaced: dict[str, tuple[str, ...]] = {}
+        """The key of another party's asset, for each source that one writes."""
         self.jobs: dict[str, Job] = {}
         self._wanted = wanted
         self._places: dict[tuple[object, ...], Asset] = {}
@@ -66,8 +79,31 @@ class Catalog:
             self._stretch(wanted)
         self._link()
 
-    def key(self, name: str) -> tuple[str, str]:
-        return _key_part(self.project.name), name
+    def key(self, name: str) -> tuple[str, ...]:
+        return self.replaced.get(name) or (_key_part(self.project.name), name)
+
+    def replace_source(self, name: str, key: Sequence[str]) -> None:
+        if name not in self.sources:
+            known = f"Its external assets: {', '.join(self.sources) or 'none'}."
+            raise ProjectError(
+                f"the project '{self.project.name}' has no external asset '{name}'",
+                hint=suggest(name, self.sources) or known,
+            )
+        self.replaced[name] = tuple(key)
+
+    def assets_behind(self, asset: Asset, read: Read) -> list[str]:
+        """The assets and sources upstream of `asset` that hold the rows of one of its reads."""
+        places = read.resources()
+
+        def holds(relation: Relation, selection: Selection) -> bool:
+            return any(ours.overlaps(theirs) for theirs in relation.resources(selection) for ours in places)
+
+        outputs = {name: self.assets[name].target.written() for name in asset.upstream}
+        return [name for name, output in outputs.items() if output and holds(output.relation, output.selection)] or [
+            name
+            for name in asset.sources
+            if self.sources[name].name == read.relation.name and holds(self.sources[name], {})
+        ]
 
     def assets_of(self, job: Job) -> dict[str, Asset]:
         """By target name."""

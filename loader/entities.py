@@ -24,6 +24,10 @@ class Schema(Entity):
         """The columns, where they are known without Spark."""
         return None
 
+    def shaped_like(self) -> Ref["Mapping"] | None:
+        """The mapping whose columns these are."""
+        return None
+
 
 class Relation(Entity):
     category: ClassVar[str] = "relation"
@@ -48,6 +52,10 @@ class Relation(Entity):
 
     def declared_columns(self) -> list[Column] | None:
         """The columns without the partition columns, where they are known without Spark."""
+        return None
+
+    def shaped_like(self) -> Ref["Mapping"] | None:
+        """The mapping whose columns the relation has, where its schema says so."""
         return None
 
     def resources(self, selection: Selection) -> list[Resource]:

@@ -3,6 +3,8 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import F, sql
 from loader.models import Mark
@@ -38,3 +40,7 @@ class AggregateMapping(FilteredMapping):
         if self.partitions > 0 and dimensions:
             frame = frame.repartition(self.partitions, *dimensions)
         return frame.groupBy(*dimensions).agg(*(F.expr(e.text).alias(name) for name, e in self.aggregations.items()))
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        columns = tracer.columns(self.input)
+        return tracer.items(self.dimensions, columns) + tracer.expressions(self.aggregations, columns)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Annotated
 
 from flow_assets.execution import Execution
+from flow_assets.lineage.columns import UNKNOWN, Columns
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.records import Severity
 from flow_assets.spark import F, sql
 from flow_assets.verifying.rules import Documentation, Rule, declared_rules
@@ -56,6 +58,14 @@ class Mapping(entities.Mapping):
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
         """Override for outputs other than `main`."""
         return {"main": self.transform(execution)}
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        """The columns of the output `main`, and where their values come from. By default, nothing is claimed."""
+        return UNKNOWN
+
+    def lineages(self, tracer: Tracer) -> dict[str, Columns]:
+        """Override for outputs other than `main`."""
+        return {"main": self.lineage(tracer)}
 
     def with_hints(self, frames: dict[str, sql.DataFrame], execution: Execution) -> dict[str, sql.DataFrame]:
         if self.checkpoint:

@@ -3,6 +3,8 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import F, sql
 from loader.sql import Expression
@@ -50,3 +52,9 @@ class ExtendMapping(FilteredMapping):
         for name in self.ordered():
             frame = frame.withColumn(name, F.expr(self.columns[name].text))
         return frame
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        columns = tracer.columns(self.input)
+        for name in self.ordered():
+            columns = columns.with_column(tracer.expression(name, self.columns[name], columns))
+        return columns

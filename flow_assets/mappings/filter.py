@@ -3,6 +3,8 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import Mapping, MappingRef
 from flow_assets.spark import sql
 from loader.sql import Sql
@@ -25,3 +27,6 @@ class FilterMapping(Mapping):
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.frame(self.input).where(execution.expression(self.condition))
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        return tracer.columns(self.input)

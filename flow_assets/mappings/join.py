@@ -4,6 +4,8 @@ from functools import reduce
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import F, sql
 from loader.models import Choice
@@ -56,3 +58,10 @@ class JoinMapping(FilteredMapping):
         # Spark refuses keys on a cross join, which is an inner one once it has them.
         mode = JoinMode.INNER if self.mode is JoinMode.CROSS else self.mode
         return reduce(lambda left, right: left.join(right, self.columns or F.lit(True), mode.value), frames)
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        sides = [tracer.columns(ref) for ref in self.inputs_]
+        if self.condition:
+            left, right = (side.aliased(ref.name) for side, ref in zip(sides, self.inputs_, strict=True))
+            return left.joined(right, self.mode)
+        return reduce(lambda left, right: left.joined(right, self.mode, self.columns), sides)

@@ -3,6 +3,8 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FiltersEarly
 from flow_assets.spark import sql
 from flow_assets.spark.conform import Conformer, Policies, TextPolicy
@@ -38,3 +40,7 @@ class RelationMapping(FiltersEarly):
         frame = self.filtered(execution.read(self.own_reads()[0]), execution)
         wanted = [Column(name, field_type) for name, field_type in self.columns.items()]
         return Conformer(Policies(text=TextPolicy.IGNORE)).conform(frame, wanted) if wanted else frame
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        columns = tracer.read(self.own_reads()[0])
+        return columns.picked(self.columns) if self.columns else columns

@@ -3,6 +3,8 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import F, sql
 from loader.sql import Expression
@@ -26,3 +28,6 @@ class SelectMapping(FilteredMapping):
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.frame(self.input).select(*(F.expr(e.text).alias(name) for name, e in self.columns.items()))
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        return tracer.expressions(self.columns, tracer.columns(self.input))

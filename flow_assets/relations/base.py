@@ -111,6 +111,9 @@ class SchemaRelation(Relation):
     def declared_columns(self) -> list[Column] | None:
         return self.own_schema.declared_columns() if self.own_schema else None
 
+    def shaped_like(self) -> Ref[entities.Mapping] | None:
+        return self.own_schema.shaped_like() if self.own_schema else None
+
     def data_columns(self, execution: Execution) -> list[Column] | None:
         return self.own_schema.columns(execution) if self.own_schema else None
 

@@ -21,3 +21,6 @@ class MappingSchema(Schema):
 
     def columns(self, execution: Execution) -> list[Column]:
         return execution.describe(self.mapping)
+
+    def shaped_like(self) -> Ref[Mapping]:
+        return self.mapping

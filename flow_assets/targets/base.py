@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from flow_assets.building.decision import Decision
 from flow_assets.building.runtime import Runtime
+from flow_assets.lineage.columns import UNKNOWN, Columns
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.metrics.report import BuildReport
 from loader import entities
 from loader.models import Mark, Model
@@ -27,6 +29,10 @@ class Target(entities.Target):
 
     def validate_use(self, stores: Stores) -> None:
         """Raise for a mistake that shows only together with the entities that the target names."""
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        """The columns of the rows that are written. By default, nothing is claimed."""
+        return UNKNOWN
 
     def decide(self, runtime: Runtime) -> Decision:
         """What `build` would do now. Starts no Spark and changes nothing."""

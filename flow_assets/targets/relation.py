@@ -3,6 +3,8 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.spark import sql
 from flow_assets.targets.writing import WritingTarget
 from loader.entities import Mapping, Read, Relation
@@ -45,3 +47,7 @@ class RelationTarget(WritingTarget):
     def rows(self, execution: Execution) -> sql.DataFrame:
         assert self.mapping is not None
         return execution.frame(self.mapping)
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        assert self.mapping is not None
+        return tracer.columns(self.mapping)
