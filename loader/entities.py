@@ -141,6 +141,10 @@ class Target(Entity):
         """The name and description of each check that a build reports."""
         return {}
 
+    def advisory_checks(self) -> set[str]:
+        """Those of `check_names` that never stop a build."""
+        return set()
+
     def requires(self) -> list[Resource]:
         return [resource for read in self.reads() for resource in read.resources()]
 

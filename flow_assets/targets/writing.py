@@ -119,6 +119,9 @@ class WritingTarget(Target):
         built_in = {name: rules.BUILT_IN[name] for name in applies if applies[name]}
         return built_in | {rule.name: rule.description for rule in self.all_rules()}
 
+    def advisory_checks(self) -> set[str]:
+        return {rule.name for rule in self.all_rules() if rule.severity is not Severity.ERROR}
+
     def validate_use(self, stores: Stores) -> None:
         if self.is_asset:
             self.destination(stores)
