@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from flow_assets.checks.base import SchemaCheck
 from flow_assets.execution import Execution
@@ -34,6 +34,9 @@ class Snapshot:
 
 
 class Relation(entities.Relation):
+    is_topic: ClassVar[bool] = False
+    """Whether each read gives only rows that are new to the reader. Then sensors watch its snapshot, and may append."""
+
     documentation: Annotated[Documentation | None, Mark.VERIFIES] = None
     """Descriptions and checks. These checks are warnings unless they set `severity`."""
     columns: Annotated[list[ColumnDocumentation], Mark.VERIFIES] = []

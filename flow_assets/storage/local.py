@@ -32,7 +32,7 @@ def sync(path: str) -> None:
 
 
 def _stored(path: str, status: os.stat_result) -> StoredFile:
-    return StoredFile(path, status.st_size, str(status.st_mtime_ns), status.st_mtime)
+    return StoredFile(path, status.st_size, str(status.st_mtime_ns), status.st_mtime, status.st_ctime)
 
 
 class LocalStore(Store):

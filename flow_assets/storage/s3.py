@@ -70,6 +70,10 @@ class S3Store(Store):
     def walk(self, folder: str) -> Iterator[StoredFile]:
         return (file for file in self._below(folder) if file.name)
 
+    def scan(self, folder: str, after: str, enters: Callable[[str], bool]) -> Iterator[StoredFile]:
+        pages = self._pages(folder, **({"StartAfter": self._key(after)} if after else {}))
+        return (self._stored(item) for page in pages for item in page.get("Contents", []))
+
     def _below(self, folder: str) -> Iterator[StoredFile]:
         return (self._stored(item) for page in self._pages(folder) for item in page.get("Contents", []))
 

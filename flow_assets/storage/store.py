@@ -1,8 +1,10 @@
 """What a file system or object store has to offer. Paths are normalized URIs without a trailing slash."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+
+from flow_assets.errors import StorageError
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,8 @@ class StoredFile:
     version: str
     """Changes whenever the content does: an ETag or a modification time."""
     modified: float
+    arrived: float | None = field(default=None, compare=False)
+    """When it got here, where a copy or a move can bring an older `modified` along."""
 
     @property
     def name(self) -> str:
@@ -24,6 +28,14 @@ class Entries:
 
     files: dict[str, StoredFile] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A subfolder that could not be listed."""
+
+    uri: str
+    error: StorageError
 
 
 class Lock(ABC):
@@ -85,6 +97,23 @@ class Store(ABC):
         yield from entries.files.values()
         for name in entries.folders:
             yield from self.walk(join(folder, name))
+
+    def scan(self, folder: str, after: str, enters: Callable[[str], bool]) -> Iterator[StoredFile | Unreadable]:
+        """The files below `folder` whose URI sorts after `after`, in that order, so that a listing can be resumed.
+
+        A store may leave out the subfolders that `enters` refuses.
+        """
+        entries = self.entries(folder) or Entries()
+        for name in sorted([*entries.files, *(f"{name}/" for name in entries.folders)]):
+            uri = join(folder, name)
+            if name in entries.files:
+                if uri > after:
+                    yield entries.files[name]
+            elif (uri > after or after.startswith(uri)) and enters(uri[:-1]):
+                try:
+                    yield from self.scan(uri[:-1], after, enters)
+                except StorageError as error:
+                    yield Unreadable(uri[:-1], error)
 
 
 def join(folder: str, *names: str) -> str:
