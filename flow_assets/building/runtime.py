@@ -41,6 +41,8 @@ class Runtime:
     forced_since: float | None = None
     """When the backfill began that the run is part of. What another of its runs has built is not forced again."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
+    min_share: float = 0.0
+    """The share of its rows that a partition has to keep. Set for automatic runs."""
 
     def execution(self, inputs: Inputs | None = None) -> Execution:
         return Execution(self.project, inputs or Inputs(self.stores), self.start_spark, self.lenient)

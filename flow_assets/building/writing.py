@@ -13,6 +13,7 @@ from flow_assets.building.batches import open_batch
 from flow_assets.building.decision import Action, Decision, decide
 from flow_assets.building.fingerprint import checks_digest, digest, fingerprint
 from flow_assets.building.runtime import Runtime
+from flow_assets.building.shrinking import refuse_to_shrink
 from flow_assets.building.staging import StagedRows, stage
 from flow_assets.checks.base import Subject
 from flow_assets.errors import BuildError, ChecksFailed, MissingInput
@@ -187,6 +188,7 @@ class _Build:
 
                 findings, rejected = gate.sift(target.sink, subject, restage)
                 self._judge([*findings, lossless, *gate.check_mappings(target, execution)], _UNPUBLISHED)
+                refuse_to_shrink(target, self.destination, rows, execution, self.runtime.min_share)
             with self.runtime.phase(report, "publish"):
                 if self.inputs_changed():
                     raise _InputsChanged(
@@ -246,6 +248,7 @@ class _Build:
             fingerprint=fingerprint(self.target, self.inputs),
             checks_digest=self._checks(),
             findings=self.report.findings,
+            input_columns=self.execution.found_columns,
         )
 
     def conclude(self, status: Status, published: Published, findings: list[Finding] | None = None) -> None:
@@ -253,5 +256,6 @@ class _Build:
         report.status, report.version = status, published.version if published.loaded else None
         report.files, report.bytes = published.files, published.bytes
         if record := published.record:
+            report.input_columns = record.input_columns
             report.rows = record.rows if report.rows is None else report.rows
             report.columns, report.findings = record.columns, record.findings if findings is None else findings

@@ -12,12 +12,14 @@ import dagster as dg
 
 from flow_assets.building.plan import Step
 from flow_assets.building.runtime import Progress, Runtime
+from flow_assets.lineage.assets import AssetLineage
+from flow_assets.lineage.tracer import Tracer
 from flow_assets.metrics.recorded import Recorded
 from flow_assets.metrics.report import BuildReport
 from flow_assets.orchestration import events
 from flow_assets.orchestration.resources import ResourceKeys, RunSettings, s3_client
 from flow_assets.storage.stores import Stores
-from loader.assets import JOB_TAG
+from loader.assets import JOB_TAG, lineage_metadata
 from loader.catalog import Asset, Catalog
 from loader.errors import FlowAssetsError, ProjectError
 from loader.jobs import Arguments, Job
@@ -67,7 +69,9 @@ class AssetBody:
         context.log.info(f"{report.label}: {report.status}" + (f" ({report.reason})" if report.reason else ""))
         # Dagster ties a check to the partition's latest materialization, so that goes first.
         if builds and report.status.is_good:
-            yield events.materialization(key, report)
+            tracing = AssetLineage(self.catalog, Tracer(report.input_columns))
+            lineage = tracing.of(asset, target, [column.name for column in report.columns])
+            yield events.materialization(key, report, lineage_metadata(self.catalog, lineage))
         selected = {check.name for check in context.selected_asset_check_keys}
         yield from (events.check_result(key, finding) for finding in report.findings if finding.name in selected)
         yield events.observation(key, report, about_run)
@@ -93,6 +97,7 @@ class AssetBody:
             batch=context.run.root_run_id or context.run.run_id,
             forced_since=backfill.backfill_timestamp if backfill else None,
             rebuilt=self.caller.rebuilt or settings.rebuilt,
+            min_share=settings.min_share,
         )
 
     def _arguments(self, context: dg.AssetExecutionContext, asset: Asset, job: Job, settings: RunSettings) -> Arguments:

@@ -10,7 +10,7 @@ from flow_assets.spark import sql
 from flow_assets.spark.session import is_remote, require_java, start_settings
 from flow_assets.state import state_folder
 from flow_assets.storage.s3_settings import ATTEMPTS, S3Settings
-from loader.assets import identifier
+from loader.assets import as_text, identifier
 from loader.project import Project
 from loader.resources import ResourceIndex
 
@@ -22,6 +22,7 @@ class RunSettings:
     force: bool
     lenient: bool
     parameters: Mapping[str, object]
+    min_share: float = 0.0
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
 
 
@@ -38,15 +39,27 @@ class ResourceKeys:
 
 def run_resource(parameters: Mapping[str, str | None], lenient: bool) -> dg.ResourceDefinition:
     """`parameters` has the description of each job parameter."""
-    fields = {name: dg.Field(dg.Any, is_required=False, description=text) for name, text in parameters.items()}
+    fields = {name: dg.Field(dg.Any, is_required=False, description=as_text(text)) for name, text in parameters.items()}
     return dg.ResourceDefinition(
         lambda context: RunSettings(**context.resource_config),
         config_schema={
             "force": dg.Field(bool, False, description="Build even what is up to date."),
             "lenient": dg.Field(bool, lenient, description="Count NULLs, repeated keys and lost values as warnings."),
+            "min_share": dg.Field(float, 0.0, description="Refuse to leave a partition a smaller share of its rows."),
             "parameters": dg.Field(fields, {}, description="Job parameters, other than those of the partition."),
         },
         description="How this run builds.",
+    )
+
+
+def borrowed(resource: object) -> object:
+    """A user's resource as it is. For a key, one that stands for the deployment's resource of that key."""
+    if not isinstance(resource, str):
+        return resource
+    return dg.ResourceDefinition(
+        lambda context: getattr(context.resources, resource),
+        required_resource_keys={resource},
+        description=f"The resource `{resource}`.",
     )
 
 
