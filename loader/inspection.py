@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from loader.automation import automation_mistakes
 from loader.entities import Mapping, Target, upstream_mappings
 from loader.errors import FlowAssetsError, Missing, Undecided, collected, distinct, located, suggest
 from loader.graph import TargetGraph
@@ -33,6 +34,7 @@ def find_mistakes(project: Project, inspect_target: Callable[[Target], None]) ->
     if project.is_complete and len(jobs) == len(project.definitions["job"]):
         with collected(errors):
             errors += _unused_calendars(project, jobs)
+            errors += automation_mistakes(project)
     for name in {name: None for scope in scopes for name in scope.variables}:
         errors += _under_any([s for s in scopes if name in s.variables], partial(_inspect_variable, name))
     for category in CATEGORIES:

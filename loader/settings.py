@@ -1,9 +1,14 @@
 """`assets.yml`: what Flowman has no word for."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from loader.models import Choice, Mark, Model
+from loader.clock import Cron, Zone
+from loader.errors import Location, ProjectError
+from loader.models import Choice, Mark, Model, Value
 from loader.quantities import Size, Span
+from loader.reading import Reader
+from loader.secrets import remember
+from loader.yaml_reader import Node
 
 
 class Period(Choice):
@@ -42,7 +47,122 @@ class StorageSettings(Model):
             raise self.error("'lease' must be 2s or more")
 
 
+class Placed(str, Value):
+    """Text that can be judged only once the jobs are known, and so keeps its line."""
+
+    location: Location
+
+    @classmethod
+    def from_yaml(cls, node: Node, reader: Reader) -> Self:
+        placed = cls(reader.text(node))
+        placed.location = node.location
+        return placed
+
+
+class Share(float, Value):
+    """A part of a whole, such as `0.5` or `50%`."""
+
+    @classmethod
+    def from_yaml(cls, node: Node, reader: Reader) -> Self:
+        text = reader.text(node).strip()
+        try:
+            if 0 <= (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
+                return cls(share)
+        except ValueError:
+            pass
+        raise ProjectError(f"'{text}' is not a share", hint="Write it like 0.5 or 50%.")
+
+
+class Webhook(str, Value):
+    """A URL to post to. It often holds a token, so it counts as a secret."""
+
+    @classmethod
+    def from_yaml(cls, node: Node, reader: Reader) -> Self:
+        if not (text := reader.text(node).strip()).startswith(("http://", "https://")):
+            raise ProjectError("a webhook has to start with http:// or https://")
+        return cls(remember(text))
+
+
+class Trigger(Model):
+    """What sensors and schedules share."""
+
+    running: bool = True
+    """Whether it is on until someone switches it in Dagster."""
+    parameters: dict[str, Placed] = {}
+    min_share: Share | None = None
+    """In place of the project's."""
+
+
+class SensorSettings(Trigger):
+    """The sensor of one job."""
+
+    interval: Span = Span(seconds=30)
+    quiet: Span = Span(seconds=60)
+    """How long a partition's files have to stay as they are."""
+    max_wait: Span | None = None
+    """Builds after this long even if they have not."""
+    deletions: bool = False
+    catch_up: bool = False
+    """Whether the files that the first listing finds count as new."""
+    max_partitions: int = 50
+    """How many built partitions of one target a change to a shared input rebuilds."""
+    retries: int = 2
+    retry_delay: Span = Span(seconds=60)
+    run_timeout: Span = Span(hours=12)
+    """When a run that has started and never ended counts as failed."""
+
+    def validate_definition(self) -> None:
+        if self.interval.total_seconds() < 1:
+            raise self.error("'interval' must be 1s or more")
+        if min(self.retries, self.max_partitions) < 0:
+            raise self.error("'retries' and 'maxPartitions' cannot be negative")
+
+
+class WindowChoice(Choice):
+    CURRENT = "current"
+    PREVIOUS = "previous"
+
+
+class ScheduleSettings(Trigger):
+    cron: Cron
+    timezone: Zone = Zone("UTC")
+    job: Placed | None = None
+    """By default `main`."""
+    partition: WindowChoice = WindowChoice.CURRENT
+
+
+class FreshnessSettings(Model):
+    """When one target is overdue: some time after its last build, or at a deadline."""
+
+    fail_after: Span | None = None
+    warn_after: Span | None = None
+    deadline: Cron | None = None
+    within: Span | None = None
+    """How long before the deadline a build counts for it."""
+    timezone: Zone = Zone("UTC")
+    webhook: Webhook | None = None
+
+    def validate_definition(self) -> None:
+        given = {name for name in ("fail_after", "warn_after", "deadline", "within") if getattr(self, name) is not None}
+        if given not in ({"fail_after"}, {"fail_after", "warn_after"}, {"deadline", "within"}):
+            raise self.error("give either 'failAfter' (and perhaps 'warnAfter'), or 'deadline' and 'within'")
+        spans = (self.fail_after, self.warn_after, self.within)
+        if any(span is not None and span.total_seconds() < 60 for span in spans):
+            raise self.error("freshness is measured in spans of 1m or more")
+        if self.warn_after and self.fail_after and self.warn_after >= self.fail_after:
+            raise self.error("'warnAfter' must be shorter than 'failAfter'")
+        if self.deadline and self.within and self.within > (gap := self.deadline.shortest_gap()):
+            raise self.error(f"'within' is longer than the time between two deadlines, which can be {gap}")
+
+
 class Settings(Model):
     lenient: bool = False
     storage: StorageSettings = StorageSettings()
     partitions: dict[str, PartitionSettings] = {}
+    min_share: Share = Share(0.5)
+    """The share of its rows that an automatic run has to leave a partition."""
+    sensors: dict[str, SensorSettings] = {}
+    """By job."""
+    schedules: dict[str, ScheduleSettings] = {}
+    freshness: dict[str, FreshnessSettings] = {}
+    """By target."""

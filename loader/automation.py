@@ -1,0 +1,63 @@
+"""Holds the sensors, schedules and freshness rules of `assets.yml` against the project's jobs and targets."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from loader.catalog import MAIN_JOB
+from loader.errors import FlowAssetsError, collected, located, suggest
+from loader.jobs import Arguments, Job
+from loader.partitioning import Calendar, Dimension
+from loader.project import Project
+from loader.settings import ScheduleSettings, Trigger, WindowChoice
+
+
+def automation_mistakes(project: Project) -> list[FlowAssetsError]:
+    errors: list[FlowAssetsError] = []
+    settings, targets = project.settings, project.definitions["target"]
+    for name, sensor in settings.sensors.items():
+        with collected(errors), located(sensor.origin.location):
+            given_arguments(project.job(name), sensor)
+    for schedule in settings.schedules.values():
+        with collected(errors), located(schedule.origin.location):
+            scheduled_arguments(project, schedule, datetime.now(UTC), set())
+    for name, rule in settings.freshness.items():
+        if name not in targets:
+            errors.append(rule.error(f"there is no target '{name}'", suggest(name, targets)))
+    return errors
+
+
+def given_arguments(job: Job, trigger: Trigger) -> Arguments:
+    arguments: Arguments = {}
+    for name, text in trigger.parameters.items():
+        with located(text.location):
+            arguments |= job.parse_arguments({name: str(text)})
+    return arguments
+
+
+def scheduled_job(project: Project, schedule: ScheduleSettings) -> Job:
+    with located(schedule.job.location if schedule.job else schedule.origin.location):
+        return project.job(str(schedule.job or MAIN_JOB))
+
+
+def scheduled_arguments(project: Project, schedule: ScheduleSettings, due: datetime, partitions: set[str]) -> Arguments:
+    """The arguments of the run that is `due`, without plain defaults. `partitions` follow the clock despite theirs."""
+    job = scheduled_job(project, schedule)
+    arguments = given_arguments(job, schedule)
+    for name, parameter in job.parameters.items():
+        dimension = Dimension.of(parameter, project.settings.partitions.get(name))
+        if name in arguments:
+            with located(schedule.parameters[name].location):
+                dimension.key(arguments[name])
+        elif dimension.calendar and (name in partitions or parameter.default is None):
+            key = dimension.key(_moment(dimension.calendar, schedule, due))
+            arguments[name] = dimension.value(key, parameter)
+        elif parameter.default is None:
+            raise schedule.error(f"the parameter '{name}' of {job.label} has no value", "Set it under 'parameters'.")
+    return arguments
+
+
+def _moment(calendar: Calendar, schedule: ScheduleSettings, due: datetime) -> datetime:
+    # Just after midnight in Berlin, "today" is Berlin's, although UTC has not got there yet.
+    by_date = calendar.step.years or calendar.step.months or calendar.step.days
+    moment = due.astimezone(ZoneInfo(schedule.timezone) if by_date else UTC).replace(tzinfo=UTC)
+    return moment - calendar.step if schedule.partition is WindowChoice.PREVIOUS else moment
