@@ -7,12 +7,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from flow_assets.orchestration.component import FlowAssetsComponent
     from flow_assets.orchestration.definitions import load_definitions
     from flow_assets.verifying.api import pandera_schema
     from loader.errors import FlowAssetsError
 
-__all__ = ["FlowAssetsError", "load_definitions", "pandera_schema"]
+__all__ = ["FlowAssetsComponent", "FlowAssetsError", "load_definitions", "pandera_schema"]
 _HOMES = {
+    "FlowAssetsComponent": "flow_assets.orchestration.component",
     "FlowAssetsError": "loader.errors",
     "load_definitions": "flow_assets.orchestration.definitions",
     "pandera_schema": "flow_assets.verifying.api",

@@ -57,6 +57,8 @@ class Execution:
         self.files = SparkFiles(self)
         self.parse_losses: list[Finding] = []
         """Rows that a lenient read could not parse whole."""
+        self.found_columns: dict[str, list[str]] = {}
+        """The column names of each relation that was read and declares none, by its label."""
         self._start_spark = start_spark
         self._tag = f"flow_assets_{uuid.uuid4().hex[:12]}"
         self._frames: dict[int, dict[str, sql.DataFrame]] = {}
@@ -118,7 +120,11 @@ class Execution:
     def read(self, read: Read) -> sql.DataFrame:
         if read.identity not in self._reads:
             with attributed(read.relation.origin):
-                self._reads[read.identity] = self._read(cast("Relation", read.relation), read)
+                self._reads[read.identity] = frame = self._read(cast("Relation", read.relation), read)
+                if read.relation.declared_columns() is None:
+                    # Two reads of one relation may find different columns, and then neither list is the relation's.
+                    agree = self.found_columns.get(read.relation.label, frame.columns) == frame.columns
+                    self.found_columns[read.relation.label] = frame.columns if agree else []
         return self._reads[read.identity]
 
     def _read(self, relation: Relation, read: Read) -> sql.DataFrame:

@@ -77,3 +77,5 @@ class BuildRecord(Stored):
     fingerprint: Fingerprint
     checks_digest: str
     findings: list[Finding]
+    input_columns: dict[str, list[str]] = {}
+    """The column names that were found in each input that declares none, for lineage."""

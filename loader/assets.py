@@ -9,17 +9,20 @@ from typing import Any
 
 import dagster as dg
 
-from loader.catalog import Asset, Catalog
+from loader.catalog import Asset, Catalog, Lineage
 from loader.entities import Relation, definitions_behind
 from loader.field_types import Column
 from loader.jobs import Job
 from loader.kinds import Entity
 from loader.partitioning import Calendar, Dimension, Partitioning
 from loader.secrets import redact
-from loader.windows import Fixed, Same, Shifted, Window
+from loader.source_windows import source_window
+from loader.windows import Everything, Fixed, Same, Shifted, Window
 
 JOB_TAG = "flow_assets/job"
 Body = Callable[[dg.AssetExecutionContext, Asset], Iterator[Any]]
+# Inside a word, an underscore means nothing to Markdown.
+_MARKUP = re.compile(r"[\\`*\[\]<~|&#$]|(?<![^\W_])_|_(?![^\W_])|^ *(?:[>+=-]|\d+[.)](?= ))", re.MULTILINE)
 
 
 def identifier(text: str) -> str:
@@ -27,18 +30,25 @@ def identifier(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]", "_", text)
 
 
-class AssetGraph:
-    """`body` builds an asset, with the resources that `resource_keys` name."""
+def as_text(text: str | None) -> str | None:
+    """For a description, which the UI renders as Markdown."""
+    return _MARKUP.sub(lambda match: f"{match[0][:-1]}\\{match[0][-1]}", redact(text)) if text else None
 
-    def __init__(self, catalog: Catalog, body: Body, resource_keys: Set[str]) -> None:
+
+class AssetGraph:
+    """`body` builds an asset, with the resources that `resource_keys` name. `lineage` tells its columns' sources."""
+
+    def __init__(
+        self, catalog: Catalog, body: Body, resource_keys: Set[str], lineage: Callable[[Asset], Lineage] | None = None
+    ) -> None:
         self.catalog, self._body, self._resource_keys = catalog, body, resource_keys
-        self._group = identifier(catalog.project.name)
+        self._group, self._lineage = identifier(catalog.project.name), lineage
 
     def key(self, name: str) -> dg.AssetKey:
         return dg.AssetKey(self.catalog.key(name))
 
     def assets(self) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-        sources = [self._source(name, relation) for name, relation in self.catalog.sources.items()]
+        sources = [self._source(*item) for item in self.catalog.sources.items() if item[0] not in self.catalog.replaced]
         return [*sources, *map(self._asset, self.catalog.assets.values())]
 
     def jobs(self) -> list[Any]:
@@ -46,7 +56,7 @@ class AssetGraph:
             dg.define_asset_job(
                 self.job_name(job, partitioning),
                 dg.AssetSelection.assets(*(self.key(asset.name) for asset in assets)),
-                description=job.description,
+                description=as_text(job.description),
                 tags={JOB_TAG: job.name},
                 executor_def=dg.in_process_executor,
             )
@@ -103,37 +113,41 @@ class AssetGraph:
         places = redact(", ".join(map(str, relation.resources({}))))
         return dg.AssetSpec(
             self.key(name),
-            description=relation.summary,
+            description=as_text(relation.summary),
             group_name=self._group,
-            tags=_tags(relation),
+            tags=_tags(relation.labels),
             kinds=relation.technologies(),
-            metadata={"dagster/uri": places, **_describe(relation), **_link(relation)},
+            metadata={"dagster/uri": places, **_labels(relation.labels), **_describe(relation), **_link(relation)},
         )
 
     def _asset(self, asset: Asset) -> dg.AssetsDefinition:
         target, key, partitions = asset.target, self.key(asset.name), self.partitions(asset.partitioning)
         relation = written.relation if (written := target.written()) else None
-        metadata = {"labels": target.labels} if target.labels else {}
+        labels = (relation.labels if relation else {}) | target.labels
+        metadata = _labels(labels) | (lineage_metadata(self.catalog, self._lineage(asset)) if self._lineage else {})
         places = {"dagster/uri": redact(str(target.provides()[0]))} if target.provides() else {}
         spec = dg.AssetSpec(
             key,
-            deps=[*map(self.key, asset.sources), *(self._dependency(asset, *item) for item in asset.upstream.items())],
-            description=target.summary or (relation.summary if relation else None),
+            deps=self._dependencies(asset),
+            description=as_text(target.summary or (relation.summary if relation else None)),
             group_name=self._group,
             partitions_def=partitions,
             code_version=_code_version(target),
             skippable=True,
-            tags=_tags(target),
+            tags=_tags(labels),
             kinds={"spark", *(relation.technologies() if relation else ())},
-            metadata={**metadata, **places, **(_describe(relation) if relation else {}), **_link(target)},
+            metadata={**metadata, **places, **(_describe(relation) if relation else {}), **_link(target, relation)},
         )
         names = {name: text for sketch in asset.sketches.values() for name, text in sketch.target.check_names().items()}
+        advisory = target.advisory_checks()
 
         @dg.multi_asset(
             name=_op_name(key),
             specs=[spec],
             check_specs=[
-                dg.AssetCheckSpec(name, asset=key, description=redact(text), partitions_def=partitions)
+                dg.AssetCheckSpec(
+                    name, asset=key, description=as_text(text), blocking=name not in advisory, partitions_def=partitions
+                )
                 for name, text in names.items()
             ],
             can_subset=True,
@@ -143,6 +157,26 @@ class AssetGraph:
             yield from self._body(context, asset)
 
         return build
+
+    def _dependencies(self, asset: Asset) -> list[dg.AssetDep]:
+        found: dict[dg.AssetKey, dg.AssetDep] = {}
+        sources = [self._source_dependency(asset, name) for name in asset.sources]
+        for dep in [*sources, *(self._dependency(asset, *item) for item in asset.upstream.items())]:
+            # One asset may write several sources.
+            if found.setdefault(dep.asset_key, dep) != dep:
+                found[dep.asset_key] = dg.AssetDep(dep.asset_key, partition_mapping=dg.AllPartitionMapping())
+        return list(found.values())
+
+    def _source_dependency(self, asset: Asset, name: str) -> dg.AssetDep:
+        """Dagster's own mapping suits a read of the same partition, however the other party's asset is partitioned."""
+        mapping: dg.PartitionMapping | None = None
+        if name in self.catalog.replaced and asset.partitioning.dimensions:
+            match source_window(asset.sketch, asset.partitioning, self.catalog.sources[name]):
+                case Shifted(first, last):
+                    mapping = dg.TimeWindowPartitionMapping(first, last, allow_nonexistent_upstream_partitions=True)
+                case Everything():
+                    mapping = dg.AllPartitionMapping()
+        return dg.AssetDep(self.key(name), partition_mapping=mapping)
 
     def _dependency(self, asset: Asset, name: str, window: Window) -> dg.AssetDep:
         ours, theirs = asset.partitioning, self.catalog.assets[name].partitioning
@@ -200,16 +234,31 @@ def _code_version(target: Entity) -> str:
     return hashlib.sha256(redact("".join(definitions)).encode()).hexdigest()[:16]
 
 
-def _tags(entity: Entity) -> dict[str, str]:
+def _labels(labels: dict[str, str]) -> dict[str, Any]:
+    return {"labels": {key: redact(value) for key, value in labels.items()}} if labels else {}
+
+
+def _tags(labels: dict[str, str]) -> dict[str, str]:
     """The labels that fit Dagster's rules for tags."""
     fits = re.compile(r"[A-Za-z0-9_.-]{1,63}").fullmatch
-    return {key: value for key, value in entity.labels.items() if fits(key) and fits(value)}
+    return {key: value for key, value in labels.items() if fits(key) and fits(redact(value))}
 
 
 def table_schema(columns: list[Column]) -> dg.TableSchema:
     return dg.TableSchema(
-        [dg.TableColumn(c.name, str(c.type), c.description, dg.TableColumnConstraints(c.nullable)) for c in columns]
+        [
+            dg.TableColumn(c.name, str(c.type), as_text(c.description), dg.TableColumnConstraints(c.nullable))
+            for c in columns
+        ]
     )
+
+
+def lineage_metadata(catalog: Catalog, lineage: Lineage) -> dict[str, Any]:
+    deps = {
+        name: [dg.TableColumnDep(dg.AssetKey(key), column) for key, column in {(catalog.key(a), c) for a, c in sources}]
+        for name, sources in lineage.items()
+    }
+    return {"dagster/column_lineage": dg.TableColumnLineage(deps)} if deps else {}
 
 
 def _describe(relation: Relation) -> dict[str, Any]:
@@ -217,7 +266,10 @@ def _describe(relation: Relation) -> dict[str, Any]:
     return {} if columns is None else {"dagster/column_schema": table_schema(relation.with_partitions(columns))}
 
 
-def _link(entity: Entity) -> dict[str, Any]:
-    location = entity.origin.location
-    reference = dg.LocalFileCodeReference(file_path=location.file, line_number=location.line, label=entity.label)
-    return {"dagster/code_references": dg.CodeReferencesMetadataValue(code_references=[reference])}
+def _link(*entities: Entity | None) -> dict[str, Any]:
+    references: list[dg.LocalFileCodeReference | dg.UrlCodeReference] = [
+        dg.LocalFileCodeReference(file_path=e.origin.location.file, line_number=e.origin.location.line, label=e.label)
+        for e in entities
+        if e
+    ]
+    return {"dagster/code_references": dg.CodeReferencesMetadataValue(code_references=references)}

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, cast
 
 from flow_assets.building import gate
-from flow_assets.building.batches import open_batch
+from flow_assets.building.batches import Append, open_batch
 from flow_assets.building.decision import Action, Decision, decide
 from flow_assets.building.fingerprint import checks_digest, digest, fingerprint
 from flow_assets.building.runtime import Runtime
@@ -47,7 +47,7 @@ def build(target: WritingTarget, runtime: Runtime, report: BuildReport) -> None:
     decision = job.decide()
     if decision.action is Action.SKIP and not decision.needs_sweep:
         return job.conclude(Status.SKIPPED, decision.published)
-    with ExitStack() as held:
+    with job.open_batches, ExitStack() as held:
         with runtime.phase(report, "lock"):
             held.enter_context(job.destination.lock())
             runtime.stores.cache.sweep()
@@ -76,7 +76,7 @@ class _Build:
     def __init__(self, target: WritingTarget, runtime: Runtime, report: BuildReport) -> None:
         self.target, self.runtime, self.report = target, runtime, report
         self.destination = target.destination(runtime.stores)
-        self.execution = runtime.execution()
+        self.execution, self.open_batches = runtime.execution(), ExitStack()
         report.uri = self.destination.uri
 
     @property
@@ -163,11 +163,18 @@ class _Build:
         work = digest([self.destination.uri, fingerprint(self.target, self.inputs).model_dump()])
         if self.target.output_mode is not Mode.APPEND:
             return self._write(None)
-        with open_batch(state_folder(self.runtime.project), work, f"{self.runtime.batch}/{self.target.name}") as batch:
-            if batch not in published.batches:
-                return self._write(batch)
-            self.report.reason = "an interrupted run had already appended these rows"
-            return self.conclude(Status.SKIPPED, published)
+        name, has_rejects = self.target.name, self.target.rejects() is not None
+        append = Append(
+            writer=digest([self.destination.uri, name]),
+            work=work,
+            fresh_id=f"{self.runtime.batch}/{name}",
+            may_have_landed=lambda batch: has_rejects or batch in published.batches,
+        )
+        batch = self.open_batches.enter_context(open_batch(state_folder(self.runtime.project), append))
+        if batch not in published.batches:
+            return self._write(batch)
+        self.report.reason = "an interrupted run had already appended these rows"
+        return self.conclude(Status.SKIPPED, published)
 
     def _write(self, batch: str | None) -> None:
         target, execution, report = self.target, self.execution, self.report

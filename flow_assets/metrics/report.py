@@ -37,6 +37,7 @@ class BuildReport:
     bytes: int | None = None
     files: int | None = None
     columns: list[StoredColumn] = field(default_factory=list)
+    input_columns: dict[str, list[str]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     """By phase."""

@@ -5,14 +5,21 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
+from functools import cached_property
 
 import dagster as dg
 
 from flow_assets.kinds import open_project
+from flow_assets.lineage.assets import AssetLineage
 from flow_assets.orchestration.body import AssetBody, Caller
-from flow_assets.orchestration.resources import ResourceKeys, run_resource, s3_resource, spark_resource
+from flow_assets.orchestration.freshness import alert_sensors, with_freshness
+from flow_assets.orchestration.resources import ResourceKeys, borrowed, run_resource, s3_resource, spark_resource
+from flow_assets.orchestration.schedules import schedules
+from flow_assets.orchestration.sensors import sensors
 from loader.assets import AssetGraph
+from loader.automation import automation_mistakes
 from loader.catalog import Catalog
+from loader.errors import raise_all
 from loader.project import Overrides
 
 
@@ -25,6 +32,7 @@ def load_definitions(
     lenient: bool = False,
     spark: object | None = None,
     s3: object | None = None,
+    sources: Mapping[str, str | Sequence[str] | dg.AssetKey | dg.AssetSpec | dg.AssetsDefinition] | None = None,
 ) -> dg.Definitions:
     """The project's targets as assets, and its jobs as Dagster jobs. Starts no Spark and reads no data.
 
@@ -34,36 +42,62 @@ def load_definitions(
         profiles: Profiles to activate, as `-P` does.
         config: Settings, as `--conf` sets them.
         lenient: As `--lenient`.
-        spark: A resource with a `spark_session`, such as dagster-pyspark's, to use in place of ours.
-        s3: A dagster-aws `S3Resource` to use for every bucket, in place of ours.
+        spark: A resource with a `spark_session`, such as dagster-pyspark's, to use in place of ours; or its key.
+        s3: A dagster-aws `S3Resource` to use for every bucket, in place of ours; or its key.
+        sources: For the name of an external asset, the asset of your own that writes its files, or that asset's key.
 
     Raises:
         FlowAssetsError: With the file and line of each mistake.
     """
     catalog = Catalog(open_project(project, Overrides.of(environment, config, profiles)))
-    return definitions(asset_graph(catalog, Caller()), lenient=lenient, spark=spark, s3=s3)
+    for name, asset in (sources or {}).items():
+        key = dg.AssetKey.from_user_string(asset) if isinstance(asset, str) else dg.AssetDep(asset).asset_key
+        catalog.replace_source(name, key.path)
+    raise_all(automation_mistakes(catalog.project))
+    graph = asset_graph(catalog, Caller(), AssetLineage(catalog))
+    return definitions(graph, lenient=lenient, spark=spark, s3=s3, automated=True)
 
 
-def asset_graph(catalog: Catalog, caller: Caller) -> AssetGraph:
-    return AssetGraph(catalog, AssetBody(catalog, caller), set(astuple(ResourceKeys.of(catalog.project))))
+def asset_graph(catalog: Catalog, caller: Caller, lineage: AssetLineage | None = None) -> AssetGraph:
+    """Without `lineage`, only materializations carry it: nobody sees the definitions of a run from the CLI."""
+    keys = set(astuple(ResourceKeys.of(catalog.project)))
+    return AssetGraph(catalog, AssetBody(catalog, caller), keys, lineage.declared if lineage else None)
+
+
+class _Mergeable(dg.Definitions):
+    """In-process when loaded alone. It names no executor, since Dagster refuses to merge two that do."""
+
+    @cached_property
+    def _alone(self) -> dg.Definitions:
+        return dg.Definitions.merge(self, dg.Definitions(executor=None if self.executor else dg.in_process_executor))
+
+    def get_repository_def(self) -> dg.RepositoryDefinition:
+        return self._alone.get_repository_def()
 
 
 def definitions(
-    graph: AssetGraph, lenient: bool = False, spark: object | None = None, s3: object | None = None
+    graph: AssetGraph,
+    lenient: bool = False,
+    spark: object | None = None,
+    s3: object | None = None,
+    automated: bool = False,
 ) -> dg.Definitions:
+    """`automated` adds sensors, schedules and freshness, which a run from the command line has no use for."""
     project = graph.catalog.project
     keys = ResourceKeys.of(project)
     parameters = {name: p.description for job in graph.catalog.jobs.values() for name, p in job.parameters.items()}
     with quietly():
-        return dg.Definitions(
-            assets=graph.assets(),
-            jobs=graph.jobs(),
+        assets, jobs = graph.assets(), {job.name: job for job in graph.jobs()}
+        return _Mergeable(
+            assets=with_freshness(graph, assets) if automated else assets,
+            jobs=list(jobs.values()),
+            sensors=[*sensors(graph, jobs), *alert_sensors(graph)] if automated else None,
+            schedules=list(schedules(graph, jobs)) if automated else None,
             resources={
                 keys.run: run_resource(parameters, lenient or project.settings.lenient),
-                keys.spark: spark or spark_resource(project),
-                keys.s3: s3 or s3_resource(),
+                keys.spark: borrowed(spark) or spark_resource(project),
+                keys.s3: borrowed(s3) or s3_resource(),
             },
-            executor=dg.in_process_executor,
         )
 
 

@@ -1,14 +1,13 @@
 """A build's report as Dagster's events."""
 
 import json
-import re
 from typing import Any
 
 import dagster as dg
 
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.records import Finding, Severity
-from loader.assets import table_schema
+from loader.assets import as_text, table_schema
 from loader.field_types import Column
 from loader.secrets import redact
 
@@ -41,13 +40,15 @@ def observation(key: dg.AssetKey, report: BuildReport, run_parameters: dict[str,
     return dg.AssetObservation(key, partition=report.partition, metadata=metadata)
 
 
-def materialization(key: dg.AssetKey, report: BuildReport) -> dg.MaterializeResult[Any]:
+def materialization(key: dg.AssetKey, report: BuildReport, lineage: dict[str, Any]) -> dg.MaterializeResult[Any]:
     columns = [Column(c.name, c.field_type(), c.nullable, c.description) for c in report.columns]
     standard = {
         "dagster/row_count": report.rows,
+        "dagster/partition_row_count": report.rows if report.partition else None,
         "dagster/size_bytes": report.bytes,
         "dagster/uri": redact(report.uri) if report.uri else None,
         "dagster/column_schema": table_schema(columns) if columns else None,
+        **lineage,
     }
     return dg.MaterializeResult(
         asset_key=key,
@@ -67,8 +68,7 @@ def check_result(key: dg.AssetKey, finding: Finding) -> dg.AssetCheckResult:
         check_name=finding.name,
         passed=finding.passed,
         severity=dg.AssetCheckSeverity.ERROR if finding.severity is Severity.ERROR else dg.AssetCheckSeverity.WARN,
-        # The UI renders it as Markdown, and it quotes data.
-        description=re.sub(r"([\\`*_\[\]<>!])", r"\\\1", finding.message) or None,
+        description=as_text(finding.message),
         metadata=metadata,
     )
 
