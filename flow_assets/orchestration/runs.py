@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from flow_assets.building.plan import Step
+from flow_assets.orchestration.automatic import TRIGGER_TAG
 from flow_assets.orchestration.body import Caller
 from flow_assets.orchestration.definitions import asset_graph, definitions, quietly
 from flow_assets.orchestration.instance import prepare_instance
@@ -15,8 +16,6 @@ from loader.assets import JOB_TAG
 from loader.catalog import Catalog
 from loader.jobs import Job
 from loader.secrets import MASK
-
-TRIGGER_TAG = "flow_assets/trigger"
 
 
 class Launcher:

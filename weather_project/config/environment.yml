@@ -5,3 +5,5 @@ environment:
   - station_list=$srcdir/isd-history
   # The quality codes that count, separated by commas. Most readings of US airports have 5.
   - quality_codes=1
+  # Whether the sensor in assets.yml starts switched on.
+  - watch=true

@@ -1,0 +1,24 @@
+"""What the runs of sensors and schedules share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flow_assets.orchestration.resources import ResourceKeys
+from flow_assets.watching.cursor import short_hash
+from loader.assets import identifier
+from loader.project import Project
+from loader.settings import Trigger
+
+TRIGGER_TAG = "flow_assets/trigger"
+
+
+def dagster_name(project: Project, name: str, role: str) -> str:
+    """Distinct across projects too: `a_b` with `c` is not `a` with `b_c`, nor `a-b` `a_b`."""
+    text = f"{project.name}__{name}__{role}"
+    return text if identifier(text) == text else f"{identifier(text)}_{short_hash(text) % 16**6:06x}"
+
+
+def automatic_config(project: Project, trigger: Trigger, parameters: Mapping[str, str]) -> dict[str, Any]:
+    share = project.settings.min_share if trigger.min_share is None else trigger.min_share
+    config = {"min_share": float(share), "parameters": dict(parameters)}
+    return {"resources": {ResourceKeys.of(project).run: {"config": config}}}

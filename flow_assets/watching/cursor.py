@@ -1,0 +1,160 @@
+"""What a sensor remembers between ticks. This is a stored format; see docs/storage.md."""
+
+import base64
+import hashlib
+import json
+import uuid
+import zlib
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+from loader.errors import FlowAssetsError
+
+VERSION = 1
+_BITS = 48
+_RESET = "Or reset the sensor's cursor in Dagster: the files that are there then count as seen."
+
+
+def short_hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=_BITS // 8).digest())
+
+
+class Tally(NamedTuple):
+    """A set of files in four numbers, whatever their order."""
+
+    files: int = 0
+    digest: int = 0
+    newest: int = 0
+    """The latest arrival, in milliseconds since the epoch."""
+    tied: int = 0
+    """How many files arrived just then: S3's clock may tick in seconds."""
+
+    @classmethod
+    def of(cls, identity: str, arrived: float) -> "Tally":
+        return cls(1, short_hash(identity), int(arrived * 1000), 1)
+
+    def plus(self, other: "Tally") -> "Tally":
+        newest = max(self.newest, other.newest)
+        tied = self.tied * (self.newest == newest) + other.tied * (other.newest == newest)
+        return Tally(self.files + other.files, (self.digest + other.digest) % 2**_BITS, newest, tied)
+
+    def has_only_lost(self, before: "Tally") -> bool:
+        """Whether files went, and none came or changed."""
+        return self.files < before.files and (self.newest, self.tied) <= (before.newest, before.tied)
+
+
+class OpenFolder(NamedTuple):
+    """A folder that a listing is in the middle of. Its manifest may be yet to come."""
+
+    slot: str
+    tally: Tally
+    manifest: str = ""
+    """`commit` or `placeholder`, once one of ours is found."""
+
+
+@dataclass
+class Listing:
+    """One pass over a source, which may take several ticks."""
+
+    started: float
+    after: str = ""
+    found: dict[str, Tally] = field(default_factory=dict)
+    open: dict[str, OpenFolder] = field(default_factory=dict)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """The error, by folder."""
+    commits: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Watched:
+    """One source. A slot is the path of one of its partitions."""
+
+    seen: dict[str, Tally] | None = None
+    """None until the first listing is complete."""
+    unsettled: dict[str, list[float]] = field(default_factory=dict)
+    """When a slot's burst of changes was first and last seen."""
+    settled: list[str] = field(default_factory=list)
+    """Changed slots that have not been turned into work yet."""
+    commits: dict[str, str] = field(default_factory=dict)
+    """By a hash of each manifest's path and version, so that it is read once."""
+    listing: Listing | None = None
+    listed: float = 0.0
+
+
+class Item(NamedTuple):
+    """A partition of an asset. Without partitions, the key is empty."""
+
+    asset: str
+    key: str
+
+
+class Debt(NamedTuple):
+    since: float
+    failures: int = 0
+    not_before: float = 0.0
+
+
+@dataclass
+class Flight:
+    """A run that has been asked for. Of its assets, the `owed` ones are the cause, and the others read them."""
+
+    run_key: str
+    key: str
+    assets: list[str]
+    owed: list[str]
+    failures: int
+    since: float
+
+    @property
+    def items(self) -> list[Item]:
+        return [Item(asset, self.key) for asset in self.assets]
+
+
+@dataclass
+class Cursor:
+    epoch: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    """In each run key, so that a cursor that starts over repeats none."""
+    serial: int = 0
+    sources: dict[str, Watched] = field(default_factory=dict)
+    owed: dict[Item, Debt] = field(default_factory=dict)
+    flights: list[Flight] = field(default_factory=list)
+
+    def encode(self) -> str:
+        state = vars(self) | {"owed": list(self.owed.items())}
+        packed = zlib.compress(json.dumps(state, default=vars, separators=(",", ":")).encode())
+        return json.dumps({"version": VERSION, "state": base64.b64encode(packed).decode()})
+
+    @classmethod
+    def decode(cls, text: str | None) -> Self:
+        if not text:
+            return cls()
+        try:
+            envelope = json.loads(text)
+            if envelope["version"] != VERSION:
+                raise FlowAssetsError(
+                    f"the sensor's cursor has format version {envelope['version']}; this release reads {VERSION}",
+                    hint=f"Upgrade flow-assets. {_RESET}",
+                )
+            state = json.loads(zlib.decompress(base64.b64decode(envelope["state"])))
+            return cls(
+                state["epoch"],
+                state["serial"],
+                {name: _watched(watched) for name, watched in state["sources"].items()},
+                {Item(*item): Debt(*debt) for item, debt in state["owed"]},
+                [Flight(**flight) for flight in state["flights"]],
+            )
+        except (ValueError, KeyError, TypeError, zlib.error) as error:
+            raise FlowAssetsError("the sensor's cursor is damaged", hint=f"Put the last one back. {_RESET}") from error
+
+
+def _tallies(stored: dict[str, list[int]]) -> dict[str, Tally]:
+    return {slot: Tally(*numbers) for slot, numbers in stored.items()}
+
+
+def _watched(stored: dict[str, Any]) -> Watched:
+    watched = Watched(**stored)
+    watched.seen = None if stored["seen"] is None else _tallies(stored["seen"])
+    if listing := stored["listing"]:
+        folders = {uri: OpenFolder(slot, Tally(*tally), kind) for uri, (slot, tally, kind) in listing["open"].items()}
+        watched.listing = Listing(**listing | {"found": _tallies(listing["found"]), "open": folders})
+    return watched

@@ -1,0 +1,123 @@
+"""Lists a source into a tally for each slot, over as many ticks as it takes, and compares that with the last time."""
+
+from collections.abc import Callable
+
+from flow_assets.errors import StorageError
+from flow_assets.storage.manifest import MANIFEST, DamagedManifest, Manifest, attempt_of
+from flow_assets.storage.store import StoredFile, Unreadable, is_hidden, parent
+from flow_assets.storage.stores import Stores
+from flow_assets.watching.cursor import Listing, OpenFolder, Tally, Watched, short_hash
+from flow_assets.watching.sources import Files, Source, Topic
+from loader.resources import Resource, escape_glob
+from loader.settings import SensorSettings
+
+_PLACEHOLDER, _COMMIT = "placeholder", "commit"
+
+
+def advance(source: Source, listing: Listing, known: dict[str, str], stores: Stores, stop: Callable[[], bool]) -> bool:
+    """True once the listing is complete. It gets at least one file further. `known` are the last pass's commits."""
+    if isinstance(source, Topic):
+        for name, version in (source.relation.snapshot({}, stores).versions or {}).items():
+            listing.found[""] = listing.found.get("", Tally()).plus(Tally.of(f"{name} {version}", 0))
+        return True
+    return _Pass(source, listing, known, stores).run(stop)
+
+
+class _Pass:
+    def __init__(self, source: Files, listing: Listing, known: dict[str, str], stores: Stores) -> None:
+        if not source.root.startswith("/") and source.root.count("/") < 2:
+            raise StorageError(f"cannot watch {source.shape}: the bucket or host is not fixed")
+        self.source, self.listing, self.known, self.store = source, listing, known, stores.of(source.root)
+
+    def run(self, stop: Callable[[], bool]) -> bool:
+        source, listing = self.source, self.listing
+        for found in self.store.scan(source.root, listing.after, source.enters):
+            if isinstance(found, Unreadable):
+                listing.unreadable[found.uri] = found.error.message
+                continue
+            self._take(found)
+            listing.after = found.uri
+            if stop():
+                return False
+        self._close_all_but("")
+        # The location may be a single file. A bucket is none.
+        may_be_file = source.is_named(source.root) and (source.root.startswith("/") or source.root.count("/") > 2)
+        if not listing.after and may_be_file and (file := self.store.stat(source.root)):
+            self._count("", _tally(file))
+        return True
+
+    def _take(self, file: StoredFile) -> None:
+        folders, uri, name = self.listing.open, parent(file.uri), file.name
+        if uri not in folders:
+            self._close_all_but(uri)
+            slot = self.source.slot_of(uri)
+            if slot is None or any(above.manifest == _COMMIT for above in folders.values()):
+                if name and self.source.is_named(file.uri) and (own := self.source.slot_of(file.uri)) is not None:
+                    self._count(own, _tally(file))
+                return
+            folders[uri] = OpenFolder(slot, Tally())
+        slot, tally, manifest = folders[uri]
+        if name == MANIFEST and (commit := self._commit(file)):
+            by_commit = OpenFolder(slot, Tally.of(f"{uri} {commit}", file.arrived or file.modified), _COMMIT)
+            folders[uri] = OpenFolder(slot, tally, _PLACEHOLDER) if commit == _PLACEHOLDER else by_commit
+        elif name and not is_hidden(name) and manifest != _COMMIT and not (manifest and attempt_of(name)):
+            folders[uri] = OpenFolder(slot, tally.plus(_tally(file)), manifest)
+
+    def _commit(self, file: StoredFile) -> str:
+        """Empty for another tool's file."""
+        name = f"{short_hash(f'{file.uri} {file.size} {file.version}'):x}"
+        commit = self.known.get(name, "")
+        if name not in self.known:
+            try:
+                if manifest := Manifest.decode(self.store.read(file.uri) or b"", file.uri):
+                    commit = _PLACEHOLDER if manifest.placeholder else manifest.commit
+            except StorageError as error:
+                hint = ", so its folder is left as it was" if isinstance(error, DamagedManifest) else ""
+                self.listing.unreadable[parent(file.uri)] = error.message + hint
+                return ""
+        self.listing.commits[name] = commit
+        return commit
+
+    def _close_all_but(self, inner: str) -> None:
+        for uri in [uri for uri in self.listing.open if not inner.startswith(f"{uri}/")]:
+            slot, tally, _ = self.listing.open.pop(uri)
+            self._count(slot, tally)
+
+    def _count(self, slot: str, tally: Tally) -> None:
+        if tally.files:
+            self.listing.found[slot] = self.listing.found.get(slot, Tally()).plus(tally)
+
+
+def _tally(file: StoredFile) -> Tally:
+    return Tally.of(f"{file.uri} {file.size} {file.version}", file.arrived or file.modified)
+
+
+def compare(source: Source, watched: Watched, listing: Listing, settings: SensorSettings, now: float) -> None:
+    """Take in a complete listing: note the slots that changed, and settle those that have been quiet."""
+    before = watched.seen if watched.seen is not None else {} if settings.catch_up else listing.found
+    found, changing = dict(listing.found), set()
+    unreadable = [Resource(escape_glob(uri)) for uri in listing.unreadable]
+
+    def is_obscured(slot: str) -> bool:
+        return bool(unreadable) and isinstance(source, Files) and any(map(source.place(slot).overlaps, unreadable))
+
+    for slot in sorted(before.keys() | found.keys()):
+        old, new = before.get(slot, Tally()), found.get(slot, Tally())
+        if old[:2] == new[:2]:
+            continue
+        changing.add(slot)
+        if is_obscured(slot):
+            found[slot] = old
+        elif not new.files and not settings.deletions:
+            watched.unsettled.pop(slot, None)
+        elif slot in watched.unsettled or settings.deletions or not new.has_only_lost(old):
+            watched.unsettled[slot] = [watched.unsettled.get(slot, [now])[0], now]
+    quiet = settings.quiet.total_seconds()
+    for slot, (first, last) in list(watched.unsettled.items()):
+        # Only a listing that began after the quiet time shows that nothing came during it.
+        is_quiet = not quiet or (slot not in changing and listing.started - last >= quiet)
+        if is_quiet or (settings.max_wait is not None and now - first >= settings.max_wait.total_seconds()):
+            del watched.unsettled[slot]
+            watched.settled.append(slot)
+    watched.seen = {slot: tally for slot, tally in found.items() if tally.files}
+    watched.commits, watched.listing = listing.commits, None

@@ -1,0 +1,103 @@
+"""The part of the asset graph that one job's sensor looks after."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from graphlib import TopologicalSorter
+
+from flow_assets.relations.destination import Mode
+from flow_assets.storage.store import is_hidden, join
+from flow_assets.storage.stores import Stores
+from flow_assets.targets.writing import WritingTarget
+from flow_assets.watching.cursor import Item
+from flow_assets.watching.readers import Reader
+from flow_assets.watching.sources import Source, is_topic, source_of
+from loader.catalog import Asset, Catalog
+from loader.graph import Writers
+from loader.jobs import Job
+from loader.resources import Resource, escape_glob, glob_pattern
+from loader.templating.unknown import is_unknown
+from loader.windows import Same
+
+
+def _appends(asset: Asset) -> bool:
+    return isinstance(asset.target, WritingTarget) and asset.target.output_mode is Mode.APPEND
+
+
+class Network:
+    """`parameters` hold for every job that has one of that name."""
+
+    def __init__(self, catalog: Catalog, job: Job, parameters: Mapping[str, str]) -> None:
+        self.catalog, self.job, self.parameters = catalog, job, parameters
+
+    def parameters_of(self, job: Job) -> dict[str, str]:
+        return {name: str(text) for name, text in self.parameters.items() if name in job.parameters}
+
+    @cached_property
+    def first(self) -> list[Asset]:
+        """The job's assets that read a source."""
+        assets = (asset for asset in self.catalog.assets_of(self.job).values() if asset.sources)
+        return [asset for asset in assets if not _appends(asset) or any(map(is_topic, asset.target.reads()))]
+
+    @cached_property
+    def readers(self) -> dict[str, Reader]:
+        """Those and everything downstream, upstream first."""
+        assets, readers = self.catalog.assets, {}
+        first = {asset.name for asset in self.first}
+        for name in TopologicalSorter({n: a.upstream.keys() - {n} for n, a in assets.items()}).static_order():
+            asset = assets[name]
+            jobs = [self.catalog.jobs[job] for job in (self.job.name, *asset.sketches) if job in self.catalog.jobs]
+            job = next((job for job in jobs if job.name in asset.sketches), None)
+            if job and (name in first or (not _appends(asset) and asset.upstream.keys() & readers.keys())):
+                readers[name] = Reader(asset, job, job.parse_arguments(self.parameters_of(job)))
+        return readers
+
+    @cached_property
+    def sources(self) -> dict[str, tuple[Source, list[Reader]]]:
+        writers = Writers({name: asset.target for name, asset in self.catalog.assets.items()})
+        sources: dict[str, tuple[Source, list[Reader]]] = {}
+        for reader in (self.readers[asset.name] for asset in self.first):
+            for read, examples in reader.reads:
+                wanted = is_topic(read) or not _appends(reader.asset)
+                if wanted and not writers.of(read.resources()) and (source := source_of(read, examples)):
+                    readers = sources.setdefault(source.name, (source, []))[1]
+                    readers += [] if reader in readers else [reader]
+        return sources
+
+    def below(self, name: str) -> list[Reader]:
+        return [r for r in self.readers.values() if name in r.asset.upstream and not _appends(r.asset)]
+
+    @cached_property
+    def above(self) -> dict[str, dict[str, bool]]:
+        """Each asset's ancestors, and whether only their partition of the same key leads to it."""
+        above: dict[str, dict[str, bool]] = {}
+        for name, reader in self.readers.items():
+            ancestors = above[name] = {}
+            for parent, window in reader.asset.upstream.items():
+                if parent in self.readers and parent != name:
+                    aligned = self.readers[parent].partitioning == reader.partitioning and isinstance(window, Same)
+                    for ancestor, so_far in [(parent, True), *above[parent].items()]:
+                        in_step = aligned and so_far and ancestor not in self.readers[ancestor].asset.upstream
+                        ancestors[ancestor] = ancestors.get(ancestor, True) and in_step
+        return above
+
+    def knows(self, item: Item) -> bool:
+        return item.asset in self.readers and self.readers[item.asset].is_near(item.key)
+
+
+def stored_keys(reader: Reader, stores: Stores) -> Iterator[str]:
+    """The partitions that have a folder, where their paths spell them. Dagster's history may be younger than they."""
+    for template in reader.target.provides()[:1] if isinstance(reader.target, WritingTarget) else ():
+        segments = template.segments
+        fixed = next((index for index, segment in enumerate(segments) if is_unknown(segment)), 0)
+        if not fixed or (not (root := "/".join(segments[:fixed])).startswith("/") and fixed < 3):
+            return
+        folders, store = [root], stores.of(root)
+        for pattern in map(glob_pattern, segments[fixed:]):
+            listed = ((folder, store.entries(folder)) for folder in folders)
+            folders = [
+                join(folder, name)
+                for folder, entries in listed
+                for name in (entries.folders if entries else ())
+                if pattern.fullmatch(name) and not is_hidden(name)
+            ]
+        yield from filter(None, (reader.key_spelled(template, Resource(escape_glob(folder))) for folder in folders))

@@ -1,0 +1,129 @@
+"""The places that a sensor looks at, and the partition that each file there belongs to."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from flow_assets.relations.base import Relation
+from flow_assets.relations.file import FileRelation
+from flow_assets.storage.store import is_hidden, join
+from flow_assets.watching.cursor import short_hash
+from flow_assets.watching.templates import spread
+from loader.entities import Read
+from loader.errors import ProjectError
+from loader.partition_names import folder_name, unescape_path_name
+from loader.resources import Resource, escape_glob, glob_pattern, has_glob
+from loader.scalars import Key
+from loader.secrets import redact
+from loader.templating.unknown import PLACEHOLDER, is_unknown, placeholder
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A source that tells its own state, as one slot."""
+
+    relation: Relation
+
+    @cached_property
+    def name(self) -> str:
+        return f"{short_hash(redact(str(self.resource('')))):x}"
+
+    def resource(self, slot: str) -> Resource:
+        return self.relation.resources({})[0]
+
+
+@dataclass(frozen=True)
+class Files:
+    """The files that `shape` names, in slots that differ in its placeholders."""
+
+    shape: Resource
+    keys: Sequence[Key]
+    """The partition columns, where folders are named `key=value`."""
+    recursive: bool
+
+    @cached_property
+    def name(self) -> str:
+        """Changes with the place, so that another folder starts afresh."""
+        return f"{short_hash(redact(PLACEHOLDER.sub('⟦⟧', self.shape.uri)) + str(self.recursive)):x}"
+
+    @cached_property
+    def _fixed(self) -> int:
+        segments = self.shape.segments
+        return next((i for i, text in enumerate(segments) if has_glob(text) or is_unknown(text)), len(segments))
+
+    @cached_property
+    def root(self) -> str:
+        return "/".join(self.shape.segments[: self._fixed]) or "/"
+
+    @cached_property
+    def _levels(self) -> list[tuple[str, re.Pattern[str]]]:
+        texts = self.shape.segments[self._fixed :]
+        caseless = [self._key_of(text) is not None for text in texts]
+        return [
+            (text, re.compile(glob_pattern(text).pattern, re.DOTALL | (re.IGNORECASE if blind else 0)))
+            for text, blind in zip(texts, caseless, strict=True)
+        ]
+
+    @cached_property
+    def _slot_depth(self) -> int:
+        return max((index + 1 for index, (text, _) in enumerate(self._levels) if is_unknown(text)), default=0)
+
+    def _key_of(self, segment: str) -> Key | None:
+        name, equals, _ = segment.partition("=")
+        return next((key for key in self.keys if equals and key.name.lower() == unescape_path_name(name).lower()), None)
+
+    def _names(self, uri: str) -> list[str]:
+        return uri.removeprefix(self.root).removeprefix("/").split("/") if uri != self.root else []
+
+    def enters(self, folder: str) -> bool:
+        """Whether a build could read anything below the folder."""
+        names = self._names(folder)
+        on_the_way = zip(names, self._levels, strict=False)
+        return (
+            not any(map(is_hidden, names))
+            and all(name == text or pattern.fullmatch(name) for name, (text, pattern) in on_the_way)
+            and (self.recursive or all("=" in name for name in names[len(self._levels) :]))
+        )
+
+    def slot_of(self, uri: str) -> str | None:
+        """For a folder whose files are read, or for a file that the shape names itself."""
+        names = self._names(uri)
+        return "/".join(names[: self._slot_depth]) if len(names) >= len(self._levels) and self.enters(uri) else None
+
+    def is_named(self, uri: str) -> bool:
+        return len(self._names(uri)) == len(self._levels)
+
+    def place(self, slot: str) -> Resource:
+        return Resource(escape_glob(join(self.root, slot)))
+
+    def resource(self, slot: str) -> Resource:
+        """Spelled as a reader spells it: `month=01` is `month=1`."""
+        names = [escape_glob(self._by_value(name)) for name in slot.split("/") if name]
+        return Resource(join(self.root, *names, *(text for text, _ in self._levels[len(names) :])))
+
+    def _by_value(self, name: str) -> str:
+        if key := self._key_of(name):
+            with suppress(ProjectError):
+                return folder_name(key.name, key.parse_exactly(unescape_path_name(name.partition("=")[2])))
+        return name
+
+
+Source = Files | Topic
+
+
+def is_topic(read: Read) -> bool:
+    return isinstance(read.relation, Relation) and read.relation.is_topic
+
+
+def source_of(read: Read, examples: Sequence[Resource]) -> Source | None:
+    """None where changes cannot be seen. `examples` are what the read gives for real arguments."""
+    relation = read.relation
+    if isinstance(relation, Relation) and relation.is_topic:
+        return Topic(relation)
+    if not isinstance(relation, FileRelation):
+        return None
+    shape = relation.resources({name: [placeholder(name)] for name in read.selection})[0]
+    layout = relation.layout
+    return Files(spread(shape, examples), layout.keys if layout.is_hive else (), layout.recursive)
