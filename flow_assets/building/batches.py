@@ -2,32 +2,58 @@
 
 import fcntl
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 
+@dataclass(frozen=True)
+class Append:
+    writer: str
+    """A digest of the target and its destination."""
+    work: str
+    """A digest of everything that decides the rows."""
+    fresh_id: str
+    may_have_landed: Callable[[str], bool]
+    """Whether rows of a batch can be in the published data."""
+
+
 @contextmanager
-def open_batch(state: Path, work: str, fresh_id: str) -> Iterator[str]:
-    """`work` names the destination and everything that decides the rows.
+def open_batch(state: Path, append: Append) -> Iterator[str]:
+    """Is entered under the destination's lock, and left as late as can be: after it, the same append adds rows again.
 
     A file stands for the batch until the block ends well. One that nobody holds is from a build
     that died or failed, perhaps after its commit, and the next build of the same work takes it over.
     """
-    folder, batch, marker = state / "open-batches", fresh_id, None
+    folder, batch, marker = state / "open-batches", append.fresh_id, None
     with ExitStack() as held:
         # Without a state folder, Dagster's own retries are still recognised by `fresh_id`.
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            for path in [*sorted(folder.glob(f"{work}.*.v1")), folder / f"{work}.{uuid.uuid4().hex}.v1"]:
-                file = held.enter_context(path.open("a+"))
-                with suppress(BlockingIOError):
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    if not path.read_text():
-                        file.write(fresh_id)
-                        file.flush()
-                    batch, marker = path.read_text(), path
-                    break
+            if not (marker := _take_over(folder, append, held)):
+                path = folder / f"{append.writer}.{append.work}.{uuid.uuid4().hex}.v1"
+                file = held.enter_context(path.open("x"))
+                fcntl.flock(file, fcntl.LOCK_EX)
+                file.write(append.fresh_id)
+                file.flush()
+                marker = path
+            batch = marker.read_text()
         yield batch
         if marker:
             marker.unlink(missing_ok=True)
+
+
+def _take_over(folder: Path, append: Append, held: ExitStack) -> Path | None:
+    """Also forgets the writer's batches that came to nothing, whose work may never be asked for again."""
+    taken = None
+    for path in sorted(folder.glob(f"{append.writer}.*.v1")):
+        with suppress(BlockingIOError, FileNotFoundError), ExitStack() as looking:
+            fcntl.flock(looking.enter_context(path.open("r+")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # By its path, which is gone if the holder has just finished.
+            if not ((batch := path.read_text()) and append.may_have_landed(batch)):
+                path.unlink()
+            elif not taken and path.name.split(".")[1] == append.work:
+                taken = path
+                held.push(looking.pop_all())
+    return taken

@@ -17,6 +17,7 @@ from flow_assets.relations.files.layout import Layout, Part
 from flow_assets.relations.files.static_write import OneFolder
 from flow_assets.spark import F, sql
 from flow_assets.spark.tally import tally
+from flow_assets.storage.manifest import SUCCESS
 from flow_assets.storage.protocols import STAGING
 from flow_assets.storage.store import join
 from flow_assets.storage.stores import Stores, scheme_of
@@ -97,6 +98,8 @@ class FileRelation(PartitionedRelation):
         parts = [part for part in found or [] if part.is_present]
         one_is_wanted = bool(selection) and all(len(values) == 1 for values in selection.values())
         being_written = any(STAGING in part.folders[0].entries.folders for part in found or [])
+        if not (parts or selection or being_written) and (top := stores.of(location).entries(location)):
+            being_written = STAGING in top.folders and SUCCESS not in top.files
         if not parts and (found is None or one_is_wanted or being_written):
             path = self.resources(selection)[0] if one_is_wanted else location
             raise MissingInput(

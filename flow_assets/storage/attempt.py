@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ from flow_assets.errors import StorageError
 from flow_assets.records import Stored
 from flow_assets.storage.folders import Folder
 from flow_assets.storage.manifest import SUCCESS, Manifest
-from flow_assets.storage.protocols import STAGING, Change, InPlace, Moves, Swap
+from flow_assets.storage.protocols import STAGING, WHOLE, Change, InPlace, Moves, Swap, prune
 from flow_assets.storage.store import Lock, Store, join
 
 _JOURNAL = "journal.json"
@@ -26,6 +27,13 @@ class Journal(Stored):
     """Files for the top of the location, by name."""
     committed: bool = False
     """Once set, every change is made, by this writer or the next."""
+    abandoned: bool = False
+    """Set by a sweep, so that a writer that has only lost its lease can no longer commit."""
+    amends: str | None = None
+    """A folder that gets only a new manifest."""
+
+    def encode(self) -> bytes:
+        return self.model_dump_json().encode()
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,10 @@ class Attempt:
         return join(self.location, STAGING, f"{self.slot}-{self.id}")
 
     @property
+    def _journal(self) -> str:
+        return join(self.staging, _JOURNAL)
+
+    @property
     def _swap(self) -> Swap:
         return Swap(self.store, self.location, self.id, self.staging)
 
@@ -67,42 +79,86 @@ class Attempt:
         """Each folder changes at once. With `records`, which mark a write to several, a journal sees all through."""
         self.store.make_folder(self.staging)
         changes = [item.change.model_copy(update={"swaps": self._swaps(item)}) for item in planned]
-        self._write_journal(Journal(changes=changes))
-        changes = [self._protocol(c).prepare(c, item.old, item.moves) for c, item in zip(changes, planned, strict=True)]
-        journal = Journal(changes=changes, records=dict(records or {}), committed=True)
-        lock.confirm()
+        self.store.write(self._journal, intent := Journal(changes=changes).encode())
+        try:
+            changes = [self._protocol(c).prepare(c, p.old, p.moves) for c, p in zip(changes, planned, strict=True)]
+            journal = Journal(changes=changes, records=dict(records or {}), committed=True)
+            # Read before the lock is confirmed, so that whoever takes it afterwards makes them stale.
+            versions, intended = self._record_versions(journal), self._version(self._journal)
+            lock.confirm()
+        except Exception:
+            with suppress(StorageError):
+                if not lock.is_held():
+                    # Files may have arrived after the new holder swept the journal.
+                    self.store.write(self._journal, intent)
+            raise
         if records:
-            self._write_journal(journal)
-        for change in changes:
-            self._protocol(change).commit(change)
-        self._write_records(journal)
-        self.store.delete([join(self.staging, _JOURNAL)])
+            self.store.replace(self._journal, journal.encode(), intended)
+        try:
+            for change in changes:
+                self._protocol(change).commit(change)
+            self._write_records(journal, versions)
+        except StorageError as error:
+            if records and not lock.is_held():
+                raise StorageError(
+                    f"another writer has taken the lock of {self.location}, and finishes this write in its place"
+                ) from error
+            raise
+        self._close(journal)
+
+    def amend(self, folder: str, name: str, manifest: Manifest, version: str | None, lock: Lock) -> None:
+        """Replace a manifest, and no data."""
+        try:
+            self.store.write(self._journal, Journal(changes=[], amends=folder).encode())
+            lock.confirm()
+            self.store.replace(join(self.location, folder, name), manifest.encode(), version)
+        finally:
+            self.discard(lock)
 
     def _swaps(self, item: Planned) -> bool:
         # Files that lie above partitions go one by one, since the partitions may stay.
         above = item.change.removes and (item.old.subfolders or item.is_above_others)
         return not above and self._swap.is_possible(item.change.folder)
 
-    def _write_journal(self, journal: Journal) -> None:
-        self.store.write(join(self.staging, _JOURNAL), journal.model_dump_json().encode())
+    def _version(self, uri: str) -> str | None:
+        return file.version if (file := self.store.stat(uri)) else None
 
-    def _write_records(self, journal: Journal) -> None:
+    def _record_versions(self, journal: Journal) -> dict[str, str | None]:
+        return {name: self._version(join(self.location, name)) for name in journal.records}
+
+    def _write_records(self, journal: Journal, versions: Mapping[str, str | None]) -> None:
         for name, record in journal.records.items():
-            self.store.write(join(self.location, name), record.encode())
+            self.store.replace(join(self.location, name), record.encode(), versions[name])
         if journal.records:
             self.store.write(join(self.location, SUCCESS), b"")
 
+    def _close(self, journal: Journal) -> None:
+        # With less than the whole location locked, another writer may be about to fill an empty folder.
+        for change in journal.changes if self.slot == WHOLE else ():
+            prune(self.store, self.location, change.folder)
+        self.store.delete([self._journal])
+
+    def discard(self, lock: Lock) -> None:
+        """The attempt's own sweep. Once the lock is lost, its journal is for the next holder."""
+        if self._version(self._journal) is None or lock.is_held():
+            self.sweep()
+
     def sweep(self) -> None:
         """Leave no trace of the attempt but what it committed. The caller holds its slot."""
-        if content := self.store.read(uri := join(self.staging, _JOURNAL)):
+        version = self._version(self._journal)
+        if version and (content := self.store.read(self._journal)):
             try:
                 journal = Journal.model_validate_json(content)
             except ValidationError as error:
                 raise StorageError(
-                    f"cannot read the journal {uri}", hint="A newer release may have left it."
+                    f"cannot read the journal {self._journal}", hint="A newer release may have left it."
                 ) from error
+            if self.slot == WHOLE and not journal.committed:
+                self.store.replace(self._journal, journal.model_copy(update={"abandoned": True}).encode(), version)
             made = [self._protocol(change).recover(change, forward=journal.committed) for change in journal.changes]
+            if journal.records or journal.amends is not None:
+                self.store.remove_drafts(join(self.location, journal.amends or ""))
             if all(made):
-                self._write_records(journal)
-            self.store.delete([uri])
+                self._write_records(journal, self._record_versions(journal))
+            self._close(journal)
         self.store.delete_tree(self.staging)

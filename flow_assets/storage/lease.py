@@ -66,17 +66,21 @@ class Lease(Lock):
                 if self._released.is_set() or not self.renew():
                     return
 
-    def confirm(self) -> None:
+    def is_held(self) -> bool:
         with self._renewing:
-            if not self.renew():
-                raise StorageError(
-                    f"another writer has taken the lock {self.uri}, so nothing was published",
-                    hint=f"This one was silent for more than {self.seconds:g} s. Build again.",
-                )
+            self.was_lost = self.was_lost or not self.renew()
+        return not self.was_lost
+
+    def confirm(self) -> None:
+        if not self.is_held():
+            raise StorageError(
+                f"another writer has taken the lock {self.uri}, so nothing was published",
+                hint=f"This one was silent for more than {self.seconds:g} s. Build again.",
+            )
 
     def release(self) -> None:
         self._released.set()
         # If the store cannot be reached, the lease runs out by itself.
-        with self._renewing, suppress(StorageError):
-            if self.renew():
+        with suppress(StorageError):
+            if self.is_held():
                 self.remove()

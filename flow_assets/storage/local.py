@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import stat
 import uuid
@@ -12,6 +13,8 @@ from flow_assets.errors import StorageError
 from flow_assets.storage.store import Entries, Lock, Store, StoredFile, parent
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
+_DRAFT = re.compile(r"\.[0-9a-f]{32}\.draft")
+_LOCK_TRIES = 100
 
 
 @contextmanager
@@ -76,6 +79,10 @@ class LocalStore(Store):
                 self.delete([draft])
             sync(parent(uri))
 
+    def remove_drafts(self, folder: str) -> None:
+        files = (self.entries(folder) or Entries()).files
+        self.delete([file.uri for name, file in files.items() if _DRAFT.fullmatch(name)])
+
     def delete(self, uris: Sequence[str]) -> None:
         for uri in uris:
             with explained("delete", uri), suppress(*_ABSENT):
@@ -108,19 +115,25 @@ class LocalStore(Store):
 
     def try_lock(self, uri: str) -> Lock | None:
         with explained("lock", uri):
-            while True:
-                # A writer that leaves removes its lock file and the folder, at any moment in between.
-                with suppress(FileNotFoundError):
-                    os.makedirs(parent(uri), exist_ok=True)
-                    lock = _FileLock(uri)
-                    try:
-                        fcntl.flock(lock.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    except BlockingIOError:
-                        lock.file.close()
-                        return None
-                    if lock.is_in_place():
-                        return lock
-                    lock.file.close()
+            # A writer that leaves removes its lock file and the folder, at any moment in between.
+            for _ in range(_LOCK_TRIES):
+                with suppress(FileNotFoundError, FileExistsError):
+                    return _try_lock(uri)
+            return _try_lock(uri)
+
+
+def _try_lock(path: str) -> Lock | None:
+    while True:
+        os.makedirs(parent(path), exist_ok=True)
+        lock = _FileLock(path)
+        try:
+            fcntl.flock(lock.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.file.close()
+            return None
+        if lock.is_in_place():
+            return lock
+        lock.file.close()
 
 
 class _FileLock(Lock):

@@ -5,15 +5,15 @@ import logging
 import random
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from flow_assets.errors import StorageError
 from flow_assets.storage.attempt import Attempt
-from flow_assets.storage.protocols import STAGING, left_beside
+from flow_assets.storage.local import LocalStore
+from flow_assets.storage.protocols import LOCK_SUFFIX, STAGING, WHOLE, left_beside
 from flow_assets.storage.store import Entries, Lock, Store, join
 
 log = logging.getLogger(__name__)
-WHOLE = "all"
-_LOCK_SUFFIX = ".lock"
 
 
 def slot_of(folder: str) -> str:
@@ -37,14 +37,19 @@ class Locks:
         """By a live writer or a dead one."""
         entries = self.store.entries(self._staging) or Entries()
         locks = {
-            name.removesuffix(_LOCK_SUFFIX).partition("-")[0] for name in entries.files if name.endswith(_LOCK_SUFFIX)
+            name.removesuffix(LOCK_SUFFIX).partition("-")[0] for name in entries.files if name.endswith(LOCK_SUFFIX)
         }
         locks |= {WHOLE} if left_beside(self.store, self.location) else set()
         return locks | {name.partition("-")[0] for name in entries.folders}
 
+    def has_leftovers(self) -> bool:
+        # Only on local disk does the last writer remove the empty folder.
+        is_bare = isinstance(self.store, LocalStore) and self.store.entries(self._staging) == Entries()
+        return is_bare or bool(self.slots_in_use())
+
     @contextmanager
     def hold(self, slot: str) -> Iterator[Lock]:
-        was_there = self.store.entries(self.location) is not None
+        was_there = self.store.entries(self.location) not in (None, Entries(folders=[STAGING]))
         while not (lock := self._enter(slot)):
             self._wait()
         try:
@@ -55,12 +60,23 @@ class Locks:
             yield lock
         finally:
             lock.release()
+            if lock.was_lost:
+                self._sweep_after_losing(slot)
             self.store.remove_if_empty(self._staging)
             if not was_there:
                 self.store.remove_if_empty(self.location)
 
+    def _sweep_after_losing(self, slot: str) -> None:
+        """A sweep without the lock would undo its new holder's work. If that is still there, a later run sweeps."""
+        with suppress(StorageError):
+            if lock := self._enter(slot):
+                try:
+                    self._sweep(slot)
+                finally:
+                    lock.release()
+
     def _try(self, slot: str) -> Lock | None:
-        return self.store.try_lock(join(self._staging, slot + _LOCK_SUFFIX))
+        return self.store.try_lock(join(self._staging, slot + LOCK_SUFFIX))
 
     def _enter(self, slot: str) -> Lock | None:
         lock, passed = self._try(slot), False

@@ -16,7 +16,9 @@ from flow_assets.storage.local import LocalStore, explained, sync
 from flow_assets.storage.manifest import MANIFEST, SUCCESS, Manifest, attempt_of
 from flow_assets.storage.store import Store, StoredFile, join, parent
 
-STAGING = "_staging"
+STAGING, LOCK_SUFFIX = "_staging", ".lock"
+WHOLE = "all"
+"""The slot of a writer that locks the whole location."""
 Moves = Sequence[tuple[StoredFile, str]]
 """Staged files, each with its final name."""
 
@@ -73,15 +75,17 @@ class InPlace:
     def _finish(self, change: Change) -> None:
         folder = join(self.location, change.folder)
         self.store.delete([join(folder, name) for name in change.manifest.superseded])
+        for nested in {parent(name) for name in change.manifest.superseded if "/" in name}:
+            prune(self.store, folder, nested)
         if change.removes:
             self.store.delete([join(folder, SUCCESS), join(folder, MANIFEST)])
-            self.store.remove_if_empty(folder)
         else:
             self.store.write(join(folder, SUCCESS), b"")
 
     def recover(self, change: Change, forward: bool) -> bool:
         """Finish a change whose writer stopped, if it is committed or has to be; else take it back. True if made."""
-        folder = open_folder(self.store, join(self.location, change.folder))
+        self.store.remove_drafts(uri := join(self.location, change.folder))
+        folder = open_folder(self.store, uri)
         current, manifest_uri = folder.own_manifest, join(folder.uri, MANIFEST)
         if current and not current.placeholder and current.commit == change.manifest.commit:
             self._finish(change.model_copy(update={"manifest": current}))
@@ -93,10 +97,11 @@ class InPlace:
         if current:
             fenced = current.model_copy(update={"fence": uuid.uuid4().hex})
             self.store.replace(manifest_uri, fenced.encode(), folder.manifest_version)
-        self.store.delete([file.uri for file in folder.strays if attempt_of(file.name) == self.attempt])
+        unlisted = folder.strays if current else folder.visible
+        self.store.delete([file.uri for file in unlisted if attempt_of(file.name) == self.attempt])
         if current and current.placeholder and current.commit == self.attempt:
             self.store.delete([manifest_uri])
-            self.store.remove_if_empty(folder.uri)
+        self.store.remove_if_empty(folder.uri)
         return change.removes and current is None
 
 
@@ -142,6 +147,12 @@ class Swap:
                 shutil.copymode(old.uri, aside)
             if change.keeps and old.exists:
                 _link_tree(old.uri, aside, skip={file.name for file in old.visible} - change.manifest.files.keys())
+            if not change.folder:
+                # The lock lies in the folder that is exchanged, and has to be there afterwards too.
+                lock = join(STAGING, WHOLE + LOCK_SUFFIX)
+                os.mkdir(join(aside, STAGING))
+                with suppress(OSError):
+                    os.link(join(self.location, lock), join(aside, lock))
         self.store.move_in([(file, join(aside, name)) for file, name in moves])
         self.store.write(join(aside, SUCCESS), b"")
         self.store.write(join(aside, MANIFEST), change.manifest.encode())
@@ -158,24 +169,41 @@ class Swap:
                 os.makedirs(parent(path), exist_ok=True)
                 os.rename(aside, path)
             sync(parent(path))
-            if change.keeps and os.path.isdir(aside):
-                # Another tool may have added a file since the folder was linked.
-                _link_tree(aside, path, skip={name for name in os.listdir(aside) if attempt_of(name)})
+        self._carry_over(change)
         self._discard(change)
-        if change.removes:
-            self.store.remove_if_empty(parent(path))
+
+    def _carry_over(self, change: Change) -> None:
+        """Another tool may have added a file between the linking of the old folder and the exchange."""
+        path, old = self._path(change.folder), self._aside(change.folder)
+        if change.keeps and os.path.isdir(old):
+            with explained("publish", path):
+                _link_tree(old, path, skip={name for name in os.listdir(old) if attempt_of(name)})
 
     def _discard(self, change: Change) -> None:
         self.store.delete_tree(self._aside(change.folder))
         self.store.remove_if_empty(_beside(self.location))
 
     def recover(self, change: Change, forward: bool) -> bool:
-        folder = open_folder(self.store, self._path(change.folder))
-        done = not folder.exists if change.removes else folder.manifest and folder.manifest.commit == self.attempt
-        if forward and not done:
+        path = self._path(change.folder)
+        done = not os.path.lexists(path) if change.removes else self._is_ours(path)
+        if done:
+            self._carry_over(change)
+        # After the exchange the old version lies aside, and must not come back if the new one was since deleted.
+        elif done := forward and (change.removes or self._is_ours(self._aside(change.folder))):
             self.commit(change)
         self._discard(change)
-        return bool(forward or done)
+        return done
+
+    def _is_ours(self, path: str) -> bool:
+        manifest = open_folder(self.store, path).manifest
+        return manifest is not None and manifest.commit == self.attempt
+
+
+def prune(store: Store, top: str, folder: str) -> None:
+    """Remove a folder below `top` and those between the two, as far as they are empty."""
+    while folder:
+        store.remove_if_empty(join(top, folder))
+        folder = folder.rpartition("/")[0]
 
 
 def _beside(location: str) -> str:

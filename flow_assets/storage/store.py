@@ -39,11 +39,17 @@ class Unreadable:
 
 
 class Lock(ABC):
+    was_lost = False
+    """Whether another writer is known to have taken it, which happens only to a lease."""
+
     @abstractmethod
     def release(self) -> None: ...
 
+    def is_held(self) -> bool:
+        return True
+
     def confirm(self) -> None:  # noqa: B027
-        """Raise if the lock has been lost, which only a lease can be."""
+        """Raise if the lock has been lost."""
 
 
 class Store(ABC):
@@ -90,6 +96,9 @@ class Store(ABC):
 
     def remove_if_empty(self, folder: str) -> None:  # noqa: B027
         """Nothing to do where folders are only parts of names."""
+
+    def remove_drafts(self, folder: str) -> None:  # noqa: B027
+        """What a writer left that died inside `write`. Nothing to do where that is one request."""
 
     def walk(self, folder: str) -> Iterator[StoredFile]:
         """Every file below `folder`, hidden ones too."""

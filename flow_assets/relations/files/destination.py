@@ -54,7 +54,7 @@ class FileDestination(Destination):
         """`manifest` has the commit, the record and the batch, but no files yet."""
 
     def needs_sweep(self) -> bool:
-        return bool(Locks(self.store, self.layout.location).slots_in_use())
+        return Locks(self.store, self.layout.location).has_leftovers()
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -79,7 +79,7 @@ class FileDestination(Destination):
             execution.interrupt()
             raise
         finally:
-            attempt.sweep()
+            attempt.discard(self.held_lock)
 
     def read(self, execution: Execution) -> sql.DataFrame | None:
         parts = self.parts()

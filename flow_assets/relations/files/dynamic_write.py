@@ -99,6 +99,6 @@ class ManyFolders(FileDestination):
 
     def amend(self, record: BuildRecord) -> None:
         files = {self._relative(file.uri): file.size for part in self.parts() for file in part.files}
-        manifest = self._record() or Manifest(commit=self.start().id, files=files)
-        self.held_lock.confirm()
-        self.store.write(join(self.uri, self._record_name), manifest.model_copy(update={"build": record}).encode())
+        stored, attempt = self.store.stat(join(self.uri, self._record_name)), self.start()
+        amended = (self._record() or Manifest(commit=attempt.id, files=files)).model_copy(update={"build": record})
+        attempt.amend("", self._record_name, amended, stored.version if stored else None, self.held_lock)

@@ -51,8 +51,7 @@ class OneFolder(FileDestination):
         attempt.publish([self.plan(self.folder, staged[0].files, manifest)], self.held_lock)
 
     def amend(self, record: BuildRecord) -> None:
-        folder = open_folder(self.store, self.uri)
-        manifest = folder.manifest or Manifest(commit=self.start().id, files={f.name: f.size for f in folder.files})
-        self.held_lock.confirm()
+        folder, attempt = open_folder(self.store, self.uri), self.start()
+        manifest = folder.manifest or Manifest(commit=attempt.id, files={f.name: f.size for f in folder.files})
         amended = manifest.model_copy(update={"build": record})
-        self.store.replace(join(self.uri, MANIFEST), amended.encode(), folder.manifest_version)
+        attempt.amend(self.folder, MANIFEST, amended, folder.manifest_version, self.held_lock)
