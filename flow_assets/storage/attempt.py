@@ -101,7 +101,8 @@ class Attempt:
         except StorageError as error:
             if records and not lock.is_held():
                 raise StorageError(
-                    f"another writer has taken the lock of {self.location}, and finishes this write in its place"
+                    f"another writer has taken the lock of {self.location}, and finishes or undoes this write",
+                    hint="Build again.",
                 ) from error
             raise
         self._close(journal)

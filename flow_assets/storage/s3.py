@@ -109,6 +109,9 @@ class S3Store(Store):
 
     def put_if(self, uri: str, content: bytes, version: str | None) -> str | None:
         """The new ETag, or None if the object is not at that version."""
+        # Some servers, MinIO among them, let If-Match pass where the object has been deleted.
+        if version and self.stat(uri) is None:
+            return None
         condition: dict[str, Any] = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
         with explained("write", uri):
             try:
