@@ -59,7 +59,7 @@ class Sql(Value):
     @property
     def words(self) -> list[str]:
         """The tokens as written, so without comments and spacing."""
-        return [self.text[token.start : token.end + 1] for token in _tokenize(self.text)] or [self.text]
+        return [self.text[token.start : token.end + 1] for token in tokenize(self.text)] or [self.text]
 
     @property
     def reads_clock(self) -> bool:
@@ -102,7 +102,8 @@ def quote(name: str) -> str:
 
 
 @lru_cache(maxsize=20_000)
-def _tokenize(text: str) -> "list[Token]":
+def tokenize(text: str) -> "list[Token]":
+    """Empty for text that is no SQL. The list is shared: do not change it."""
     import sqlglot
 
     try:
@@ -120,7 +121,7 @@ def _find_tables(text: str) -> list[_Table]:
 
     # Same lengths, so that positions hold. sqlglot lacks Spark's `TABLE t`, but reads `FROM t` alike.
     plain, after_table = PLACEHOLDER.sub(lambda match: "1" * len(match[0]), text), set()
-    tokens = _tokenize(text)
+    tokens = tokenize(text)
     for keyword, name in itertools.pairwise(tokens):
         if keyword.token_type.name == "TABLE" and name.token_type.name != "L_PAREN" and _starts_query(keyword, tokens):
             plain = plain[: keyword.start] + "FROM " + plain[keyword.end + 1 :]
@@ -166,7 +167,7 @@ def _is_cte(table: Any) -> bool:
 
 def _guess_tables(text: str) -> list[_Table]:
     """For Spark syntax that sqlglot lacks: names after a query's FROM or JOIN that no CTE defines."""
-    tokens = _tokenize(text)
+    tokens = tokenize(text)
     kinds = [token.token_type.name for token in tokens] + ["", ""]
     ctes = {token.text.lower() for i, token in enumerate(tokens) if kinds[i + 1 : i + 3] == ["ALIAS", "L_PAREN"]}
     tables, in_query = [], [True]

@@ -9,6 +9,7 @@ from flow_assets.lineage.tracer import Tracer
 from flow_assets.targets.base import Target
 from loader import entities
 from loader.catalog import Asset, AssetColumn, Catalog, Lineage
+from loader.entities import Read
 from loader.templating.unknown import is_unknown
 
 log = logging.getLogger(__name__)
@@ -43,21 +44,23 @@ class AssetLineage:
         constants = {key.lower() for key in output.selection}
         sources = {name: columns.get(name).sources for name in written if name and name.lower() not in constants}
         reads = {source.read for found in sources.values() for source in found}
-        feeders = {read: self._catalog.assets_behind(asset, read) for read in reads}
-        lineage = {
-            name: sorted({column for source in found for column in self._upstream(source, feeders[source.read])})
-            for name, found in sources.items()
+        feeders = {
+            read: {name: self._columns_of(name, read) for name in self._catalog.assets_behind(asset, read)}
+            for read in reads
         }
-        return {name: upstream for name, upstream in lineage.items() if upstream and not is_unknown(name)}
 
-    def _upstream(self, source: Source, feeders: list[str]) -> Iterator[AssetColumn]:
-        for name in feeders:
-            written = self._catalog.assets[name].target.written() if name in self._catalog.assets else None
-            # The writer may know the place as another relation, with other columns.
-            is_other = written and written.relation.label != source.read.relation.label
-            names = self._tracer.stored_names(written.relation) if written and is_other else None
-            if written and names is not None:
-                names = [*names, *(key.name for key in written.relation.partition_keys())]
-                yield from (AssetColumn(name, column) for column in names if column.lower() == source.column.lower())
-            else:
-                yield AssetColumn(name, source.column)
+        def upstream(source: Source) -> Iterator[AssetColumn]:
+            for name, theirs in feeders[source.read].items():
+                if column := source.column if theirs is None else theirs.get(source.column.lower()):
+                    yield AssetColumn(name, column)
+
+        lineage = {name: sorted({c for source in found for c in upstream(source)}) for name, found in sources.items()}
+        return {name: found for name, found in lineage.items() if found and not is_unknown(name)}
+
+    def _columns_of(self, name: str, read: Read) -> dict[str, str] | None:
+        """By their names in lower case, where the asset writes the place that is read as another relation."""
+        written = self._catalog.assets[name].target.written() if name in self._catalog.assets else None
+        if written is None or written.relation.label == read.relation.label:
+            return None
+        names, keys = self._tracer.stored_names(written.relation), written.relation.partition_keys()
+        return None if names is None else {column.lower(): column for column in [*names, *(key.name for key in keys)]}

@@ -54,7 +54,8 @@ class Names:
             return UNKNOWN
         column = self.value(node)
         if isinstance(node, exp.Column):
-            return Columns.of([column])
+            # It keeps its qualifier, and takes the query's spelling.
+            return Columns.of([replace(column, name=node.name)])
         return Columns.of([column.named(node.alias if isinstance(node, exp.Alias) else _own_name(node))])
 
     def _star(self, node: exp.Expr) -> Columns:

@@ -11,7 +11,10 @@ from sqlglot import exp
 
 from flow_assets.lineage.columns import UNKNOWN, Columns, Traced
 from flow_assets.lineage.expressions import OPEN, Names
+from loader.sql import tokenize
 from loader.templating.unknown import PLACEHOLDER, branches_of, is_unknown
+
+_SPARK = sqlglot.Dialect.get_or_raise("spark")
 
 
 def of_query(text: str, table: Callable[[str], Columns]) -> Columns:
@@ -41,10 +44,13 @@ def _parse(text: str) -> exp.Expr | None:
     """None for syntax that sqlglot lacks, and for text that an undecided `#if` has a part in."""
     if is_unknown(text) and branches_of(text) != [text]:
         return None
+    plain = PLACEHOLDER.sub(OPEN, text)
     try:
-        return sqlglot.parse_one(PLACEHOLDER.sub(OPEN, text), read="spark")
+        # From the tokens that fingerprints need anyway.
+        trees = _SPARK.parser().parse(list(tokenize(plain)), plain)
     except sqlglot.errors.SqlglotError:
         return None
+    return trees[0] if trees else None
 
 
 @dataclass(frozen=True)

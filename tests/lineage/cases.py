@@ -29,6 +29,7 @@ QUERIES = {
     "star except": ("SELECT * EXCEPT (id, t.x) FROM a t", {"y": "a.y"}),
     "star of one table": ("SELECT b.*, X AS v FROM a JOIN b ON a.id = b.id", {"id": "b.id", "z": "b.z", "v": "a.x"}),
     "star in a call": ("SELECT hash(*) AS h, count(*) OVER () AS n FROM b", {"h": "b.id b.z", "n": ""}),
+    "spelling": ("SELECT X FROM a", {"X": "a.x"}),
     "cast": ("SELECT cast(x AS string), 1 AS one FROM a", {"x": "a.x", "one": ""}),
     "case": ("SELECT CASE WHEN id > 0 THEN x END AS v FROM a", {"v": "a.id a.x"}),
     "earlier alias": (

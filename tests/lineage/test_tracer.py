@@ -106,6 +106,18 @@ def test_each_read_leads_to_the_target_that_writes_its_partition(shop):
     assert lineage(shop) == {"first": "mon.x", "second": "tue.x"}
 
 
+def test_a_column_that_the_writer_of_the_place_lacks_has_no_source(shop):
+    other = {
+        "kind": "relation",
+        "relation": {"kind": "file", "location": "$data/out"},
+        "columns": {"X": "int", "v": "int"},
+    }
+    reader = {"kind": "relation", "mapping": other, "relation": {"kind": "file", "location": "$data/next"}}
+    writer = {"kind": "relation", "mapping": "a", "relation": "out"}
+    define(shop, {}, {"schema": {"fields": [{"name": "x"}]}}, targets={"first": writer, "out": reader})
+    assert lineage(shop) == {"X": "first.x"}
+
+
 def test_a_long_chain_and_a_long_sum_are_traced(shop):
     chain = {f"m{i}": {"kind": "filter", "input": f"m{i - 1}" if i else "a", "condition": "true"} for i in range(1200)}
     define(shop, chain | {"out": {"kind": "select", "input": "m1199", "columns": {"v": "y" + " + x" * 1200}}})
