@@ -70,6 +70,30 @@ def test_two_projects_merge_with_a_deployment_that_has_the_same_names_and_its_ow
     assert materialize_executor(merged) == "multiprocess"
 
 
+def test_sensors_and_schedules_of_two_projects_keep_apart(shop, load):
+    shop.write("assets.yml", "schedules: {nightly: {cron: '0 3 * * *'}}\nfreshness: {copy: {failAfter: 1d}}")
+    first = load()
+    shop.edit("shop", "other", "project.yml")
+    repository = dg.Definitions.merge(first, load()).get_repository_def()
+    names = [automation.name for automation in [*repository.sensor_defs, *repository.schedule_defs]]
+    kinds = ["freshness__alerts", "main__sensor", "nightly__schedule"]
+    assert sorted(names) == [f"{project}__{kind}" for project in ("other", "shop") for kind in kinds]
+
+
+@pytest.mark.parametrize("by_key", [False, True])
+def test_a_sensor_lists_through_their_s3(shop, load, bucket, monkeypatch, by_key):
+    bucket.put("raw/year=2014/a.txt", b"hello")
+    shop.environment["data"] = bucket.url
+    shop.write("assets.yml", "sensors: {main: {quiet: 0s, catchUp: true}}")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    s3 = S3Resource(endpoint_url=bucket.server.url, aws_access_key_id=ACCESS_KEY, aws_secret_access_key=SECRET_KEY)
+    merged = dg.Definitions.merge(load(s3="lake" if by_key else s3), dg.Definitions(resources={"lake": s3}))
+    resources = merged.get_repository_def().get_top_level_resources()
+    with dg.build_sensor_context(dg.DagsterInstance.ephemeral(), definitions=merged, resources=resources) as context:
+        requests = merged.resolve_sensor_def("shop__main__sensor").evaluate_tick(context).run_requests
+    assert [(request.job_name, request.partition_key) for request in requests] == [("shop_main", "2014")]
+
+
 @pytest.mark.parametrize(("resource", "by_key"), [(PySparkResource, False), (LazyPySparkResource, True)])
 def test_a_build_uses_their_spark_and_s3(shop, load, spark, bucket, monkeypatch, resource, by_key):
     bucket.put("raw/year=2014/a.txt", b"hello")
@@ -87,7 +111,7 @@ def test_a_build_uses_their_spark_and_s3(shop, load, spark, bucket, monkeypatch,
 
 
 def test_a_resource_key_that_the_deployment_lacks_fails_the_load(load):
-    with pytest.raises(dg.DagsterInvalidDefinitionError, match="key .pyspark. required"):
+    with pytest.raises(dg.DagsterInvalidDefinitionError, match="key 'pyspark' required"):
         dg.Definitions.validate_loadable(load(spark="pyspark"))
 
 
