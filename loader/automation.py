@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from loader.catalog import MAIN_JOB
-from loader.errors import FlowAssetsError, collected, located, suggest
+from loader.errors import FlowAssetsError, ProjectError, collected, located, suggest
 from loader.jobs import Arguments, Job
 from loader.partitioning import Calendar, Dimension
 from loader.project import Project
+from loader.secrets import is_secret_name
 from loader.settings import ScheduleSettings, Trigger, WindowChoice
 
 
@@ -30,6 +31,9 @@ def given_arguments(job: Job, trigger: Trigger) -> Arguments:
     arguments: Arguments = {}
     for name, text in trigger.parameters.items():
         with located(text.location):
+            if is_secret_name(name):
+                hint = "Give it a default in the job, from an environment variable."
+                raise ProjectError(f"'{name}' is a secret, and Dagster stores and shows a run's parameters", hint=hint)
             arguments |= job.parse_arguments({name: str(text)})
     return arguments
 

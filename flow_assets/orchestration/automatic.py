@@ -13,7 +13,7 @@ TRIGGER_TAG = "flow_assets/trigger"
 
 
 def dagster_name(project: Project, name: str, role: str) -> str:
-    """Distinct across projects too: `a_b` with `c` is not `a` with `b_c`, nor `a-b` `a_b`."""
+    """Distinct across the projects of a deployment, also where two names differ only in punctuation."""
     text = f"{project.name}__{name}__{role}"
     return text if identifier(text) == text else f"{identifier(text)}_{short_hash(text) % 16**6:06x}"
 

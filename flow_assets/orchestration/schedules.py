@@ -1,6 +1,7 @@
 """The cron schedules of `assets.yml`."""
 
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from typing import Any
 
 import dagster as dg
@@ -11,6 +12,10 @@ from loader.automation import scheduled_arguments, scheduled_job
 from loader.partitioning import Partitioning
 from loader.settings import ScheduleSettings
 from loader.templating import to_text
+
+_PARTITION_TAG = "dagster/partition"
+_EAST = timedelta(hours=14)
+"""The most that a time zone is ahead of UTC."""
 
 
 def schedules(graph: AssetGraph, jobs: Mapping[str, Any]) -> Iterator[dg.ScheduleDefinition]:
@@ -34,19 +39,27 @@ def _schedule(
     job = scheduled_job(project, settings)
 
     def evaluate(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        given = scheduled_arguments(project, settings, context.scheduled_execution_time, set(partitioning.names))
+        due = context.scheduled_execution_time
+        given = scheduled_arguments(project, settings, due, set(partitioning.names))
         arguments = job.defaults() | given
-        for dimension in partitioning.dimensions:
-            if dimension.calendar and not dimension.calendar.holds(part := dimension.key(arguments[dimension.name])):
-                return dg.SkipReason(f"{dimension.name}={part} lies outside the calendar")
+        is_early = False
+        for name, calendar, part in ((d.name, d.calendar, d.key(arguments[d.name])) for d in partitioning.dimensions):
+            if calendar and not calendar.first <= calendar.start_of(part) <= (calendar.last or due + _EAST):
+                return dg.SkipReason(f"{name}={part} lies outside the calendar")
+            is_early |= calendar is not None and not calendar.last and calendar.start_of(part) > due
         key = partitioning.key(arguments)
         for definition, added in graph.dynamic_keys(partitioning, key).items() if key else ():
             context.instance.add_dynamic_partitions(definition, [added])
         parameters = {name: to_text(value) for name, value in given.items() if name not in partitioning.names}
+        tags = {JOB_TAG: job.name, TRIGGER_TAG: "schedule"}
+        if key and is_early:
+            # East of Greenwich a day begins before Dagster lists it. It refuses such a key, but runs these tags.
+            parts = partitioning.split(key) if len(partitioning.dimensions) == 2 else {}
+            tags |= {_PARTITION_TAG: key} | {f"{_PARTITION_TAG}/{name}": part for name, part in parts.items()}
         return dg.RunRequest(
-            partition_key=key,
+            partition_key=None if is_early else key,
             run_config=automatic_config(project, settings, parameters),
-            tags={JOB_TAG: job.name, TRIGGER_TAG: "schedule"},
+            tags=tags,
         )
 
     return dg.ScheduleDefinition(

@@ -41,7 +41,8 @@ class Network:
     @cached_property
     def readers(self) -> dict[str, Reader]:
         """Those and everything downstream, upstream first."""
-        assets, readers = self.catalog.assets, {}
+        assets = self.catalog.assets
+        readers: dict[str, Reader] = {}
         first = {asset.name for asset in self.first}
         for name in TopologicalSorter({n: a.upstream.keys() - {n} for n, a in assets.items()}).static_order():
             asset = assets[name]

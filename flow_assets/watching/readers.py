@@ -100,9 +100,6 @@ class Reader:
             return "/".join(f"{name}={parts[name]}" for name in names)
         return "|".join(parts[name] for name in names)
 
-    def may_read(self, path: Resource) -> bool:
-        return any(template.overlaps(path) for _, template in self._templates)
-
     def does_read(self, key: str, path: Resource) -> bool:
         return any(resource.overlaps(path) for read in self.paths(key).reads for resource in read)
 
@@ -119,7 +116,7 @@ class Reader:
             return Found(own)
         others = [key for key in built() if key in named or any(test(self.partitioning.split(key)) for test in tests)]
         waiting = [key for key in reversed(self._by_age(others)) if key not in own]
-        found = Found(own)
+        found = Found([*own])
         for tried, key in enumerate(waiting):
             if len(found.keys) - len(own) == cap or tried == _MOST_TRIED:
                 return Found(found.keys, len(waiting) - tried)

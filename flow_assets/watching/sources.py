@@ -100,7 +100,8 @@ class Files:
 
     def resource(self, slot: str) -> Resource:
         """Spelled as a reader spells it: `month=01` is `month=1`."""
-        names = [escape_glob(self._by_value(name)) for name in slot.split("/") if name]
+        # A name must not pass for a placeholder.
+        names = [escape_glob(self._by_value(name)) for name in slot.replace("⟦", "\x1a").split("/") if name]
         return Resource(join(self.root, *names, *(text for text, _ in self._levels[len(names) :])))
 
     def _by_value(self, name: str) -> str:

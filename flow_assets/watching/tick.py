@@ -58,8 +58,12 @@ class Tick:
                 again.append(flight)
         for name, watched in cursor.sources.items():
             source, readers = sources[name]
+            # One source may lie where another's pattern looks, as a list of stations beside the years.
+            others = [other.resource("") for other, _ in sources.values() if other is not source]
             while watched.settled:
-                work.take_change(source.resource(watched.settled.pop()), readers)
+                path = source.resource(watched.settled.pop())
+                if not work.take_change(path, readers) and not any(map(path.surely_overlaps, others)):
+                    self._warn(f"{path} changed, but no partition that is built or in the calendar reads it")
                 if self._is_late():
                     break
         moving = (

@@ -61,12 +61,16 @@ class Work:
             del self.cursor.owed[item]
             self.warn(f"{_label(item)} is no longer a partition of this sensor, and is not built")
 
-    def take_change(self, path: Resource, readers: Iterable[Reader]) -> None:
+    def take_change(self, path: Resource, readers: Iterable[Reader]) -> bool:
+        """False if nothing reads the path."""
         items = list(self._reading([path], readers))
-        if not items:
-            self.warn(f"{path} changed, but no partition that is built or in the calendar reads it")
         for item in items:
-            self.cursor.owed[item] = Debt(self.cursor.owed.get(item, Debt(self.now)).since)
+            self._owe(item)
+        return bool(items)
+
+    def _owe(self, item: Item) -> None:
+        """New input gives a fresh set of retries."""
+        self.cursor.owed[item] = Debt(self.cursor.owed.get(item, Debt(self.now)).since)
 
     def _reading(self, paths: list[Resource], readers: Iterable[Reader], quietly: bool = False) -> Iterator[Item]:
         warn, cap = (lambda text: None) if quietly else self.warn, self.settings.max_partitions
@@ -105,7 +109,7 @@ class Work:
         below = [other for item in done for other in self._downstream(item, self.network.below(item.asset))]
         for item in dict.fromkeys([*(item for item in items if item.asset in flight.owed), *below]):
             if item not in items:
-                self.cursor.owed[item] = Debt(self.cursor.owed.get(item, Debt(self.now)).since)
+                self._owe(item)
             elif item not in done and state not in (RunState.SUCCEEDED, RunState.CANCELLED):
                 self._retry(item, flight)
         return False
@@ -136,8 +140,9 @@ class Work:
         launched: list[Flight] = []
         rank = {name: index for index, name in enumerate(readers)}
         due = [item for item in owed if item.key in unfinished[item.asset]]
-        for item in sorted(due, key=lambda item: (rank[item.asset], readers[item.asset].age(item.key))):
-            if len(self.cursor.flights) >= MOST_FLIGHTS or (launched and stop()):
+        due.sort(key=lambda item: (rank[item.asset], readers[item.asset].age(item.key)))
+        for turn, item in enumerate(due):
+            if len(self.cursor.flights) >= MOST_FLIGHTS or (turn and stop()):
                 break
             if item in owed and is_ready(item, []):
                 launched.append(flight := self._depart(self._company(item, is_ready)))
