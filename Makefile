@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo ui test lint install tools constraints
+.PHONY: demo ui test kills lint install tools constraints
 
 demo: $(INSTALLED)
 	$(BIN)/flow-assets demo weather_project
@@ -12,6 +12,9 @@ ui: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
+
+kills: $(INSTALLED)
+	KILLS=all $(BIN)/pytest tests/kills $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,0 +1,131 @@
+"""What is built: a way of writing, on a store, with the rows before and after."""
+
+import shutil
+from dataclasses import dataclass
+
+from tests.kills.places import S3, Disk
+from tests.support import Workshop
+
+HOLD = "kills.hold"
+"""While the JVM has this property, the task that writes the rows stands still."""
+_UNLESS_HELD = (
+    f"exists(sequence(1, 6000), i -> IF(reflect('java.lang.System', 'getProperty', '{HOLD}', '') = '',"
+    " true, reflect('java.lang.Thread', 'sleep', 50L) = 'never'))"
+)
+
+
+@dataclass(frozen=True)
+class Write:
+    mode: str
+    folders: str
+    """`one` partition, the `whole` of an unpartitioned location, or the `many` that the rows name."""
+
+    @property
+    def inputs(self):
+        """The old rows and the new. Each row is a file, so that half a version shows."""
+        years = (2012, 2013, 2013, 2014) if self.folders == "many" else (2013,) * 4
+        rows = list(zip(("Bern", "Oslo", "Riga", "Rome"), years, strict=True))
+        return rows[:2], rows[2:]
+
+    def result(self, before, written):
+        years = {year for _, year in written}
+        kept = {"append": before, "overwrite_dynamic": [row for row in before if row[1] not in years]}
+        return sorted([*kept.get(self.mode, []), *written])
+
+
+WRITES = {
+    "partition": Write("overwrite", "one"),
+    "location": Write("overwrite", "whole"),
+    "dynamic": Write("overwrite_dynamic", "many"),
+    "append": Write("append", "one"),
+    "all_partitions": Write("overwrite", "many"),
+    "location_append": Write("append", "whole"),
+    "dynamic_append": Write("append", "many"),
+}
+
+
+@dataclass(frozen=True)
+class Scenario:
+    store: str
+    """`disk`, `s3`, or `nfs`: a disk that cannot exchange folders."""
+    name: str
+    is_first: bool = False
+
+    def __str__(self):
+        return f"{self.store}-{self.name}{'-first' * self.is_first}"
+
+    @property
+    def write(self):
+        return WRITES[self.name]
+
+
+@dataclass
+class Site:
+    """A scenario's project and data, with the old rows published and the new ones waiting."""
+
+    scenario: Scenario
+    shop: Workshop
+    place: Disk | S3
+
+    def prepare(self, can_hold=False):
+        write = self.scenario.write
+        columns = "city" if write.folders == "one" else "*"
+        self.shop.environment["data"] = self.place.url
+        self.shop.define(f"""
+            relations:
+              raw: {{kind: file, location: $data/raw, schema: {{fields: [{{name: city}}, {{name: year, type: int}}]}}}}
+              out:
+                kind: file
+                format: parquet
+                location: $data/out
+                partitions: {"[]" if write.folders == "whole" else "{name: year, type: int}"}
+                columns: {{name: city, checks: {{kind: notNull}}}}
+            mappings:
+              raw: {{kind: relation, relation: raw}}
+              rows:
+                kind: sql
+                sql: SELECT {columns} FROM raw WHERE {_UNLESS_HELD if can_hold else "true"}
+            targets:
+              out:
+                kind: relation
+                mapping: rows
+                relation: out
+                mode: {write.mode}
+                partition: {"{year: 2013}" if write.folders == "one" else "{}"}
+            jobs:
+              main: {{targets: [out]}}
+        """)
+        old, new = write.inputs
+        self.old = [] if self.scenario.is_first else old
+        self.new = write.result(self.old, new)
+        if self.old:
+            self.feed(old)
+            self.shop.build()
+        self.feed(new)
+        self.save()
+        self.reset()
+        return self
+
+    def feed(self, rows):
+        for number, (city, year) in enumerate(rows):
+            self.place.put(f"raw/{number}.csv", f"{city},{year}\n".encode())
+
+    def save(self):
+        self.state.mkdir(exist_ok=True)
+        shutil.rmtree(self.state / "s3-cache", ignore_errors=True)
+        self._saved = [(place, place.save()) for place in (self.place, Disk(self.state))]
+
+    def reset(self):
+        for place, saved in self._saved:
+            place.restore(saved)
+
+    @property
+    def state(self):
+        return self.shop.folder / ".flow-assets"
+
+    def spark_output(self, name):
+        """Files or folders of that name among those that Spark stages."""
+        return [
+            *self.shop.data.glob(f"out/_staging/*/rows/{name}"),
+            *self.state.glob(f"s3-cache/*/work/*/*/rows/{name}"),
+        ]
