@@ -52,7 +52,10 @@ class _History:
         return Outcome(_ENDED[run.status], [key.path[-1] for key in keys if key])
 
     def built(self, asset: str) -> Collection[str]:
-        return self.instance.get_materialized_partitions(self.graph.key(asset))
+        key = self.graph.key(asset)
+        if self.graph.catalog.assets[asset].partitioning.dimensions:
+            return self.instance.get_materialized_partitions(key)
+        return [""] if self.instance.get_latest_materialization_event(key) else []
 
 
 class _Sensor:

@@ -81,13 +81,25 @@ class Network:
                         ancestors[ancestor] = ancestors.get(ancestor, True) and in_step
         return above
 
+    def side_inputs(self, name: str) -> list[Reader]:
+        """The unpartitioned assets that the job needs on its way down from `name`, and that `name` does not feed."""
+        reached = {other for other in self.readers if other == name or name in self.above[other]}
+        needed = {above for other in reached if self.readers[other].job is self.job for above in self.above[other]}
+        readers = (reader for other, reader in self.readers.items() if other in needed - reached)
+        return [reader for reader in readers if not reader.partitioning.dimensions and not _appends(reader.asset)]
+
     def knows(self, item: Item) -> bool:
         return item.asset in self.readers and self.readers[item.asset].is_near(item.key)
 
 
 def stored_keys(reader: Reader, stores: Stores) -> Iterator[str]:
     """The partitions that have a folder, where their paths spell them. Dagster's history may be younger than they."""
-    for template in reader.target.provides()[:1] if isinstance(reader.target, WritingTarget) else ():
+    if not isinstance(reader.target, WritingTarget):
+        return
+    if not reader.partitioning.dimensions:
+        yield from [""] if reader.target.destination(stores).published().loaded else []
+        return
+    for template in reader.target.provides()[:1]:
         segments = template.segments
         fixed = next((index for index, segment in enumerate(segments) if is_unknown(segment)), 0)
         if not fixed or (not (root := "/".join(segments[:fixed])).startswith("/") and fixed < 3):

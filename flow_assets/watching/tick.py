@@ -107,8 +107,6 @@ class Tick:
             watched.listing = listing
 
     def _built(self, reader: Reader) -> Collection[str]:
-        if not reader.partitioning.dimensions:
-            return [""]
         keys, name = set(self.history.built(reader.asset.name)), reader.asset.name
         seconds = min(self.budget.patience, max(self.budget.total + self.budget.patience - self._elapsed(), 0))
         try:

@@ -66,6 +66,11 @@ class Work:
         items = list(self._reading([path], readers))
         for item in items:
             self._owe(item)
+        # In a project that has never been built, a first year would fail for want of the list of stations.
+        flying = {name for flight in self.cursor.flights for name in flight.assets}
+        for reader in (reader for name in {item.asset for item in items} for reader in self.network.side_inputs(name)):
+            if reader.asset.name not in flying and not self.built(reader):
+                self.cursor.owed.setdefault(Item(reader.asset.name, ""), Debt(self.now))
         return bool(items)
 
     def _owe(self, item: Item) -> None:

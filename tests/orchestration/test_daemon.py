@@ -5,11 +5,13 @@ import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from io import BytesIO
 from threading import Thread
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
 from pyarrow import parquet
 
+from flow_assets import load_definitions
 from flow_assets.orchestration.instance import prepare_instance
 from tests.support import wait_for
 from weather_project.generate import generate
@@ -92,7 +94,7 @@ def webhook():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
+            self.send_response(503 if self.path.endswith("/flaky") and len(messages) == 1 else 204)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -135,3 +137,20 @@ def test_an_overdue_asset_is_shown_and_reported(shop, serve, webhook):
         {... on AssetNode {freshnessStatusInfo {freshnessStatus}}}}"""
     assert server.ask(health)["assetNodeOrError"]["freshnessStatusInfo"] == {"freshnessStatus": "DEGRADED"}
     assert messages == [{"text": "shop/out is overdue", "asset": "shop/out", "state": "overdue"}]
+
+
+def test_each_change_of_freshness_is_posted_until_the_webhook_takes_it(shop, webhook, monkeypatch):
+    url, messages = webhook
+    shop.use_weather_project(shop.data / "isd")
+    shop.write("assets.yml", f"freshness: {{stations: {{warnAfter: 1h, failAfter: 2h, webhook: '{url}/flaky'}}}}")
+    sensor = load_definitions(shop.folder).resolve_sensor_def("weather__freshness__alerts")
+    instance, cursor, said = dg.DagsterInstance.ephemeral(), None, []
+    for state in ["UNKNOWN", "PASS", "WARN", "WARN", "WARN", "FAIL", "PASS", "PASS"]:
+        # Only Dagster's daemon can write these.
+        record = SimpleNamespace(freshness_state=SimpleNamespace(value=state))
+        monkeypatch.setattr(instance, "get_freshness_state_records", lambda keys, r=record: dict.fromkeys(keys, r))
+        with dg.build_sensor_context(instance, cursor) as context:
+            result = sensor.evaluate_tick(context)
+        cursor, said = result.cursor, [*said, result.skip_message]
+    assert [message["state"] for message in messages] == ["late", "late", "overdue", "fresh"]
+    assert ("503" in said[2], "flaky" in said[2], said[4]) == (True, False, "weather/stations is still late")

@@ -143,6 +143,7 @@ def test_a_tick_does_not_import_spark(shop):
     shop.use_weather_project(shop.data / "isd")
     shop.edit("quiet: 30s", "quiet: 0s\n    catchUp: true", "assets.yml")
     shop.put("isd/2013/a", "")
+    shop.put("out/stations/_SUCCESS", "")
     script = f"""if True:
         import sys, dagster as dg, flow_assets
         defs = flow_assets.load_definitions({str(shop.folder)!r}, environment={shop.environment!r})

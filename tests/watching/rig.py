@@ -40,6 +40,7 @@ class Rig:
         self.shop, self.cursor, self.now = shop, None, 1_000_000.0
         self.outcomes, self.partitions, self.flights, self.warnings = {}, defaultdict(set), [], []
         self.budget = Budget(clock=lambda: self.now)
+        self.partitions["places"].add("")
         self._contents = itertools.count()
 
     def start(self, yaml=YEARS, more="", **settings):

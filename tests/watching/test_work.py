@@ -59,6 +59,16 @@ def test_a_year_and_the_list_together_build_the_sums_once(rig):
     assert [sorted(wave) for wave in rig.waves()] == [["1950: facts", "places"], ["1950: sums"]]
 
 
+@pytest.mark.parametrize(("is_stored", "waves"), [(False, [["1950: facts", "places"], ["1950: sums"]]), (True, [YEAR])])
+def test_a_list_that_has_never_been_built_comes_before_the_first_year(rig, shop, is_stored, waves):
+    rig.partitions.clear()
+    if is_stored:
+        shop.put("places/_SUCCESS", "")
+    rig.start()
+    rig.put("raw/1950/a")
+    assert [sorted(wave) for wave in rig.waves()] == waves
+
+
 def test_downstream_crosses_jobs_and_partitionings_and_stops_at_an_append(rig, shop):
     shop.define(REPORTS, "reports")
     rig.start()
