@@ -258,7 +258,13 @@ def lineage_metadata(catalog: Catalog, lineage: Lineage) -> dict[str, Any]:
         name: [dg.TableColumnDep(dg.AssetKey(key), column) for key, column in {(catalog.key(a), c) for a, c in sources}]
         for name, sources in lineage.items()
     }
-    return {"dagster/column_lineage": dg.TableColumnLineage(deps)} if deps else {}
+    if not deps:
+        return {}
+    # Dagster's open-source UI keeps its own lineage entry to itself.
+    sources = {name: sorted(f"{d.asset_key.path[-1]}.{d.column_name}" for d in each) for name, each in deps.items()}
+    records = [dg.TableRecord({"column": name, "from": ", ".join(names)}) for name, names in sources.items()]
+    table = dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn("column"), dg.TableColumn("from")]))
+    return {"dagster/column_lineage": dg.TableColumnLineage(deps), "column_sources": table}
 
 
 def _describe(relation: Relation) -> dict[str, Any]:

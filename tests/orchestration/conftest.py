@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import FLOW_ASSETS, free_port, is_alive, processes_below, program, wait_for
 
-PATIENCE_MS = 180_000
+PATIENCE_MS = 90_000
 
 
 class Server:
@@ -33,7 +33,9 @@ class Server:
 
     def runs(self):
         """Oldest first."""
-        found = self.ask("{runsOrError {... on Runs {results {id status tags {key value} assetSelection {path}}}}}")
+        found = self.ask(
+            "{runsOrError {... on Runs {results {id status startTime endTime tags {key value} assetSelection {path}}}}}"
+        )
         runs = reversed(found["runsOrError"]["results"])
         return [run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}} for run in runs]
 
@@ -43,6 +45,14 @@ class Server:
             return len(runs) >= count and all(run["status"] in ("SUCCESS", "FAILURE") for run in runs) and runs
 
         return wait_for(ended, f"{count} runs to end", seconds=600)
+
+    def wait_for_backfill(self):
+        def ended():
+            found = self.ask("{partitionBackfillsOrError {... on PartitionBackfills {results {status}}}}")
+            statuses = [backfill["status"] for backfill in found["partitionBackfillsOrError"]["results"]]
+            return statuses and all(status.startswith(("COMPLETED", "FAILED")) for status in statuses)
+
+        wait_for(ended, "the backfill to end", seconds=900)
 
     def stop(self):
         if self.process.poll() is None:

@@ -106,3 +106,12 @@ def test_a_parameter_that_contradicts_the_partition_is_refused(run):
     result = run(config={"parameters": {"year": 2014}}, asset_selection=[MEASUREMENTS])
     assert not result.success
     assert "'year' is set by the partition" in values(observed(result)[MEASUREMENTS])["error"]
+
+
+def test_a_skip_that_has_no_check_results_still_lets_the_downstream_run(weather, run):
+    run()
+    (weather.data / "out/stations/_manifest.json").unlink()
+    weather.edit("relation: stations", "relation: stations\n    buildPolicy: if_empty", "target/targets.yml")
+    result = run()
+    assert {check.asset_key for check in result.get_asset_check_evaluations()} == {MEASUREMENTS, AGGREGATES}
+    assert (result.success, values(materialized(result)[AGGREGATES])["reused"]) == (True, False)

@@ -42,8 +42,9 @@ def test_from_the_command_line_and_then_from_dagster(shop, connect_url, paramete
     assert result.stdout.split()[5:8] == ["out", key, "built"], result.stderr
 
     with dg.DagsterInstance.from_config(str(shop.folder / ".flow-assets" / "dagster")) as instance:
-        job = load_definitions(shop.folder, environment=shop.environment).resolve_job_def("main")
-        assert job.partitions_def.has_partition_key(key, dynamic_partitions_store=instance)
+        job = load_definitions(shop.folder, environment=shop.environment).resolve_job_def("shop_main")
+        with dg.partition_loading_context(dynamic_partitions_store=instance):
+            assert job.partitions_def.has_partition_key(key)
         instance.add_dynamic_partitions("shop_a", [next_key.partition("|")[0]])
         again = job.execute_in_process(instance=instance, partition_key=key)
         assert again.get_asset_materialization_events()[0].materialization.metadata["reused"].value
