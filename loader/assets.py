@@ -15,7 +15,7 @@ from loader.field_types import Column
 from loader.jobs import Job
 from loader.kinds import Entity
 from loader.partitioning import Calendar, Dimension, Partitioning
-from loader.secrets import redact
+from loader.secrets import redact, without_logins
 from loader.source_windows import source_window
 from loader.windows import Everything, Fixed, Same, Shifted, Window
 
@@ -231,7 +231,7 @@ def _op_name(key: dg.AssetKey) -> str:
 
 def _code_version(target: Entity) -> str:
     definitions = sorted(json.dumps(e.fingerprint(), default=str) for e in [target, *definitions_behind(target)])
-    return hashlib.sha256(redact("".join(definitions)).encode()).hexdigest()[:16]
+    return hashlib.sha256(without_logins("".join(definitions)).encode()).hexdigest()[:16]
 
 
 def _labels(labels: dict[str, str]) -> dict[str, Any]:

@@ -14,11 +14,13 @@ class Edge(IntEnum):
     """Why one target waits for another. In a cycle the weakest edge gives way, unless all are firm."""
 
     OTHER_JOB = 0
-    CHECK = 1
+    LISTED = 1
+    """Both write to one place, so the job's order decides what is left there."""
+    CHECK = 2
     """A foreign key looks at the other side."""
-    POSSIBLE = 2
+    POSSIBLE = 3
     """Whether the paths meet depends on a parameter, as with yesterday's partition."""
-    FIRM = 3
+    FIRM = 4
 
 
 Edges = dict[str, dict[str, Edge]]
@@ -68,7 +70,11 @@ class TargetGraph:
     def __init__(self, targets: Mapping[str, Target]) -> None:
         writers = Writers(targets)
         self.upstream: Edges = {name: writers.of(target.requires()) for name, target in targets.items()}
+        position = {name: index for index, name in enumerate(targets)}
         for name, target in targets.items():
+            for writer, edge in writers.of(target.provides()).items():
+                if edge is Edge.FIRM and position[writer] < position[name]:
+                    add_edge(self.upstream, name, writer, Edge.LISTED)
             for writer in writers.of(r for read in target.check_reads() for r in read.resources()):
                 add_edge(self.upstream, name, writer, Edge.CHECK)
             for earlier, later in [*((o, name) for o in target.after), *((name, o) for o in target.before)]:

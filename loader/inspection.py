@@ -1,5 +1,6 @@
 """Finds every mistake in a project that shows without Spark or data."""
 
+import logging
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -14,8 +15,11 @@ from loader.project import Project
 from loader.references import Ref
 from loader.scope import CATEGORIES, Scope
 from loader.sketch import JobSketch
+from loader.sql import Sql
 from loader.templating import Undefined
 from loader.templating.unknown import placeholder
+
+log = logging.getLogger(__name__)
 
 
 def find_mistakes(project: Project, inspect_target: Callable[[Target], None]) -> list[FlowAssetsError]:
@@ -110,6 +114,9 @@ def _inspect_entity(
     errors: list[FlowAssetsError] = []
     with collected(errors):
         entity = scope.entity(category, name)
+        for text in (part for part in walk(entity) if isinstance(part, Sql)):
+            if doubt := text.syntax_doubt:
+                log.warning("%s", text.origin.error(f"the SQL may have a mistake: {doubt}"))
         for ref in _references(entity):
             with collected(errors):
                 upstream_mappings([ref]) if ref.category == "mapping" else ref.get()

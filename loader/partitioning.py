@@ -134,6 +134,8 @@ class Dimension:
         return cls(parameter.name, calendar)
 
     def key(self, value: Any) -> str:
+        if value == "":
+            raise ProjectError(f"{self.name}: an empty value is no partition")
         if self.calendar is None:
             return _escape(partition_text(value))
         if isinstance(value, date):

@@ -37,4 +37,9 @@ def redact(text: str) -> str:
             text = text.replace(secret, MASK)
         elif secret in text:
             text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
+    return without_logins(text)
+
+
+def without_logins(text: str) -> str:
+    """Masks only the passwords in URLs. For digests: any other value that reaches a definition may change its rows."""
     return _IN_URL.sub(lambda match: (match[1] or match[2]) + MASK, text)

@@ -69,6 +69,18 @@ class Sql(Value):
             for i, word in enumerate(words)
         )
 
+    @property
+    def syntax_doubt(self) -> str | None:
+        """Where sqlglot cannot parse it. Spark knows syntax that sqlglot lacks, so this is no verdict."""
+        import sqlglot
+
+        try:
+            sqlglot.parse_one(PLACEHOLDER.sub("1", self.text), read="spark")
+        except sqlglot.errors.SqlglotError as error:
+            details = getattr(error, "errors", None)
+            return f"near '{details[0]['highlight']}'" if details else "a quote or a comment is not closed"
+        return None
+
     def parts(self) -> Iterator[object]:
         return iter(self.tables.values())
 

@@ -16,7 +16,7 @@ from loader.entities import Read, Target, definitions_behind
 from loader.errors import some
 from loader.models import fingerprint_of, walk
 from loader.partition_names import partition_text
-from loader.secrets import is_secret_name, redact
+from loader.secrets import is_secret_name, redact, without_logins
 from loader.sql import Sql
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _ENTRIES_KEPT = 2000
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(redact(json.dumps(value, sort_keys=True, default=str)).encode()).hexdigest()[:20]
+    return hashlib.sha256(without_logins(json.dumps(value, sort_keys=True, default=str)).encode()).hexdigest()[:20]
 
 
 def definition_digests(target: Target) -> dict[str, str]:

@@ -39,6 +39,7 @@ class Builder:
         self._recorded = Recorded(instance_folder(app.project))
         self._missing: set[tuple[Asset, str | None]] = set()
         """The partitions that failed, or did not run."""
+        self._unwritten: ResourceIndex[tuple[Asset, str | None]] = ResourceIndex()
 
     def steps(self, arguments: Arguments) -> list[Step]:
         steps = steps_of(self.catalog, self.wanted.job, arguments, self.options.force, self.options.only)
@@ -75,13 +76,23 @@ class Builder:
                 self._launch(group)
                 group = []
             upstream = [by_name[name] for name in step.upstream if name in by_name]
-            if self.is_stopped or any((other.asset, other.partition) in self._missing for other in upstream):
+            if self.is_stopped or self._lacks_input(step, upstream):
                 self._did_not_run(step)
             elif self._needs_run(step, decision) or any(other in group for other in upstream):
                 group.append(step)
             else:
                 self.progress.finished(_skipped(step, decision))
         self._launch(group)
+
+    def _lacks_input(self, step: Step, upstream: Sequence[Step]) -> bool:
+        """Also one of an earlier run of the range, as for a target that reads all years."""
+        unwritten = (missed for resource in step.target.requires() for missed in self._unwritten.overlapping(resource))
+        return not self._missing.isdisjoint([*unwritten, *((other.asset, other.partition) for other in upstream)])
+
+    def _miss(self, step: Step) -> None:
+        self._missing.add((step.asset, step.partition))
+        for resource in step.target.provides():
+            self._unwritten.add(resource, (step.asset, step.partition))
 
     def _needs_run(self, step: Step, decision: Decision) -> bool:
         published = decision.published
@@ -90,7 +101,7 @@ class Builder:
         return decision.action is not Action.SKIP or decision.needs_sweep or unrecorded
 
     def _did_not_run(self, step: Step) -> None:
-        self._missing.add((step.asset, step.partition))
+        self._miss(step)
         self.progress.reports.append(step.report())
 
     def _launch(self, group: Sequence[Step]) -> None:
@@ -103,7 +114,7 @@ class Builder:
             if step.target.name not in statuses:
                 self._did_not_run(step)
             elif not statuses[step.target.name].is_good:
-                self._missing.add((step.asset, step.partition))
+                self._miss(step)
         if launcher.was_interrupted or Status.CANCELLED in statuses.values():
             raise KeyboardInterrupt
         if not succeeded and Status.FAILED not in statuses.values():

@@ -96,7 +96,9 @@ class FileRelation(PartitionedRelation):
         location = self.layout.location
         found = self.layout.find(stores.of(location), selection)
         parts = [part for part in found or [] if part.is_present]
-        one_is_wanted = bool(selection) and all(len(values) == 1 for values in selection.values())
+        one_is_wanted = (bool(selection) or not self.partitions) and all(
+            len(values) == 1 for values in selection.values()
+        )
         being_written = any(STAGING in part.folders[0].entries.folders for part in found or [])
         if not (parts or selection or being_written) and (top := stores.of(location).entries(location)):
             being_written = STAGING in top.folders and SUCCESS not in top.files

@@ -17,6 +17,7 @@ from flow_assets.spark import sql
 from flow_assets.spark.types import required_columns
 from flow_assets.storage.stores import Stores
 from flow_assets.targets.base import Target
+from flow_assets.targets.nesting import refuse_nested
 from flow_assets.verifying import rules
 from flow_assets.verifying.rules import Rule
 from loader.entities import Read, mappings_named_in, upstream_mappings
@@ -76,7 +77,10 @@ class WritingTarget(Target):
 
     def destination(self, stores: Stores) -> Destination:
         with located(self.origin.location, self.label):
-            return self.sink.destination(self.output().selection, self.output_mode, self.name, stores)
+            destination = self.sink.destination(self.output().selection, self.output_mode, self.name, stores)
+            if self.output_mode is not Mode.APPEND:
+                refuse_nested(self, Resource(destination.uri))
+            return destination
 
     def rejects(self) -> Read | None:
         """Where rows go that fail a check of severity `reject`."""

@@ -204,3 +204,11 @@ def test_a_forced_backfill_writes_each_partition_once(shop):
     shop.build()
     began = time.time()
     assert [shop.build(force=True, forced_since=began)["visits 2013"] for _ in range(2)] == ["built", "skipped"]
+
+
+def test_a_value_that_reaches_sql_counts_even_if_its_name_looks_secret(shop):
+    shop.edit("file: totals.sql", "sql: SELECT $account_key AS total")
+    shop.environment["account_key"] = "100100100"
+    shop.build()
+    shop.environment["account_key"] = "200200200"
+    assert due(shop) == {"totals 2013": "mapping 'totals' changed"}

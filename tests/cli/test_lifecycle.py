@@ -178,3 +178,40 @@ def test_demo_refuses_a_folder_that_holds_something_else(shop):
     result = command("demo", shop.data)
     assert (result.returncode, "is not empty" in result.stderr) == (3, True)
     assert list(shop.data.iterdir()) == [precious]
+
+
+def test_writers_of_one_place_keep_their_order_and_a_reader_of_all_years_waits_for_a_failed_one(shop, connect_url):
+    shop.define("""
+        relations:
+          years: {kind: file, format: json, location: $data/years, partitions: {name: year, type: int}}
+        mappings:
+          rows: {kind: sql, sql: "SELECT if($year = 2013, raise_error('bad year'), 1) AS n"}
+          years: {kind: relation, relation: years}
+        targets:
+          load: {kind: relation, mapping: rows, relation: years, partition: {year: $year}}
+          add: {kind: relation, mapping: rows, relation: years, partition: {year: $year}, mode: append}
+          total: {kind: relation, mapping: years, relation: {kind: file, location: $data/total}}
+        jobs:
+          main: {targets: [load, add, total], parameters: {name: year, type: int}}
+    """)
+    result = shop.command("job", "build", "-k", "year:start=2013", "year:end=2015", env={"SPARK_REMOTE": connect_url})
+    assert [line for line in table(result) if "not run" not in line] == [
+        "load 2013 failed -",
+        "load 2014 built 1",
+        "add 2014 built 1",
+    ]
+    assert (shop.stored("years"), (shop.data / "total").exists()) == ([(1, 2014)] * 2, False)
+
+
+def test_sql_that_looks_wrong_is_a_warning_of_check_and_an_empty_partition_an_error_of_plan(shop):
+    shop.define("""
+        mappings:
+          rows: {kind: sql, sql: "SELECT concat('a', "}
+        targets:
+          out: {kind: relation, mapping: rows, relation: {kind: file, location: $data/out_$side}}
+        jobs:
+          main: {targets: out, parameters: {name: side}}
+    """)
+    checked, planned = shop.command("check"), shop.command("plan", "side=")
+    assert (checked.returncode, "main.yml:3: mapping 'rows': the SQL may have a mistake" in checked.stderr) == (0, True)
+    assert (planned.returncode, "an empty value is no partition" in planned.stderr) == (5, True)

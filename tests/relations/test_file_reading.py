@@ -80,6 +80,27 @@ def test_the_location_may_be_a_file_or_a_glob(shop, location, cities):
     assert shop.rows("visits") == [(city,) for city in cities]
 
 
+def test_all_partitions_of_a_date_that_is_spelled_over_several_folders(shop):
+    shop.put("visits/days/2020/01/15/a.csv", "Oslo\n")
+    define(shop, """pattern: "days/$day.format('yyyy/MM/dd')" """, keys="[{name: day, type: date}]")
+    assert shop.rows("visits") == [("Oslo", None)]
+
+
+def test_a_file_name_may_hold_a_colon(shop):
+    shop.put("visits/2024-01-01T10:00.csv", "Oslo\n")
+    define(shop, keys="[]")
+    assert shop.rows("visits") == [("Oslo",)]
+
+
+def test_an_empty_folder_is_no_data_unless_a_writer_marked_it(shop):
+    (shop.data / "visits").mkdir()
+    define(shop, keys="[]")
+    with pytest.raises(FlowAssetsError, match="there is no data at"):
+        shop.rows("visits")
+    shop.put("visits/_SUCCESS", "")
+    assert shop.rows("visits") == []
+
+
 def test_undeclared_partition_folders_are_discovered(shop):
     shop.put("visits/year=2013/a.csv", "Oslo\n")
     define(shop, keys="[]")

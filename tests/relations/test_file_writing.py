@@ -62,6 +62,35 @@ def test_each_format_gives_back_its_rows(shop, file_format):
     assert shop.stored("out") == []
 
 
+def test_csv_with_a_line_break_is_read_back_without_being_told(shop):
+    define(shop, DYNAMIC, keys="[]")
+    shop.edit("parquet", "csv")
+    build(shop, "(concat('a', chr(10), 'b'), 0)")
+    assert shop.stored("out") == [("a\nb",)]
+
+
+@pytest.mark.parametrize("partitions", [[DYNAMIC], ["{year: 2013}", "{year: 2014}"]], ids=["dynamic", "static"])
+def test_csv_whose_schema_lists_the_partition_column(shop, partitions):
+    for partition in partitions:
+        define(shop, partition)
+        shop.edit("parquet", "csv")
+        shop.edit("fields: [", "fields: [{name: year, type: int}, ")
+        shop.edit("city IS NOT NULL", "true" if partition == DYNAMIC else f"year = {partition[-5:-1]}")
+        shop.build()
+    assert (shop.stored("out"), shop.stored("out", year=2013)) == ([("Bern", 2014), ("Oslo", 2013)], [("Oslo", 2013)])
+
+
+def test_a_folder_that_holds_another_relation_is_never_replaced(shop):
+    precious = shop.put("out/raw/a.csv", "Oslo")
+    define(shop, DYNAMIC, keys="[]")
+    shop.define("relations: {raw: {kind: file, location: $data/out/raw}}", "raw")
+    with pytest.raises(FlowAssetsError, match="would delete relation 'raw'"):
+        shop.build()
+    assert precious.exists()
+    shop.edit("out/raw", "out/*.parquet", "model/raw.yml")
+    assert shop.build() == {"out": "built"}
+
+
 def test_text_is_written_and_read_line_by_line(shop):
     define(shop, DYNAMIC, keys="[]")
     shop.edit("parquet", "text")

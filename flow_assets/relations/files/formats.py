@@ -17,6 +17,8 @@ from loader.resources import escape_glob
 
 # The short name is not registered in the pyspark package.
 _SPARK_NAMES = {"avro": "org.apache.spark.sql.avro.AvroFileFormat"}
+# Hadoop takes the name of the checksum file of `10:00.csv` for a URL.
+_WITHOUT_CHECKSUMS = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
 KNOWN_FORMATS = ("avro", "binaryFile", "csv", "json", "orc", "parquet", "text", "xml")
 
 
@@ -61,11 +63,19 @@ class Format:
                 raise BuildError(f"{layout.location} holds no files to take the columns from", hint="Add a 'schema'.")
             return empty_frame(execution.spark, [*_without(columns, keys), *keys])
         groups: dict[object, list[Part]] = {}
+        # CSV goes by position, so it matters whether a key that is among the columns is in the files too.
+        keys_in_doubt = (
+            self.name.lower() == "csv" and layout.is_hive and _without(columns or [], keys) != (columns or [])
+        )
         for part in parts:
-            groups.setdefault(part.root if layout.is_hive else tuple(part.values.items()), []).append(part)
+            together = layout.is_hive and not (keys_in_doubt and part.holds_every_column)
+            groups.setdefault(part.root if together else (part.root, *part.values.items()), []).append(part)
         if columns is None and len(parts) > 1 and keys:
             columns = columns_of(self._load(parts, None, None, execution).schema)
-        frames = [self._read_group(group, layout, keys, columns, execution) for group in groups.values()]
+        frames = []
+        for group in groups.values():
+            stored = _without(columns or [], keys) if keys_in_doubt and not group[0].holds_every_column else columns
+            frames.append(self._read_group(group, layout, keys, stored, execution))
         return reduce(lambda left, right: left.unionByName(right), frames)
 
     def _read_group(
@@ -73,7 +83,6 @@ class Format:
     ) -> sql.DataFrame:
         if layout.is_hive and len(parts) > 1:
             assert columns is not None
-            # CSV goes by position, so a key that is also among the columns is left to Spark.
             return self._load(parts, [*columns, *_without(keys, columns)], parts[0].root, ex)
         nested = len(parts) == 1 and len(parts[0].folders) > 1 and not layout.recursive
         frame = self._load(parts, columns, parts[0].folders[0].uri if nested else None, ex)
@@ -87,7 +96,13 @@ class Format:
         self, parts: Sequence[Part], columns: Sequence[Column] | None, base: str | None, execution: Execution
     ) -> sql.DataFrame:
         files = [file for part in parts for file in part.files]
-        reader = execution.spark.read.format(_SPARK_NAMES.get(self.name.lower(), self.name)).options(**self.options)
+        # Spark writes a line break inside quotes, but by default does not read it back.
+        source = (
+            self.defaulting(multiLine="true") if self.name.lower() == "csv" and all(p.is_ours for p in parts) else self
+        )
+        reader = execution.spark.read.format(_SPARK_NAMES.get(self.name.lower(), self.name)).options(**source.options)
+        if any(":" in file.name for file in files):
+            reader = reader.options(**_WITHOUT_CHECKSUMS)
         path_of = execution.files.readable(files)
         stored = columns
         if columns is not None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flow_assets.storage.folders import Folder, descend, matching, matching_below, open_folder
+from flow_assets.storage.manifest import attempt_of
 from flow_assets.storage.store import Store, StoredFile, join
 from loader.entities import Selection
 from loader.errors import ProjectError
@@ -17,6 +18,7 @@ from loader.scope import Scope
 from loader.templating.unknown import placeholder
 
 _OPEN_KEY = re.compile(r"⟦[^⟧]*\*[^⟧]*⟧")
+_UNLIKE = ("2001-02-03T04:05:06", "2012-11-14T15:16:17")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,18 @@ class Part:
     """The location, or the match of its glob, that it was found under."""
     values: Mapping[str, Any]
     folders: Sequence[Folder]
+    is_staged_whole: bool = False
+    """Whether it is the staging of a static write."""
+
+    @property
+    def is_ours(self) -> bool:
+        return all(attempt_of(file.name) for file in self.files)
+
+    @property
+    def holds_every_column(self) -> bool:
+        """A static write of ours does. Otherwise the partition columns are taken to be in the folder's name alone."""
+        manifest = self.folders[0].manifest
+        return self.is_staged_whole or bool(manifest and manifest.build and self.is_ours)
 
     @property
     def files(self) -> list[StoredFile]:
@@ -70,7 +84,19 @@ class Layout:
             )
         literal = {name: escape_glob(value) if isinstance(value, str) else value for name, value in values.items()}
         unset = {key.name: placeholder("*") for key in self.keys if not self.scope.defines(key.name)}
-        return _OPEN_KEY.sub("*", self._rendered(unset | literal))
+        glob = _OPEN_KEY.sub("*", self._rendered(unset | literal))
+        # A time may be spelled over several folders, as in `yyyy/MM/dd`. Two that differ throughout show which.
+        times = [key for key in self.keys if key.is_time and key.name in unset.keys() - literal.keys()]
+        samples = [
+            {key.name: key.parse_exactly(day[:10] if key.type.name == "date" else day) for key in times}
+            for day in _UNLIKE
+        ]
+        paths = [
+            _OPEN_KEY.sub("*", self._rendered(unset | literal | sample)).split("/") for sample in samples if sample
+        ]
+        if not paths or len(paths[0]) == len(glob.split("/")):
+            return glob
+        return "/".join(a if a == b else "*" for a, b in zip(*paths, strict=False))
 
     def _rendered(self, values: Mapping[str, Any]) -> str:
         assert self.pattern is not None

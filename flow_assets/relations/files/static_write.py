@@ -45,7 +45,7 @@ class OneFolder(FileDestination):
 
     def write(self, frame: sql.DataFrame, scratch: str, execution: Execution) -> list[Part]:
         self.relation.file_format.write(frame, execution.files.path(scratch), [])
-        return [Part(scratch, self.values, [open_folder(self.stores.of(scratch), scratch)])]
+        return [Part(scratch, self.values, [open_folder(self.stores.of(scratch), scratch)], is_staged_whole=True)]
 
     def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
         attempt.publish([self.plan(self.folder, staged[0].files, manifest)], self.held_lock)
