@@ -64,6 +64,11 @@ class AssetGraph:
             for partitioning, assets in self.catalog.by_partitioning(job).items()
         ]
 
+    def job_holding(self, job: Job, asset: Asset) -> str:
+        """The name of the first of the job's Dagster jobs that can build the asset."""
+        groups = self.catalog.by_partitioning(job)
+        return self.job_name(job, next(partitioning for partitioning, assets in groups.items() if asset in assets))
+
     def job_name(self, job: Job, partitioning: Partitioning) -> str:
         return self._job_names[job.name, partitioning]
 

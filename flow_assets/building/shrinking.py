@@ -9,10 +9,10 @@ from flow_assets.building.staging import StagedRows
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.relations.destination import Destination, Mode
-from flow_assets.spark import F, sql
+from flow_assets.spark import sql
+from flow_assets.spark.types import column
 from loader.errors import counted
 from loader.partition_names import NULL_PARTITION, folder_name
-from loader.sql import quote
 
 if TYPE_CHECKING:
     from flow_assets.targets.writing import WritingTarget
@@ -55,7 +55,7 @@ def _counts(
 
 def _by_folder(frame: sql.DataFrame, keys: list[str]) -> dict[str, int]:
     counts = {}
-    for *values, count in frame.groupBy(*(F.col(quote(key)) for key in keys)).count().collect():
+    for *values, count in frame.groupBy(*map(column, keys)).count().collect():
         named = zip(keys, (NULL_PARTITION if value is None else value for value in values), strict=True)
         counts["/".join(folder_name(key, value) for key, value in named)] = count
     return counts

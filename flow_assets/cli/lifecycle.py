@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,6 +33,11 @@ only = click.option(
 )
 job_words = click.argument("words", nargs=-1, metavar="[JOB] [KEY=VALUE]...")
 target_words = click.argument("words", nargs=-1, required=True, metavar="NAME[,NAME].. [KEY=VALUE]...")
+
+
+def phase_options(command: Callable[..., Exit]) -> Callable[..., Exit]:
+    """What every command that runs a phase takes."""
+    return force(keep_going(no_lifecycle(lenient(command))))
 
 
 def _job_runs(app: App, words: Sequence[str]) -> JobRuns:
@@ -97,11 +102,8 @@ def job() -> None:
 
 @job.command("build")
 @job_words
-@force
-@keep_going
 @only
-@no_lifecycle
-@lenient
+@phase_options
 @pass_app
 def job_build(app: App, /, words: Sequence[str], no_lifecycle: bool, **options: Any) -> Exit:
     """Build what is out of date.
@@ -113,11 +115,8 @@ def job_build(app: App, /, words: Sequence[str], no_lifecycle: bool, **options: 
 
 @job.command("verify")
 @job_words
-@force
-@keep_going
 @only
-@no_lifecycle
-@lenient
+@phase_options
 @pass_app
 def job_verify(app: App, /, words: Sequence[str], **options: Any) -> Exit:
     """Build, then run the checks on the published data. With -nl, nothing is built or changed."""
@@ -131,10 +130,7 @@ def target() -> None:
 
 @target.command("build")
 @target_words
-@force
-@keep_going
-@no_lifecycle
-@lenient
+@phase_options
 @pass_app
 def target_build(app: App, /, words: Sequence[str], no_lifecycle: bool, **options: Any) -> Exit:
     """Build these targets, and none of those that they read from."""
@@ -144,10 +140,7 @@ def target_build(app: App, /, words: Sequence[str], no_lifecycle: bool, **option
 
 @target.command("verify")
 @target_words
-@force
-@keep_going
-@no_lifecycle
-@lenient
+@phase_options
 @pass_app
 def target_verify(app: App, /, words: Sequence[str], **options: Any) -> Exit:
     """Build these targets, then run their checks on the published data."""

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from flow_assets.errors import StorageError
+from flow_assets.state import keeping_state
 from loader.secrets import redact
 
 _UNLIMITED = 10_000
@@ -72,14 +72,11 @@ class Terminal(logging.Handler):
     def open_log(self, state: Path) -> IO[str] | None:
         """None with -X, which lets everything through to the terminal."""
         if self.log_file is None and not self.verbose:
-            try:
+            with keeping_state(state):
                 (state / "logs").mkdir(parents=True, exist_ok=True)
                 if not (ignore := state / ".gitignore").exists() and state.name == ".flow-assets":
                     ignore.write_text("*\n")
                 self.log_file = (state / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log").open("a")
-            except OSError as error:
-                hint = "Set FLOW_ASSETS_HOME to a folder you can write to."
-                raise StorageError(f"cannot keep state in {state}: {error.strerror}", hint=hint) from error
         return self.log_file
 
     def divert_noise(self, state: Path) -> None:

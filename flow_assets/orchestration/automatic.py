@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from flow_assets.orchestration.resources import ResourceKeys
+from flow_assets.orchestration.resources import run_config
 from flow_assets.watching.cursor import short_hash
 from loader.assets import identifier
 from loader.project import Project
@@ -20,5 +20,4 @@ def dagster_name(project: Project, name: str, role: str) -> str:
 
 def automatic_config(project: Project, trigger: Trigger, parameters: Mapping[str, str]) -> dict[str, Any]:
     share = project.settings.min_share if trigger.min_share is None else trigger.min_share
-    config = {"min_share": float(share), "parameters": dict(parameters)}
-    return {"resources": {ResourceKeys.of(project).run: {"config": config}}}
+    return run_config(project, min_share=float(share), parameters=dict(parameters))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from flow_assets.errors import StorageError
 from flow_assets.metrics.recorded import instance_folder
+from flow_assets.spark.session import machine_memory
+from flow_assets.state import keeping_state
 from loader.project import Project
 
 _CORES_PER_RUN, _MEMORY_PER_RUN = 2, 4 * 1024**3
@@ -14,8 +15,7 @@ _CORES_PER_RUN, _MEMORY_PER_RUN = 2, 4 * 1024**3
 
 def runs_that_fit() -> int:
     """Each run has a Spark of its own."""
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return max(1, min((os.cpu_count() or 1) // _CORES_PER_RUN, memory // _MEMORY_PER_RUN, 4))
+    return max(1, min((os.cpu_count() or 1) // _CORES_PER_RUN, machine_memory() // _MEMORY_PER_RUN, 4))
 
 
 def prepare_instance(project: Project) -> Path:
@@ -26,15 +26,10 @@ def prepare_instance(project: Project) -> Path:
         "nux": {"enabled": False},
         "concurrency": {"runs": {"max_concurrent_runs": runs_that_fit()}},
     }
-    try:
+    with keeping_state(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if not os.environ.get("DAGSTER_HOME") and not (folder / "dagster.yaml").exists():
             draft = folder / f".dagster.yaml.{os.getpid()}"
             draft.write_text(yaml.safe_dump(settings))
             draft.replace(folder / "dagster.yaml")
-    except OSError as error:
-        raise StorageError(
-            f"cannot keep state in {folder}: {error.strerror}",
-            hint="Set FLOW_ASSETS_HOME to a folder you can write to.",
-        ) from error
     return folder

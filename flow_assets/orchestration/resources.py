@@ -37,6 +37,11 @@ class ResourceKeys:
         return cls(*(f"{identifier(project.name)}_{role}" for role in ("run", "spark", "s3")))
 
 
+def run_config(project: Project, **settings: object) -> dict[str, Any]:
+    """`settings` are those of `run_resource`."""
+    return {"resources": {ResourceKeys.of(project).run: {"config": settings}}}
+
+
 def run_resource(parameters: Mapping[str, str | None], lenient: bool) -> dg.ResourceDefinition:
     """`parameters` has the description of each job parameter."""
     fields = {name: dg.Field(dg.Any, is_required=False, description=as_text(text)) for name, text in parameters.items()}

@@ -2,7 +2,6 @@
 
 import fcntl
 from collections.abc import Sequence
-from typing import Any
 
 import dagster as dg
 
@@ -11,7 +10,7 @@ from flow_assets.orchestration.automatic import TRIGGER_TAG
 from flow_assets.orchestration.body import Caller
 from flow_assets.orchestration.definitions import asset_graph, definitions, quietly
 from flow_assets.orchestration.instance import prepare_instance
-from flow_assets.orchestration.resources import ResourceKeys
+from flow_assets.orchestration.resources import run_config
 from loader.assets import JOB_TAG
 from loader.catalog import Catalog
 from loader.jobs import Job
@@ -41,10 +40,11 @@ class Launcher:
         # Stored, so that the run can be repeated from the UI. A secret shows as a mask, and is left out.
         shown = leading.report().parameters.items()
         parameters = {name: text for name, text in shown if MASK not in text and name not in partitioning.names}
-        config: dict[str, Any] = {"force": force, "lenient": self.lenient, "parameters": parameters}
         with quietly():
             result = self._job(job, leading).execute_in_process(
-                run_config={"resources": {ResourceKeys.of(self.graph.catalog.project).run: {"config": config}}},
+                run_config=run_config(
+                    self.graph.catalog.project, force=force, lenient=self.lenient, parameters=parameters
+                ),
                 instance=self.instance,
                 partition_key=partition,
                 asset_selection=[self.graph.key(step.asset.name) for step in steps],
@@ -56,8 +56,6 @@ class Launcher:
         return result.success
 
     def _job(self, job: Job, leading: Step) -> dg.JobDefinition:
-        groups = self.graph.catalog.by_partitioning(job)
         if not job.name:
             return self.definitions.resolve_implicit_global_asset_job_def()
-        partitioning = next(p for p, assets in groups.items() if leading.asset in assets)
-        return self.definitions.resolve_job_def(self.graph.job_name(job, partitioning))
+        return self.definitions.resolve_job_def(self.graph.job_holding(job, leading.asset))

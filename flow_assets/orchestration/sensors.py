@@ -80,8 +80,7 @@ class _Sensor:
 
     def _job_name(self, asset: str) -> str:
         reader = self.network.readers[asset]
-        groups = self.graph.catalog.by_partitioning(reader.job)
-        return self.graph.job_name(reader.job, next(p for p, assets in groups.items() if reader.asset in assets))
+        return self.graph.job_holding(reader.job, reader.asset)
 
     def _evaluate(self, context: dg.SensorEvaluationContext) -> dg.SensorResult:
         try:

@@ -40,6 +40,10 @@ def is_remote(config: Mapping[str, str]) -> bool:
     return "spark.remote" in config or "SPARK_REMOTE" in os.environ
 
 
+def machine_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
 def start_settings(name: str, config: Mapping[str, str], state: Path) -> dict[str, str]:
     if is_remote(config):
         return build_settings(config)
@@ -47,11 +51,10 @@ def start_settings(name: str, config: Mapping[str, str], state: Path) -> dict[st
     # An installed Spark has defaults of its own, which may name a cluster.
     installed = any(variable in os.environ for variable in ("SPARK_HOME", "SPARK_CONF_DIR"))
     if config.get("spark.master", "" if installed else "local").startswith("local"):
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
         defaults |= {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
-            "spark.driver.memory": f"{min(8, max(1, memory // 4 // _GIB))}g",
+            "spark.driver.memory": f"{min(8, max(1, machine_memory() // 4 // _GIB))}g",
             "spark.ui.enabled": "false",
             "spark.sql.warehouse.dir": str(state / "warehouse"),
         }

@@ -87,8 +87,8 @@ class FileDestination(Destination):
             folder.checked()
         if not any(part.files for part in parts):
             return None
-        columns, record = self.relation.data_columns(execution), self.published().record
-        if columns is None and record:
+        columns = self.relation.data_columns(execution)
+        if columns is None and (record := self.published().record):
             keys = {key.name for key in self.layout.keys}
             columns = [Column(c.name, c.field_type()) for c in record.columns if c.name not in keys]
         return self.read_as_stored(parts, columns, execution)
