@@ -13,7 +13,10 @@ from loader.kinds import Kinds
 from loader.project import Overrides, Project
 
 ENTRY_POINT_GROUP = "flow_assets.kinds"
-_PACKAGES = ("schemas", "checks", "relations", "mappings", "targets")
+_PACKAGES = (
+    "schemas", "checks", "connections", "relations", "mappings", "datasets", "assertions", "measures", "targets",
+    "hooks", "sinks",
+)  # fmt: skip
 
 
 def _modules() -> Iterator[ModuleType]:

@@ -8,6 +8,7 @@ from loader.errors import Cycle, ProjectError, located, suggest
 from loader.field_types import Column
 from loader.kinds import Entity
 from loader.models import Mark, Model, Value, walk
+from loader.phases import Phase
 from loader.references import Ref
 from loader.resources import Resource
 from loader.scalars import Key, Range
@@ -117,10 +118,13 @@ class Target(Entity):
         """The partition of a relation that this target writes."""
         return None
 
+    def phases(self) -> set[Phase]:
+        """Those in which the target has anything to do."""
+        return {Phase.BUILD}
+
     @property
     def is_asset(self) -> bool:
-        """Whether a build has anything to do here."""
-        return True
+        return Phase.BUILD in self.phases()
 
     def provides(self) -> list[Resource]:
         return written.resources() if (written := self.written()) else []

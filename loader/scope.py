@@ -9,6 +9,7 @@ from loader.errors import Cycle, Missing, ProjectError, Undecided, located, sugg
 from loader.jobs import Arguments, Job
 from loader.kinds import Entity
 from loader.reading import Reader
+from loader.resources import normalize_uri
 from loader.secrets import remember_if_secret
 from loader.templating import Members, TextValue, Undefined, render
 from loader.templating.objects import PREDEFINED
@@ -41,6 +42,10 @@ class Scope:
 
     def render(self, template: str) -> str:
         return render(template, self)
+
+    def uri(self, location: str) -> str:
+        """The one spelling of a place that holds data. Every kind's paths go through here."""
+        return normalize_uri(location.strip(), self.project.config.get("spark.hadoop.fs.defaultFS"))
 
     def with_values(self, values: Mapping[str, object]) -> "Scope":
         return Scope(self.project, self.variables, {**self.arguments, **values}, self.job, self.force)

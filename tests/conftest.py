@@ -35,14 +35,22 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session")
 def connect_port():
-    return free_port()
+    return int(os.environ.get("TEST_SPARK_PORT") or free_port())
 
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory, connect_port):
-    """The one Spark of the test run. It is a Spark Connect server too, for the tests' child processes."""
+    """The one Spark of the test run. It is a Spark Connect server too, for the tests' child processes.
+
+    With TEST_SPARK_PORT, it is the Connect server that already listens there.
+    """
     from pyspark.sql import SparkSession
 
+    if "TEST_SPARK_PORT" in os.environ:
+        session = SparkSession.builder.remote(f"sc://127.0.0.1:{connect_port}").getOrCreate()
+        yield session
+        session.stop()
+        return
     settings = {
         "spark.master": "local[2]",
         "spark.driver.memory": "3g",

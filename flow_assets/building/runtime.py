@@ -20,13 +20,17 @@ from loader.resources import ResourceIndex
 
 
 class Progress:
-    """Is told how builds go. This one tells nobody."""
+    """Is told how builds go. This one passes on only results."""
 
     def phase(self, report: BuildReport, name: str) -> None: ...
 
     def transferring(self, transfer: Transfer) -> None: ...
 
     def finished(self, report: BuildReport) -> None: ...
+
+    def show(self, text: str) -> None:
+        """A result that a target is there to print."""
+        print(text)
 
 
 @dataclass

@@ -71,6 +71,12 @@ class TerminalProgress(Progress):
 
     def doing(self, text: str) -> None:
         self._doing = printable(text)
+        # A short stage would fall between two of the timed redraws.
+        if self._live.is_started:
+            self._live.refresh()
+
+    def show(self, text: str) -> None:
+        self.terminal.print(text)
 
     def phase(self, report: BuildReport, name: str) -> None:
         if name not in _DOING:

@@ -1,10 +1,12 @@
-"""What one build of one partition did."""
+"""What one phase of one target did, for one partition."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from flow_assets.records import Finding, StoredColumn
 from loader.errors import FlowAssetsError
+from loader.phases import Phase
+from loader.resources import Resource
 
 
 class Status(StrEnum):
@@ -12,13 +14,27 @@ class Status(StrEnum):
     SKIPPED = "skipped"
     VERIFIED = "verified"
     """The published rows were checked, and not written again."""
+    CREATED = "created"
+    TRUNCATED = "truncated"
+    DESTROYED = "destroyed"
+    WITH_ERRORS = "passed with errors"
+    """Something failed that was declared not to fail the run."""
     FAILED = "failed"
     CANCELLED = "cancelled"
     NOT_RUN = "not run"
 
     @property
     def is_good(self) -> bool:
-        return self in (Status.BUILT, Status.SKIPPED, Status.VERIFIED)
+        return self not in (Status.FAILED, Status.CANCELLED, Status.NOT_RUN)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A value from a `measure` target or an `observe` mapping."""
+
+    name: str
+    value: float
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -28,6 +44,7 @@ class BuildReport:
     target: str
     partition: str | None = None
     parameters: dict[str, str] = field(default_factory=dict)
+    phase: Phase = Phase.BUILD
     status: Status = Status.NOT_RUN
     reason: str = ""
     uri: str | None = None
@@ -39,8 +56,11 @@ class BuildReport:
     columns: list[StoredColumn] = field(default_factory=list)
     input_columns: dict[str, list[str]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
-    """By phase."""
+    """By stage of the work."""
+    emptied: list[Resource] = field(default_factory=list)
+    """The places whose data was removed, so that Dagster can show them as missing."""
     error: FlowAssetsError | None = None
 
     @property

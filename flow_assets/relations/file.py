@@ -27,7 +27,7 @@ from loader.entities import Selection
 from loader.errors import counted, suggest
 from loader.field_types import STRING, Column
 from loader.models import Mark
-from loader.resources import Resource, normalize_uri
+from loader.resources import Resource
 from loader.templating.unknown import is_unknown, readable
 
 _UNPARSED = "_unparsed_row"
@@ -75,10 +75,7 @@ class FileRelation(PartitionedRelation):
     @cached_property
     def layout(self) -> Layout:
         recursive = (self.file_format.option("recursiveFileLookup") or "").lower() == "true"
-        default = self.scope.project.config.get("spark.hadoop.fs.defaultFS")
-        return Layout(
-            normalize_uri(self.location.strip(), default), self.partitions, self.pattern, self.scope, recursive
-        )
+        return Layout(self.scope.uri(self.location), self.partitions, self.pattern, self.scope, recursive)
 
     def technologies(self) -> set[str]:
         return ({self.format.lower()} & set(KNOWN_FORMATS)) | ({scheme_of(self.layout.location)} - {"file"})

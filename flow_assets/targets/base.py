@@ -11,6 +11,7 @@ from flow_assets.lineage.tracer import Tracer
 from flow_assets.metrics.report import BuildReport
 from loader import entities
 from loader.models import Mark, Model
+from loader.phases import Phase
 
 if TYPE_CHECKING:
     from flow_assets.storage.stores import Stores
@@ -21,6 +22,8 @@ class TargetDocumentation(Model):
 
 
 class Target(entities.Target):
+    """A kind names its `phases`, and has a method for each."""
+
     documentation: Annotated[TargetDocumentation | None, Mark.COSMETIC] = None
 
     @property
@@ -34,6 +37,25 @@ class Target(entities.Target):
         """The columns of the rows that are written. By default, nothing is claimed."""
         return UNKNOWN
 
+    def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
+        """Why a phase other than build has nothing to do now. Starts no Spark and changes nothing.
+
+        `self.scope.force` tells whether the run is forced.
+        """
+        return None
+
+    @property
+    def is_created_by_building(self) -> bool:
+        """Whether a build needs no create phase before it."""
+        return False
+
+    def gate(self, runtime: Runtime, report: BuildReport) -> None:
+        """The validate phase: raise to keep the job from building."""
+        raise NotImplementedError
+
+    def create(self, runtime: Runtime, report: BuildReport) -> None:
+        raise NotImplementedError
+
     def decide(self, runtime: Runtime) -> Decision:
         """What `build` would do now. Starts no Spark and changes nothing."""
         raise NotImplementedError
@@ -44,4 +66,10 @@ class Target(entities.Target):
 
     def verify(self, runtime: Runtime, report: BuildReport) -> None:
         """Check what is published, and change nothing."""
+        raise NotImplementedError
+
+    def truncate(self, runtime: Runtime, report: BuildReport) -> None:
+        raise NotImplementedError
+
+    def destroy(self, runtime: Runtime, report: BuildReport) -> None:
         raise NotImplementedError

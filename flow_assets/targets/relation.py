@@ -9,6 +9,7 @@ from flow_assets.spark import sql
 from flow_assets.targets.writing import WritingTarget
 from loader.entities import Mapping, Read, Relation
 from loader.errors import located
+from loader.phases import Phase
 from loader.references import Ref
 
 
@@ -30,9 +31,8 @@ class RelationTarget(WritingTarget):
     partition: dict[str, str] = {}
     """A value for every partition column. With none, the rows' own values decide."""
 
-    @property
-    def is_asset(self) -> bool:
-        return self.mapping is not None
+    def phases(self) -> set[Phase]:
+        return super().phases() - (set() if self.mapping else {Phase.BUILD, Phase.TRUNCATE})
 
     def output(self) -> Read:
         with located(self.origin.location, self.label):

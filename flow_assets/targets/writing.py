@@ -23,6 +23,7 @@ from flow_assets.verifying.rules import Rule
 from loader.entities import Read, mappings_named_in, upstream_mappings
 from loader.errors import ProjectError, located
 from loader.models import Mark
+from loader.phases import Phase
 from loader.resources import Resource
 
 _DEFAULTS = "flowman.default.target."
@@ -48,6 +49,9 @@ class WritingTarget(Target):
     @property
     def sink(self) -> Relation:
         return cast(Relation, self.output().relation)
+
+    def phases(self) -> set[Phase]:
+        return set(Phase) - {Phase.VALIDATE}
 
     def written(self) -> Read | None:
         return self.output() if self.is_asset else None

@@ -1,0 +1,1 @@
+"""Takes targets through their phases. Free of Dagster."""
