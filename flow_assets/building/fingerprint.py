@@ -42,10 +42,19 @@ def fingerprint(target: WritingTarget, inputs: Inputs) -> Fingerprint:
     if rejecting:
         definitions["the rejecting checks"] = digest([_rules(rejecting), list(map(str, unforced.provides()))])
     other_sides = [read for rule in rejecting for read in rule.check.reads() if read.relation is not unforced.sink]
+    return _fingerprint(target, definitions, target.reads() + other_sides, inputs)
+
+
+def fingerprint_of_reading(target: Target, reads: list[Read], inputs: Inputs) -> Fingerprint:
+    """For a target that writes nothing."""
+    return _fingerprint(target, definition_digests(target), reads, inputs)
+
+
+def _fingerprint(target: Target, definitions: dict[str, str], reads: list[Read], inputs: Inputs) -> Fingerprint:
     settings = result_settings(target.scope.project.config)
     return Fingerprint(
         definitions=definitions,
-        inputs={_label(read): _state(inputs.snapshot(read).versions) for read in target.reads() + other_sides},
+        inputs={_label(read): _state(inputs.snapshot(read).versions) for read in reads},
         settings={key: digest(value) for key, value in settings.items() if not is_secret_name(key)},
     )
 

@@ -47,6 +47,8 @@ class Runtime:
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
     min_share: float = 0.0
     """The share of its rows that a partition has to keep. Set for automatic runs."""
+    keeps_state: bool = True
+    """False in a test, which neither uses nor changes what the state folder remembers."""
 
     def execution(self, inputs: Inputs | None = None) -> Execution:
         return Execution(self.project, inputs or Inputs(self.stores), self.start_spark, self.lenient)

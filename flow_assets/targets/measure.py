@@ -1,0 +1,39 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.measures.base import Measure
+from flow_assets.metrics.report import BuildReport
+from flow_assets.spark.errors import attributed
+from flow_assets.targets.judging import JudgingTarget
+
+
+class MeasureTarget(JudgingTarget):
+    """Takes metrics from the data, after the build.
+
+    Each metric has the labels `name` (the measure's), `category`, `kind`, `phase`, `namespace`, `project` and
+    `version`, and those under `metadata`. The target is skipped while its definitions and its data stay the same.
+
+    ```yaml
+    kind: measure
+    measures:
+      census:
+        kind: sql
+        query: SELECT count(*) AS inhabitants, avg(age) AS mean_age FROM people
+    ```
+    """
+
+    kind: Literal["measure"]
+    measures: dict[str, Measure] = {}
+    """By name."""
+
+    def judge(self, execution: Execution, report: BuildReport) -> None:
+        project = self.scope.project
+        where = {"namespace": project.namespace.name, "project": project.name, "version": project.version or ""}
+        for name, measure in self.measures.items():
+            about = {"name": name, "category": measure.category, "kind": measure.kind, "phase": self.phase.name}
+            labels = self.labels | measure.labels | where | about
+            with attributed(measure.origin):
+                report.measurements += [replace(m, labels=labels | m.labels) for m in measure.take(execution)]
