@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from loader.errors import Location, ProjectError
 from loader.models import Value
@@ -23,6 +24,10 @@ class Assignment(Value):
         if not equals or not name.strip():
             raise ProjectError(f"'{text}' is not of the form key=value", location=location)
         return cls(name.strip(), value.strip().removeprefix('"').removesuffix('"'), location)
+
+    @classmethod
+    def written_as(cls, *type_arguments: Any) -> object:
+        return str
 
     @classmethod
     def from_yaml(cls, node: Node, reader: Reader) -> "Assignment":

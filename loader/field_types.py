@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from loader.errors import ProjectError, suggest
 from loader.models import Mark, Model, Value
@@ -63,6 +63,10 @@ class FieldType(Value):
     @classmethod
     def map(cls, key: "FieldType", value: "FieldType", contains_null: bool = True) -> "FieldType":
         return cls("map", members=(Column("key", key, False), Column("value", value, contains_null)))
+
+    @classmethod
+    def written_as(cls, *type_arguments: Any) -> object:
+        return str | _Container
 
     @classmethod
     def from_yaml(cls, node: Node, reader: Reader) -> "FieldType | None":

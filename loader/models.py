@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import Enum, StrEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -32,6 +33,14 @@ class AlsoSpelled:
 
 
 @dataclass(frozen=True)
+class ReadAs:
+    """What the `Node`s of a field are read as later, for editors and the reference; give it through `Annotated`."""
+
+    shape: object
+    """An annotation, the name of a category, or the `module:name` of a model that cannot be imported here."""
+
+
+@dataclass(frozen=True)
 class Origin:
     """Where a definition was written, and the scope that it was rendered in."""
 
@@ -50,6 +59,11 @@ class Value:
     def __get_pydantic_core_schema__(cls, source: object, handler: object) -> core_schema.CoreSchema:
         # It has read itself, so Pydantic need not look inside.
         return core_schema.is_instance_schema(cls)
+
+    @classmethod
+    def written_as(cls, *type_arguments: Any) -> object:
+        """An annotation for the YAML that `from_yaml` takes, for editors and the reference. `object` is anything."""
+        return str if issubclass(cls, str | int | float | timedelta) else object
 
     def fingerprint(self) -> object:
         """What about this value changes results, as JSON data."""

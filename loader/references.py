@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 from urllib.parse import unquote, urlsplit
 
 from loader.errors import Undecided, located
@@ -23,6 +23,10 @@ class Ref(Value, Generic[E]):
 
     def __init__(self, category: str, text: str, origin: Origin, inline: Entity | None = None) -> None:
         self.category, self.text, self.origin, self.inline = category, text, origin, inline
+
+    @classmethod
+    def written_as(cls, *type_arguments: Any) -> object:
+        return str | type_arguments[0]
 
     @classmethod
     def from_yaml(cls, node: Node, reader: Reader, base: type[Entity]) -> "Ref[E] | None":
@@ -58,6 +62,10 @@ class ProjectFile(Value):
 
     text: str
     origin: Origin
+
+    @classmethod
+    def written_as(cls, *type_arguments: Any) -> object:
+        return str
 
     @classmethod
     def from_yaml(cls, node: Node, reader: Reader) -> "ProjectFile | None":

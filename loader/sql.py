@@ -39,6 +39,10 @@ class Sql(Value):
     origin: Origin
 
     @classmethod
+    def written_as(cls, *type_arguments: Any) -> object:
+        return str
+
+    @classmethod
     def from_yaml(cls, node: Node, reader: Reader) -> Self | None:
         text = reader.text(node).strip()
         return cls(text, reader.origin(node)) if text else None

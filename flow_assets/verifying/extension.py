@@ -23,6 +23,10 @@ class PythonName(Value):
     origin: Origin
 
     @classmethod
+    def written_as(cls, *type_arguments: Any) -> object:
+        return str
+
+    @classmethod
     def from_yaml(cls, node: Node, reader: Reader) -> Self | None:
         text = reader.text(node).strip()
         module, _, attribute = text.rpartition(":")
