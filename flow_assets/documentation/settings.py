@@ -1,0 +1,94 @@
+"""`documentation.yml`: what to gather, and where to write it."""
+
+import re
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from loader.errors import Location, located
+from loader.jobs import compiled
+from loader.models import Model
+from loader.reading import Reader
+from loader.scope import Scope
+from loader.yaml_reader import Node, read_yaml
+
+FILE_NAME = "documentation.yml"
+COLLECTORS = ("relations", "mappings", "targets", "lineage", "checks")
+TEMPLATES = ("html", "html+css", "text")
+
+
+class Collector(Model):
+    """One thing to gather."""
+
+    kind: Literal["relations", "mappings", "targets", "lineage", "checks"]
+    """`lineage` and `checks` add to what the other three gather."""
+
+
+class Generator(Model):
+    """One output. Its patterns are regular expressions for the whole of `name` or `project/name`."""
+
+    kind: Literal["file"]
+    location: str
+    """A local folder. What an earlier run wrote there is replaced; a folder that holds anything else is refused."""
+    template: str = "html"
+    """`html` (pages that each hold their style), `html+css` (pages and one style sheet) or `text`."""
+    include_relations: list[str] = [".*"]
+    exclude_relations: list[str] = []
+    include_mappings: list[str] = [".*"]
+    exclude_mappings: list[str] = []
+    include_targets: list[str] = [".*"]
+    exclude_targets: list[str] = []
+
+    def validate_definition(self) -> None:
+        if self.template not in TEMPLATES:
+            raise self.error(
+                f"the template '{self.template}' is not supported, nor is any folder of templates",
+                f"Use one of {', '.join(TEMPLATES)}.",
+            )
+        if not self.location.strip():
+            raise self.error("'location' is empty", "Name a folder for the documentation.")
+        for category in ("relation", "mapping", "target"):
+            for patterns in self._patterns(category):
+                list(map(compiled, patterns))
+
+    def _patterns(self, category: str) -> tuple[list[str], list[str]]:
+        return getattr(self, f"include_{category}s"), getattr(self, f"exclude_{category}s")
+
+    def shows(self, category: str, name: str) -> bool:
+        names = (name.rpartition("/")[2], name if "/" in name else f"{self.scope.project.name}/{name}")
+        included, excluded = (
+            any(re.fullmatch(pattern, name) for pattern in patterns for name in names)
+            for patterns in self._patterns(category)
+        )
+        return included and not excluded
+
+    @property
+    def folder(self) -> Path:
+        location = self.location.strip()
+        if (scheme := urlsplit(location).scheme) not in ("", "file"):
+            raise self.error(f"documentation cannot be written to '{location}'", "Name a local folder, and upload it.")
+        return Path(unquote(location.removeprefix("file:").removeprefix("//")) if scheme else location).absolute()
+
+
+class DocumentationSettings(Model):
+    collectors: list[Collector] = []
+    generators: list[Generator] = []
+
+
+def project_settings(scope: Scope) -> DocumentationSettings:
+    """Those of the project's file. Without one: everything, as HTML in the project's folder."""
+    file = scope.project.basedir / FILE_NAME
+    reader = Reader(scope.project.kinds, scope)
+    if file.exists():
+        return reader.model(DocumentationSettings, read_yaml(file, may_be_empty=True))
+    at = Location(str(scope.project.file), 1)
+
+    def node(**entries: str) -> Node:
+        return Node({key: Node(value, at) for key, value in entries.items()}, at)
+
+    defaults = {
+        "collectors": Node([node(kind=kind) for kind in COLLECTORS], at),
+        "generators": node(kind="file", location="${project.basedir}/generated-documentation"),
+    }
+    with located(at):
+        return reader.model(DocumentationSettings, Node(defaults, at))

@@ -1,0 +1,1 @@
+"""What is made from the models: the JSON Schema for editors, and the reference pages."""
