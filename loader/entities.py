@@ -30,6 +30,11 @@ class Schema(Entity):
         return None
 
 
+class Connection(Entity):
+    category: ClassVar[str] = "connection"
+    default_kind: ClassVar[str | None] = "jdbc"
+
+
 class Relation(Entity):
     category: ClassVar[str] = "relation"
 

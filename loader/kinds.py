@@ -1,11 +1,13 @@
 """Entities, and the registry that finds an entity's model from its `kind`."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from types import ModuleType
-from typing import Annotated, ClassVar, Literal, get_args, get_origin
+from typing import Annotated, ClassVar, Literal, Self, get_args, get_origin
 
-from loader.errors import ProjectError, suggest
+from loader.errors import Location, ProjectError, suggest
+from loader.lacking_kinds import LACKING
 from loader.models import Mark, Model
 
 
@@ -40,6 +42,21 @@ class Entity(Model):
     def labels(self) -> dict[str, str]:
         return self.metadata.labels if self.metadata else {}
 
+    def resolved(self) -> "Entity":
+        """What the definition stands for, once it is read. A kind may give another entity of its category."""
+        return self
+
+    def overlaid(self, values: Mapping[str, object], location: Location) -> Self:
+        """A copy that is defined at `location`, with those `values` that are no defaults. Lists add to its own."""
+        fields, merged = type(self).model_fields, self.fields_without()
+        for name, value in values.items():
+            if value != fields[name].default:
+                merged[name] = [*merged[name], *value] if isinstance(value, list) and merged[name] else value
+        copy = self.model_construct(self.model_fields_set | set(values), **merged)
+        copy._origin = replace(self.origin, location=location)
+        copy.validate_definition()
+        return copy
+
 
 class Kinds:
     """The kinds that a project may use."""
@@ -62,7 +79,14 @@ class Kinds:
     def of(self, category: str) -> dict[str, type[Entity]]:
         return self._models.get(category, {})
 
+    def base(self, category: str) -> type[Entity]:
+        """The class that all kinds of the category derive from."""
+        for model in self.of(category).values():
+            return next(c for c in model.__mro__ if issubclass(c, Entity) and "category" in vars(c))
+        raise ProjectError(f"no {category} kind is installed")
+
     def find(self, category: str, kind: str) -> type[Entity]:
         if kind not in self.of(category):
-            raise ProjectError(f"the {category} kind '{kind}' is not supported", hint=suggest(kind, self.of(category)))
+            hint = LACKING.get(category, {}).get(kind) or suggest(kind, self.of(category))
+            raise ProjectError(f"the {category} kind '{kind}' is not supported", hint=hint)
         return self.of(category)[kind]

@@ -1,8 +1,7 @@
 """Loads a project's files. Entities stay unrendered until a `Scope` asks for them."""
 
-import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,36 +19,22 @@ from loader.errors import (
     raise_all,
     suggest,
 )
+from loader.imports import Import, project_file_at
 from loader.jobs import Arguments, Job, JobDefinition, inherit
 from loader.kinds import Kinds
 from loader.models import Mark, Model
+from loader.modules import ConnectedLayer, Layer, Module, Profile, module_files, read_sections, repeated_names
+from loader.namespace import Namespace, read_local_layer, read_namespace
 from loader.reading import Reader
+from loader.run import Run
 from loader.scope import CATEGORIES, Scope
 from loader.secrets import remember_if_secret
 from loader.settings import Settings
+from loader.templates import check_template_keys
 from loader.templating import to_text
 from loader.yaml_reader import Node, read_yaml
 
-log = logging.getLogger(__name__)
-
-
-class Layer(Model):
-    """Variables and settings from one source, such as a profile."""
-
-    environment: list[Assignment] = []
-    config: list[Assignment] = []
-
-
-class Profile(Layer):
-    enabled: str | None = None
-
-
-class Module(Layer):
-    profiles: dict[str, Profile] = {}
-    relations: dict[str, Node] = {}
-    mappings: dict[str, Node] = {}
-    targets: dict[str, Node] = {}
-    jobs: dict[str, Node] = {}
+_DEFINED = ("relation", "mapping", "target", "job", "test", "connection", "template")
 
 
 class ProjectFileContent(Model):
@@ -57,6 +42,7 @@ class ProjectFileContent(Model):
     version: str | None = None
     description: str | None = None
     modules: list[Annotated[str, Mark.VERBATIM]] = []
+    imports: list[Import] = []
 
 
 @dataclass(frozen=True)
@@ -80,7 +66,7 @@ class Overrides:
 
 
 class Project:
-    """A loaded project.
+    """A loaded project, with those that it imports.
 
     Raises `ProjectError` with every mistake that shows without variables. With `errors`, it
     appends them there and keeps the definitions that are sound.
@@ -92,87 +78,132 @@ class Project:
         kinds: Kinds,
         overrides: Overrides | None = None,
         errors: list[FlowAssetsError] | None = None,
+        imported: "tuple[Project, Import] | None" = None,
     ) -> None:
-        self.file = _find_project_file(Path(path))
+        self.file = _find_project_file(Path(os.path.abspath(path)))
         self.basedir = self.file.parent
         self.kinds = kinds
         self.overrides = overrides or Overrides()
-        header = Reader(kinds).model(ProjectFileContent, read_yaml(self.file))
+        self.imported = imported
+        """The project that imports this one, and how."""
+        self.top: Project = imported[0].top if imported else self
+        """The project that was opened."""
+        reader = Reader(kinds)
+        self._header = header = reader.model(ProjectFileContent, read_yaml(self.file))
         self.name, self.version, self.description = header.name, header.version, header.description
-        self.definitions: dict[str, dict[str, Node]] = {category: {} for category in [*CATEGORIES, "job"]}
+        self.namespace: Namespace = self.top.namespace if imported else read_namespace(reader)
+        self._local: Layer = self.top._local if imported else read_local_layer(reader)
+        self.imports: dict[str, Project] = {}
+        """By name. The top project has them all, also those that its imports import."""
         self._jobs: dict[str, Job] = {}
         problems = [] if errors is None else errors
         unreadable: list[FlowAssetsError] = []
-        modules = [module for file in self._module_files(header) for module in self._sections(file, unreadable)]
-        problems += unreadable
+        files = module_files(self.file, header.modules, header.origin.location)
+        modules = [module for file in files for module in read_sections(file, reader, unreadable)]
+        problems += [*unreadable, *repeated_names(modules, _DEFINED)]
         self.is_complete = not unreadable
-        """Whether every module could be read. If not, a name that seems missing may be defined there."""
-        self._collect_definitions(modules, problems)
-        self._layers = self._active_layers(modules, problems)
+        """Whether every module and import could be read. If not, a name that seems missing may be defined there."""
+        self.profiles = {name: profile for module in modules for name, profile in module.profiles.items()}
+        self._layers: list[ConnectedLayer] = [
+            self.namespace, *self._active(self.namespace.profiles), *modules, *self._active(self.profiles),
+        ]  # fmt: skip
+        self.definitions = self._collect_definitions(modules, problems)
+        if not imported:
+            self._load_imports(problems)
+            problems += self._unknown_profiles()
         if errors is None:
             raise_all(problems)
 
-    def _sections(self, file: Path, errors: list[FlowAssetsError]) -> list[Module]:
-        """Each top-level key is read alone, so that a mistake in one hides none in the others."""
-        sections = []
-        with collected(errors):
-            for key, node in read_yaml(file).entries().items():
-                with collected(errors):
-                    sections.append(Reader(self.kinds).model(Module, Node({key: node}, node.location)))
-        return sections
+    def _active(self, profiles: dict[str, Profile]) -> list[Profile]:
+        return [profiles[name] for name in self.overrides.profiles if name in profiles]
 
-    def _module_files(self, header: ProjectFileContent) -> list[Path]:
-        files: list[Path] = []
-        for name in header.modules:
-            path = Path(os.path.abspath(self.basedir / name))
-            if path.is_dir():
-                found = (f for f in path.iterdir() if f.suffix in (".yml", ".yaml") and not f.name.startswith("."))
-                files += sorted(f for f in found if f.is_file() and f not in (self.file, self.basedir / "assets.yml"))
-            elif path.exists():
-                files.append(path)
-            else:
-                log.warning("%s: the module '%s' does not exist", header.origin.location, name)
-        return list(dict.fromkeys(files))
+    def _unknown_profiles(self) -> list[FlowAssetsError]:
+        known = [*self.namespace.profiles, *self.profiles, *(n for p in self.imports.values() for n in p.profiles)]
+        unknown = (name for name in self.overrides.profiles if name not in known)
+        return [Missing(f"there is no profile '{name}'", hint=suggest(name, known)) for name in unknown]
 
-    def _collect_definitions(self, modules: list[Module], problems: list[FlowAssetsError]) -> None:
-        for category, definitions in self.definitions.items():
-            named = [(name, node) for module in modules for name, node in getattr(module, f"{category}s").items()]
-            problems += _defined_twice(category, [(name, node.location) for name, node in named])
-            for name, node in named:
-                definitions[name] = node
+    def _collect_definitions(
+        self, modules: list[Module], problems: list[FlowAssetsError]
+    ) -> dict[str, dict[str, Node]]:
+        definitions: dict[str, dict[str, Node]] = {category: {} for category in _DEFINED}
+        for category, named in definitions.items():
+            for name, node in (entry for module in modules for entry in getattr(module, f"{category}s").items()):
+                named[name] = node
+                reader = Reader(self.kinds, entity=f"{category} '{self.qualified(name)}'", keys_only=True)
                 with collected(problems):
-                    reader = Reader(self.kinds, entity=f"{category} '{name}'", keys_only=True)
-                    reader.model(CATEGORIES.get(category, JobDefinition), node)
+                    if category == "template":
+                        check_template_keys(node, reader)
+                    elif category != "test":
+                        reader.model(CATEGORIES.get(category, JobDefinition), node)
+        definitions["connection"] = {name: node for layer in self._layers for name, node in layer.connections.items()}
+        return definitions
 
-    def _active_layers(self, modules: list[Module], problems: list[FlowAssetsError]) -> list[Layer]:
-        """Weakest first."""
-        profiles = [entry for module in modules for entry in module.profiles.items()]
-        problems += _defined_twice("profile", [(name, profile.origin.location) for name, profile in profiles])
-        problems += _defined_twice("variable", [(a.name, a.location) for m in modules for a in m.environment])
-        problems += _defined_twice("setting", [(a.name, a.location) for m in modules for a in m.config])
-        known = dict(profiles)
-        for name in self.overrides.profiles:
-            if name not in known:
-                problems.append(Missing(f"there is no profile '{name}'", hint=suggest(name, known)))
-        return [*modules, *(known[name] for name in self.overrides.profiles if name in known)]
+    def _load_imports(self, problems: list[FlowAssetsError]) -> None:
+        """Level by level, so that of two imports of one project the nearer one counts."""
+        pending = [(self, entry) for entry in self._header.imports]
+        while pending:
+            importer, entry = pending.pop(0)
+            failures: list[FlowAssetsError] = []
+            with collected(failures), located(entry.origin.location, entry.label):
+                if entry.project != self.name and entry.project not in self.imports:
+                    file = entry.find(importer._bare_scope())
+                    project = Project(file, self.kinds, self.overrides, problems, (importer, entry))
+                    if project.name != entry.project:
+                        raise ProjectError(f"the project at {file.parent} is called '{project.name}'")
+                    self.imports[project.name] = project
+                    self.is_complete &= project.is_complete
+                    pending += [(project, further) for further in project._header.imports]
+            self.is_complete &= not failures
+            problems += failures
 
-    @cached_property
-    def _variables(self) -> dict[str, Assignment]:
-        return by_name(*(layer.environment for layer in self._layers))
+    def qualified(self, reference: str) -> str:
+        """The one name of what this project calls `reference`: bare in the top project, else `project/name`."""
+        project, _, name = reference.rpartition("/")
+        project = project or self.name
+        return name if project == self.top.name else f"{project}/{name}"
 
-    def scope(self, job: Job | None = None, arguments: Arguments | None = None, force: bool = False) -> Scope:
-        """The project as one run of `job` sees it."""
+    def owner_of(self, reference: str) -> "tuple[Project, str]":
+        """The project that `[project/]name` points into, and the bare name."""
+        project, _, name = reference.rpartition("/")
+        known = {"": self, self.top.name: self.top, **self.top.imports}
+        if project not in known:
+            hint = suggest(project, self.top.imports) or "Add it under 'imports' in project.yml."
+            raise Missing(f"'{reference}' names the project '{project}', which is not imported", hint=hint)
+        return known[project], name
+
+    def definition(self, category: str, name: str) -> Node:
+        if name not in (definitions := self.definitions[category]):
+            elsewhere = [f"{p.name}/{name}" for p in self.top.imports.values() if name in p.definitions[category]]
+            hint = f"Did you mean '{elsewhere[0]}'?" if elsewhere else suggest(name, definitions)
+            raise Missing(f"there is no {category} '{self.qualified(name)}'", hint=hint)
+        return definitions[name]
+
+    def variables(self, of_job: Iterable[Assignment] = ()) -> dict[str, Assignment]:
+        """All variables by rank, with those of a job or test in their place."""
         given = [Assignment(name, value) for name, value in self.overrides.environment.items()]
-        variables = self._variables | by_name(job.environment if job else [], given)
-        return Scope(self, variables, arguments or {}, job, force)
+        return by_name(*(layer.environment for layer in self._layers), of_job, self._local.environment, given)
+
+    def scope(
+        self, job: Job | None = None, arguments: Arguments | None = None, force: bool = False, dry_run: bool = False
+    ) -> Scope:
+        """The project as one run of `job` sees it."""
+        return Run(self.top, job, arguments or {}, force, dry_run).scope(self)
+
+    def _bare_scope(self) -> Scope:
+        """Without any job, not even that of the import."""
+        return Scope(self, Run(self.top), self.variables(), {})
 
     @cached_property
     def config(self) -> dict[str, str]:
-        """The rendered `config` entries."""
+        """The rendered `config` entries. There is one Spark, so an import keeps only its `flowman.` ones."""
         given = [Assignment(name, value) for name, value in self.overrides.config.items()]
-        scope, rendered = self.scope(), {}
+        entries = by_name(*(layer.config for layer in self._layers), self._local.config, given)
+        scope, rendered = self._bare_scope(), {}
+        if self.imported:
+            rendered = {name: value for name, value in self.top.config.items() if not name.startswith("flowman.")}
+            entries = {name: entry for name, entry in entries.items() if name.startswith("flowman.")}
         errors: list[FlowAssetsError] = []
-        for name, entry in by_name(*(layer.config for layer in self._layers), given).items():
+        for name, entry in entries.items():
             with collected(errors), located(entry.location, f"setting '{name}'"):
                 rendered[name] = remember_if_secret(name, scope.render(entry.template))
         raise_all(errors)
@@ -180,41 +211,34 @@ class Project:
 
     @cached_property
     def settings(self) -> Settings:
+        if self.imported:
+            return self.top.settings
         file = self.basedir / "assets.yml"
         # A file of comments alone is a fair way to start one.
         node = read_yaml(file, may_be_empty=True) if file.exists() else Node(None, Location(str(file), 1))
         return Reader(self.kinds, self.scope()).model(Settings, node)
 
     def job(self, name: str, _children: tuple[str, ...] = ()) -> Job:
-        name = name.removeprefix(f"{self.name}/")
-        if name in self._jobs:
+        owner, bare = self.owner_of(name)
+        if owner is not self:
+            return owner.job(bare, _children)
+        if (name := self.qualified(bare)) in self._jobs:
             return self._jobs[name]
         if name in _children:
             raise Cycle("job", [*_children[_children.index(name) :], name])
-        if name not in self.definitions["job"]:
-            raise Missing(f"there is no job '{name}'", hint=suggest(name, self.definitions["job"]))
-        reader = Reader(self.kinds, self.scope(), f"job '{name}'")
-        definition = reader.model(JobDefinition, self.definitions["job"][name])
+        reader = Reader(self.kinds, self._bare_scope(), f"job '{name}'")
+        definition = reader.model(JobDefinition, self.definition("job", bare))
         parents = []
         for parent in definition.extends:
             with located(parent.location, reader.entity):
                 parents.append(self.job(parent.text(), (*_children, name)))
-        targets: dict[str, Location | None] = {reader.read(str, n).strip(): n.location for n in definition.targets}
+        targets: dict[str, Location | None] = {
+            self.qualified(reader.read(str, node).strip()): node.location for node in definition.targets
+        }
         return self._jobs.setdefault(name, inherit(name, definition, parents, targets))
 
 
 def _find_project_file(path: Path) -> Path:
-    path = Path(os.path.abspath(path))
-    for candidate in (path, path / "project.yml", path / "project.yaml"):
-        if candidate.is_file():
-            return candidate
+    if file := project_file_at(path):
+        return file
     raise ProjectError(f"there is no project at {path}", hint="Pass the folder that holds project.yml, with -f.")
-
-
-def _defined_twice(category: str, named: Sequence[tuple[str, Location | None]]) -> list[FlowAssetsError]:
-    first: dict[str, Location | None] = {}
-    return [
-        ProjectError(f"{category} '{name}' is already defined at {earlier}", location=location)
-        for name, location in named
-        if (earlier := first.setdefault(name, location)) and location and earlier.file != location.file
-    ]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from loader.scope import Scope
 
 M = TypeVar("M", bound=Model)
+TEMPLATE_PREFIX = "template/"
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,19 @@ class Reader:
             model: type[Model] = base
             entries = node.entries()
             if issubclass(base, Entity):
+                if "kind" in entries and str(entries["kind"].value).startswith(TEMPLATE_PREFIX):
+                    return cast(M, None if self.keys_only else self._instance(base, node, given))
                 model = self._kind_of(base, node)
                 entries = {key: value for key, value in entries.items() if key != "kind"}
                 given["kind"] = model.spellings()[0]
-            values = self._read_fields(model, entries) | given
+            values = self.fields(model, entries) | given
             return cast(M, None if self.keys_only else self._construct(model, values, node))
+
+    def _instance(self, base: type[Entity], node: Node, given: dict[str, object]) -> Entity:
+        # Templates are read by a reader themselves.
+        from loader.templates import instantiate
+
+        return instantiate(base, node, self, given)
 
     def _kind_of(self, base: type[Entity], node: Node) -> type[Entity]:
         kind = node.entries().get("kind")
@@ -109,8 +118,9 @@ class Reader:
                 return self.kinds.find(base.category, str(base.default_kind))
             return self.kinds.find(base.category, "null" if kind.value is None else kind.text())
 
-    def _read_fields(self, model: type[Model], entries: dict[str, Node]) -> dict[str, Any]:
-        names, values = _field_names(model), {}
+    def fields(self, model: type[Model], entries: dict[str, Node]) -> dict[str, Any]:
+        """The values of some of a model's keys, by field name."""
+        names, values = field_names(model), {}
         errors: list[FlowAssetsError] = []
         for key, node in entries.items():
             with collected(errors):
@@ -137,11 +147,11 @@ class Reader:
             raise_all(errors)
         instance._origin = self.origin(node)
         instance.validate_definition()
-        return instance
+        return instance.resolved() if isinstance(instance, Entity) else instance
 
 
 @cache
-def _field_names(model: type[Model]) -> dict[str, str]:
+def field_names(model: type[Model]) -> dict[str, str]:
     """The field behind each YAML key."""
     return {
         key: name

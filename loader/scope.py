@@ -1,76 +1,152 @@
 """A project under one set of variables: renders templates, and entities on first use."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from loader import entities
-from loader.assignments import Assignment
-from loader.errors import Cycle, Missing, ProjectError, Undecided, located, suggest
+from loader.assignments import Assignment, by_name
+from loader.described import describe_run
+from loader.errors import Cycle, ProjectError, Undecided, located
 from loader.jobs import Arguments, Job
 from loader.kinds import Entity
 from loader.reading import Reader
 from loader.resources import normalize_uri
 from loader.secrets import remember_if_secret
-from loader.templating import Members, TextValue, Undefined, render
+from loader.templating import TextValue, Undefined, render
 from loader.templating.objects import PREDEFINED
 from loader.templating.unknown import is_unknown, readable
+from loader.yaml_reader import Node
 
 if TYPE_CHECKING:
     from loader.project import Project
+    from loader.run import Run
 
 CATEGORIES: dict[str, type[Entity]] = {
     "relation": entities.Relation,
     "mapping": entities.Mapping,
     "target": entities.Target,
+    "connection": entities.Connection,
 }
 
 
+@dataclass(eq=False, repr=False)
 class Scope:
-    """`variables` are templates. `arguments` outrank them, and are data: they are never rendered."""
+    """`variables` are templates. `arguments` outrank them, and are data: they are never rendered.
 
-    def __init__(
-        self, project: "Project", variables: dict[str, Assignment], arguments: Arguments, job: Job | None, force: bool
-    ) -> None:
-        self.project = project
-        self.variables = variables
-        self.arguments = arguments
-        self.job = job
-        self.force = force
+    A template or a unit has a scope of its own. What it names is still rendered in its project's
+    scope, so `entity` gives the same from both.
+    """
+
+    project: "Project"
+    run: "Run"
+    variables: dict[str, Assignment]
+    arguments: Arguments
+    passed: Mapping[str, Callable[[], object]] = field(default_factory=dict)
+    """The arguments that an import passes."""
+    private: Mapping[str, Callable[[], Entity]] = field(default_factory=dict)
+    """The mappings of the enclosing units."""
+    outer: "Scope | None" = None
+    expanding: tuple[str, ...] = ()
+    """The labels of the templates that this lies in."""
+
+    def __post_init__(self) -> None:
         self._values: dict[str, TextValue] = {}
         self._rendering: list[str] = []
-        self._entities: dict[tuple[str, str], Entity] = {}
+
+    @property
+    def job(self) -> Job | None:
+        return self.run.job
+
+    @property
+    def force(self) -> bool:
+        return self.run.force
+
+    @property
+    def dry_run(self) -> bool:
+        return self.run.dry_run
 
     def render(self, template: str) -> str:
         return render(template, self)
 
     def uri(self, location: str) -> str:
         """The one spelling of a place that holds data. Every kind's paths go through here."""
-        return normalize_uri(location.strip(), self.project.config.get("spark.hadoop.fs.defaultFS"))
+        uri = normalize_uri(location.strip(), self.run.top.config.get("spark.hadoop.fs.defaultFS"))
+        for move in self.run.places:
+            uri = move(uri)
+        return uri
 
     def with_values(self, values: Mapping[str, object]) -> "Scope":
-        return Scope(self.project, self.variables, {**self.arguments, **values}, self.job, self.force)
+        """With more arguments, here and in every entity that is asked for."""
+        run = replace(self.run, arguments={**self.run.arguments, **values})
+        return replace(self, run=run, arguments={**self.arguments, **values})
+
+    def with_variables(self, assignments: Iterable[Assignment]) -> "Scope":
+        """They rank like a job's `environment`."""
+        return self._in_run(environment=(*self.run.environment, *assignments))
+
+    def with_definitions(self, definitions: Mapping[str, Mapping[str, Node]]) -> "Scope":
+        """By category and name. They replace or add to the project's, for every reference."""
+        qualified = self.project.qualified
+        added = {(category, qualified(n)): node for category, named in definitions.items() for n, node in named.items()}
+        return self._in_run(overrides={**self.run.overrides, **added})
+
+    def with_places(self, move: Callable[[str], str]) -> "Scope":
+        """The results of `uri` pass through `move`."""
+        return self._in_run(places=(*self.run.places, move))
 
     def unforced(self) -> "Scope":
-        return Scope(self.project, self.variables, self.arguments, self.job, False) if self.force else self
+        return self._in_run(force=False) if self.force else self
+
+    def _in_run(self, **changes: Any) -> "Scope":
+        return replace(self.run, **changes).scope(self.project)
+
+    def nested(self, variables: Iterable[Assignment] = (), values: Mapping[str, object] | None = None) -> "Scope":
+        """For one definition. The `variables` and `values` outrank all others."""
+        own = by_name(variables)
+        return replace(
+            self,
+            variables=self.variables | own,
+            arguments={name: value for name, value in self.arguments.items() if name not in own} | dict(values or {}),
+            passed={name: value for name, value in self.passed.items() if name not in own},
+            outer=self,
+        )
+
+    def inside(self, label: str) -> "Scope":
+        """For the body of a template, which must not hold itself."""
+        if label in self.expanding:
+            raise Cycle("template", [*self.expanding[self.expanding.index(label) :], label])
+        return replace(self, expanding=(*self.expanding, label))
+
+    def with_private(self, mappings: Mapping[str, Node], unit: str) -> "Scope":
+        """For the mappings of a unit, which shadow the project's."""
+        inner = replace(self)
+        own = {name: cache(partial(inner._read, "mapping", f"{unit}:{name}", node)) for name, node in mappings.items()}
+        inner.private = {**self.private, **own}
+        return inner
 
     def defines(self, name: str) -> bool:
-        return name in self.arguments or name in self.variables
+        return name in self.arguments or name in self.passed or name in self.variables
 
     def lookup(self, name: str) -> object:
-        if name in self.arguments:
-            value = self.arguments[name]
+        if name in self.arguments or name in self.passed:
+            value = self.arguments[name] if name in self.arguments else self.passed[name]()
             return TextValue(value) if isinstance(value, str) else value
+        if self.outer and self._rendering[-1:] == [name] and self.outer.defines(name):
+            # `year=$year` in a template's `environment` hands the value on.
+            return self.outer.lookup(name)
         if name in self.variables:
             return self._variable(self.variables[name])
         if name in PREDEFINED:
             return PREDEFINED[name]
-        described = self._describe_run()
+        described = describe_run(self.project, self.run)
         if name in described:
             return described[name]
         if self.job and name in self.job.parameters:
             hint = f"Pass {name}=... to the job, or in Dagster set it under 'parameters' in the run config."
             raise ProjectError(f"the parameter '{name}' of {self.job.label} has no value", hint=hint)
-        raise Undefined(name, [*self.arguments, *self.variables, *described, *PREDEFINED])
+        raise Undefined(name, [*self.arguments, *self.passed, *self.variables, *described, *PREDEFINED])
 
     def _variable(self, variable: Assignment) -> TextValue:
         name = variable.name
@@ -85,48 +161,42 @@ class Scope:
                 self._rendering.pop()
         return self._values[name]
 
-    def _describe_run(self) -> dict[str, object]:
-        project, job = self.project, self.job
-        facts = {"name": project.name, "version": project.version or "", "basedir": project.basedir}
-        about_project = Members(project.name, {**facts, "filename": project.file})
-        namespace = Members("default", {"name": "default"})
-        objects: dict[str, object] = {
-            "project": about_project,
-            "namespace": namespace,
-            "session": Members(project.name, {**facts, "project": about_project}),
-            "force": self.force,
-            "dryRun": False,
-        }
-        if job and job.name:
-            objects["job"] = Members(
-                job.name,
-                {
-                    "name": job.name,
-                    "description": job.description or "",
-                    "identifier": f"{project.name}/{job.name}",
-                    "project": about_project,
-                    "namespace": namespace,
-                    "parameters": {name: self.arguments.get(name) for name in job.parameters},
-                    "targets": list(job.targets),
-                    "environment": {entry.name: entry.template for entry in job.environment},
-                },
-            )
-        return objects
-
     def entity(self, category: str, reference: str) -> Any:
-        """The entity that `[project/]name` stands for, rendered."""
-        if is_unknown(reference):
-            raise Undecided(f"the name of the {category} '{readable(reference)}'")
-        project, _, name = reference.rpartition("/")
-        if project not in ("", self.project.name):
-            raise ProjectError(f"'{reference}' names the project '{project}', which is not imported")
-        if (category, name) not in self._entities:
-            definitions = self.project.definitions[category]
-            if name not in definitions:
-                raise Missing(f"there is no {category} '{name}'", hint=suggest(name, definitions))
-            reader = Reader(self.project.kinds, self, f"{category} '{name}'")
-            self._entities[category, name] = reader.model(CATEGORIES[category], definitions[name], name=name)
-        return self._entities[category, name]
+        """The entity that `[project/]name` stands for, rendered. One of an import is named `project/name`."""
+        if category == "mapping" and reference in self.private:
+            return self.private[reference]()
+        name = self.project.qualified(_decided(category, reference))
+        if (category, name) not in self.run.overrides:
+            return self.original(category, reference)
+        if (key := (category, name, True)) not in self.run.entities:
+            self.run.entities[key] = self.run.scope(self.run.top)._read(category, name, self.run.overrides[key[:2]])
+        return self.run.entities[key]
+
+    def original(self, category: str, reference: str) -> Any:
+        """The project's own entity, whatever overrides it."""
+        owner, name = self.project.owner_of(_decided(category, reference))
+        if (key := (category, owner.qualified(name), False)) not in self.run.entities:
+            self.run.entities[key] = self.run.scope(owner)._read(category, key[1], owner.definition(category, name))
+        return self.run.entities[key]
+
+    def copy_of(self, category: str, reference: str, variables: Iterable[Assignment], name: str) -> Any:
+        """The project's own entity rendered afresh, under another name and with other variables."""
+        owner, bare = self.project.owner_of(_decided(category, reference))
+        original = owner.qualified(bare)
+        added = self.run.overrides.get((category, original)) if bare not in owner.definitions[category] else None
+        node = added or owner.definition(category, bare)
+        if owner is self.project:
+            scope = self.nested(variables)
+        else:
+            # The variables were written here, and mean what they mean here.
+            here = self.nested(variables := list(variables))
+            values = {entry.name: str(here.lookup(entry.name)) for entry in variables}
+            scope = replace(self.run.scope(owner), expanding=self.expanding).nested(values=values)
+        return scope.inside(original)._read(category, name, node)
+
+    def _read(self, category: str, name: str, node: Node) -> Entity:
+        reader = Reader(self.project.kinds, self, f"{category} '{name}'" if name else None)
+        return reader.model(CATEGORIES[category], node, name=name)
 
     def targets(self) -> dict[str, entities.Target]:
         """The job's targets, in list order."""
@@ -134,5 +204,11 @@ class Scope:
         targets = {}
         for name, location in self.job.targets.items():
             with located(location, self.job.label):
-                targets[name] = self.entity("target", name)
+                targets[name] = self.run.scope(self.run.top).entity("target", name)
         return targets
+
+
+def _decided(category: str, reference: str) -> str:
+    if is_unknown(reference):
+        raise Undecided(f"the name of the {category} '{readable(reference)}'")
+    return reference

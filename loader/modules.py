@@ -1,0 +1,87 @@
+"""The files that a project lists under `modules`, and what they may hold."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from loader.assignments import Assignment
+from loader.errors import FlowAssetsError, Location, ProjectError, collected
+from loader.models import Model
+from loader.reading import Reader
+from loader.yaml_reader import Node, read_yaml
+
+log = logging.getLogger(__name__)
+
+
+class Layer(Model):
+    """Variables and settings from one source, such as a profile."""
+
+    environment: list[Assignment] = []
+    """Variables, as `name=value`."""
+    config: list[Assignment] = []
+    """Settings, as `key=value`."""
+
+
+class ConnectedLayer(Layer):
+    connections: dict[str, Node] = {}
+
+
+class Profile(ConnectedLayer):
+    enabled: str | None = None
+    """Has no effect: only `-P` turns a profile on."""
+
+
+class Module(ConnectedLayer):
+    profiles: dict[str, Profile] = {}
+    relations: dict[str, Node] = {}
+    mappings: dict[str, Node] = {}
+    targets: dict[str, Node] = {}
+    jobs: dict[str, Node] = {}
+    tests: dict[str, Node] = {}
+    templates: dict[str, Node] = {}
+
+
+def module_files(project_file: Path, names: Sequence[str], listed_at: Location) -> list[Path]:
+    basedir = project_file.parent
+    not_modules = (project_file, basedir / "assets.yml")
+    files: list[Path] = []
+    for name in names:
+        path = Path(os.path.abspath(basedir / name))
+        if path.is_dir():
+            found = (f for f in path.iterdir() if f.suffix in (".yml", ".yaml") and not f.name.startswith("."))
+            files += sorted(f for f in found if f.is_file() and f not in not_modules)
+        elif path.exists():
+            files.append(path)
+        else:
+            log.warning("%s: the module '%s' does not exist", listed_at, name)
+    return list(dict.fromkeys(files))
+
+
+def read_sections(file: Path, reader: Reader, errors: list[FlowAssetsError]) -> list[Module]:
+    """Each top-level key is read alone, so that a mistake in one hides none in the others."""
+    sections = []
+    with collected(errors):
+        for key, node in read_yaml(file).entries().items():
+            with collected(errors):
+                sections.append(reader.model(Module, Node({key: node}, node.location)))
+    return sections
+
+
+def repeated_names(modules: Sequence[Module], categories: Sequence[str]) -> Iterator[FlowAssetsError]:
+    """An error for each name that two files define."""
+    for category in categories:
+        named = [(name, node.location) for m in modules for name, node in getattr(m, f"{category}s").items()]
+        yield from _defined_twice(category, named)
+    yield from _defined_twice("profile", [(n, p.origin.location) for m in modules for n, p in m.profiles.items()])
+    yield from _defined_twice("variable", [(a.name, a.location) for m in modules for a in m.environment])
+    yield from _defined_twice("setting", [(a.name, a.location) for m in modules for a in m.config])
+
+
+def _defined_twice(category: str, named: Sequence[tuple[str, Location | None]]) -> list[FlowAssetsError]:
+    first: dict[str, Location | None] = {}
+    return [
+        ProjectError(f"{category} '{name}' is already defined at {earlier}", location=location)
+        for name, location in named
+        if (earlier := first.setdefault(name, location)) and location and earlier.file != location.file
+    ]
