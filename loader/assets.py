@@ -82,7 +82,7 @@ class AssetGraph:
         names = {}
         for job in sorted(self.catalog.jobs.values(), key=lambda job: identifier(job.name) != job.name):
             groups = self.catalog.by_partitioning(job)
-            for partitioning in groups:
+            for partitioning in groups or [Partitioning()]:
                 suffix = f"_by_{'_'.join(partitioning.names)}" if len(groups) > 1 else ""
                 name = _unreserved(identifier(f"{self._group}_{job.name}{suffix}"))
                 while name in taken:

@@ -11,6 +11,7 @@ from loader.errors import FlowAssetsError, ProjectError, suggest
 from loader.graph import Edge, Edges, TargetGraph, Writers, add_edge, break_cycles
 from loader.jobs import Arguments, Job
 from loader.partitioning import Partitioning
+from loader.phases import Phase
 from loader.project import Project
 from loader.sketch import JobSketch, Sketch
 from loader.windows import Shifted, Window, window_between
@@ -40,6 +41,11 @@ class Asset:
     """By the name of each job that sends the target there. The first builds it outside any job."""
     upstream: dict[str, Window] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
+
+    @classmethod
+    def unbuilt(cls, name: str, partitioning: Partitioning, sketches: dict[str, Sketch]) -> "Asset":
+        """A key for observations, with no definition behind it."""
+        return cls(_key_part(name), partitioning, sketches)
 
     @property
     def sketch(self) -> Sketch:
@@ -72,6 +78,7 @@ class Catalog:
         self._wanted = wanted
         self._places: dict[tuple[object, ...], Asset] = {}
         self._in_job: dict[str, dict[str, Asset]] = {}
+        self._listed: dict[str, dict[str, Asset]] = {}
         self._edges: Edges = {}
         self._add_jobs()
         self._add_targets_without_job()
@@ -109,6 +116,10 @@ class Catalog:
         """By target name."""
         return self._in_job.get(job.name, {})
 
+    def targets_of(self, job: Job) -> dict[str, Asset]:
+        """In list order, with those that it does not build."""
+        return self._listed.get(job.name, {})
+
     def by_partitioning(self, job: Job) -> dict[Partitioning, list[Asset]]:
         """The job's assets in the groups that can share a run. Unpartitioned ones are in every group."""
         assets = list(self.assets_of(job).values())
@@ -123,7 +134,7 @@ class Catalog:
         vital = self._wanted.job.name if self._wanted else names[0] if len(names) == 1 else MAIN_JOB
         for name in names:
             try:
-                job = self.project.job(name)
+                job = self._wanted.job if self._wanted and self._wanted.job.name == name else self.project.job(name)
                 self._add(job)
                 self.jobs[name] = job
             except FlowAssetsError as error:
@@ -136,6 +147,7 @@ class Catalog:
         wanted = self._wanted.job.targets if self._wanted and not self._wanted.job.name else {}
         if wanted:
             self._add(Job(targets=wanted))
+        asked_for = dict(self._listed.get("", {}))
         for name in self.project.definitions["target"]:
             if name not in listed and name not in wanted:
                 try:
@@ -143,6 +155,7 @@ class Catalog:
                 except ProjectError as error:
                     # It may be meant for tests, or for variables that are given elsewhere.
                     log.debug("target '%s' is in no job and is left out: %s", name, error)
+        self._listed[""] = asked_for
 
     def _add(self, job: Job) -> None:
         runs = self._wanted.runs if self._wanted and self._wanted.job.name == job.name else []
@@ -151,11 +164,15 @@ class Catalog:
         partitionings = {name: self._partitioning(sketch) for name, sketch in sketches.items()}
         assets = self._in_job.setdefault(job.name, {})
         for name in graph.order:
-            if sketches[name].target.is_asset:
+            if job.runs(name, Phase.BUILD):
                 assets[name] = asset = self._asset(sketches[name], partitionings[name])
                 for upstream, edge in graph.upstream[name].items():
                     if upstream in assets:
                         add_edge(self._edges, asset.name, assets[upstream].name, edge)
+        self._listed.setdefault(job.name, {}).update(
+            (name, assets.get(name) or Asset.unbuilt(name, partitionings[name], {job.name: sketch}))
+            for name, sketch in sketches.items()
+        )
 
     def _stretch(self, wanted: JobRuns) -> None:
         """Equal partitionings stay equal, or their assets could no longer share a run."""

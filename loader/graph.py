@@ -2,11 +2,12 @@
 
 import heapq
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from graphlib import CycleError, TopologicalSorter
 
 from loader.entities import Target
+from loader.phases import Phase
 from loader.resources import Resource, ResourceIndex
 
 
@@ -65,28 +66,53 @@ class Writers:
 
 
 class TargetGraph:
-    """Which targets of one job wait for which. Raises on a cycle."""
+    """Which targets of one job take part in a phase, and which of them wait for which. Raises on a cycle."""
 
-    def __init__(self, targets: Mapping[str, Target]) -> None:
-        writers = Writers(targets)
-        self.upstream: Edges = {name: writers.of(target.requires()) for name, target in targets.items()}
-        position = {name: index for index, name in enumerate(targets)}
-        for name, target in targets.items():
-            for writer, edge in writers.of(target.provides()).items():
-                if edge is Edge.FIRM and position[writer] < position[name]:
-                    add_edge(self.upstream, name, writer, Edge.LISTED)
-            for writer in writers.of(r for read in target.check_reads() for r in read.resources()):
-                add_edge(self.upstream, name, writer, Edge.CHECK)
-            for earlier, later in [*((o, name) for o in target.after), *((name, o) for o in target.before)]:
-                earlier, later = (n.removeprefix(f"{target.scope.project.name}/") for n in (earlier, later))
-                if earlier in targets and later in targets:
-                    add_edge(self.upstream, later, earlier, Edge.FIRM)
+    def __init__(self, targets: Mapping[str, Target], phase: Phase = Phase.BUILD) -> None:
+        active = {name: target for name, target in targets.items() if phase in target.phases()}
+        self.upstream: Edges = {name: {} for name in targets}
+        if active:
+            is_manual = _keeps_list_order(next(iter(active.values())))
+            self._add_resource_edges(active, Edge.FIRM if phase is Phase.BUILD and not is_manual else Edge.POSSIBLE)
+            for earlier, later in itertools.pairwise(targets) if is_manual else _declared_order(targets):
+                add_edge(self.upstream, later, earlier, Edge.FIRM)
         if cycle := break_cycles(self.upstream, unbreakable=Edge.FIRM):
             raise targets[cycle[0]].error(
                 f"targets form a cycle: {' -> '.join(cycle)}",
                 "A target cannot read what it writes, directly or through other targets.",
             )
+        self._keep_only(active)
         self.order = self._sort()
+        if phase.removes:
+            self._reverse()
+
+    def _add_resource_edges(self, targets: Mapping[str, Target], strongest: Edge) -> None:
+        writers = Writers(targets)
+        position = {name: index for index, name in enumerate(targets)}
+        for name, target in targets.items():
+            for writer, edge in writers.of(target.requires()).items():
+                add_edge(self.upstream, name, writer, min(edge, strongest))
+            for writer, edge in writers.of(target.provides()).items():
+                if edge is Edge.FIRM and position[writer] < position[name]:
+                    add_edge(self.upstream, name, writer, Edge.LISTED)
+            for writer in writers.of(r for read in target.check_reads() for r in read.resources()):
+                add_edge(self.upstream, name, writer, Edge.CHECK)
+
+    def _keep_only(self, active: Mapping[str, Target]) -> None:
+        """A target that sits the phase out still passes on what it waits for."""
+        for name in TopologicalSorter(self.upstream).static_order():
+            for idle in [other for other in self.upstream[name] if other not in active]:
+                del self.upstream[name][idle]
+                for other, edge in self.upstream[idle].items():
+                    add_edge(self.upstream, name, other, edge)
+        self.upstream = {name: self.upstream[name] for name in active}
+
+    def _reverse(self) -> None:
+        forward, self.upstream = self.upstream, {name: {} for name in self.upstream}
+        for name, earlier in forward.items():
+            for other, edge in earlier.items():
+                add_edge(self.upstream, other, name, edge)
+        self.order.reverse()
 
     def _sort(self) -> list[str]:
         """Among the targets that are ready, the earliest listed goes first."""
@@ -101,3 +127,20 @@ class TargetGraph:
             order.append(heapq.heappop(ready)[1])
             sorter.done(order[-1])
         return order
+
+
+def _keeps_list_order(target: Target) -> bool:
+    return target.scope.project.config.get("flowman.execution.scheduler.class", "").endswith("ManualScheduler")
+
+
+def _declared_order(targets: Mapping[str, Target]) -> Iterator[tuple[str, str]]:
+    """Each `before` and `after` that names a target of the job, as (earlier, later)."""
+    for name, target in targets.items():
+        own = f"{target.scope.project.name}/"
+
+        def known(others: list[str], own: str = own) -> list[str]:
+            spellings = ((own + other, other, other.removeprefix(own)) for other in others)
+            return [found for each in spellings if (found := next((n for n in each if n in targets), None))]
+
+        yield from ((other, name) for other in known(target.after))
+        yield from ((name, other) for other in known(target.before))

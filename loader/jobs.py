@@ -1,13 +1,15 @@
 """Jobs: their parameters, their targets and the arguments that a run gives them."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from loader.assignments import Assignment
 from loader.errors import Location, ProjectError, located, suggest
-from loader.models import Mark, Model
+from loader.models import Choice, Mark, Model
+from loader.phases import Phase
 from loader.scalars import MAX_RANGE, Key
 from loader.secrets import remember_if_secret
 from loader.templating.unknown import is_unknown
@@ -32,6 +34,41 @@ class Parameter(Key):
         return super().parse_exactly(text)
 
 
+class Turn(Choice):
+    ALWAYS = "always"
+    FIRST = "first"
+    LAST = "last"
+    NEVER = "never"
+
+
+ONLY_RUN = frozenset({Turn.ALWAYS, Turn.FIRST, Turn.LAST})
+
+
+def turns_of(index: int, runs: int) -> frozenset[Turn]:
+    """Which executions hold for one run of a range."""
+    return ONLY_RUN - {cycle for cycle, at in ((Turn.FIRST, 0), (Turn.LAST, runs - 1)) if index != at}
+
+
+class PhaseLimit(Model):
+    """Limits a phase to some targets, or to some runs of a range."""
+
+    phase: Phase
+    cycle: Turn = Turn.ALWAYS
+    targets: list[str] = [".*"]
+    """Regular expressions for whole names."""
+
+    def validate_definition(self) -> None:
+        for pattern in self.targets:
+            compiled(pattern)
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ProjectError(f"'{pattern}' is no regular expression: {error}") from None
+
+
 class JobDefinition(Model):
     """A job as written, before `extends` is resolved."""
 
@@ -40,6 +77,11 @@ class JobDefinition(Model):
     parameters: list[Parameter] = []
     environment: list[Assignment] = []
     targets: list[Node] = []
+    executions: list[PhaseLimit] = []
+    """A phase that has entries runs only the targets of those that hold."""
+    hooks: list[Node] = []
+    metrics: Node | None = None
+    """The board: which metrics go to the namespace's sinks."""
     metadata: Annotated[Node | None, Mark.COSMETIC] = None
 
 
@@ -53,6 +95,15 @@ class Job:
     parameters: dict[str, Parameter] = field(default_factory=dict)
     environment: list[Assignment] = field(default_factory=list)
     targets: dict[str, Location | None] = field(default_factory=dict)
+    executions: list[PhaseLimit] = field(default_factory=list)
+    hooks: list[Node] = field(default_factory=list)
+    metrics: Node | None = None
+
+    def runs(self, target: str, phase: Phase, turns: Set[Turn] = ONLY_RUN) -> bool:
+        """Whether `executions` let the target into the phase."""
+        entries = [entry for entry in self.executions if entry.phase is phase]
+        patterns = (pattern for entry in entries if entry.cycle in turns for pattern in entry.targets)
+        return not entries or any(re.fullmatch(pattern, target) for pattern in patterns)
 
     @property
     def label(self) -> str | None:
@@ -119,4 +170,8 @@ def inherit(name: str, definition: JobDefinition, parents: list[Job], targets: d
         | {parameter.name: parameter for parameter in definition.parameters},
         environment=environment,
         targets={key: value for parent in parents for key, value in parent.targets.items()} | targets,
+        executions=[entry for parent in parents for entry in parent.executions] + definition.executions,
+        # Two parents may share an ancestor.
+        hooks=list(dict.fromkeys(hook for parent in parents for hook in parent.hooks)) + definition.hooks,
+        metrics=definition.metrics or next((parent.metrics for parent in parents if parent.metrics), None),
     )

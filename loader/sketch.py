@@ -19,7 +19,7 @@ class Sketch:
     target: Target
     job: Job
     partitioned_by: frozenset[str]
-    """The parameters that reach where the target writes."""
+    """The parameters that reach where the target writes; for one that builds nothing, where it reads."""
 
 
 class JobSketch:
@@ -63,7 +63,8 @@ class JobSketch:
                 with suppress(ProjectError):
                     target = self._render(name, unknown | {parameter})
                     unknown |= {parameter}
-        reaching = {parameter for resource in target.provides() for parameter in resource.parameters}
+        places = target.provides() if target.is_asset else target.requires()
+        reaching = {parameter for resource in places for parameter in resource.parameters}
         reaching |= {p for p in self.job.parameters.keys() - unknown if self._moves_output(target, p)}
         return Sketch(target, self.job, frozenset(reaching))
 

@@ -14,15 +14,18 @@ from pathlib import Path
 import psutil
 import pytest
 
-from flow_assets.building.plan import Planner, steps_of
+from flow_assets.building.plan import Planner
 from flow_assets.building.runtime import Runtime
 from flow_assets.kinds import open_project
+from flow_assets.lifecycle.job_run import JobRun, RunOptions
+from flow_assets.lifecycle.phases import run_phase
 from flow_assets.storage.stores import Stores
 from loader.catalog import Catalog, JobRuns
 from loader.entities import Read
 from loader.errors import Location
 from loader.jobs import Job
 from loader.models import Origin
+from loader.phases import Phase
 from loader.project import Overrides
 from loader.references import Ref
 
@@ -154,20 +157,20 @@ class Workshop:
 
         return self._collect(read, lenient=False)[1]
 
-    def _steps(self, project, arguments, force, only):
+    def _steps(self, project, arguments, force, only, phase="build"):
         jobs = project.definitions["job"]
         job = project.job("main") if jobs else Job(targets=dict.fromkeys(project.definitions["target"]))
         wanted = JobRuns(job, job.expand(arguments))
         catalog = Catalog(project, wanted)
-        return [step for run in wanted.runs for step in steps_of(catalog, job, run, force, only)]
+        runs = (JobRun(catalog, job, each, RunOptions(force, only=only)) for each in wanted.runs)
+        return [step for run in runs for step in run.steps(Phase(phase))]
 
     def run(self, *arguments, force=False, lenient=False, only=(), phase="build", **settings):
         """Builds the job `main`, or without jobs every target, up to the first failure. Leaves Dagster out."""
         project = self.load()
         runtime, reports = replace(self.runtime(project, lenient), **settings), {}
-        for step in self._steps(project, arguments, force, only):
-            with runtime.reporting(step.target, report := step.report()):
-                getattr(step.target, phase)(runtime, report)
+        for step in self._steps(project, arguments, force, only, phase):
+            run_phase(step.target, step.phase, runtime, report := step.report())
             reports[report.label] = report
             if report.error:
                 break

@@ -20,8 +20,10 @@ _YEAR = 2013
 @pass_app
 def demo(app: App, folder: Path) -> Exit:
     """Copy the weather project to DIR, generate sample data, build it and show the result."""
-    from flow_assets.cli.builder import Builder, BuildOptions
+    from flow_assets.cli.conductor import Conductor
+    from flow_assets.lifecycle.job_run import RunOptions
     from loader.catalog import MAIN_JOB, JobRuns
+    from loader.phases import Phase
 
     _copy_project(folder)
     app.path = str(folder)
@@ -30,7 +32,8 @@ def demo(app: App, folder: Path) -> Exit:
         with app.terminal.status(f"Generating sample data in {os.path.relpath(source)} (not real observations)"):
             subprocess.run([sys.executable, folder / "generate.py", source], check=True, stdout=subprocess.DEVNULL)
     job = app.job(MAIN_JOB)
-    if (code := Builder(app, JobRuns(job, job.expand([f"year={_YEAR}"])), BuildOptions()).build()) is Exit.SUCCESS:
+    conductor = Conductor(app, JobRuns(job, job.expand([f"year={_YEAR}"])), RunOptions())
+    if (code := conductor.conduct(Phase.BUILD.lifecycle)) is Exit.SUCCESS:
         _show_result(app)
         command = f"{shlex.quote(_program())} -f {shlex.quote(str(folder))}"
         app.terminal.say(f"\nNext:\n  {command} job build main year={_YEAR + 1}\n  {command} plan\n  {command} ui")

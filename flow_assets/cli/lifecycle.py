@@ -1,16 +1,18 @@
-"""The commands that build and verify: `job`, `target` and `plan`."""
+"""The commands that run phases: those of `job`, `project`, `target` and `relation`, and `plan`."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from flow_assets.cli.app import App, Exit, comma_separated, job_and_arguments, pass_app
+from flow_assets.cli import groups
+from flow_assets.cli.app import App, Exit, comma_separated, pass_app
 
 if TYPE_CHECKING:
+    from flow_assets.lifecycle.job_run import Step
     from loader.catalog import JobRuns
 
 
@@ -18,147 +20,148 @@ def _set_lenient(context: click.Context, _: click.Parameter, value: bool) -> Non
     context.ensure_object(App).lenient_flag |= value
 
 
-force = click.option("-f", "--force", is_flag=True, help="Build even what is up to date.")
+def _patterns(*names: str, text: str) -> Callable[[Any], Any]:
+    return click.option(*names, multiple=True, callback=comma_separated, metavar="REGEX,..", help=text)
+
+
+force = click.option("-f", "--force", is_flag=True, help="Run even what is up to date.")
 keep_going = click.option("-k", "--keep-going", is_flag=True, help="After a failure, go on with independent targets.")
+dry_run = click.option("--dry-run", is_flag=True, help="Say what would run, and change nothing.")
 lenient = click.option("--lenient", is_flag=True, expose_value=False, callback=_set_lenient, hidden=True)
 no_lifecycle = click.option("-nl", "--no-lifecycle", is_flag=True, help="Run this phase without those before it.")
-only = click.option(
-    "-t",
-    "--target",
-    "only",
-    multiple=True,
-    callback=comma_separated,
-    metavar="REGEX,..",
-    help="Only the targets whose names match.",
+only = _patterns("-t", "--target", "only", text="Only the targets whose names match.")
+dirty = _patterns("-d", "--dirty", text="Force the targets whose names match.")
+workers = click.option(
+    "-j", "--jobs", "workers", type=click.IntRange(1), default=1, metavar="N", help="Runs of a range at a time."
 )
 job_words = click.argument("words", nargs=-1, metavar="[JOB] [KEY=VALUE]...")
-target_words = click.argument("words", nargs=-1, required=True, metavar="NAME[,NAME].. [KEY=VALUE]...")
+
+_PHASES = {
+    "validate": "Run the `validate` targets.",
+    "create": "Validate, then create the places that are written to.",
+    "build": "Validate, create, then build what is out of date.",
+    "verify": "Build, then check the published data. With -nl, nothing is built or changed.",
+    "truncate": "Remove the partitions that are written.",
+    "destroy": "Remove the relations that are written, with all of their partitions.",
+}
+_RELATION_PHASES = {
+    "create": "Create the places of these relations.",
+    "verify": "Run their checks on the published data.",
+    "truncate": "Remove their rows, or with -p those of one partition.",
+    "destroy": "Remove them whole.",
+}
+_ARGUMENTS = "A parameter takes a value (year=2014) or a range without its end (year:start=2013 year:end=2015)."
 
 
-def phase_options(command: Callable[..., Exit]) -> Callable[..., Exit]:
-    """What every command that runs a phase takes."""
-    return force(keep_going(no_lifecycle(lenient(command))))
+def _conduct(app: App, wanted: JobRuns, name: str, no_lifecycle: bool, workers: int = 1, **options: Any) -> Exit:
+    from flow_assets.cli.conductor import Conductor
+    from flow_assets.cli.parallel import conduct_in_parallel, reads_other_runs
+    from flow_assets.lifecycle.job_run import RunOptions
+    from loader.phases import Phase
+
+    conductor, phase = Conductor(app, wanted, RunOptions(**options)), Phase(name)
+    phases = [phase] if no_lifecycle else phase.lifecycle
+    if conductor.options.dry_run:
+        return _show_rehearsal(app, conductor.rehearse(phases))
+    if min(workers, len(wanted.runs)) > 1:
+        if not (target := reads_other_runs(conductor)):
+            return conduct_in_parallel(conductor, phases, workers)
+        app.terminal.warn(f"target '{target}' reads the partitions of other runs, so they go one at a time")
+    return conductor.conduct(phases)
 
 
-def _job_runs(app: App, words: Sequence[str]) -> JobRuns:
-    from loader.catalog import JobRuns
-
-    name, arguments = job_and_arguments(words)
-    job = app.job(name)
-    return JobRuns(job, job.expand(arguments))
-
-
-def _target_runs(app: App, words: Sequence[str]) -> tuple[JobRuns, list[str]]:
-    """Targets run outside any job where they can; else in the first job that lists them all."""
-    import re
-
-    from loader.catalog import MAIN_JOB, JobRuns
-    from loader.errors import FlowAssetsError, ProjectError
-    from loader.jobs import Job
-
-    project = app.project
-    names = [name.removeprefix(f"{project.name}/") for word in words if "=" not in word for name in word.split(",")]
-    arguments = [word for word in words if "=" in word]
-    for name in names:
-        app.require("target", name)
-    alone, problem = Job(targets=dict.fromkeys(names)), None
-    jobs = map(project.job, sorted(project.definitions["job"], key=lambda name: name != MAIN_JOB))
-    job = next((job for job in jobs if set(names) <= job.targets.keys()), None)
-    try:
-        for target in project.scope(alone).targets().values():
-            target.provides(), target.requires()
-    except FlowAssetsError as error:
-        problem = error
-    variables = {name: value for name, value in app.environment.items() if job and name in job.parameters}
-    if job and (problem or arguments or variables or not job.environment):
-        given = {word.partition("=")[0].partition(":")[0] for word in arguments}
-        arguments += [f"{name}={value}" for name, value in variables.items() if name not in given]
-        needed = job.parameters.keys() - given - variables.keys() - job.defaults().keys()
-        if problem or not needed:
-            return JobRuns(job, job.expand(arguments)), list(map(re.escape, names))
-    if problem or arguments:
-        raise problem or ProjectError(f"no job lists {', '.join(names)}, so there are no parameters", hint="Use -D.")
-    return JobRuns(alone, [{}]), []
+def _show_rehearsal(app: App, steps: Iterable[tuple[Step, bool, str]]) -> Exit:
+    rows = [
+        [step.phase, step.target.name, step.partition or "-", "run" if runs else "skip", reason or "-"]
+        for step, runs, reason in steps
+    ]
+    app.terminal.table(["phase", "target", "partition", "action", "reason"], rows)
+    return Exit.SUCCESS
 
 
-def _build(app: App, wanted: JobRuns, **options: Any) -> Exit:
-    from flow_assets.cli.builder import Builder, BuildOptions
-
-    return Builder(app, wanted, BuildOptions(**options)).build()
-
-
-def _verify(app: App, wanted: JobRuns, no_lifecycle: bool, **options: Any) -> Exit:
-    from flow_assets.cli.verifier import verify_job
-
-    if not no_lifecycle and (code := _build(app, wanted, **options)) is not Exit.SUCCESS:
-        return code
-    return verify_job(app, wanted, options["only"])
+def _with_options(command: Callable[..., Exit], *options: Callable[[Any], Any]) -> Callable[..., Exit]:
+    for option in reversed([*options, force, keep_going, dry_run, lenient, pass_app]):
+        command = option(command)
+    return command
 
 
-@click.group()
-def job() -> None:
-    """Run a job's targets."""
+def _add_phase(name: str, phase: str) -> None:
+    def of_job(app: App, /, words: Sequence[str], **options: Any) -> Exit:
+        from flow_assets.cli.wanted import job_runs
+
+        return _conduct(app, job_runs(app, words), phase, **options)
+
+    def of_project(app: App, /, words: Sequence[str], **options: Any) -> Exit:
+        return of_job(app, ["main", *words], **options)
+
+    def of_target(app: App, /, words: Sequence[str], **options: Any) -> Exit:
+        from flow_assets.cli.wanted import target_runs
+
+        wanted, names = target_runs(app, words)
+        return _conduct(app, wanted, phase, only=names, **options)
+
+    for_jobs, text = (only, dirty, workers, no_lifecycle), _PHASES[phase]
+    arguments = click.argument("words", nargs=-1, metavar="[KEY=VALUE]...")
+    targets = click.argument("words", nargs=-1, required=True, metavar="NAME[,NAME].. [KEY=VALUE]...")
+    groups.project.command(name, help=f"{text}\n\nOn the job `main`.")(_with_options(of_project, arguments, *for_jobs))
+    if name == phase:
+        groups.job.command(name, help=f"{text}\n\n{_ARGUMENTS}")(_with_options(of_job, job_words, *for_jobs))
+        alone = f"{text}\n\nOnly these targets, and none of those that they read from."
+        groups.target.command(name, help=alone)(_with_options(of_target, targets, no_lifecycle))
 
 
-@job.command("build")
-@job_words
-@only
-@phase_options
-@pass_app
-def job_build(app: App, /, words: Sequence[str], no_lifecycle: bool, **options: Any) -> Exit:
-    """Build what is out of date.
+def _add_relation_phase(name: str) -> None:
+    def of_relations(app: App, /, names: Sequence[str], partition: Sequence[str], **options: Any) -> Exit:
+        from flow_assets.cli.conductor import Conductor
+        from flow_assets.cli.wanted import relation_steps
+        from flow_assets.lifecycle.job_run import RunOptions
+        from flow_assets.lifecycle.phases import why_skipped
+        from loader.catalog import JobRuns
+        from loader.jobs import Job
+        from loader.phases import Phase
 
-    A parameter takes a value (year=2014) or a range without its end (year:start=2013 year:end=2015).
-    """
-    return _build(app, _job_runs(app, words), **options)
+        if partition and name == "destroy":
+            raise click.UsageError("destroy removes a whole relation. For one partition, use: relation truncate -p")
+        steps = relation_steps(app, names, partition, Phase(name), options["force"])
+        conductor = Conductor(app, JobRuns(Job(), [{}]), RunOptions(**options))
+        if not conductor.options.dry_run:
+            return conductor.conduct_alone(steps)
+        reasons = [why_skipped(step.target, step.phase, conductor.runtime) or "" for step in steps]
+        return _show_rehearsal(app, ((step, not reason, reason) for step, reason in zip(steps, reasons, strict=True)))
 
-
-@job.command("verify")
-@job_words
-@only
-@phase_options
-@pass_app
-def job_verify(app: App, /, words: Sequence[str], **options: Any) -> Exit:
-    """Build, then run the checks on the published data. With -nl, nothing is built or changed."""
-    return _verify(app, _job_runs(app, words), **options)
-
-
-@click.group()
-def target() -> None:
-    """Run single targets."""
-
-
-@target.command("build")
-@target_words
-@phase_options
-@pass_app
-def target_build(app: App, /, words: Sequence[str], no_lifecycle: bool, **options: Any) -> Exit:
-    """Build these targets, and none of those that they read from."""
-    wanted, names = _target_runs(app, words)
-    return _build(app, wanted, only=names, **options)
+    names = click.argument("names", nargs=-1, required=True, callback=comma_separated, metavar="NAME[,NAME]..")
+    partition = click.option(
+        "-p",
+        "--partition",
+        multiple=True,
+        callback=comma_separated,
+        metavar="KEY=VALUE,..",
+        help="Only this partition.",
+    )
+    groups.relation.command(name, help=_RELATION_PHASES[name])(_with_options(of_relations, names, partition))
 
 
-@target.command("verify")
-@target_words
-@phase_options
-@pass_app
-def target_verify(app: App, /, words: Sequence[str], **options: Any) -> Exit:
-    """Build these targets, then run their checks on the published data."""
-    wanted, names = _target_runs(app, words)
-    return _verify(app, wanted, only=names, **options)
+for _name in _PHASES:
+    _add_phase(_name, _name)
+_add_phase("migrate", "create")
+for _name in _RELATION_PHASES:
+    _add_relation_phase(_name)
 
 
 @click.command()
 @job_words
 @force
 @only
+@dirty
 @lenient
 @click.option("--json", "as_json", is_flag=True, help="A list of {target, partition, action, reason}.")
 @pass_app
 def plan(app: App, /, words: Sequence[str], as_json: bool, **options: Any) -> None:
     """Say what a build would do, and why."""
     from flow_assets.building.decision import Action
-    from flow_assets.cli.builder import Builder, BuildOptions
+    from flow_assets.cli.conductor import Conductor
+    from flow_assets.cli.wanted import job_runs
+    from flow_assets.lifecycle.job_run import RunOptions
 
     entries = [
         {
@@ -167,7 +170,7 @@ def plan(app: App, /, words: Sequence[str], as_json: bool, **options: Any) -> No
             "action": "build" if decision.action is Action.BUILD else "skip",
             "reason": decision.reason,
         }
-        for step, decision in Builder(app, _job_runs(app, words), BuildOptions(**options)).plan()
+        for step, decision in Conductor(app, job_runs(app, words), RunOptions(**options)).plan()
     ]
     if as_json:
         app.terminal.print(json.dumps(entries, indent=2))

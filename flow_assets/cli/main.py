@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from flow_assets.cli import demo, lifecycle, project
+from flow_assets.cli import demo, groups, lifecycle, project
 from flow_assets.cli.app import App, Exit, pass_app
 
 
@@ -51,8 +51,9 @@ def cli(app: App, /, **options: Any) -> None:
     app.config = options["config"] | {key: value for key, value in spark.items() if value}
 
 
-for _command in (lifecycle.job, lifecycle.target, lifecycle.plan, project.check, project.ui, demo.demo):
+for _command in (*groups.ALL, lifecycle.plan, project.check, project.ui, demo.demo):
     cli.add_command(_command)
+cli.add_command(groups.relation, "model")
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -14,13 +14,23 @@ from rich.text import Text
 
 from flow_assets.building.runtime import Progress
 from flow_assets.cli.terminal import Terminal, printable
+from flow_assets.lifecycle.phases import LEFT_TO_BUILD
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.records import Severity
 from flow_assets.storage.transfers import Transfer
 from loader.errors import counted
 
 _DOING = {"start": "starting Spark", "stage": "writing", "verify": "verifying", "publish": "publishing"}
-_STYLES = {Status.BUILT: "green", Status.VERIFIED: "green", Status.FAILED: "bold red", Status.CANCELLED: "red"}
+_STYLES = {
+    Status.BUILT: "green",
+    Status.VERIFIED: "green",
+    Status.CREATED: "green",
+    Status.TRUNCATED: "yellow",
+    Status.DESTROYED: "yellow",
+    Status.WITH_ERRORS: "yellow",
+    Status.FAILED: "bold red",
+    Status.CANCELLED: "red",
+}
 
 
 class TerminalProgress(Progress):
@@ -29,6 +39,7 @@ class TerminalProgress(Progress):
     def __init__(self, terminal: Terminal) -> None:
         self.terminal = terminal
         self.reports: list[BuildReport] = []
+        self.has_failure = False
         self._doing, self._since = "planning", time.monotonic()
         self._current: int | None = None
         self._transfer: Transfer | None = None
@@ -88,7 +99,10 @@ class TerminalProgress(Progress):
         self.doing(f"{report.label}: {_DOING[name]}")
 
     def finished(self, report: BuildReport) -> None:
+        if report.reason == LEFT_TO_BUILD:
+            return
         self.reports.append(report)
+        self.has_failure |= not report.status.is_good
         self._doing, self._since, self._current = "recording", time.monotonic(), None
         rows = f", {counted(report.rows, 'row')}" if report.rows is not None and report.status.is_good else ""
         reason = f" ({report.reason})" if report.reason and report.status is not Status.FAILED else ""
@@ -114,4 +128,5 @@ def closing_table(terminal: Terminal, reports: Sequence[BuildReport]) -> None:
         ]
         for report in reports
     ]
-    terminal.table(["target", "partition", "status", "rows", "time"], rows, numeric=["rows", "time"])
+    if rows:
+        terminal.table(["target", "partition", "status", "rows", "time"], rows, numeric=["rows", "time"])

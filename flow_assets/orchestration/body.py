@@ -1,28 +1,33 @@
 """What runs when Dagster materializes an asset: one path for the CLI, the UI, backfills and sensors."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from flow_assets.building.plan import Step
 from flow_assets.building.runtime import Progress, Runtime
+from flow_assets.lifecycle.announcer import Announcer
+from flow_assets.lifecycle.escort import Escort
+from flow_assets.lifecycle.job_run import JobRun, RunOptions, Step
 from flow_assets.lineage.assets import AssetLineage
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.metrics.recorded import Recorded
 from flow_assets.metrics.report import BuildReport
 from flow_assets.orchestration import events
+from flow_assets.orchestration.phase_jobs import Context, Observer
 from flow_assets.orchestration.resources import ResourceKeys, RunSettings, s3_client
 from flow_assets.storage.stores import Stores
-from loader.assets import JOB_TAG, lineage_metadata
+from loader.assets import JOB_TAG, AssetGraph, lineage_metadata
 from loader.catalog import Asset, Catalog
 from loader.errors import FlowAssetsError, ProjectError
 from loader.jobs import Arguments, Job
+from loader.phases import Phase
 from loader.resources import ResourceIndex
 from loader.templating import to_text
 
@@ -34,13 +39,18 @@ class Caller:
     progress: Progress = field(default_factory=Progress)
     arguments: Arguments = field(default_factory=dict)
     """Handed over in memory, since run config is stored and these may be secret."""
-    rebuilt: ResourceIndex[str] | None = None
-    """Shared by all of its runs."""
+    announcer: Announcer | None = None
+    """Set by a caller that runs the other phases itself."""
+    rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
+    """Shared by all runs of such a caller."""
+    forced_since: float | None = None
     is_stopped: Callable[[], bool] = bool
     """Once true, the remaining steps do nothing."""
 
 
 class AssetBody:
+    graph: AssetGraph
+
     def __init__(self, catalog: Catalog, caller: Caller) -> None:
         self.catalog, self.caller = catalog, caller
         self.keys = ResourceKeys.of(catalog.project)
@@ -48,25 +58,28 @@ class AssetBody:
     def __call__(self, context: dg.AssetExecutionContext, asset: Asset) -> Iterator[Any]:
         if self.caller.is_stopped():
             return
-        settings: RunSettings = getattr(context.resources, self.keys.run)
         job = asset.sketches.get(context.run.tags.get(JOB_TAG, ""), asset.sketch).job
-        key, runtime = dg.AssetKey(self.catalog.key(asset.name)), self._runtime(context, settings)
+        step, key = _InRun(self, context, job), self.graph.key(asset.name)
         builds = key in context.selected_asset_keys
         report = BuildReport(asset.target.name, context.partition_key if asset.partitioning.dimensions else None)
+        report.phase = Phase.BUILD if builds else Phase.VERIFY
         recorded = Recorded(Path(context.instance.root_directory))
         recorded.note(tuple(key.path), report.partition, None)
-        about_run = {"job": job.name, "force": settings.force, "lenient": settings.lenient}
         try:
-            with _forwarding_warnings(context), runtime.reporting(asset.target, report):
-                arguments = self._arguments(context, asset, job, settings)
-                target = self.catalog.project.scope(job, arguments, settings.force).entity("target", asset.target.name)
-                report.parameters = Step(asset, target, arguments).report().parameters
-                (target.build if builds else target.verify)(runtime, report)
+            with _forwarding_warnings(context), ExitStack() as announced, step.runtime.reporting(asset.target, report):
+                run = step.job_run(self._partition_arguments(context, asset, job), asset)
+                target = run.target(asset.target.name)
+                report.parameters = Step(asset, target, run.arguments).report().parameters
+                if builds:
+                    announcer = self.caller.announcer or step.escort(run).announcer
+                    announcer.enter(Phase.BUILD)
+                    announced.enter_context(announcer.target(target, report))
+                (target.build if builds else target.verify)(step.runtime, report)
         except BaseException:
             # An interrupted step yields nothing more.
-            context.log_event(events.observation(key, report, about_run))
+            context.log_event(events.observation(key, report, step.about_run))
             raise
-        context.log.info(f"{report.label}: {report.status}" + (f" ({report.reason})" if report.reason else ""))
+        context.log.info(events.summary(report))
         # Dagster ties a check to the partition's latest materialization, so that goes first.
         if builds and report.status.is_good:
             tracing = AssetLineage(self.catalog, Tracer(report.input_columns))
@@ -74,41 +87,20 @@ class AssetBody:
             yield events.materialization(key, report, lineage_metadata(self.catalog, lineage))
         selected = {check.name for check in context.selected_asset_check_keys}
         yield from (events.check_result(key, finding) for finding in report.findings if finding.name in selected)
-        yield events.observation(key, report, about_run)
-        if report.error:
-            logging.getLogger("flow_assets.trace").debug("%s failed", report.label, exc_info=report.error)
-            # The cause's Java trace is long, and may quote a password.
-            raise dg.Failure(str(report.error), allow_retries=not isinstance(report.error, ProjectError)) from None
-        if builds:
-            recorded.note(tuple(key.path), report.partition, report.version or "")
+        yield events.observation(key, report, step.about_run)
+        with _as_failure(report.label):
+            if report.error:
+                raise report.error
+            if builds:
+                recorded.note(tuple(key.path), report.partition, report.version or "")
+                with _forwarding_warnings(context):
+                    step.conclude(asset)
 
-    def _runtime(self, context: dg.AssetExecutionContext, settings: RunSettings) -> Runtime:
-        backfill = context.instance.get_backfill(tag) if (tag := context.run.tags.get("dagster/backfill")) else None
-        return Runtime(
-            self.catalog.project,
-            Stores(
-                self.catalog.project,
-                partial(s3_client, getattr(context.resources, self.keys.s3)),
-                self.caller.progress.transferring,
-            ),
-            lambda: getattr(context.resources, self.keys.spark).spark_session,
-            settings.lenient,
-            self.caller.progress,
-            batch=context.run.root_run_id or context.run.run_id,
-            forced_since=backfill.backfill_timestamp if backfill else None,
-            rebuilt=self.caller.rebuilt or settings.rebuilt,
-            min_share=settings.min_share,
-        )
-
-    def _arguments(self, context: dg.AssetExecutionContext, asset: Asset, job: Job, settings: RunSettings) -> Arguments:
-        texts = {name: to_text(value) for name, value in settings.parameters.items() if name in job.parameters}
-        given = job.parse_arguments(texts) | self.caller.arguments
-        from_partition = self._partition_arguments(context, asset, job)
-        for dimension in asset.partitioning.dimensions:
-            name = dimension.name
-            if name in given and dimension.key(given[name]) != dimension.key(from_partition[name]):
-                raise ProjectError(f"'{name}' is set by the partition, and the run config gives another value")
-        return job.defaults() | from_partition | given
+    def without_assets(self, job: Job, context: dg.OpExecutionContext) -> None:
+        """All that a job does whose targets only validate, create, verify or measure."""
+        step = _InRun(self, context, job)
+        with _as_failure(job.name), _forwarding_warnings(context):
+            step.escort(step.job_run({}, None)).after([], step.observer)
 
     def _partition_arguments(self, context: dg.AssetExecutionContext, asset: Asset, job: Job) -> Arguments:
         if asset.partitioning.dimensions:
@@ -124,8 +116,94 @@ class AssetBody:
         return {}
 
 
+class _InRun:
+    """One step of a Dagster run, with what it shares with the others."""
+
+    def __init__(self, body: AssetBody, context: Context, job: Job) -> None:
+        self._body, self._catalog, self._context, self._job = body, body.catalog, context, job
+        self._settings: RunSettings = getattr(context.resources, body.keys.run)
+        self._given: set[str] = set()
+        self.about_run: dict[str, object] = {
+            "job": job.name,
+            "force": self._settings.force,
+            "lenient": self._settings.lenient,
+        }
+        self.observer = Observer(context, body.graph, self.about_run)
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        context, caller, keys, settings = self._context, self._body.caller, self._body.keys, self._settings
+        backfill = context.instance.get_backfill(tag) if (tag := context.run.tags.get("dagster/backfill")) else None
+        resources = context.resources
+        return Runtime(
+            self._catalog.project,
+            Stores(
+                self._catalog.project, partial(s3_client, getattr(resources, keys.s3)), caller.progress.transferring
+            ),
+            lambda: getattr(resources, keys.spark).spark_session,
+            settings.lenient,
+            caller.progress,
+            batch=context.run.root_run_id or context.run.run_id,
+            forced_since=backfill.backfill_timestamp if backfill else caller.forced_since,
+            rebuilt=caller.rebuilt if caller.announcer else settings.rebuilt,
+            min_share=settings.min_share,
+        )
+
+    def job_run(self, from_partition: Arguments, asset: Asset | None) -> JobRun:
+        job, settings = self._job, self._settings
+        texts = {name: to_text(value) for name, value in settings.parameters.items() if name in job.parameters}
+        given = job.parse_arguments(texts) | self._body.caller.arguments
+        for dimension in asset.partitioning.dimensions if asset else ():
+            name = dimension.name
+            if name in given and dimension.key(given[name]) != dimension.key(from_partition[name]):
+                raise ProjectError(f"'{name}' is set by the partition, and the run config gives another value")
+        self._given = {*given, *from_partition}
+        dirty = [re.escape(name) for name in settings.dirty if name in self._catalog.targets_of(job)]
+        return JobRun(
+            self._catalog, job, job.defaults() | from_partition | given, RunOptions(settings.force, dirty=dirty)
+        )
+
+    def escort(self, run: JobRun) -> Escort:
+        """Has validated and created."""
+        escorts = self._settings.escorts
+        if self._job.name not in escorts:
+            partitioned = {
+                name for asset in self._catalog.assets_of(self._job).values() for name in asset.partitioning.names
+            }
+            escorts[self._job.name] = Escort(run, partitioned - self._given, self.runtime)
+        escorts[self._job.name].before(
+            partial(self._targets, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED), self.observer
+        )
+        return escorts[self._job.name]
+
+    def conclude(self, asset: Asset) -> None:
+        """The step that ends a job's builds goes on to its verify phase."""
+        escort = self._settings.escorts.get(self._job.name)
+        if escort and escort.verifies:
+            planned = self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+            if planned <= {asset.target.name, *self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION)}:
+                escort.after(planned, self.observer)
+
+    def _targets(self, event: dg.DagsterEventType) -> set[str]:
+        """From the run's log, since its steps may be processes of their own."""
+        records = self._context.instance.get_records_for_run(self._context.run.run_id, of_type=event).records
+        keys = {record.asset_key for record in records}
+        assets = self._catalog.assets_of(self._job)
+        return {name for name, asset in assets.items() if self._body.graph.key(asset.name) in keys}
+
+
+@contextmanager
+def _as_failure(label: str) -> Iterator[None]:
+    try:
+        yield
+    except FlowAssetsError as error:
+        logging.getLogger("flow_assets.trace").debug("%s failed", label, exc_info=error)
+        # The cause's Java trace is long, and may quote a password.
+        raise dg.Failure(str(error), allow_retries=not isinstance(error, ProjectError)) from None
+
+
 class _ToRunLog(logging.Handler):
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__(logging.WARNING)
         self.context = context
 
@@ -134,7 +212,7 @@ class _ToRunLog(logging.Handler):
 
 
 @contextmanager
-def _forwarding_warnings(context: dg.AssetExecutionContext) -> Iterator[None]:
+def _forwarding_warnings(context: Context) -> Iterator[None]:
     handler, logger = _ToRunLog(context), logging.getLogger("flow_assets")
     logger.addHandler(handler)
     try:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
-from functools import cached_property
+from functools import cached_property, partial
 
 import dagster as dg
 
@@ -13,6 +13,7 @@ from flow_assets.kinds import open_project
 from flow_assets.lineage.assets import AssetLineage
 from flow_assets.orchestration.body import AssetBody, Caller
 from flow_assets.orchestration.freshness import alert_sensors, with_freshness
+from flow_assets.orchestration.phase_jobs import phase_job
 from flow_assets.orchestration.resources import ResourceKeys, borrowed, run_resource, s3_resource, spark_resource
 from flow_assets.orchestration.schedules import schedules
 from flow_assets.orchestration.sensors import sensors
@@ -20,6 +21,7 @@ from loader.assets import AssetGraph
 from loader.automation import automation_mistakes
 from loader.catalog import Catalog
 from loader.errors import raise_all
+from loader.partitioning import Partitioning
 from loader.project import Overrides
 
 
@@ -61,7 +63,18 @@ def load_definitions(
 def asset_graph(catalog: Catalog, caller: Caller, lineage: AssetLineage | None = None) -> AssetGraph:
     """Without `lineage`, only materializations carry it: nobody sees the definitions of a run from the CLI."""
     keys = set(astuple(ResourceKeys.of(catalog.project)))
-    return AssetGraph(catalog, AssetBody(catalog, caller), keys, lineage.declared if lineage else None)
+    body = AssetBody(catalog, caller)
+    body.graph = AssetGraph(catalog, body, keys, lineage.declared if lineage else None)
+    return body.graph
+
+
+def _jobs_without_assets(graph: AssetGraph) -> Iterator[dg.JobDefinition]:
+    catalog = graph.catalog
+    body, keys = AssetBody(catalog, Caller()), set(astuple(ResourceKeys.of(catalog.project)))
+    body.graph = graph
+    for job in catalog.jobs.values():
+        if catalog.targets_of(job) and not catalog.assets_of(job):
+            yield phase_job(graph.job_name(job, Partitioning()), job, partial(body.without_assets, job), keys)
 
 
 class _Mergeable(dg.Definitions):
@@ -90,7 +103,7 @@ def definitions(
         assets, jobs = graph.assets(), {job.name: job for job in graph.jobs()}
         return _Mergeable(
             assets=with_freshness(graph, assets) if automated else assets,
-            jobs=list(jobs.values()),
+            jobs=[*jobs.values(), *_jobs_without_assets(graph)],
             sensors=[*sensors(graph, jobs), *alert_sensors(graph)] if automated else None,
             schedules=list(schedules(graph, jobs)) if automated else None,
             resources={

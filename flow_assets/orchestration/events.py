@@ -27,12 +27,32 @@ def _figures(report: BuildReport) -> dict[str, Any]:
     }
 
 
+def summary(report: BuildReport) -> str:
+    return f"{report.label}: {report.status}" + (f" ({report.reason})" if report.reason else "")
+
+
+def _measured(report: BuildReport) -> dict[str, Any]:
+    """Each value under a name of its own, for Dagster to plot; and all of them with their labels."""
+    if not report.measurements:
+        return {}
+    whole = [{"name": m.name, "value": m.value, "labels": m.labels} for m in report.measurements]
+    shared = set.intersection(*(set(m.labels.items()) for m in report.measurements))
+    plotted: dict[str, Any] = {}
+    for each in report.measurements:
+        is_alone = sum(other.name == each.name for other in report.measurements) == 1
+        labels = "" if is_alone else ",".join(f"{k}={v}" for k, v in each.labels.items() if (k, v) not in shared)
+        plotted[redact(f"measure.{each.name}" + (f"{{{labels}}}" if labels else ""))] = each.value
+    return plotted | {"measurements": dg.MetadataValue.json(json.loads(redact(json.dumps(whole))))}
+
+
 def observation(key: dg.AssetKey, report: BuildReport, run_parameters: dict[str, Any]) -> dg.AssetObservation:
     metadata = {
         "format_version": OBSERVATION_FORMAT,
+        "phase": report.phase.value,
         "status": report.status.value,
         **({"partition": report.partition} if report.partition else {}),
         **_figures(report),
+        **_measured(report),
         "parameters": dg.MetadataValue.json(report.parameters),
         **run_parameters,
         **({"error": str(report.error)} if report.error else {}),

@@ -1,11 +1,12 @@
 """The resources of one project's assets. Their keys carry the project's name, so that they clash with no other."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import dagster as dg
 
+from flow_assets.lifecycle.escort import Escort
 from flow_assets.spark import sql
 from flow_assets.spark.session import is_remote, require_java, start_settings
 from flow_assets.state import state_folder
@@ -23,6 +24,9 @@ class RunSettings:
     lenient: bool
     parameters: Mapping[str, object]
     min_share: float = 0.0
+    dirty: Sequence[str] = ()
+    escorts: dict[str, Escort] = field(default_factory=dict)
+    """By job."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
 
 
@@ -42,13 +46,23 @@ def run_config(project: Project, **settings: object) -> dict[str, Any]:
     return {"resources": {ResourceKeys.of(project).run: {"config": settings}}}
 
 
+def _run_settings(context: dg.InitResourceContext) -> Iterator[RunSettings]:
+    settings = RunSettings(**context.resource_config)
+    try:
+        yield settings
+    finally:
+        for escort in settings.escorts.values():
+            escort.close()
+
+
 def run_resource(parameters: Mapping[str, str | None], lenient: bool) -> dg.ResourceDefinition:
     """`parameters` has the description of each job parameter."""
     fields = {name: dg.Field(dg.Any, is_required=False, description=as_text(text)) for name, text in parameters.items()}
     return dg.ResourceDefinition(
-        lambda context: RunSettings(**context.resource_config),
+        _run_settings,
         config_schema={
             "force": dg.Field(bool, False, description="Build even what is up to date."),
+            "dirty": dg.Field([str], [], description="The names of targets to force."),
             "lenient": dg.Field(bool, lenient, description="Count NULLs, repeated keys and lost values as warnings."),
             "min_share": dg.Field(float, 0.0, description="Refuse to leave a partition a smaller share of its rows."),
             "parameters": dg.Field(fields, {}, description="Job parameters, other than those of the partition."),

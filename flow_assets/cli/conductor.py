@@ -1,0 +1,169 @@
+"""Takes each run of a job through its phases. Dagster is started only for a phase that has something to do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from flow_assets.building.decision import Action, Decision
+from flow_assets.building.plan import Planner
+from flow_assets.cli.app import App, Exit
+from flow_assets.cli.builder import Builder
+from flow_assets.cli.progress import TerminalProgress, closing_table
+from flow_assets.errors import BuildError
+from flow_assets.hooks.base import Outcome
+from flow_assets.lifecycle.announcer import Announcer
+from flow_assets.lifecycle.job_run import JobRun, RunOptions, Step
+from flow_assets.lifecycle.phases import LEFT_TO_BUILD, run_steps, why_skipped
+from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.state import state_folder
+from loader.catalog import Asset, Catalog, JobRuns
+from loader.jobs import turns_of
+from loader.phases import Phase
+
+if TYPE_CHECKING:
+    from flow_assets.orchestration.runs import Launcher
+
+
+class Conductor:
+    def __init__(self, app: App, wanted: JobRuns, options: RunOptions, forced_since: float | None = None) -> None:
+        self.app, self.wanted, self.options, self.forced_since = app, wanted, options, forced_since
+        self.catalog = Catalog(app.project, wanted)
+        self.progress = TerminalProgress(app.terminal)
+        self.runtime = app.runtime()
+        self.runtime.progress = self.progress
+        self._builder = Builder(self)
+        self._verified: dict[tuple[Asset, str | None], int] = {}
+        """When each partition was verified, as a count of the reports so far."""
+
+    def job_run(self, index: int) -> JobRun:
+        runs = self.wanted.runs
+        return JobRun(self.catalog, self.wanted.job, runs[index], self.options, turns_of(index, len(runs)))
+
+    def steps(self, run: JobRun, phase: Phase) -> list[Step]:
+        steps = run.steps(phase)
+        for step in steps if phase is Phase.BUILD else ():
+            step.target.validate_use(self.runtime.stores)
+        return steps
+
+    def plan(self) -> Iterator[tuple[Step, Decision]]:
+        for index in range(len(self.wanted.runs)):
+            yield from self._builder.decided(self.steps(self.job_run(index), Phase.BUILD))
+
+    def rehearse(self, phases: Sequence[Phase]) -> Iterator[tuple[Step, bool, str]]:
+        """Each step, whether it would run, and why. Changes nothing."""
+        planner = Planner(self.runtime)
+        for run, phase in ((self.job_run(index), phase) for index in range(len(self.wanted.runs)) for phase in phases):
+            for step in self.steps(run, phase):
+                if phase is not Phase.BUILD:
+                    reason = why_skipped(step.target, phase, self.runtime, Phase.BUILD in phases)
+                    is_stale = phase is Phase.VERIFY and bool(self.runtime.rebuilt_upstream(step.target))
+                    if reason != LEFT_TO_BUILD:
+                        yield step, is_stale or not reason, "" if is_stale else reason or ""
+                elif decision := planner.decide(step):
+                    yield step, decision.action is Action.BUILD, decision.reason
+
+    def conduct(self, phases: Sequence[Phase]) -> Exit:
+        try:
+            with self.progress:
+                for index in range(len(self.wanted.runs)):
+                    self.take_through(self.job_run(index), phases)
+        finally:
+            closing_table(self.app.terminal, self.progress.reports)
+        return self.exit_code
+
+    @property
+    def exit_code(self) -> Exit:
+        outcome = Outcome.of(self.progress.reports)
+        if outcome in (Outcome.FAILED, Outcome.ABORTED):
+            return Exit.FAILED
+        return Exit.SUCCESS_WITH_ERRORS if outcome is Outcome.SUCCESS_WITH_ERRORS else Exit.SUCCESS
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.progress.has_failure and not self.options.keep_going
+
+    def take_through(self, run: JobRun, phases: Sequence[Phase]) -> None:
+        # A mistake in a later phase shows before an earlier one has changed anything.
+        steps = {phase: self.steps(run, phase) for phase in phases}
+        announcer, outcome = Announcer(run.scope, self.runtime), None
+        try:
+            self._take_phases(run, steps, announcer)
+        except BaseException as error:
+            outcome = Outcome.FAILED if isinstance(error, Exception) else Outcome.ABORTED
+            raise
+        finally:
+            announcer.close(outcome)
+
+    def _take_phases(self, run: JobRun, steps: dict[Phase, list[Step]], announcer: Announcer) -> None:
+        failed: set[str] = set()
+        for phase, due in steps.items():
+            if phase is Phase.BUILD:
+                self._builder.build(run, due, announcer, uncreated=failed)
+            elif not self.is_stopped or list(steps) == [Phase.VERIFY]:
+                due = self._unverified(due) if phase is Phase.VERIFY else due
+                failed = self.take(due, announcer, builds_next=Phase.BUILD in steps)
+            if phase is Phase.VALIDATE and failed:
+                return self._builder.hold_back(steps.get(Phase.BUILD, []))
+        return None
+
+    def conduct_alone(self, steps: Sequence[Step]) -> Exit:
+        """Steps of one phase that belong to no job."""
+        announcer = Announcer(self.job_run(0).scope, self.runtime)
+        try:
+            with self.progress:
+                self.take(steps, announcer)
+        finally:
+            announcer.close()
+            closing_table(self.app.terminal, self.progress.reports)
+        return self.exit_code
+
+    def _unverified(self, steps: Sequence[Step]) -> list[Step]:
+        """Without what could not be built, and a partition that an earlier run of the range has verified as it is."""
+        due = []
+        for step in steps:
+            since = self._verified.get(key := (step.asset, step.partition))
+            later = self.progress.reports[since or 0 :]
+            is_known = since is not None and not any(
+                r.target == step.target.name and r.status is Status.BUILT for r in later
+            )
+            if not (step.target.is_asset and is_known) and not self._builder.is_held_up(step, [step]):
+                self._verified[key] = len(self.progress.reports)
+                due.append(step)
+        return due
+
+    def take(self, steps: Sequence[Step], announcer: Announcer, builds_next: bool = False) -> set[str]:
+        """Runs a phase other than build. Names the targets that failed or did not run."""
+        done: list[tuple[Step, BuildReport]] = []
+
+        def work() -> Iterator[tuple[Step, BuildReport]]:
+            for step, report in run_steps(steps, self.runtime, announcer, self.options.keep_going, builds_next):
+                self.progress.reports += [report] if report.status is Status.NOT_RUN else []
+                done.append((step, report))
+                yield step, report
+
+        if all(why_skipped(step.target, step.phase, self.runtime, builds_next) for step in steps):
+            list(work())
+        elif not self.launcher.run_phase(self.wanted.job, steps[0].phase, work(), self.options.force):
+            self.explain_failure([report for _, report in done])
+        return {step.target.name for step, report in done if not report.status.is_good}
+
+    def explain_failure(self, reports: Sequence[BuildReport]) -> None:
+        """Raises for a Dagster run that no target's failure accounts for."""
+        statuses = {report.status for report in reports}
+        if self.launcher.was_interrupted or Status.CANCELLED in statuses:
+            raise KeyboardInterrupt
+        if Status.FAILED not in statuses:
+            log = self.app.terminal.log_file
+            raise BuildError("the Dagster run failed outside the build", hint=f"See {log.name}." if log else None)
+
+    @cached_property
+    def launcher(self) -> Launcher:
+        self.progress.doing("starting Dagster")
+        self.app.terminal.divert_noise(state_folder(self.app.project))
+        from flow_assets.orchestration.body import Caller
+        from flow_assets.orchestration.runs import Launcher
+
+        caller = Caller(self.progress, is_stopped=lambda: self.is_stopped, forced_since=self.forced_since)
+        return Launcher(self.catalog, caller, self.app.lenient)

@@ -1,0 +1,98 @@
+"""One run of a job: which targets take part in a phase, and in which order."""
+
+from collections.abc import Collection, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+from flow_assets.metrics.report import BuildReport
+from flow_assets.targets.base import Target
+from loader.catalog import Asset, Catalog
+from loader.errors import ProjectError, suggest
+from loader.graph import TargetGraph
+from loader.jobs import ONLY_RUN, Arguments, Job, Turn, compiled
+from loader.phases import Phase
+from loader.scope import Scope
+from loader.secrets import MASK, is_secret_name, redact
+from loader.templating import to_text
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One phase of one target, with one set of arguments."""
+
+    asset: Asset
+    target: Target
+    arguments: Arguments
+    upstream: Sequence[str] = ()
+    """The targets of the same job that it waits for."""
+    phase: Phase = Phase.BUILD
+
+    @property
+    def partition(self) -> str | None:
+        return self.asset.partitioning.key(self.arguments)
+
+    def report(self) -> BuildReport:
+        shown = {k: MASK if is_secret_name(k) else redact(to_text(v)) for k, v in self.arguments.items()}
+        return BuildReport(self.target.name, self.partition, shown, self.phase)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    force: bool = False
+    keep_going: bool = False
+    dry_run: bool = False
+    only: Sequence[str] = ()
+    """Regular expressions for the whole names of the targets to run. By default, all."""
+    dirty: Sequence[str] = ()
+    """Likewise, of the targets to force."""
+
+
+@dataclass(frozen=True, eq=False)
+class JobRun:
+    catalog: Catalog
+    job: Job
+    arguments: Arguments
+    options: RunOptions = RunOptions()
+    turns: Set[Turn] = ONLY_RUN
+    """Where in its range the run stands."""
+    known: Collection[str] | None = None
+    """The targets that these arguments can render, where that is not all."""
+
+    @cached_property
+    def scope(self) -> Scope:
+        return self._scope(self.options.force)
+
+    @cached_property
+    def _forced(self) -> Scope:
+        return self._scope(True)
+
+    def _scope(self, force: bool) -> Scope:
+        return self.catalog.project.scope(self.job, self.arguments, force)  # TEMP dry_run
+
+    @cached_property
+    def dirty(self) -> set[str]:
+        return matching_names(self.options.dirty, self.catalog.targets_of(self.job))
+
+    def target(self, name: str) -> Target:
+        return cast(Target, (self._forced if name in self.dirty else self.scope).entity("target", name))
+
+    def steps(self, phase: Phase) -> list[Step]:
+        assets = self.catalog.targets_of(self.job)
+        targets = {name: self.target(name) for name in assets if self.known is None or name in self.known}
+        chosen = matching_names(self.options.only, assets) if self.options.only else assets.keys()
+        graph = TargetGraph(targets, phase)
+        return [
+            Step(assets[name], targets[name], self.arguments, list(graph.upstream[name]), phase)
+            for name in graph.order
+            if name in chosen and self.job.runs(name, phase, self.turns)
+        ]
+
+
+def matching_names(patterns: Sequence[str], names: Collection[str]) -> set[str]:
+    found: set[str] = set()
+    for pattern in patterns:
+        if not (matched := set(filter(compiled(pattern).fullmatch, names))):
+            raise ProjectError(f"no target of the job matches '{pattern}'", hint=suggest(pattern, names))
+        found |= matched
+    return found

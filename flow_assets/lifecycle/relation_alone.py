@@ -1,0 +1,70 @@
+"""Takes a relation through a phase, where no target asks for that."""
+
+from flow_assets.building import gate
+from flow_assets.building.runtime import Runtime
+from flow_assets.checks.base import Subject
+from flow_assets.errors import MissingInput
+from flow_assets.metrics.report import BuildReport
+from flow_assets.relations.base import Relation
+from flow_assets.targets.base import Target
+from loader.entities import Read
+from loader.phases import Phase
+
+
+class RelationAlone(Target):
+    """No kind: it is made by the `relation` commands."""
+
+    subject: Relation
+    partition: dict[str, str]
+    force: bool
+
+    @classmethod
+    def of(cls, relation: Relation, partition: dict[str, str], force: bool) -> "RelationAlone":
+        relation.select(partition)
+        alone = cls(kind="relation", name=relation.name, subject=relation, partition=partition, force=force)
+        alone._origin = relation.origin
+        return alone
+
+    @property
+    def label(self) -> str:
+        return self.subject.label
+
+    @property
+    def _read(self) -> Read:
+        return Read(self.subject, self.subject.select(self.partition))
+
+    def phases(self) -> set[Phase]:
+        return {Phase.CREATE, Phase.VERIFY, Phase.TRUNCATE, Phase.DESTROY}
+
+    def reads(self) -> list[Read]:
+        return []
+
+    def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
+        if self.force or phase is Phase.VERIFY:
+            return None
+        if self.subject.exists(runtime.stores):
+            return "it exists" if phase is Phase.CREATE else None
+        return None if phase is Phase.CREATE else "it does not exist"
+
+    def create(self, runtime: Runtime, report: BuildReport) -> None:
+        self.subject.create(runtime)
+
+    def verify(self, runtime: Runtime, report: BuildReport) -> None:
+        if not self.subject.exists(runtime.stores):
+            raise MissingInput("it does not exist")
+        with runtime.execution() as execution:
+            execution.inputs.snapshot(self._read)
+            with runtime.phase(report, "verify"):
+                rows = execution.read(self._read)
+                report.rows = rows.count()
+                report.findings = gate.check_rows(self.subject, Subject(rows, execution, self.subject))
+                report.findings += execution.parse_losses
+        gate.enforce(report.findings, self.subject, " on the published rows")
+
+    def truncate(self, runtime: Runtime, report: BuildReport) -> None:
+        self.subject.truncate(self._read.selection, runtime)
+        report.emptied = self._read.resources()
+
+    def destroy(self, runtime: Runtime, report: BuildReport) -> None:
+        self.subject.destroy(runtime)
+        report.emptied = self.subject.resources({})

@@ -1,0 +1,50 @@
+"""Dagster jobs for the phases that materialize nothing."""
+
+from collections.abc import Callable, Iterable, Set
+from dataclasses import dataclass
+
+import dagster as dg
+
+from flow_assets.lifecycle.job_run import Step
+from flow_assets.lifecycle.phases import LEFT_TO_BUILD
+from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.orchestration import events
+from flow_assets.orchestration.missing import show_as_missing
+from loader.assets import JOB_TAG, AssetGraph, as_text
+from loader.jobs import Job
+
+Context = dg.OpExecutionContext | dg.AssetExecutionContext
+Outcomes = Iterable[tuple[Step, BuildReport]]
+
+
+@dataclass(frozen=True)
+class Observer:
+    """Tells Dagster of the steps that are no asset's own."""
+
+    context: Context
+    graph: AssetGraph
+    about_run: dict[str, object]
+
+    def __call__(self, step: Step, report: BuildReport) -> None:
+        if report.status is Status.NOT_RUN or report.reason == LEFT_TO_BUILD:
+            return
+        self.context.log.info(events.summary(report))
+        self.context.log_event(events.observation(self.graph.key(step.asset.name), report, self.about_run))
+        if report.emptied:
+            show_as_missing(self.context.instance, self.graph, report.emptied)
+
+
+def phase_job(
+    name: str, job: Job, work: Callable[[dg.OpExecutionContext], None], resource_keys: Set[str] = frozenset()
+) -> dg.JobDefinition:
+    @dg.op(name=f"{name}_targets", required_resource_keys=set(resource_keys), out={})
+    def targets(context: dg.OpExecutionContext) -> None:
+        work(context)
+
+    @dg.job(
+        name=name, description=as_text(job.description), tags={JOB_TAG: job.name}, executor_def=dg.in_process_executor
+    )
+    def phases() -> None:
+        targets()
+
+    return phases

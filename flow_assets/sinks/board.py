@@ -1,0 +1,49 @@
+"""A metric board: picks metrics, and gives them new names and labels."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from flow_assets.hooks.base import scope_with
+from flow_assets.metrics.report import Measurement
+from loader.jobs import compiled
+from loader.models import Mark, Model
+
+
+class Selector(Model):
+    name: str | None = None
+    """A regular expression for the metric's whole name."""
+    labels: dict[str, str] = {}
+    """Likewise, for labels that it must have."""
+
+    def picks(self, metric: Measurement) -> bool:
+        return bool(compiled(self.name or ".*").fullmatch(metric.name)) and all(
+            name in metric.labels and compiled(pattern).fullmatch(metric.labels[name])
+            for name, pattern in self.labels.items()
+        )
+
+
+class BoardEntry(Model):
+    name: str | None = None
+    """By default, that of the metric."""
+    labels: Annotated[dict[str, str], Mark.VERBATIM] = {}
+    selector: Selector
+
+
+class Board(Model):
+    labels: Annotated[dict[str, str], Mark.VERBATIM] = {}
+    """With an entry's, they replace the metric's own, which they may use as variables."""
+    metrics: list[BoardEntry] = []
+
+    def select(self, metrics: Sequence[Measurement], variables: dict[str, str]) -> list[Measurement]:
+        picked = []
+        for entry in self.metrics:
+            for metric in filter(entry.selector.picks, metrics):
+                scope = scope_with(self.scope, variables | metric.labels)
+                labels = {name: scope.render(text) for name, text in (self.labels | entry.labels).items()}
+                picked.append(Measurement(entry.name or metric.name, metric.value, labels))
+        return picked
+
+
+def as_line(metric: Measurement) -> str:
+    labels = ",".join(f"{name}={value}" for name, value in metric.labels.items())
+    return f"{metric.name}({labels}) = {metric.value}"
