@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from loader.errors import FlowAssetsError
     from loader.jobs import Job
     from loader.project import Project
+    from loader.scope import Scope
 
 
 class Exit(IntEnum):
@@ -29,6 +30,18 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
+@dataclass(frozen=True)
+class Entered:
+    """The job or test that the shell works in."""
+
+    name: str
+    scope: Scope
+    job: Job | None = None
+    """None for a test."""
+    words: Sequence[str] = ()
+    """The job's arguments, as they were typed."""
+
+
 @dataclass
 class App:
     """Imports late, so that `--help` is quick."""
@@ -40,6 +53,7 @@ class App:
     lenient_flag: bool = False
     verbose: bool = False
     plain: bool = False
+    entered: Entered | None = None
 
     @cached_property
     def terminal(self) -> Terminal:
@@ -57,6 +71,9 @@ class App:
     @cached_property
     def project(self) -> Project:
         return self.load()
+
+    def scope(self) -> Scope:
+        return self.entered.scope if self.entered else self.project.scope()
 
     @property
     def lenient(self) -> bool:
