@@ -12,14 +12,18 @@ from flow_assets.cli.app import App, Exit, pass_app
 @pass_app
 def check(app: App) -> Exit:
     """Find every mistake that shows without Spark or data."""
+    from flow_assets.lifecycle.announcer import refuse_unknown_hooks
     from flow_assets.storage.stores import Stores
     from flow_assets.targets.base import Target
-    from loader.errors import FlowAssetsError, counted, distinct
+    from loader.errors import FlowAssetsError, collected, counted, distinct
     from loader.inspection import find_mistakes
 
     errors: list[FlowAssetsError] = []
     project = app.load(errors)
     errors += find_mistakes(project, lambda target: cast(Target, target).validate_use(Stores(project)))
+    for name in project.definitions["job"]:
+        with collected(errors):
+            refuse_unknown_hooks(project, project.job(name))
     errors = sorted(distinct(errors), key=lambda e: (e.location.file, e.location.line) if e.location else ("", 0))
     for error in errors:
         app.terminal.error(str(error))

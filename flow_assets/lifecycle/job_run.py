@@ -68,7 +68,7 @@ class JobRun:
         return self._scope(True)
 
     def _scope(self, force: bool) -> Scope:
-        return self.catalog.project.scope(self.job, self.arguments, force)  # TEMP dry_run
+        return self.catalog.project.scope(self.job, self.arguments, force, dry_run=self.options.dry_run)
 
     @cached_property
     def dirty(self) -> set[str]:

@@ -1,0 +1,83 @@
+"""Validate, verify and measure targets in the runs that Dagster starts."""
+
+import dagster as dg
+import pytest
+
+from flow_assets import load_definitions
+
+SALES, SHOPS = dg.AssetKey(["shop", "sales"]), dg.AssetKey(["shop", "shops"])
+
+
+@pytest.fixture
+def launch(sales, spark):
+    del sales.config["spark.remote"]
+    resource = dg.ResourceDefinition.hardcoded_resource(type("Spark", (), {"spark_session": spark}))
+
+    def launch(assets=None, partition="2020", job="shop_main"):
+        definitions = load_definitions(sales.folder, environment=sales.environment, spark=resource)
+        chosen = definitions.resolve_job_def(job) if job else definitions.resolve_implicit_global_asset_job_def()
+        return chosen.execute_in_process(partition_key=partition, asset_selection=assets, raise_on_error=False)
+
+    return launch
+
+
+def observed(result):
+    observations = (event.event_specific_data.asset_observation for event in result.get_asset_observation_events())
+    return [(each.asset_key.path[-1], each.metadata["status"].value) for each in observations]
+
+
+def test_a_run_validates_first_and_verifies_and_measures_last(launch):
+    result = launch()
+    assert (result.success, observed(result)) == (
+        True,
+        [
+            ("priced", "verified"),
+            ("sales", "built"),
+            ("shops", "built"),
+            ("turnover", "verified"),
+            ("affordable", "verified"),
+        ],
+    )
+    assert {status for _, status in observed(launch())} == {"skipped"}
+
+
+@pytest.mark.parametrize("assets", [None, [SALES]], ids=["the job", "one asset"])
+def test_a_failed_validation_publishes_nothing(sales, launch, assets):
+    sales.put("raw/year=2021/a.csv", "3,-30\n")
+    result = launch(assets, "2021")
+    assert (result.success, result.get_asset_materialization_events()) == (False, [])
+    assert "positive" in result.get_step_failure_events()[0].step_failure_data.error.message
+    assert [path.name for path in sales.data.iterdir()] == ["raw"]
+
+
+def test_a_failed_verify_target_fails_the_run_and_the_data_stays(sales, launch):
+    sales.put("raw/year=2020/a.csv", "1,500\n")
+    result = launch([SALES], job=None)
+    assert (result.success, observed(result)[-1]) == (False, ("affordable", "failed"))
+    assert [event.asset_key for event in result.get_asset_materialization_events()] == [SALES]
+    assert sales.stored("sales") == [(1, 500, 2020)]
+
+
+def test_a_run_without_a_partition_is_not_judged_by_the_default_one(sales, launch):
+    sales.put("raw/year=2020/a.csv", "1,-10\n")
+    result = launch([SHOPS], partition=None, job=None)
+    assert (result.success, observed(result)) == (True, [("shops", "built")])
+
+
+def test_a_job_that_builds_nothing_is_a_dagster_job_too(sales, launch):
+    sales.define("jobs: {audit: {environment: year=2021, targets: priced}}", module="audit")
+    assert observed(launch(partition=None, job="shop_audit")) == [("priced", "verified")]
+    sales.put("raw/year=2021/a.csv", "3,-30\n")
+    assert not launch(partition=None, job="shop_audit").success
+
+
+def test_hooks_hear_of_each_phase_once(sales, launch, listener):
+    hook = f"{{kind: rest, url: '{listener.url}/$phase/$status', when: {{category: job}}}}"
+    sales.edit("  main:\n", f"  main:\n    hooks: {hook}\n")
+    assert launch().success
+    assert [path for path in listener.paths if "RUNNING" not in path] == [
+        "/VALIDATE/SUCCESS",
+        "/CREATE/SKIPPED",
+        "/BUILD/SUCCESS",
+        "/VERIFY/SUCCESS",
+    ]
