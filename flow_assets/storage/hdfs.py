@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from pyarrow import fs
 
 from flow_assets.errors import StorageError
 from flow_assets.storage.lease import Lease, is_abandoned
-from flow_assets.storage.store import Entries, Lock, Store, StoredFile, join, parent
+from flow_assets.storage.store import CHUNK_SIZE, Entries, Lock, Store, StoredFile, join, parent
 
 _NEXT = ".next"
 
@@ -83,14 +83,24 @@ class HdfsStore(Store):
                         return bytes(stream.read())
         return None
 
+    def chunks(self, file: StoredFile) -> Iterator[bytes]:
+        path = self._path(file.uri)
+        with _explained("read", file.uri), self.files.open_input_stream(path, compression=None) as stream:
+            while chunk := stream.read(CHUNK_SIZE):
+                yield bytes(chunk)
+
     def write(self, uri: str, content: bytes) -> None:
+        self.write_chunks(uri, [content])
+
+    def write_chunks(self, uri: str, chunks: Iterable[bytes]) -> None:
         draft, successor = join(parent(uri), f".{uri.rpartition('/')[2]}.draft"), _successor(uri)
         self.make_folder(parent(uri))
         with _explained("write", uri):
             if self._info(successor).type == fs.FileType.File and self._info(uri).type == fs.FileType.NotFound:
                 self.files.move(self._path(successor), self._path(uri))
             with self.files.open_output_stream(self._path(draft), compression=None) as stream:
-                stream.write(content)
+                for chunk in chunks:
+                    stream.write(chunk)
             self._unlink(successor)
             self.files.move(self._path(draft), self._path(successor))
             self._unlink(uri)

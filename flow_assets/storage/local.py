@@ -6,11 +6,11 @@ import re
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from flow_assets.errors import StorageError
-from flow_assets.storage.store import Entries, Lock, Store, StoredFile, parent
+from flow_assets.storage.store import CHUNK_SIZE, Entries, Lock, Store, StoredFile, parent
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 _DRAFT = re.compile(r"\.[0-9a-f]{32}\.draft")
@@ -66,12 +66,23 @@ class LocalStore(Store):
         return None
 
     def write(self, uri: str, content: bytes) -> None:
-        draft = f"{parent(uri)}/.{uuid.uuid4().hex}.draft"
+        self._write_through(f"{parent(uri)}/.{uuid.uuid4().hex}.draft", uri, [content])
+
+    def chunks(self, file: StoredFile) -> Iterator[bytes]:
+        with explained("read", file.uri), open(file.uri, "rb") as stream:
+            while chunk := stream.read(CHUNK_SIZE):
+                yield chunk
+
+    def write_chunks(self, uri: str, chunks: Iterable[bytes]) -> None:
+        # Always the same draft, so that the next writer replaces a dead one's.
+        self._write_through(f"{parent(uri)}/.{os.path.basename(uri)}.draft", uri, chunks)
+
+    def _write_through(self, draft: str, uri: str, chunks: Iterable[bytes]) -> None:
         with explained("write", uri):
             os.makedirs(parent(uri), exist_ok=True)
             try:
                 with open(draft, "wb") as file:
-                    file.write(content)
+                    file.writelines(chunks)
                     file.flush()
                     os.fsync(file.fileno())
                 os.replace(draft, uri)

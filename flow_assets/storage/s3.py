@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -18,7 +19,7 @@ from flow_assets.storage import local
 from flow_assets.storage.lease import Lease, is_abandoned
 from flow_assets.storage.s3_errors import code_of, explained, is_absent
 from flow_assets.storage.s3_settings import ATTEMPTS
-from flow_assets.storage.store import Entries, Lock, Store, StoredFile
+from flow_assets.storage.store import CHUNK_SIZE, Entries, Lock, Store, StoredFile
 from flow_assets.storage.transfers import Transfer, Watcher, in_parallel
 
 if TYPE_CHECKING:
@@ -106,6 +107,25 @@ class S3Store(Store):
     def write(self, uri: str, content: bytes) -> None:
         with explained("write", uri):
             self.client.put_object(**self._at(uri), Body=content, **self.encryption)
+
+    def chunks(self, file: StoredFile) -> Iterator[bytes]:
+        def fetch(start: int) -> bytes:
+            span = f"bytes={start}-{start + CHUNK_SIZE - 1}"
+            return _reading(self.client.get_object(**self._at(file.uri), IfMatch=file.version, Range=span)["Body"].read)
+
+        with explained("read", file.uri):
+            for start in range(0, file.size, CHUNK_SIZE):
+                yield _retrying(partial(fetch, start), file.uri)
+
+    def write_chunks(self, uri: str, chunks: Iterable[bytes]) -> None:
+        # A request can be retried only from a file, and one without a name outlives no kill.
+        with explained("write", uri), local.explained("write", tempfile.gettempdir()), tempfile.TemporaryFile() as body:
+            size = sum(map(body.write, chunks))
+            body.seek(0)
+            if size <= _LARGEST_SINGLE_PUT:
+                self.client.put_object(**self._at(uri), Body=body, **self.encryption)
+            else:
+                self.client.upload_fileobj(body, **self._at(uri), ExtraArgs=dict(self.encryption))
 
     def put_if(self, uri: str, content: bytes, version: str | None) -> str | None:
         """The new ETag, or None if the object is not at that version."""

@@ -1,10 +1,12 @@
 """What a file system or object store has to offer. Paths are normalized URIs without a trailing slash."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from flow_assets.errors import StorageError
+
+CHUNK_SIZE = 8 * 1024**2
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,14 @@ class Store(ABC):
     @abstractmethod
     def write(self, uri: str, content: bytes) -> None:
         """Readers see the old content or the new, never a part."""
+
+    @abstractmethod
+    def chunks(self, file: StoredFile) -> Iterator[bytes]:
+        """The content of a file that may not fit in memory."""
+
+    @abstractmethod
+    def write_chunks(self, uri: str, chunks: Iterable[bytes]) -> None:
+        """As `write`, for one writer at a time. If `chunks` raises, the old content stays."""
 
     def replace(self, uri: str, content: bytes, version: str | None) -> None:
         """Write over exactly this version of the file, or with None where there is no file.
