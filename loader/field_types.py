@@ -8,6 +8,8 @@ from loader.errors import ProjectError, suggest
 from loader.models import Mark, Model, Value
 from loader.reading import Reader
 from loader.sql import quote
+from loader.templating import is_template
+from loader.templating.unknown import is_unknown
 from loader.yaml_reader import Node
 
 INTEGER_BITS = {"tinyint": 8, "smallint": 16, "int": 32, "bigint": 64}
@@ -27,6 +29,10 @@ class Column:
     nullable: bool = True
     description: str | None = None
     default: str | None = None
+    size: int | None = None
+    format: str | None = None
+    charset: str | None = None
+    collation: str | None = None
 
     def made_nullable(self) -> "Column":
         return replace(self, nullable=True, type=self.type.made_nullable())
@@ -50,7 +56,10 @@ class FieldType(Value):
         if match := re.fullmatch(r"(varchar|char)\(\s*(\d+)\s*\)", word):
             return cls(match[1], (int(match[2]),))
         if match := re.fullmatch(r"decimal(?:\(\s*(\d+)\s*,\s*(\d+)\s*\))?", word):
-            return cls("decimal", (int(match[1] or 10), int(match[2] or 0)))
+            precision, scale = int(match[1] or 10), int(match[2] or 0)
+            if not max(1, scale) <= precision <= 38:
+                raise ProjectError(f"'{text}' is not a type", hint="The precision is 1 to 38, and at least the scale.")
+            return cls("decimal", (precision, scale))
         if _SPELLINGS.get(word, word) in _PLAIN:
             return cls(_SPELLINGS.get(word, word))
         choices = [*_PLAIN, *_SPELLINGS, "decimal(p,s)", "varchar(n)", "char(n)"]
@@ -71,7 +80,10 @@ class FieldType(Value):
     @classmethod
     def from_yaml(cls, node: Node, reader: Reader) -> "FieldType | None":
         if not isinstance(node.value, dict):
-            return cls.parse(node.text())
+            if reader.keys_only and not reader.verbatim and is_template(node.text()):
+                return None
+            # While the graph is drawn, a type may hang on a job parameter.
+            return STRING if is_unknown(text := reader.text(node)) else cls.parse(text)
         container = replace(reader, verbatim=True).model(_Container, node)
         return None if reader.keys_only else container.type()
 
@@ -116,7 +128,7 @@ class Field(Model):
     collation: str | None = None
 
     def column(self) -> Column:
-        return Column(self.name, self.type, self.nullable, self.description, self.default)
+        return Column(**self.fields_without())
 
 
 class _Container(Model):
