@@ -4,31 +4,48 @@ import json
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from loader.errors import counted
 
 Row = Sequence[object]
-_ROWS_SHOWN = 10
+ROWS_SHOWN = 10
 _WIDEST_CELL = 200
+
+
+class Counts(NamedTuple):
+    expected: int
+    actual: int
+    missing: int
+    unexpected: int
 
 
 def row_diff(actual_rows: Iterable[Row], expected_rows: Iterable[Row], column_names: Sequence[str]) -> str | None:
     """None for equal rows. Order is ignored, repeats count, and NULL equals NULL as NaN does NaN."""
     actual, expected = list(actual_rows), list(expected_rows)
     missing, unexpected = _surplus(expected, actual), _surplus(actual, expected)
-    if not missing and not unexpected:
+    return diff_text(
+        missing, unexpected, column_names, Counts(len(expected), len(actual), len(missing), len(unexpected))
+    )
+
+
+def diff_text(
+    missing: Sequence[Row], unexpected: Sequence[Row], column_names: Sequence[str], counts: Counts
+) -> str | None:
+    """For rows that were compared elsewhere. The first `ROWS_SHOWN` of each side are enough."""
+    if not counts.missing and not counts.unexpected:
         return None
     summary = (
-        f"expected {counted(len(expected), 'row')}, found {len(actual):,}: "
-        f"{len(missing):,} missing (-), {len(unexpected):,} unexpected (+)"
+        f"expected {counted(counts.expected, 'row')}, found {counts.actual:,}: "
+        f"{counts.missing:,} missing (-), {counts.unexpected:,} unexpected (+)"
     )
-    marked = [("-", row) for row in missing[:_ROWS_SHOWN]] + [("+", row) for row in unexpected[:_ROWS_SHOWN]]
+    marked = [("-", row) for row in missing[:ROWS_SHOWN]] + [("+", row) for row in unexpected[:ROWS_SHOWN]]
     # Sorting puts a wrong row next to the one that it should have been.
     marked.sort(key=lambda entry: [_cell_text(cell) for cell in entry[1][:1]])
     lines = [summary, _table(column_names, marked)]
-    if (hidden := len(missing) + len(unexpected) - len(marked)) > 0:
+    if (hidden := counts.missing + counts.unexpected - len(marked)) > 0:
         lines.append(f"  and {hidden:,} more")
-    if len(missing) == len(unexpected) == 1:
+    if counts.missing == counts.unexpected == 1:
         cells = zip(column_names, missing[0], unexpected[0], strict=False)
         lines.append("  differs in: " + ", ".join(name for name, a, b in cells if _comparable(a) != _comparable(b)))
     return "\n".join(lines)
