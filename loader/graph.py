@@ -130,17 +130,12 @@ class TargetGraph:
 
 
 def _keeps_list_order(target: Target) -> bool:
-    return target.scope.project.config.get("flowman.execution.scheduler.class", "").endswith("ManualScheduler")
+    return target.scope.run.top.config.get("flowman.execution.scheduler.class", "").endswith("ManualScheduler")
 
 
 def _declared_order(targets: Mapping[str, Target]) -> Iterator[tuple[str, str]]:
     """Each `before` and `after` that names a target of the job, as (earlier, later)."""
     for name, target in targets.items():
-        own = f"{target.scope.project.name}/"
-
-        def known(others: list[str], own: str = own) -> list[str]:
-            spellings = ((own + other, other, other.removeprefix(own)) for other in others)
-            return [found for each in spellings if (found := next((n for n in each if n in targets), None))]
-
-        yield from ((other, name) for other in known(target.after))
-        yield from ((name, other) for other in known(target.before))
+        qualified = target.scope.project.qualified
+        yield from ((other, name) for other in map(qualified, target.after) if other in targets)
+        yield from ((name, other) for other in map(qualified, target.before) if other in targets)

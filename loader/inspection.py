@@ -1,12 +1,13 @@
 """Finds every mistake in a project that shows without Spark or data."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from loader.automation import automation_mistakes
+from loader.catalog import MAIN_JOB
 from loader.entities import Mapping, Target, upstream_mappings
-from loader.errors import FlowAssetsError, Missing, Undecided, collected, distinct, located, suggest
+from loader.errors import FlowAssetsError, Missing, ProjectError, Undecided, collected, distinct, located, suggest
 from loader.graph import TargetGraph
 from loader.jobs import Job
 from loader.models import Mark, Model, walk
@@ -16,13 +17,16 @@ from loader.references import Ref
 from loader.scope import CATEGORIES, Scope
 from loader.sketch import JobSketch
 from loader.sql import Sql
+from loader.templates import read_template
 from loader.templating import Undefined
 from loader.templating.unknown import placeholder
 
 log = logging.getLogger(__name__)
 
 
-def find_mistakes(project: Project, inspect_target: Callable[[Target], None]) -> list[FlowAssetsError]:
+def find_mistakes(
+    project: Project, inspect_target: Callable[[Target], None], test_scopes: Iterable[Scope] = ()
+) -> list[FlowAssetsError]:
     """`inspect_target` raises for what only the kinds can tell."""
     errors: list[FlowAssetsError] = []
     jobs = []
@@ -31,19 +35,29 @@ def find_mistakes(project: Project, inspect_target: Callable[[Target], None]) ->
     with collected(errors):
         _ = project.settings
     for name in project.definitions["job"]:
-        with collected(errors):
+        found: list[FlowAssetsError] = []
+        with collected(found):
             jobs.append(job := project.job(name))
             _inspect_job(project, job, inspect_target)
-    scopes = list(_scopes(project, jobs))
+        errors += _undrawable(project, name, distinct(found))
+    scopes = [*_scopes(project, jobs), *test_scopes]
     if project.is_complete and len(jobs) == len(project.definitions["job"]):
         with collected(errors):
             errors += _unused_calendars(project, jobs)
             errors += automation_mistakes(project)
     for name in {name: None for scope in scopes for name in scope.variables}:
         errors += _under_any([s for s in scopes if name in s.variables], partial(_inspect_variable, name))
+    for imported in project.imports.values():
+        errors += _under_any(scopes, partial(_inspect_import, imported))
+    for name in project.definitions["template"]:
+        errors += _under_any(scopes, partial(_inspect_template, name))
+    models = _copied(project)
     for category in CATEGORIES:
-        for name in project.definitions[category]:
-            errors += _under_any(scopes, partial(_inspect_entity, category, name, inspect_target))
+        for name, node in project.definitions[category].items():
+            # The namespace's connections may be meant for other projects.
+            if node is not project.namespace.connections.get(name):
+                found = _under_any(scopes, partial(_inspect_entity, category, name, inspect_target))
+                errors += [e for e in found if not (isinstance(e, Undefined) and (category, name) in models)]
     # A run can still decide the one, and an unreadable module may define the other.
     excused = (Undecided,) if project.is_complete else (Undecided, Missing)
     pending = _names_in_broken_jobs(project, jobs)
@@ -52,6 +66,29 @@ def find_mistakes(project: Project, inspect_target: Callable[[Target], None]) ->
         for error in distinct(errors)
         if not isinstance(error, excused) and not (isinstance(error, Undefined) and error.name in pending)
     ]
+
+
+def _undrawable(project: Project, job: str, errors: list[FlowAssetsError]) -> Iterator[FlowAssetsError]:
+    """A name that hangs on a parameter keeps a job out of Dagster, and the main job keeps the whole project out."""
+    for error in errors:
+        if not isinstance(error, Undecided):
+            yield error
+        elif job == MAIN_JOB or len(project.definitions["job"]) == 1:
+            yield ProjectError(error.message, location=error.location, entity=error.entity, hint=error.hint)
+        else:
+            log.warning("job '%s' runs only from the command line: %s", job, error)
+
+
+def _copied(project: Project) -> set[tuple[str, str]]:
+    """The definitions that a `kind: template` copies. Their variables may be set only there."""
+    copied = set()
+    pending = [node for category, named in project.definitions.items() for node in named.values()]
+    while pending:
+        value = pending.pop().value
+        pending += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if isinstance(value, dict) and "kind" in value and value["kind"].value == "template":
+            copied |= {(key, project.qualified(str(value[key].value))) for key in CATEGORIES if key in value}
+    return copied
 
 
 def _names_in_broken_jobs(project: Project, sound: list[Job]) -> set[str]:
@@ -105,6 +142,23 @@ def _inspect_variable(name: str, scope: Scope) -> list[FlowAssetsError]:
     errors: list[FlowAssetsError] = []
     with collected(errors):
         scope.lookup(name)
+    return errors
+
+
+def _inspect_import(imported: Project, scope: Scope) -> list[FlowAssetsError]:
+    errors: list[FlowAssetsError] = []
+    with collected(errors):
+        _ = imported.config
+    with collected(errors):
+        for argument in scope.run.scope(imported).passed.values():
+            argument()
+    return errors
+
+
+def _inspect_template(name: str, scope: Scope) -> list[FlowAssetsError]:
+    errors: list[FlowAssetsError] = []
+    with collected(errors):
+        read_template(scope, name)
     return errors
 
 

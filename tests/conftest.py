@@ -17,6 +17,8 @@ os.environ.update(
 for variable in (
     "DAGSTER_HOME",
     "FLOW_ASSETS_HOME",
+    "FLOWMAN_CONF_DIR",
+    "FLOWMAN_HOME",
     "SPARK_REMOTE",
     "AWS_PROFILE",
     "AWS_ENDPOINT_URL_S3",

@@ -11,7 +11,8 @@ from loader.errors import ProjectError
 _HIDE = {ord(char): 0x10FF00 + ord(char) for char in "\\$#"}
 _GAP = chr(0x10FF00)
 """Prints as nothing, and stops airspeed from reading on."""
-_REVEAL = {hidden: chr(char) for char, hidden in _HIDE.items()} | {ord(_GAP): ""}
+_HIDE_QUOTES = {ord(char): 0x10FF00 + ord(char) for char in "'\""}
+_REVEAL = {hidden: chr(char) for char, hidden in (_HIDE | _HIDE_QUOTES).items()} | {ord(_GAP): ""}
 _NAMES = "if|elseif|else|end|foreach|set"
 _DIRECTIVE = rf"\#(?:(?:{_NAMES})\b|\{{(?:{_NAMES})\}})"
 _REFERENCE = r"\$!?\{?[A-Za-z_]\w*"
@@ -23,6 +24,14 @@ _TOKENS = re.compile(
     | [\\$\#]""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
+_OPENINGS = re.compile(
+    rf"""\#\[\[.*?\]\]\# | \#\#[^\n]* | \#\*.*?\*\# | \\[\\$\#]
+    | (?P<directive>\#\{{?(?:if|elseif|foreach|set)\}}?\s*\()
+    | (?P<reference>{_REFERENCE}(?:(?:\.\w+)+\(|(?:\.\w+)*\[) | \$!?\{{[\w.]+\|)""",
+    re.VERBOSE | re.DOTALL | re.ASCII,
+)
+_NEXT_CALL = re.compile(r"(?:\.\w+)+\(|(?:\.\w+)*\[", re.ASCII)
+_IN_EXPRESSION = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|[()\[\]{}]""")
 
 
 def reveal(text: str) -> str:
@@ -34,7 +43,7 @@ def reveal(text: str) -> str:
 def parse(source: str) -> Any:
     """The template as an airspeed block."""
     try:
-        return _parse(_TOKENS.sub(_prepare, source))
+        return _parse(_TOKENS.sub(_prepare, _with_plain_literals(source)))
     except KeyError as error:
         raise ProjectError(f"broken template: {error} cannot stand between two values") from error
     except airspeed.TemplateSyntaxError as error:
@@ -42,6 +51,40 @@ def parse(source: str) -> Any:
         raise ProjectError(
             f"broken template: {problem}", hint=r"Write \$ for a dollar sign, or #[[...]]# around plain text."
         ) from error
+
+
+def _with_plain_literals(source: str) -> str:
+    """Settles the string literals of expressions. Elsewhere a quote is text, as in SQL."""
+    position = 0
+    while opening := _OPENINGS.search(source, position):
+        position = opening.end()
+        inside = opening.lastgroup is not None
+        while inside:
+            source, position = _through_expression(source, position)
+            call = _NEXT_CALL.match(source, position) if opening["reference"] else None
+            inside, position = call is not None, call.end() if call else position
+    return source
+
+
+def _through_expression(source: str, start: int) -> tuple[str, int]:
+    """The source with the literals settled up to the bracket that closes, and the position after it."""
+    depth = 1
+    for token in _IN_EXPRESSION.finditer(source, start):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if depth == 0:
+            settled = _IN_EXPRESSION.sub(_plain_literal, source[start : token.end()])
+            return source[:start] + settled + source[token.end() :], start + len(settled)
+    return source, start
+
+
+def _plain_literal(token: re.Match[str]) -> str:
+    quote = token[0][0]
+    if quote not in "'\"":
+        return token[0]
+    text = token[0][1:-1].replace(quote * 2, quote.translate(_HIDE_QUOTES))
+    # Between double quotes is a template, whose comments end with it.
+    text = text.translate(_HIDE) if quote == "'" else re.sub(r"##[^\n]*\n?", "", _with_plain_literals(text))
+    return quote + text + quote
 
 
 def _parse(text: str) -> Any:
