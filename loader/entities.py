@@ -37,6 +37,8 @@ class Connection(Entity):
 
 class Relation(Entity):
     category: ClassVar[str] = "relation"
+    is_containable: ClassVar[bool] = True
+    """Whether a write changes nothing but the relation's `resources`, so that a test can move it elsewhere."""
 
     description: Annotated[str | None, Mark.COSMETIC] = None
 
@@ -158,16 +160,20 @@ class Target(Entity):
         return [resource for read in self.reads() for resource in read.resources()]
 
 
-def mappings_named_in(value: object) -> list[Ref[Any]]:
-    """References to mappings, apart from those in schemas and inline entities, which take no rows from here."""
+def named_in(value: object, category: str) -> list[Ref[Any]]:
+    """References, apart from those in schemas and inline entities, which take no rows from here."""
     if isinstance(value, Ref):
-        return [value] if value.category == "mapping" else []
+        return [value] if value.category == category else []
     if isinstance(value, Schema):
         return []
     if isinstance(value, Model | Value):
         value = list(value.parts())
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
-    return [ref for item in items for ref in mappings_named_in(item)]
+    return [ref for item in items for ref in named_in(item, category)]
+
+
+def mappings_named_in(value: object) -> list[Ref[Any]]:
+    return named_in(value, "mapping")
 
 
 def upstream_mappings(refs: Iterable[Ref[Mapping]]) -> list[Mapping]:
@@ -201,6 +207,11 @@ def reads_of(refs: Iterable[Ref[Mapping]]) -> list[Read]:
         with located(mapping.origin.location, mapping.label):
             reads |= {read.identity: read for read in mapping.own_reads()}
     return list(reads.values())
+
+
+def reads_behind(value: object) -> list[Read]:
+    """Of every mapping that `value` names, also in a schema, whose columns can hang on data."""
+    return reads_of(part for part in walk(value) if isinstance(part, Ref) and part.category == "mapping")
 
 
 def definitions_behind(value: object) -> list[Entity]:

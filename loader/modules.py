@@ -4,10 +4,11 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Annotated
 
 from loader.assignments import Assignment
 from loader.errors import FlowAssetsError, Location, ProjectError, collected
-from loader.models import Model
+from loader.models import Model, ReadAs
 from loader.reading import Reader
 from loader.yaml_reader import Node, read_yaml
 
@@ -38,7 +39,7 @@ class Module(ConnectedLayer):
     mappings: dict[str, Node] = {}
     targets: dict[str, Node] = {}
     jobs: dict[str, Node] = {}
-    tests: dict[str, Node] = {}
+    tests: Annotated[dict[str, Node], ReadAs("flow_assets.testing.definition:TestDefinition")] = {}
     templates: dict[str, Node] = {}
 
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from flow_assets.cli import demo, groups, lifecycle, project
+from flow_assets.cli import tests as _tests  # noqa: F401
 from flow_assets.cli.app import App, Exit, pass_app
 
 

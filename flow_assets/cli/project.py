@@ -15,12 +15,16 @@ def check(app: App) -> Exit:
     from flow_assets.lifecycle.announcer import refuse_unknown_hooks
     from flow_assets.storage.stores import Stores
     from flow_assets.targets.base import Target
+    from flow_assets.testing.mistakes import mistakes_in_tests, scopes_of_tests
     from loader.errors import FlowAssetsError, collected, counted, distinct
     from loader.inspection import find_mistakes
 
     errors: list[FlowAssetsError] = []
     project = app.load(errors)
-    errors += find_mistakes(project, lambda target: cast(Target, target).validate_use(Stores(project)))
+    errors += find_mistakes(
+        project, lambda target: cast(Target, target).validate_use(Stores(project)), scopes_of_tests(project)
+    )
+    errors += mistakes_in_tests(project)
     for name in project.definitions["job"]:
         with collected(errors):
             refuse_unknown_hooks(project, project.job(name))

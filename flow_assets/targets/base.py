@@ -12,6 +12,7 @@ from flow_assets.metrics.report import BuildReport
 from loader import entities
 from loader.models import Mark, Model
 from loader.phases import Phase
+from loader.resources import Resource
 
 if TYPE_CHECKING:
     from flow_assets.storage.stores import Stores
@@ -36,6 +37,21 @@ class Target(entities.Target):
     def lineage(self, tracer: Tracer) -> Columns:
         """The columns of the rows that are written. By default, nothing is claimed."""
         return UNKNOWN
+
+    def changed_relations(self) -> list[entities.Relation]:
+        """By default, the one that is written and those that the target itself names without reading them."""
+        read, written = {id(read.relation) for read in self.reads()}, self.written()
+        named = [ref.get() for ref in entities.named_in(list(self.parts()), "relation")]
+        return [relation for relation in named if id(relation) not in read] + ([written.relation] if written else [])
+
+    def changes(self) -> list[Resource]:
+        """Every place that some phase may write, empty or remove. A test moves them into its sandbox."""
+        return self.provides() + [place for relation in self.changed_relations() for place in relation.resources({})]
+
+    def why_uncontainable(self) -> str | None:
+        """What the target does that moving its `changes` would not contain. A test then refuses it."""
+        outside = (relation for relation in self.changed_relations() if not relation.is_containable)
+        return next((f"{relation.label} is of kind '{relation.kind}'" for relation in outside), None)
 
     def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
         """Why a phase other than build has nothing to do now. Starts no Spark and changes nothing.

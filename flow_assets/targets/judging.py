@@ -17,10 +17,8 @@ from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.records import Stored
 from flow_assets.state import keeping_state, state_folder
 from flow_assets.targets.base import Target
-from loader.entities import Read, reads_of
-from loader.models import walk
+from loader.entities import Read, reads_behind
 from loader.phases import Phase
-from loader.references import Ref
 
 
 class _Pass(Stored):
@@ -44,8 +42,7 @@ class JudgingTarget(Target):
         return {self.phase}
 
     def reads(self) -> list[Read]:
-        # Those behind a schema too, since its columns can hang on data.
-        return reads_of(part for part in walk(self) if isinstance(part, Ref) and part.category == "mapping")
+        return reads_behind(self)
 
     def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
         if self.scope.force or not runtime.keeps_state:

@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.assertions.base import ROWS_SHOWN, Assertion
+from flow_assets.assertions.row_diff import row_table
+from flow_assets.execution import Execution
+from loader.entities import Mapping
+from loader.errors import counted
+from loader.references import Ref
+from loader.sql import Sql
+
+
+class ExpressionAssertion(Assertion):
+    """Holds if no row makes one of the predicates false. A predicate that gives NULL passes.
+
+    ```yaml
+    kind: expression
+    mapping: people
+    expected:
+      - age >= 0
+      - id IS NOT NULL
+    ```
+    """
+
+    kind: Literal["expression"]
+    mapping: Ref[Mapping]
+    expected: list[Sql] = []
+    """SQL predicates on the mapping's columns."""
+
+    def failure(self, execution: Execution) -> str | None:
+        frame, failures = execution.frame(self.mapping), []
+        for predicate in self.expected:
+            offending = frame.where(~execution.expression(predicate))
+            if rows := offending.take(ROWS_SHOWN):
+                count = counted(offending.count() if len(rows) == ROWS_SHOWN else len(rows), "row")
+                failures.append(f"{predicate.text} is false for {count}\n{row_table(rows, frame.columns)}")
+        return "\n".join(failures) or None

@@ -1,0 +1,52 @@
+from __future__ import annotations
+
+from typing import Literal, cast
+
+from flow_assets.assertions.base import Assertion
+from flow_assets.assertions.schema_diff import schema_diff
+from flow_assets.execution import Execution
+from flow_assets.schemas.base import Schema
+from flow_assets.spark.types import columns_of
+from loader import entities
+from loader.field_types import Column, FieldType
+from loader.references import Ref
+
+
+class SchemaAssertion(Assertion):
+    """Holds if a mapping has exactly these columns, nested ones included.
+
+    ```yaml
+    kind: schema
+    mapping: people
+    columns: {id: int, city: string, age: int}
+    ignoreNullability: true
+    ```
+    """
+
+    kind: Literal["schema"]
+    mapping: Ref[entities.Mapping]
+    schema_: entities.Schema | None = None
+    """The columns that are expected."""
+    columns: dict[str, FieldType] = {}
+    """In place of `schema`: a type for each name. All are nullable."""
+    ignore_types: bool = False
+    """Structs, arrays and maps still have to be where they are expected."""
+    ignore_nullability: bool = False
+    ignore_case: bool = False
+    ignore_order: bool = False
+
+    def validate_definition(self) -> None:
+        if not (self.schema_ or self.columns):
+            raise self.error("the assertion needs 'schema' or 'columns'")
+
+    def failure(self, execution: Execution) -> str | None:
+        listed = [Column(name, type_) for name, type_ in self.columns.items()]
+        differences = schema_diff(
+            columns_of(execution.frame(self.mapping).schema),
+            cast(Schema, self.schema_).columns(execution) if self.schema_ else listed,
+            ignore_types=self.ignore_types,
+            ignore_nullability=self.ignore_nullability,
+            ignore_case=self.ignore_case,
+            ignore_order=self.ignore_order,
+        )
+        return "\n  ".join(differences) or None

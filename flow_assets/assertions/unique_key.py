@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.assertions.base import ROWS_SHOWN, Assertion
+from flow_assets.assertions.row_diff import row_table
+from flow_assets.execution import Execution
+from flow_assets.spark import F
+from flow_assets.spark.types import column, path_in
+from loader.entities import Mapping
+from loader.errors import counted
+from loader.references import Ref
+
+
+class UniqueKeyAssertion(Assertion):
+    """Holds if no two rows have the same key. Two NULLs count as the same value.
+
+    ```yaml
+    kind: uniqueKey
+    mapping: people
+    key: id
+    ```
+    """
+
+    kind: Literal["uniqueKey"]
+    mapping: Ref[Mapping]
+    key: list[str]
+    """One column, or several."""
+
+    def validate_definition(self) -> None:
+        if not self.key:
+            raise self.error("'key' names no column")
+
+    def failure(self, execution: Execution) -> str | None:
+        frame = execution.frame(self.mapping)
+        key = [column(*path_in(frame, name)).alias(f"key_{index}") for index, name in enumerate(self.key)]
+        repeated = frame.groupBy(*key).count().where(F.col("count") > 1)
+        if not (rows := repeated.take(ROWS_SHOWN)):
+            return None
+        count = repeated.count() if len(rows) == ROWS_SHOWN else len(rows)
+        return f"found {counted(count, 'repeated key')}\n{row_table(rows, [*self.key, '(rows)'])}"

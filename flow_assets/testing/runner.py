@@ -1,0 +1,142 @@
+"""Runs tests: their targets in a sandbox, then their assertions. No Dagster, no hooks, no state."""
+
+from __future__ import annotations
+
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from pathlib import Path
+
+from flow_assets.assertions.base import Verdict, verdicts
+from flow_assets.building.runtime import Progress, Runtime
+from flow_assets.lifecycle.phases import run_phase
+from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.spark.errors import explain
+from flow_assets.spark.session import build_settings, configured
+from flow_assets.targets.base import Target
+from flow_assets.testing.definition import Test, read_test
+from flow_assets.testing.sandbox import sandboxed
+from loader.errors import FlowAssetsError, distinct, located
+from loader.graph import TargetGraph
+from loader.phases import Phase
+from loader.resources import ResourceIndex
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    WITH_ERRORS = "passed with errors"
+    FAILED = "failed"
+    EMPTY = "has no assertions"
+    NOT_RUN = "not run"
+
+
+@dataclass
+class Result:
+    """How one test went."""
+
+    name: str
+    assertions: list[str] = field(default_factory=list)
+    """All that it has, whether or not they ran."""
+    outcome: Outcome = Outcome.NOT_RUN
+    reports: list[BuildReport] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
+    errors: list[FlowAssetsError] = field(default_factory=list)
+    """Of its definition and its targets."""
+    shown: list[str] = field(default_factory=list)
+    """What its targets printed."""
+    seconds: float = 0.0
+
+
+class _Capturing(Progress):
+    def __init__(self, shown: list[str]) -> None:
+        self._shown = shown
+
+    def show(self, text: str) -> None:
+        self._shown.append(text)
+
+
+@dataclass(frozen=True)
+class Runner:
+    runtime: Runtime
+    keep_going: bool = False
+    dry_run: bool = False
+    """Only finds out whether each test could start, and which targets it would run."""
+
+    def run_all(self, names: Sequence[str], workers: int = 1) -> Iterator[Result]:
+        """A result for each name, in order. After a failure no further test starts, unless `keep_going`."""
+        stop = threading.Event()
+
+        def run(runner: Runner, name: str) -> Result:
+            result = runner.run(name, may_start=not stop.is_set())
+            if result.outcome is Outcome.FAILED and not self.keep_going:
+                stop.set()
+            return result
+
+        if workers <= 1 or self.dry_run:
+            yield from (run(self, name) for name in names)
+            return
+        with ExitStack() as stack:
+            spark = self.runtime.start_spark()
+            # Held for all, or the first test to end would take the session's settings from the others.
+            stack.enter_context(configured(spark, build_settings(self.runtime.project.config)))
+            sharing = replace(self, runtime=replace(self.runtime, start_spark=lambda: spark))
+            pool = stack.enter_context(ThreadPoolExecutor(workers))
+            stack.callback(stop.set)
+            yield from pool.map(lambda name: run(sharing, name), names)
+
+    def run(self, name: str, may_start: bool = True) -> Result:
+        result, start = Result(name), time.perf_counter()
+        try:
+            test = read_test(self.runtime.project, name)
+            result.assertions = list(test.assertions)
+            if not (test.assertions and may_start):
+                return result if test.assertions else replace(result, outcome=Outcome.EMPTY)
+            with tempfile.TemporaryDirectory(prefix="flow-assets-test-", ignore_cleanup_errors=True) as folder:
+                with located(test.location, test.label):
+                    self._run_in(Path(folder), test, result)
+        except Exception as error:
+            result.errors += distinct([explain(error)])
+        if result.errors or not all(verdict.passed for verdict in result.verdicts):
+            result.outcome = Outcome.FAILED
+        elif not self.dry_run:
+            tolerated = any(report.status is Status.WITH_ERRORS for report in result.reports)
+            result.outcome = Outcome.WITH_ERRORS if tolerated else Outcome.PASSED
+        return replace(result, seconds=time.perf_counter() - start)
+
+    def _run_in(self, folder: Path, test: Test, result: Result) -> None:
+        scope = sandboxed(test, folder)
+        targets, assertions = test.targets_in(scope), test.assertions_in(scope)
+        runtime = replace(
+            self.runtime,
+            keeps_state=False,
+            batch=uuid.uuid4().hex,
+            rebuilt=ResourceIndex(),
+            progress=_Capturing(result.shown),
+        )
+        self._build(targets, runtime, result)
+        if not self.dry_run and (self.keep_going or not result.errors):
+            with runtime.execution() as execution:
+                result.verdicts += verdicts(assertions, execution, self.keep_going)
+
+    def _build(self, targets: Mapping[str, Target], runtime: Runtime, result: Result) -> None:
+        """There is no destroy phase: the sandbox is removed as a whole."""
+        graph, failed = TargetGraph(targets), set[str]()
+        for phase in Phase.VERIFY.lifecycle:
+            for name in graph.order:
+                if name in failed or failed & graph.upstream[name].keys():
+                    failed.add(name)
+                elif phase in targets[name].phases():
+                    result.reports.append(report := BuildReport(name, phase=phase))
+                    if not self.dry_run:
+                        run_phase(targets[name], phase, runtime, report, builds_next=True)
+                    if report.error:
+                        result.errors.append(report.error)
+                        failed.add(name)
+                        if not self.keep_going:
+                            return
