@@ -9,6 +9,7 @@ from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, cast
 
+from flow_assets.metrics.report import Measurement
 from flow_assets.records import Finding
 from flow_assets.spark import F, sql
 from flow_assets.spark.errors import attributed
@@ -49,6 +50,9 @@ class Inputs:
 class Execution:
     """Starts Spark at first need. As a context manager, it leaves the session as it found it."""
 
+    only_describes = False
+    """Whether nothing but the frames' columns will be looked at."""
+
     def __init__(
         self, project: Project, inputs: Inputs, start_spark: Callable[[], sql.SparkSession], lenient: bool = False
     ) -> None:
@@ -59,6 +63,8 @@ class Execution:
         """Rows that a lenient read could not parse whole."""
         self.found_columns: dict[str, list[str]] = {}
         """The column names of each relation that was read and declares none, by its label."""
+        self.observers: list[Callable[[], list[Measurement]]] = []
+        """One for each `observe` mapping that was planned."""
         self._start_spark = start_spark
         self._tag = f"flow_assets_{uuid.uuid4().hex[:12]}"
         self._frames: dict[int, dict[str, sql.DataFrame]] = {}
@@ -117,6 +123,10 @@ class Execution:
     def _with_hints(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
         return mapping.with_hints(frames, self)
 
+    def measurements(self) -> list[Measurement]:
+        """Those of the `observe` mappings that were planned. Each costs a pass over its rows."""
+        return [measurement for observer in self.observers for measurement in observer()]
+
     def read(self, read: Read) -> sql.DataFrame:
         if read.identity not in self._reads:
             with attributed(read.relation.origin):
@@ -166,6 +176,8 @@ class Execution:
 
 
 class _Describing(Execution):
+    only_describes = True
+
     def _read(self, relation: Relation, read: Read) -> sql.DataFrame:
         columns = relation.all_columns(self)
         return super()._read(relation, read) if columns is None else empty_frame(self.spark, columns)

@@ -76,8 +76,12 @@ class Relation(entities.Relation):
         columns = self.data_columns(execution)
         return None if columns is None else self.with_partitions(columns)
 
+    def column_notes(self) -> list[ColumnDocumentation]:
+        """Override in a kind whose key `columns` means something else."""
+        return self.columns
+
     def with_partitions(self, columns: list[Column]) -> list[Column]:
-        notes = [*(self.documentation.columns if self.documentation else []), *self.columns]
+        notes = [*(self.documentation.columns if self.documentation else []), *self.column_notes()]
         described = {note.name.lower(): note.description for note in notes if note.description}
         columns = super().with_partitions(columns)
         return [replace(c, description=described.get(c.name.lower(), c.description)) for c in columns]
@@ -88,7 +92,7 @@ class Relation(entities.Relation):
 
     def rules(self) -> list[Rule]:
         documented = self.documentation or Documentation()
-        own = declared_rules(self.columns, self.checks, Severity.ERROR)
+        own = declared_rules(self.column_notes(), self.checks, Severity.ERROR)
         return uniquely_named([*own, *declared_rules(documented.columns, documented.checks, Severity.WARN)])
 
     def validate_definition(self) -> None:
