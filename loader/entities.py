@@ -99,6 +99,8 @@ class Read:
 
 class Mapping(Entity):
     category: ClassVar[str] = "mapping"
+    reads_catalog: ClassVar[bool] = False
+    """Whether it reads a table of Spark's catalog, whose changes no fingerprint shows."""
 
     def outputs(self) -> list[str]:
         return ["main"]

@@ -12,6 +12,7 @@ from flow_assets.execution import Inputs
 from flow_assets.records import Fingerprint, InputState, Severity
 from flow_assets.spark.session import result_settings
 from flow_assets.spark.types import required_columns
+from loader import entities
 from loader.entities import Read, Target, definitions_behind
 from loader.errors import some
 from loader.models import fingerprint_of, walk
@@ -110,6 +111,8 @@ def why_unknowable(target: Target, inputs: Inputs) -> str | None:
     for entity in [target, *definitions_behind(target)]:
         if any(isinstance(part, Sql) and part.reads_clock for part in walk(entity)):
             return f"{entity.label} reads the clock"
+        if any(isinstance(part, entities.Mapping) and part.reads_catalog for part in walk(entity)):
+            return f"changes to the table of {entity.label} cannot be seen"
     return None
 
 

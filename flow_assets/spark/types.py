@@ -74,6 +74,10 @@ def path_in(frame: sql.DataFrame, name: str) -> tuple[str, ...]:
     return (name,) if name.lower() in map(str.lower, frame.columns) else tuple(name.split("."))
 
 
+def named_column(frame: sql.DataFrame, name: str) -> sql.Column:
+    return column(*path_in(frame, name))
+
+
 def required_members(field_type: FieldType) -> list[str]:
     """The paths of the members, at any depth, that may not be NULL. A map's keys never are."""
     members = field_type.members[1:] if field_type.name == "map" else field_type.members
