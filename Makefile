@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo ui test kills lint install tools constraints
+.PHONY: demo ui test kills lint install tools constraints reference
 
 demo: $(INSTALLED)
 	$(BIN)/flow-assets demo weather_project
@@ -21,6 +21,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+reference: $(INSTALLED)
+	rm -rf docs/reference
+	$(BIN)/flow-assets reference --write docs/reference
 
 install: $(INSTALLED)
 

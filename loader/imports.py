@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import unquote, urlsplit
 
 from loader.errors import ProjectError, collected, located, suggest
 from loader.jobs import Job
-from loader.models import Model
+from loader.models import Model, ReadAs
 from loader.reading import Reader
 from loader.templating.unknown import is_unknown
 from loader.yaml_reader import Node, read_yaml
@@ -23,11 +23,11 @@ PROJECT_FILES = ("project.yml", "project.yaml")
 class Import(Model):
     project: str
     """The other project's name."""
-    location: Node | None = None
+    location: Annotated[Node | None, ReadAs(str)] = None
     """Its folder or file, from this project's folder. Without it, the namespace's `store` is asked."""
-    job: Node | None = None
+    job: Annotated[Node | None, ReadAs(str)] = None
     """The job whose arguments and variables hold in the other project. By default `main`, if there is one."""
-    arguments: dict[str, Node] = {}
+    arguments: Annotated[dict[str, Node], ReadAs(str)] = {}
     """Values for that job's parameters."""
 
     @property

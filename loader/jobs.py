@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from loader.assignments import Assignment
 from loader.errors import Location, ProjectError, located, suggest
-from loader.models import Choice, Mark, Model
+from loader.models import Choice, Mark, Model, ReadAs
 from loader.phases import Phase
 from loader.scalars import MAX_RANGE, Key
 from loader.secrets import remember_if_secret
@@ -73,14 +73,14 @@ class JobDefinition(Model):
     """A job as written, before `extends` is resolved."""
 
     description: str | None = None
-    extends: list[Node] = []
+    extends: Annotated[list[Node], ReadAs(str)] = []
     parameters: list[Parameter] = []
     environment: list[Assignment] = []
-    targets: list[Node] = []
+    targets: Annotated[list[Node], ReadAs(str)] = []
     executions: list[PhaseLimit] = []
     """A phase that has entries runs only the targets of those that hold."""
-    hooks: list[Node] = []
-    metrics: Node | None = None
+    hooks: Annotated[list[Node], ReadAs("hook")] = []
+    metrics: Annotated[Node | None, ReadAs("flow_assets.sinks.board:Board")] = None
     """The board: which metrics go to the namespace's sinks."""
     metadata: Annotated[Node | None, Mark.COSMETIC] = None
 

@@ -76,6 +76,9 @@ class Kinds:
                     f"{taken.__module__} and {model.__module__} both define the {model.category} kind '{spelling}'"
                 )
 
+    def categories(self) -> list[str]:
+        return sorted(self._models)
+
     def of(self, category: str) -> dict[str, type[Entity]]:
         return self._models.get(category, {})
 

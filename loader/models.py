@@ -37,7 +37,10 @@ class ReadAs:
     """What the `Node`s of a field are read as later, for editors and the reference; give it through `Annotated`."""
 
     shape: object
-    """An annotation, the name of a category, or the `module:name` of a model that cannot be imported here."""
+    """An annotation, the name of a category, or the `module:name` of a model that cannot be imported here.
+
+    The word `kind` stands for the category that the model's own `kind` names.
+    """
 
 
 @dataclass(frozen=True)

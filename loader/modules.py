@@ -25,7 +25,7 @@ class Layer(Model):
 
 
 class ConnectedLayer(Layer):
-    connections: dict[str, Node] = {}
+    connections: Annotated[dict[str, Node], ReadAs("connection")] = {}
 
 
 class Profile(ConnectedLayer):
@@ -35,17 +35,17 @@ class Profile(ConnectedLayer):
 
 class Module(ConnectedLayer):
     profiles: dict[str, Profile] = {}
-    relations: dict[str, Node] = {}
-    mappings: dict[str, Node] = {}
-    targets: dict[str, Node] = {}
-    jobs: dict[str, Node] = {}
+    relations: Annotated[dict[str, Node], ReadAs("relation")] = {}
+    mappings: Annotated[dict[str, Node], ReadAs("mapping")] = {}
+    targets: Annotated[dict[str, Node], ReadAs("target")] = {}
+    jobs: Annotated[dict[str, Node], ReadAs("loader.jobs:JobDefinition")] = {}
     tests: Annotated[dict[str, Node], ReadAs("flow_assets.testing.definition:TestDefinition")] = {}
-    templates: dict[str, Node] = {}
+    templates: Annotated[dict[str, Node], ReadAs("loader.templates:Template")] = {}
 
 
 def module_files(project_file: Path, names: Sequence[str], listed_at: Location) -> list[Path]:
     basedir = project_file.parent
-    not_modules = (project_file, basedir / "assets.yml")
+    not_modules = (project_file, basedir / "assets.yml", basedir / "documentation.yml")
     files: list[Path] = []
     for name in names:
         path = Path(os.path.abspath(basedir / name))

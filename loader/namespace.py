@@ -2,10 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from loader.errors import Location
-from loader.models import Model
+from loader.models import Model, ReadAs
 from loader.modules import ConnectedLayer, Layer, Profile
 from loader.reading import Reader
 from loader.yaml_reader import Node, read_yaml
@@ -18,7 +18,7 @@ class ProjectStore(Model):
     """Where an import without a `location` is looked for."""
 
     kind: Literal["file", "none", "null"] = "none"
-    location: Node | None = None
+    location: Annotated[Node | None, ReadAs(str)] = None
     """A folder with one folder for each project."""
 
     def validate_definition(self) -> None:
@@ -34,9 +34,9 @@ class System(Model):
 class Namespace(ConnectedLayer, System):
     name: str = "default"
     profiles: dict[str, Profile] = {}
-    hooks: list[Node] = []
+    hooks: Annotated[list[Node], ReadAs("hook")] = []
     """They hear of every job."""
-    metrics: list[Node] = []
+    metrics: Annotated[list[Node], ReadAs("sink")] = []
     """The sinks that a job's metrics go to."""
     store: ProjectStore | None = None
     history: Node | None = None
@@ -50,7 +50,7 @@ def read_namespace(reader: Reader) -> Namespace:
         if (folder / "system.yml").is_file():
             reader.model(System, read_yaml(folder / "system.yml", may_be_empty=True))
         if (folder / NAMESPACE_FILE).is_file():
-            return reader.model(Namespace, read_yaml(folder / NAMESPACE_FILE, may_be_empty=True))
+            return reader.model(Namespace, read_yaml(folder / NAMESPACE_FILE))
     nowhere = Location(NAMESPACE_FILE, 1)
     console = Node({"kind": Node("console", nowhere)}, nowhere)
     return reader.model(Namespace, Node({"metrics": console}, nowhere))

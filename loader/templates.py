@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from loader.errors import FlowAssetsError, ProjectError, collected, located, raise_all, suggest
 from loader.kinds import Entity, Metadata
-from loader.models import Mark, Model
+from loader.models import Mark, Model, ReadAs
 from loader.reading import TEMPLATE_PREFIX, Reader, field_names
 from loader.scalars import Key
 from loader.secrets import remember_if_secret
@@ -29,7 +29,7 @@ class Template(Model):
     kind: Annotated[Category, Mark.VERBATIM]
     """What the template makes."""
     parameters: list[TemplateParameter] = []
-    template: Node
+    template: Annotated[Node, ReadAs("kind")]
     """One definition, with its own `kind`. The parameters are variables in it."""
     name: str | None = None
     description: str | None = None

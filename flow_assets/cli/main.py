@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 import click
 
-from flow_assets.cli import demo, groups, lifecycle, project
+from flow_assets.cli import demo, groups, lifecycle, project, reference
+from flow_assets.cli import documentation as _documentation  # noqa: F401
 from flow_assets.cli import tests as _tests  # noqa: F401
 from flow_assets.cli.app import App, Exit, pass_app
 
@@ -52,7 +53,15 @@ def cli(app: App, /, **options: Any) -> None:
     app.config = options["config"] | {key: value for key, value in spark.items() if value}
 
 
-for _command in (*groups.ALL, lifecycle.plan, project.check, project.ui, demo.demo):
+for _command in (
+    *groups.ALL,
+    lifecycle.plan,
+    project.check,
+    project.ui,
+    demo.demo,
+    reference.schema,
+    reference.reference,
+):
     cli.add_command(_command)
 cli.add_command(groups.relation, "model")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
+from flow_assets.errors import BuildError
 from loader.errors import Location, located
 from loader.jobs import compiled
 from loader.models import Model
@@ -66,7 +67,7 @@ class Generator(Model):
     def folder(self) -> Path:
         location = self.location.strip()
         if (scheme := urlsplit(location).scheme) not in ("", "file"):
-            raise self.error(f"documentation cannot be written to '{location}'", "Name a local folder, and upload it.")
+            raise BuildError(f"cannot write documentation to '{location}'", hint="Name a local folder, and upload it.")
         return Path(unquote(location.removeprefix("file:").removeprefix("//")) if scheme else location).absolute()
 
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
 from flow_assets.execution import Execution
 from flow_assets.lineage.columns import Columns
@@ -10,7 +10,7 @@ from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import Mapping, MappingRef
 from flow_assets.spark import sql
 from loader.assignments import Assignment
-from loader.models import Origin
+from loader.models import Origin, ReadAs
 from loader.references import Ref
 from loader.yaml_reader import Node
 
@@ -31,7 +31,7 @@ class UnitMapping(Mapping):
     """
 
     kind: Literal["unit"]
-    mappings: dict[str, Node]
+    mappings: Annotated[dict[str, Node], ReadAs("mapping")]
     """Mappings by name."""
     environment: list[Assignment] = []
     """Variables for these mappings, as `name=value`. They outrank all others."""

@@ -22,9 +22,13 @@ from flow_assets.reference.keys import (
     shape_of,
     summary_of,
 )
+from loader import templates
 from loader.kinds import Entity, Kinds
 from loader.models import Choice, Model
-from loader.project import Module, ProjectFileContent
+from loader.modules import Module
+from loader.namespace import Namespace
+from loader.project import ProjectFileContent
+from loader.reading import TEMPLATE_PREFIX
 from loader.settings import Settings
 from loader.yaml_reader import read_yaml
 
@@ -36,6 +40,7 @@ FILES: dict[str, type[Model]] = {
     "project": ProjectFileContent,
     "assets": Settings,
     "documentation": DocumentationSettings,
+    "default-namespace": Namespace,
 }
 SCHEMA_FOLDER = ".schemas"
 _NULL: Json = {"type": "null"}
@@ -147,7 +152,7 @@ class _Builder:
             return {}
         names = [{"enum": _kind_words(model), "description": summary_of(model)} for model in models]
         # The template gives the rest, and its parameters are keys of its own choosing.
-        templated = [{"type": "string", "pattern": "^template/."}] if category in self.kinds.of("template") else []
+        templated = [{"type": "string", "pattern": f"^{TEMPLATE_PREFIX}."}] * (category in get_args(templates.Category))
         cases = []
         for model in models:
             chosen: Json = {"properties": {"kind": {"enum": _kind_words(model)}}}
@@ -167,8 +172,13 @@ class _Builder:
             "properties": properties,
             "additionalProperties": False,
         }
-        if required:
-            schema["allOf"] = [_any_of(*({"required": [name]} for name in key.spellings)) for key in required]
+        rules = [_any_of(*({"required": [name]} for name in key.spellings)) for key in required]
+        for key in (key for key in keys if shape_of(key.annotation) == Category("kind")):
+            for category in get_args(model.model_fields["kind"].annotation):
+                then = {"properties": {key.name: self.of(Category(category))}}
+                rules.append({"if": {"properties": {"kind": {"const": category}}}, "then": then})
+        if rules:
+            schema["allOf"] = rules
         if model.shorthand:
             schema = _any_of(schema, self.of(str))
         return schema | _described(docstring_of(model))

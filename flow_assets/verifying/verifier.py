@@ -116,6 +116,11 @@ def _could_not_run(rule: Rule, error: Exception) -> Finding:
     return Finding(name=rule.name, severity=severity, passed=False, message=message)
 
 
+def has_no_verdict(found: Finding) -> bool:
+    """Whether the check could not run."""
+    return found.message.startswith("the check at ")
+
+
 def finding(name: str, severity: Severity, verdict: Verdict, expectation: str) -> Finding:
     if verdict.passed:
         return Finding(name=name, severity=severity, failing=verdict.failing)

@@ -1,0 +1,60 @@
+"""Runs checks for the documentation, where a result never fails anything."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+from flow_assets.checks.base import Subject
+from flow_assets.documentation.pages import CheckResult, Outcome
+from flow_assets.execution import Execution
+from flow_assets.records import Finding
+from flow_assets.relations.base import Relation
+from flow_assets.spark.errors import explain
+from flow_assets.targets.base import Target
+from flow_assets.verifying.rules import BUILT_IN, LOSSLESS, Rule, uniquely_named
+from loader.entities import Read
+from loader.references import Ref
+
+
+def not_run(rule: Rule) -> CheckResult:
+    return CheckResult(rule.name, rule.description, rule.severity.value, ".".join(rule.path))
+
+
+def built_in_checks(writers: Sequence[Target]) -> list[CheckResult]:
+    """Those of a build that stored rows can answer."""
+    names = {name for target in writers for name in target.check_names()} - {LOSSLESS}
+    return [CheckResult(name, description) for name, description in BUILT_IN.items() if name in names]
+
+
+def check_relation(results: list[CheckResult], read: Read, execution: Execution) -> None:
+    from flow_assets.verifying.schema import relation_schema
+    from flow_assets.verifying.verifier import verify
+
+    def findings() -> list[Finding | None]:
+        relation = cast(Relation, read.relation)
+        subject = Subject(execution.read(read), execution, relation)
+        by_name = {finding.name: finding for finding in verify(relation_schema(relation, execution), subject)}
+        return [by_name.get(result.name) for result in results]
+
+    _record(results, findings)
+
+
+def check_mapping(results: list[CheckResult], rules: list[Rule], ref: Ref[Any], execution: Execution) -> None:
+    from flow_assets.verifying.verifier import judge_rules
+
+    _record(results, lambda: judge_rules(uniquely_named(rules), Subject(execution.frame(ref), execution)))
+
+
+def _record(results: list[CheckResult], find: Callable[[], Sequence[Finding | None]]) -> None:
+    """Sample rows are left out: the pages may have readers that the data has not."""
+    from flow_assets.verifying.verifier import has_no_verdict
+
+    try:
+        findings = find()
+    except Exception as error:
+        for result in results:
+            result.outcome, result.message = Outcome.ERROR, explain(error).message
+        return
+    for result, finding in zip(results, findings, strict=True):
+        if finding:
+            failure = Outcome.ERROR if has_no_verdict(finding) else Outcome.FAILED
+            result.outcome, result.message = Outcome.SUCCESS if finding.passed else failure, finding.message
