@@ -97,9 +97,9 @@ class Runner:
             result.assertions = list(test.assertions)
             if not (test.assertions and may_start):
                 return result if test.assertions else replace(result, outcome=Outcome.EMPTY)
-            with tempfile.TemporaryDirectory(prefix="flow-assets-test-", ignore_cleanup_errors=True) as folder:
-                with located(test.location, test.label):
-                    self._run_in(Path(folder), test, result)
+            sandbox = tempfile.TemporaryDirectory(prefix="flow-assets-test-", ignore_cleanup_errors=True)
+            with sandbox as folder, located(test.location, test.label):
+                self._run_in(Path(folder), test, result)
         except Exception as error:
             result.errors += distinct([explain(error)])
         if result.errors or not all(verdict.passed for verdict in result.verdicts):
