@@ -132,7 +132,8 @@ class Catalog:
     def _add_jobs(self) -> None:
         names = sorted(self.project.definitions["job"], key=lambda name: name != MAIN_JOB)
         vital = self._wanted.job.name if self._wanted else names[0] if len(names) == 1 else MAIN_JOB
-        for name in names:
+        # A job of an import is there only when it is asked for.
+        for name in [*names, vital] if "/" in vital else names:
             try:
                 job = self._wanted.job if self._wanted and self._wanted.job.name == name else self.project.job(name)
                 self._add(job)

@@ -8,7 +8,7 @@ _JDBC_RELATIONS = ("jdbcTable", "jdbcQuery", "jdbcView", "sqlserver")
 _HIVE_RELATIONS = ("hiveTable", "hiveView", "hiveQuery")
 
 LACKING: dict[str, dict[str, str]] = {
-    "mapping": {"stream": _STREAMING, "readStream": _STREAMING, "readHive": _HIVE},
+    "mapping": {"stream": _STREAMING, "readStream": _STREAMING},
     "relation": {
         "kafka": _STREAMING,
         "deltaFile": _DELTA,

@@ -48,7 +48,8 @@ class Run:
 
     def _open(self, project: "Project") -> Scope:
         environment = [*(self.job.environment if self.job else ()), *self.environment]
-        if project.imported is None:
+        # A job of the imported project itself takes the place of the import's.
+        if project.imported is None or (self.job and self.job.name.startswith(f"{project.name}/")):
             return Scope(project, self, project.variables(environment), self.arguments)
         importer, entry = self.scope(project.imported[0]), project.imported[1]
         job = entry.job_in(project, importer)

@@ -1,7 +1,7 @@
 import pytest
 
 from flow_assets import load_definitions
-from loader.catalog import Catalog
+from loader.catalog import Catalog, JobRuns
 from loader.errors import ProjectError
 from tests.loader.mistakes import mistakes
 
@@ -105,11 +105,20 @@ def test_a_job_may_extend_an_imported_one(shop):
     assert list(shop.load().job("more").targets) == ["lib/out", "out"]
 
 
+def test_an_imported_job_runs_with_its_own_arguments(shop):
+    project = shop.load()
+    job = project.job("lib/main")
+    assert list(Catalog(project, JobRuns(job, [{"season": 5}])).assets_of(job)) == ["lib/out"]
+    assert str(project.scope(job, {"season": 5}).targets()["lib/out"].provides()[0]).endswith("/lib/5")
+
+
 def test_before_and_after_mean_the_targets_own_project(shop):
     shop.edit("relation: out}\njobs", "relation: out, after: [out2]}\njobs", "lib/main.yml")
     shop.define("targets: {out2: {kind: relation, relation: out, mapping: lib/rows, after: lib/out}}", "more")
     shop.edit("lib/out]", "lib/out, out2]")
     assert mistakes(shop) == []
+    shop.edit("after: [out2]", "after: [shop/out2]", "lib/main.yml")
+    assert "targets form a cycle" in mistakes(shop)[0]
 
 
 def test_overrides_reach_into_an_import(shop):

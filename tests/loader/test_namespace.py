@@ -99,7 +99,7 @@ def test_the_store_serves_imports(shop, namespace):
     shop.write("store/broken/project.yml", "name: [")
     shop.write("store/any-folder/project.yml", "name: lib")
     shop.write("project.yml", "name: shop\nimports: {project: lib}")
-    with pytest.raises(ProjectError, match="project.yml:2: import 'lib': 'location' is missing"):
+    with pytest.raises(ProjectError, match=r"project\.yml:2: import 'lib': 'location' is missing"):
         shop.load()
     namespace("store: {kind: file, location: $project.basedir/store}")
     assert shop.load().imports["lib"].basedir.name == "any-folder"

@@ -49,5 +49,5 @@ def test_the_graph_has_every_input_that_an_argument_may_pick(shop):
 
 
 def test_no_case_holds(shop):
-    with pytest.raises(ProjectError, match="main.yml:8: mapping 'picked': no case holds"):
+    with pytest.raises(ProjectError, match=r"main\.yml:8: mapping 'picked': no case holds"):
         shop.plan("side=north")
