@@ -1,0 +1,23 @@
+from typing import Literal
+
+from loader.entities import Connection
+
+
+class JdbcConnection(Connection):
+    """A database, by its JDBC URL. This is the kind of a connection that names none.
+
+    ```yaml
+    kind: jdbc
+    url: jdbc:postgresql://localhost/shop
+    username: reader
+    ```
+    """
+
+    kind: Literal["jdbc"]
+    url: str | None = None
+    driver: str | None = None
+    """The class of the JDBC driver."""
+    username: str | None = None
+    password: str | None = None
+    properties: dict[str, str] = {}
+    """For the driver."""

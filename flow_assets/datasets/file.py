@@ -1,0 +1,41 @@
+from functools import cached_property
+from typing import Literal
+
+from flow_assets.datasets.base import StoredDataset
+from flow_assets.relations.file import FileRelation
+from flow_assets.relations.implied import implied_by
+from loader.entities import Read, Schema
+
+
+class FileDataset(StoredDataset):
+    """The rows of files, as those of a `file` relation without partitions.
+
+    ```yaml
+    kind: file
+    location: $basedir/input/people.csv
+    schema:
+      fields:
+        - {name: id, type: int}
+        - {name: city, type: string}
+        - {name: age, type: int}
+    ```
+    """
+
+    kind: Literal["file"]
+    location: str
+    """A folder; for reading also a file or a glob."""
+    format: str = "csv"
+    options: dict[str, str] = {}
+    """For Spark's reader and writer."""
+    schema_: Schema | None = None
+    """By default, the format infers the columns."""
+
+    @cached_property
+    def _files(self) -> FileRelation:
+        files = FileRelation(
+            kind="file", location=self.location, format=self.format, options=self.options, schema_=self.schema_
+        )
+        return implied_by(self, files)
+
+    def read(self) -> Read:
+        return Read(self._files, {})

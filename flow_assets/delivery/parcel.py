@@ -1,0 +1,48 @@
+"""What is delivered, and the receipt that a delivery leaves."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import ValidationError
+
+from flow_assets.records import Stored
+
+ITSELF = ""
+"""The name of the one file of a parcel that is no folder."""
+Content = Callable[[], Iterable[bytes]]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    version: str
+    """Changes when the content does."""
+    files: dict[str, Content]
+    """By path from the top, in the order of delivery. Nothing is read until then."""
+
+    @property
+    def is_folder(self) -> bool:
+        return ITSELF not in self.files
+
+
+class Receipt(Stored):
+    """A stored format; see docs/storage.md."""
+
+    version: Literal[1] = 1
+    target: str
+    definition: str = ""
+    source: str = ""
+    files: dict[str, str] = {}
+    """The size and version of each delivered file."""
+    commit: str | None = None
+    """None until the delivery is whole."""
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
+
+    @classmethod
+    def decode(cls, content: bytes | None) -> Self | None:
+        try:
+            return cls.model_validate_json(content or b"")
+        except ValidationError:
+            return None

@@ -1,0 +1,56 @@
+"""Where a parcel goes."""
+
+import time
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flow_assets.delivery.parcel import Parcel, Receipt
+from flow_assets.storage.store import Lock, Store, StoredFile
+
+
+class Place(ABC):
+    """A file or folder, with the receipt of the last delivery to it."""
+
+    uri: str
+
+    def __init__(self, receipts: Store, stem: str) -> None:
+        """The names of the receipt and the lock begin with `stem`."""
+        self._receipts, self._receipt, self._lock = receipts, f"{stem}.receipt.json", f"{stem}.lock"
+
+    @abstractmethod
+    def files(self) -> dict[str, StoredFile] | None:
+        """What is there, named as in a parcel. None if nothing is."""
+
+    @abstractmethod
+    def put(self, parcel: Parcel, target: str, lock: Lock) -> None: ...
+
+    def receipt(self) -> Receipt | None:
+        return Receipt.decode(self._receipts.read(self._receipt))
+
+    def note(self, receipt: Receipt | None) -> None:
+        if receipt:
+            self._receipts.write_chunks(self._receipt, [receipt.encode()])
+        else:
+            self._receipts.delete([self._receipt])
+
+    @contextmanager
+    def locked(self) -> Iterator[Lock]:
+        while not (lock := self._receipts.try_lock(self._lock)):
+            time.sleep(0.2)
+        try:
+            yield lock
+        finally:
+            lock.release()
+
+    def deliver(self, parcel: Parcel, target: str, definition: str, lock: Lock) -> None:
+        self.put(parcel, target, lock)
+        files = versions({name: file for name, file in (self.files() or {}).items() if name in parcel.files})
+        lock.confirm()
+        commit = uuid.uuid4().hex[:20]
+        self.note(Receipt(target=target, definition=definition, source=parcel.version, files=files, commit=commit))
+
+
+def versions(files: dict[str, StoredFile]) -> dict[str, str]:
+    return {name: f"{file.size}/{file.version}" for name, file in files.items()}

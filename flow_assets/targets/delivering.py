@@ -1,0 +1,114 @@
+"""What the targets share that bring files to a place byte for byte."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from functools import cached_property
+
+from flow_assets.building.decision import Action, Decision
+from flow_assets.building.fingerprint import definition_digests, digest
+from flow_assets.building.runtime import Runtime
+from flow_assets.delivery.parcel import Parcel
+from flow_assets.delivery.place import Place, versions
+from flow_assets.errors import BuildError, MissingInput
+from flow_assets.execution import Execution
+from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.relations.destination import Published
+from flow_assets.targets.base import Target
+
+
+class DeliveringTarget(Target):
+    """A kind says what its `parcel` holds, and opens the `place` that it goes to."""
+
+    def parcel(self, execution: Execution) -> Parcel:
+        """Starts no Spark, and reads no content yet."""
+        raise NotImplementedError
+
+    def place(self, runtime: Runtime) -> AbstractContextManager[Place]:
+        raise NotImplementedError
+
+    @property
+    def may_replace(self) -> bool:
+        return True
+
+    def decide(self, runtime: Runtime) -> Decision:
+        with self.place(runtime) as place, runtime.execution() as execution:
+            return self.decision(place, execution)
+
+    def decision(self, place: Place, execution: Execution) -> Decision:
+        published = self.published(place)
+        if not self.may_replace and not self.scope.force and self._is_taken(place):
+            return Decision(Action.SKIP, "it exists, and overwrite is false", published, is_final=True)
+        try:
+            reason = self._why_due(place, published, self.parcel(execution))
+        except MissingInput as missing:
+            # The build fails and names the path, unless an earlier target fills it.
+            reason = f"an input is missing: {missing.message}"
+        return Decision(Action.BUILD if reason else Action.SKIP, reason or "up to date", published)
+
+    def build(self, runtime: Runtime, report: BuildReport) -> None:
+        with self.place(runtime) as place, runtime.execution() as execution:
+            report.uri = place.uri
+            with runtime.phase(report, "decide"):
+                decision = self.decision(place, execution)
+            if decision.action is Action.BUILD:
+                # Before the lock, so that a missing source leaves no folder behind.
+                self.parcel(execution)
+                with runtime.phase(report, "publish"):
+                    decision = self._deliver(place, execution)
+            published = decision.published
+        report.status, report.reason = (
+            Status.BUILT if decision.action is Action.BUILD else Status.SKIPPED,
+            decision.reason,
+        )
+        report.version = published.version
+        if published.loaded:
+            report.files, report.bytes = published.files, published.bytes
+
+    def _deliver(self, place: Place, execution: Execution) -> Decision:
+        """Decides afresh, since another writer may have done the work while this one waited."""
+        with place.locked() as lock:
+            decision = self.decision(place, execution)
+            if decision.action is Action.SKIP:
+                return decision
+            if not self.may_replace and self._is_taken(place):
+                raise BuildError(
+                    f"{place.uri} exists, and 'overwrite' is false", hint="Remove it, or allow overwriting."
+                )
+            place.deliver(self.parcel(execution), self.name, self._definition, lock)
+            return Decision(Action.BUILD, decision.reason, self.published(place))
+
+    @cached_property
+    def _definition(self) -> str:
+        return digest(definition_digests(self.scope.unforced().entity("target", self.name)))
+
+    def _is_taken(self, place: Place) -> bool:
+        present, receipt = place.files() or {}, place.receipt()
+        # What an interrupted delivery left is finished.
+        return bool(present) and not (receipt and receipt.target == self.name and receipt.commit is None)
+
+    def published(self, place: Place) -> Published:
+        present, receipt = place.files(), place.receipt()
+        if receipt and receipt.commit and (present is not None or not receipt.files):
+            ours = {name: file for name, file in (present or {}).items() if name in receipt.files}
+            if versions(ours) == receipt.files:
+                return Published(True, receipt.commit, files=len(ours), bytes=sum(f.size for f in ours.values()))
+        if not present:
+            return Published()
+        damage = "it changed since it was written" if receipt else "it was written by something else"
+        size = sum(file.size for file in present.values())
+        return Published(True, digest(versions(present)), damage=damage, files=len(present), bytes=size)
+
+    def _why_due(self, place: Place, published: Published, parcel: Parcel) -> str | None:
+        receipt = place.receipt()
+        if self.scope.force:
+            return "forced"
+        if not published.loaded:
+            return "not built yet"
+        if published.damage or receipt is None:
+            return f"the output is not intact: {published.damage}"
+        if receipt.target != self.name:
+            return f"the output was written by target '{receipt.target}'"
+        if receipt.definition != self._definition:
+            return "the definition changed"
+        return "the source changed" if receipt.source != parcel.version else None
