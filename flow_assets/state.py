@@ -13,6 +13,12 @@ def state_folder(project: Project) -> Path:
     return Path(os.environ.get("FLOW_ASSETS_HOME") or project.basedir / ".flow-assets").absolute()
 
 
+def prepare_state_folder(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists() and folder.name == ".flow-assets":
+        ignore.write_text("*\n")
+
+
 @contextmanager
 def keeping_state(folder: Path) -> Iterator[None]:
     """Explains a failure to write there."""

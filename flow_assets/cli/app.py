@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
 if TYPE_CHECKING:
     from flow_assets.building.runtime import Runtime
+    from flow_assets.cli.outer_scopes import OuterScopes
     from flow_assets.cli.terminal import Terminal
+    from flow_assets.execution import Execution
     from loader.errors import FlowAssetsError
     from loader.jobs import Job
     from loader.project import Project
     from loader.scope import Scope
+
+T = TypeVar("T")
 
 
 class Exit(IntEnum):
@@ -54,6 +61,8 @@ class App:
     verbose: bool = False
     plain: bool = False
     entered: Entered | None = None
+    caching: Execution | None = None
+    """Stays open after `mapping cache`."""
 
     @cached_property
     def terminal(self) -> Terminal:
@@ -61,19 +70,59 @@ class App:
 
         return Terminal(self.verbose, self.plain)
 
-    def load(self, errors: list[FlowAssetsError] | None = None) -> Project:
+    def load(self, errors: list[FlowAssetsError] | None = None, path: str | None = None) -> Project:
         from flow_assets.kinds import open_project
         from loader.project import Overrides
 
         _ = self.terminal
-        return open_project(self.path, Overrides(self.environment, self.config, self.profiles), errors)
+        return open_project(path or self.path, Overrides(self.environment, self.config, self.profiles), errors)
 
     @cached_property
     def project(self) -> Project:
         return self.load()
 
+    @property
+    def is_loaded(self) -> bool:
+        return "project" in self.__dict__
+
+    def switch_to(self, project: Project, entered: Entered | None = None) -> None:
+        self.forget_cached()
+        self.__dict__.pop("outer_scopes", None)
+        self.project, self.entered = project, entered
+
+    @cached_property
+    def outer_scopes(self) -> OuterScopes:
+        from flow_assets.cli.outer_scopes import OuterScopes
+
+        return OuterScopes(self.project)
+
     def scope(self) -> Scope:
-        return self.entered.scope if self.entered else self.project.scope()
+        return self.entered.scope if self.entered else self.outer_scopes.plain
+
+    def rendered(self, render: Callable[[Scope], T]) -> T:
+        """In `scope()`. Outside a job, what cannot be rendered there gets a second try with the job `main`'s values."""
+        return render(self.entered.scope) if self.entered else self.outer_scopes.rendered(render)
+
+    @contextmanager
+    def execution(self) -> Iterator[Execution]:
+        """For looking at rows. It is the one that holds the cached mappings, as long as their inputs stay the same."""
+        if self.caching and _is_stale(self.caching):
+            self.terminal.warn("an input has changed, so no mapping is cached any more")
+            self.forget_cached()
+        execution = self.caching or self.runtime().execution()
+        try:
+            yield execution
+        except BaseException:
+            execution.interrupt()
+            raise
+        finally:
+            if execution is not self.caching:
+                execution.cleanup.close()
+
+    def forget_cached(self) -> None:
+        if self.caching:
+            self.caching.cleanup.close()
+        self.caching = None
 
     @property
     def lenient(self) -> bool:
@@ -82,11 +131,20 @@ class App:
     def require(self, category: str, name: str) -> None:
         """flowexec counts a name that the command line gets wrong as a failure, not as a broken project."""
         from flow_assets.errors import BuildError
-        from loader.errors import suggest
+        from loader.errors import Missing
 
-        known = self.project.definitions[category]
-        if name.removeprefix(f"{self.project.name}/") not in known:
-            raise BuildError(f"there is no {category} '{name}'", hint=suggest(name, known))
+        if self.entered and (category, self.project.qualified(name)) in self.entered.scope.run.overrides:
+            return
+        try:
+            owner, bare = self.project.owner_of(name)
+            owner.definition(category, bare)
+        except Missing as error:
+            raise BuildError(error.message, hint=error.hint) from None
+
+    def names(self, category: str) -> list[str]:
+        """The project's own, and those that an entered test adds."""
+        added = [name for of, name in self.entered.scope.run.overrides if of == category] if self.entered else []
+        return sorted({*self.project.definitions[category], *added})
 
     def job(self, name: str) -> Job:
         self.require("job", name)
@@ -104,9 +162,22 @@ class App:
 
         def spark() -> sql.SparkSession:
             self.terminal.divert_noise(state_folder(project))
-            return start_spark(project.name, project.config, state_folder(project))
+            session = start_spark(project.name, project.config, state_folder(project))
+            if threading.current_thread() is threading.main_thread():
+                # PySpark's own handler calls the JVM in the middle of another call, and so garbles Ctrl-C.
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+            return session
 
         return Runtime(project, Stores(project), spark, self.lenient)
+
+
+def _is_stale(execution: Execution) -> bool:
+    from flow_assets.errors import BuildError
+
+    try:
+        return execution.inputs.have_changed()
+    except BuildError:
+        return True
 
 
 pass_app = click.make_pass_decorator(App)
@@ -114,6 +185,14 @@ pass_app = click.make_pass_decorator(App)
 
 def comma_separated(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[str]:
     return [item.strip() for value in values for item in value.split(",") if item.strip()]
+
+
+def key_values(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+    pairs = [value.partition("=") for value in values]
+    for name, equals, _value in pairs:
+        if not (equals and name.strip()):
+            raise click.BadParameter(f"'{name}' is not of the form key=value")
+    return {name.strip(): value.strip().removeprefix('"').removesuffix('"') for name, _, value in pairs}
 
 
 def job_and_arguments(words: Sequence[str]) -> tuple[str, Sequence[str]]:

@@ -2,31 +2,28 @@
 
 import signal
 import sys
-import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import click
 
-from flow_assets.cli import demo, groups, lifecycle, project, reference
+from flow_assets.cli import completion, demo, groups, init, inspection, lifecycle, project, reference, shell
 from flow_assets.cli import documentation as _documentation  # noqa: F401
+from flow_assets.cli import rows as _rows  # noqa: F401
 from flow_assets.cli import tests as _tests  # noqa: F401
-from flow_assets.cli.app import App, Exit, pass_app
+from flow_assets.cli.app import App, key_values, pass_app
+from flow_assets.cli.failures import exit_code_of
+
+_ASSIGNMENTS: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE", "callback": key_values}
 
 
-def _assignments(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, str]:
-    pairs = [value.partition("=") for value in values]
-    for name, equals, _value in pairs:
-        if not (equals and name.strip()):
-            raise click.BadParameter(f"'{name}' is not of the form key=value")
-    return {name.strip(): value.strip().removeprefix('"').removesuffix('"') for name, _, value in pairs}
-
-
-_ASSIGNMENTS: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE", "callback": _assignments}
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.option("-f", "--project", "path", default=".", metavar="PATH", help="The project's folder, or its file.")
+@click.group(
+    invoke_without_command=True,
+    no_args_is_help=True,
+    subcommand_metavar="COMMAND [ARGS]...",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.option("-f", "--project", "path", type=click.Path(), default=".", help="The project's folder, or its file.")
 @click.option("-P", "--profile", "profiles", multiple=True, metavar="NAME", help="Activate a profile.")
 @click.option("-D", "--env", "environment", help="Set a variable.", **_ASSIGNMENTS)
 @click.option("--conf", "config", help="Set a Spark or Flowman setting.", **_ASSIGNMENTS)
@@ -37,6 +34,7 @@ _ASSIGNMENTS: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE", "callb
 @click.option("-X", "--verbose", is_flag=True, help="Show Spark's and Dagster's logs, and traces.")
 @click.option("-XX", "--debug", is_flag=True, help="The same, with Spark at level INFO.")
 @click.option("-B", "--batch-mode", is_flag=True, help="Plain lines, even on a terminal.")
+@click.option("--info", is_flag=True, help="First show the variables and settings.")
 @click.version_option(None, "-v", "--version", package_name="flow-assets", prog_name="flow-assets")
 @pass_app
 def cli(app: App, /, **options: Any) -> None:
@@ -51,6 +49,10 @@ def cli(app: App, /, **options: Any) -> None:
         "spark.log.level": options["spark_logging"] or ("INFO" if options["debug"] else None),
     }
     app.config = options["config"] | {key: value for key, value in spark.items() if value}
+    if options["info"]:
+        inspection.show_info(app)
+    elif (context := click.get_current_context()).invoked_subcommand is None:
+        context.fail("Missing command.")
 
 
 for _command in (
@@ -63,33 +65,16 @@ for _command in (
     reference.reference,
 ):
     cli.add_command(_command)
+for _command in (inspection.info, inspection.version, init.init, shell.shell, completion.completion):
+    cli.add_command(_command)
 cli.add_command(groups.relation, "model")
+completion.complete_names_in_groups()
+completion.complete_names(lifecycle.plan, "job")
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
     app = App()
-    try:
-        return int(cli.main(arguments, "flow-assets", standalone_mode=False, obj=app) or Exit.SUCCESS)
-    except click.ClickException as error:
-        error.show()
-        return Exit.BAD_USAGE
-    except (click.Abort, KeyboardInterrupt):
-        app.terminal.say("Interrupted. Nothing unfinished was published.")
-        return Exit.INTERRUPTED
-    except Exception as error:
-        return _explain(app, error)
-
-
-def _explain(app: App, error: Exception) -> Exit:
-    from flow_assets.errors import BuildError
-    from flow_assets.spark.errors import explain
-    from loader.errors import distinct
-
-    if app.verbose:
-        app.terminal.say("".join(traceback.format_exception(error)))
-    for each in distinct([explain(error)]):
-        app.terminal.error(str(each))
-    return Exit.FAILED if isinstance(error, BuildError) else Exit.ERROR
+    return exit_code_of(app, lambda: cli.main(arguments, "flow-assets", standalone_mode=False, obj=app))
 
 
 def main() -> NoReturn:

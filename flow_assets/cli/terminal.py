@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from flow_assets.state import keeping_state
+from flow_assets.state import keeping_state, prepare_state_folder
 from loader.secrets import redact
 
 _UNLIMITED = 10_000
@@ -48,6 +48,10 @@ class Terminal(logging.Handler):
     def print(self, text: str) -> None:
         self.out.print(printable(text), soft_wrap=True)
 
+    def data(self, text: str) -> None:
+        """Character for character, unless a person is reading."""
+        self.out.file.write((printable(text) if self.out.is_terminal else text) + "\n")
+
     def say(self, text: str, prefix: str = "", style: str = "") -> None:
         self.err.print(Text.assemble((prefix, style), printable(text)), soft_wrap=True)
 
@@ -55,6 +59,9 @@ class Terminal(logging.Handler):
         if text not in self._said:
             self._said.add(text)
             self.say(text, "warning: ", "yellow")
+
+    def forget_warnings(self) -> None:
+        self._said.clear()
 
     def error(self, text: str) -> None:
         self.say(text, "error: ", "bold red")
@@ -73,9 +80,8 @@ class Terminal(logging.Handler):
         """None with -X, which lets everything through to the terminal."""
         if self.log_file is None and not self.verbose:
             with keeping_state(state):
-                (state / "logs").mkdir(parents=True, exist_ok=True)
-                if not (ignore := state / ".gitignore").exists() and state.name == ".flow-assets":
-                    ignore.write_text("*\n")
+                prepare_state_folder(state)
+                (state / "logs").mkdir(exist_ok=True)
                 self.log_file = (state / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log").open("a")
         return self.log_file
 

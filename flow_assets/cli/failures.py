@@ -1,0 +1,35 @@
+"""Turns what a command raises into a message and an exit code."""
+
+import traceback
+from collections.abc import Callable
+
+import click
+
+from flow_assets.cli.app import App, Exit
+
+
+def exit_code_of(app: App, command: Callable[[], int | None]) -> int:
+    try:
+        return int(command() or Exit.SUCCESS)
+    except click.exceptions.Exit as end:
+        return end.exit_code
+    except click.ClickException as error:
+        error.show(app.terminal.err.file)
+        return Exit.BAD_USAGE
+    except (click.Abort, KeyboardInterrupt):
+        app.terminal.say("Interrupted. Nothing unfinished was published.")
+        return Exit.INTERRUPTED
+    except Exception as error:
+        return _explain(app, error)
+
+
+def _explain(app: App, error: Exception) -> Exit:
+    from flow_assets.errors import BuildError
+    from flow_assets.spark.errors import explain, is_spark_error
+    from loader.errors import distinct
+
+    if app.verbose:
+        app.terminal.say("".join(traceback.format_exception(error)))
+    for each in distinct([explain(error)]):
+        app.terminal.error(str(each))
+    return Exit.FAILED if isinstance(error, BuildError) or is_spark_error(error) else Exit.ERROR
