@@ -170,7 +170,9 @@ class _Build:
             fresh_id=f"{self.runtime.batch}/{name}",
             may_have_landed=lambda batch: has_rejects or batch in published.batches,
         )
-        batch = self.open_batches.enter_context(open_batch(state_folder(self.runtime.project), append))
+        batch = append.fresh_id
+        if self.runtime.keeps_state:
+            batch = self.open_batches.enter_context(open_batch(state_folder(self.runtime.project), append))
         if batch not in published.batches:
             return self._write(batch)
         self.report.reason = "an interrupted run had already appended these rows"
