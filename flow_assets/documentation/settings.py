@@ -68,7 +68,8 @@ class Generator(Model):
         location = self.location.strip()
         if (scheme := urlsplit(location).scheme) not in ("", "file"):
             raise BuildError(f"cannot write documentation to '{location}'", hint="Name a local folder, and upload it.")
-        return Path(unquote(location.removeprefix("file:").removeprefix("//")) if scheme else location).absolute()
+        path = Path(unquote(location.removeprefix("file:").removeprefix("//")) if scheme else location).absolute()
+        return Path(self.scope.uri(f"file://{path}"))
 
 
 class DocumentationSettings(Model):
