@@ -1,6 +1,7 @@
 import pytest
 
 from flow_assets import load_definitions
+from flow_assets.storage.removal import why_precious
 from loader.catalog import Catalog, JobRuns
 from loader.errors import ProjectError
 from tests.loader.mistakes import mistakes
@@ -148,6 +149,13 @@ def test_a_wrong_import_is_one_mistake(shop, old, new, mistake):
     shop.edit(old, new, "project.yml")
     [found] = mistakes(shop)
     assert mistake in found
+
+
+def test_neither_project_may_remove_the_other(shop):
+    project = shop.load()
+    imported = project.imports["lib"]
+    assert why_precious(str(imported.basedir), project) == "which holds the project folder"
+    assert why_precious(str(project.basedir / ".flow-assets"), imported) == "which holds the state folder"
 
 
 def test_a_name_without_its_project_gets_a_hint(shop):

@@ -1,0 +1,75 @@
+"""Truncates and destroys a location, and knows the folders that must never go."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from flow_assets.errors import StorageError
+from flow_assets.state import state_folder
+from flow_assets.storage.attempt import Attempt
+from flow_assets.storage.clearing import is_link
+from flow_assets.storage.locking import Locks
+from flow_assets.storage.protocols import STAGING, WHOLE
+from flow_assets.storage.store import Store, join
+from loader.project import Project
+from loader.templating.unknown import readable
+
+log = logging.getLogger(__name__)
+Finder = Callable[[], Sequence[str]]
+"""Gives the files and folders to remove, by path from the location. The empty path is all that it holds."""
+
+
+def why_precious(uri: str, project: Project) -> str | None:
+    """What makes a place one that is never emptied, in words that follow its name."""
+    if uri and not uri.startswith("/"):
+        path = uri.split("/")[3:]
+        if {".", ".."} & set(path):
+            return "which has '.' or '..' in its path"
+        if uri.startswith("hdfs:") and path[:1] == ["user"] and len(path) < 3:
+            return "which holds a home folder"
+        return None if any(path) else "which is a root"
+    real = os.path.realpath(readable(uri) or "/")
+    projects = [("project", each.basedir) for each in (project.top, *project.top.imports.values())]
+    folders = [("home", Path.home()), *projects, ("working", Path.cwd()), ("state", state_folder(project.top))]
+    held = next((name for name, folder in folders if folder.resolve().is_relative_to(real)), None)
+    if held is None and os.path.dirname(real) in ("/home", "/Users"):
+        return "which is a home folder"
+    return held and f"which holds the {held} folder"
+
+
+def refuse_precious(uri: str, project: Project, verb: str = "remove") -> None:
+    """Raises for a root, and for a folder that is or holds the home, project, working or state folder."""
+    if reason := why_precious(uri, project):
+        raise StorageError(f"refusing to {verb} {uri or '/'}, {reason}", hint="Give the data a folder of its own.")
+
+
+def truncate(store: Store, location: str, find: Finder) -> None:
+    """The location itself stays, unless it is a plain file."""
+    if _clear(store, location, find):
+        store.keep_folder(location)
+
+
+def destroy(store: Store, location: str, find: Finder) -> None:
+    """The location goes too, if nothing else is left in it."""
+    if is_link(store, location) and find() == [""]:
+        # Waits for the writers that are at work behind the link.
+        _clear(store, location, list)
+        log.warning("%s is a link; what it points to is left as it is", location)
+        store.delete([location])
+    elif _clear(store, location, find):
+        store.drop_folder(location)
+
+
+def _clear(store: Store, location: str, find: Finder) -> bool:
+    """False if the location is no folder."""
+    if store.entries(location) is None:
+        if store.stat(location) and find() == [""]:
+            store.delete([location])
+        return False
+    with Locks(store, location).hold(WHOLE) as lock:
+        # Only now, since a writer may have added a partition while this one waited.
+        if paths := find():
+            Attempt.start(store, location, WHOLE).clear(paths, lock)
+    store.drop_folder(join(location, STAGING))
+    return True
