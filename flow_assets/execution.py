@@ -170,6 +170,10 @@ class Execution:
         """A mapping's columns. Sources with a schema are not looked at, so their files may be long gone."""
         return columns_of(self._describing.frame(ref).schema)
 
+    def stored_columns(self, relation: Relation) -> list[Column]:
+        """A relation's columns, from its data where it declares none. That data does not become an input."""
+        return columns_of(self._describing.read(Read(relation, {})).schema)
+
     @cached_property
     def _describing(self) -> Execution:
         return self.cleanup.enter_context(_Describing(self.project, Inputs(self.stores), lambda: self.spark))

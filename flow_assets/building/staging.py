@@ -39,8 +39,8 @@ def stage(frame: sql.DataFrame, output: Read, destination: Destination, executio
         example = F.first(F.when(loss.happens, F.substring(loss.value.cast("string"), 1, 200)), ignorenulls=True)
         measures += [F.count_if(loss.happens).alias(f"lost{index}"), example.alias(f"example{index}")]
     with destination.stage(frame.observe(observation, *measures).select(*columns), execution) as staged:
-        # With no file there was no row, and Spark may have dropped the observation with the rest of the plan.
-        observed = observation.get if staged.files else {}
+        # With no row, Spark may have dropped the observation with the rest of the plan.
+        observed = observation.get if staged.saw_rows else {}
         yield StagedRows(staged, observed.get("rows", 0), _lossless(conformer.losses, observed, execution))
 
 

@@ -65,6 +65,8 @@ def build(target: WritingTarget, runtime: Runtime, report: BuildReport) -> None:
 def verify_published(target: WritingTarget, runtime: Runtime, report: BuildReport) -> None:
     job = _Build(target, runtime, report)
     published = job.destination.published()
+    if not job.destination.keeps_rows:
+        return job.conclude(Status.VERIFIED, published)
     if not published.loaded:
         raise MissingInput(f"nothing is published at {job.destination.uri}")
     with job.execution:
@@ -198,6 +200,7 @@ class _Build:
                 findings, rejected = gate.sift(target.sink, subject, restage)
                 self._judge([*findings, lossless, *gate.check_mappings(target, execution)], _UNPUBLISHED)
                 refuse_to_shrink(target, self.destination, rows, execution, self.runtime.min_share)
+                report.measurements = execution.measurements()
             with self.runtime.phase(report, "publish"):
                 if self.inputs_changed():
                     raise _InputsChanged(

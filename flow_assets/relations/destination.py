@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import ClassVar
 
 from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord
@@ -57,6 +58,11 @@ class Staged(ABC):
     files: int
     bytes: int
 
+    @property
+    def saw_rows(self) -> bool:
+        """False only where there was no row."""
+        return self.files > 0
+
     @abstractmethod
     def read(self) -> sql.DataFrame:
         """As they were stored, with the partition columns."""
@@ -67,6 +73,8 @@ class Staged(ABC):
 
 class Destination(ABC):
     uri: str
+    keeps_rows: ClassVar[bool] = True
+    """False where rows are dropped once they are verified, which leaves nothing to verify later."""
 
     @abstractmethod
     def published(self) -> Published:

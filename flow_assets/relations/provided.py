@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.relations.base import SchemaRelation, Snapshot
+from flow_assets.spark import sql
+from flow_assets.storage.stores import Stores
+from loader.entities import Selection
+
+
+class ProvidedRelation(SchemaRelation):
+    """A temporary view or a table that the Spark session already has, for reading only.
+
+    Its rows come as they are, whatever `schema` says. Its changes cannot be seen, so a target that reads it always
+    builds.
+
+    ```yaml
+    kind: provided
+    table: visits
+    ```
+    """
+
+    kind: Literal["provided"]
+    table: str
+
+    def exists(self, stores: Stores) -> bool:
+        # Only Spark could tell, and reading does.
+        return True
+
+    def is_loaded(self, selection: Selection, stores: Stores) -> bool:
+        return True
+
+    def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
+        return execution.spark.table(self.table)

@@ -1,0 +1,83 @@
+"""What the relations share that store nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from flow_assets.execution import Execution
+from flow_assets.records import BuildRecord
+from flow_assets.relations.base import Relation, Snapshot
+from flow_assets.relations.destination import Destination, Mode, Published, Staged
+from flow_assets.spark import F, sql
+from flow_assets.spark.types import spark_type
+from flow_assets.storage.stores import Stores
+from loader.entities import Selection
+
+
+class UnstoredRelation(Relation):
+    """Its rows are in its definition."""
+
+    def select(self, wanted: dict[str, Any]) -> Selection:
+        # It may stand in for a partitioned relation without repeating its partition columns.
+        return super().select(wanted) if self.partition_keys() else {}
+
+    def snapshot(self, selection: Selection, stores: Stores) -> Snapshot:
+        return Snapshot({})
+
+    def exists(self, stores: Stores) -> bool:
+        return True
+
+    def is_loaded(self, selection: Selection, stores: Stores) -> bool:
+        return True
+
+
+class DiscardingRelation(UnstoredRelation):
+    def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
+        return _Nowhere(self, selection)
+
+
+class _Nowhere(Destination):
+    keeps_rows = False
+
+    def __init__(self, relation: Relation, selection: Selection) -> None:
+        self.uri, self.relation, self.selection = f"{relation.kind}:{relation.name}", relation, selection
+
+    def published(self) -> Published:
+        return Published()
+
+    def needs_sweep(self) -> bool:
+        return False
+
+    def lock(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    @contextmanager
+    def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
+        # One action that both counts the rows and computes every cell.
+        count, _ = frame.select(F.count("*"), F.max(F.length(F.struct("*").cast("string")))).collect()[0]
+        keys = [key for key in self.relation.partition_keys() if key.name in self.selection]
+        constants = {key.name: F.lit(self.selection[key.name][0]).cast(spark_type(key.type)) for key in keys}
+        yield _Evaluated(frame.drop(*constants).withColumns(constants) if constants else frame, count)
+
+    def read(self, execution: Execution) -> sql.DataFrame | None:
+        return None
+
+    def amend(self, record: BuildRecord) -> None:
+        """There is nothing to put it on."""
+
+
+class _Evaluated(Staged):
+    def __init__(self, frame: sql.DataFrame, count: int) -> None:
+        self.frame, self.count, self.files, self.bytes = frame, count, 0, 0
+
+    @property
+    def saw_rows(self) -> bool:
+        return self.count > 0
+
+    def read(self) -> sql.DataFrame:
+        return self.frame
+
+    def publish(self, record: BuildRecord, batch: str | None) -> None:
+        """The rows are dropped."""

@@ -1,0 +1,51 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.inline_records import Records
+from flow_assets.relations.base import SchemaRelation, Snapshot
+from flow_assets.relations.unstored import UnstoredRelation
+from flow_assets.spark import sql
+from flow_assets.verifying.rules import ColumnDocumentation
+from loader.field_types import Column, FieldType
+
+
+class ValuesRelation(UnstoredRelation, SchemaRelation):
+    """Rows that are written in place, for reading only. It needs `schema` or `columns`; with both, `schema` counts.
+
+    ```yaml
+    kind: values
+    columns: {code: string, rate: double}
+    records:
+      - [NO, 0.25]
+      - {code: PE}
+    ```
+    """
+
+    kind: Literal["values", "const"]
+    columns: dict[str, FieldType] = {}  # type: ignore[assignment]
+    """The type of each column, by name."""
+    records: Records = Records()
+    """Each is a list by position, a map by exact name, or a value for the first column. An omitted cell takes its
+    field's `default`, or else NULL."""
+
+    def validate_definition(self) -> None:
+        if not (self.schema_ or self.columns):
+            raise self.error("the relation needs 'schema' or 'columns'")
+        super().validate_definition()
+        self.records.rows(self.declared_columns() or [])
+
+    def column_notes(self) -> list[ColumnDocumentation]:
+        return []
+
+    def declared_columns(self) -> list[Column] | None:
+        if self.schema_:
+            return super().declared_columns()
+        return [Column(name, field_type) for name, field_type in self.columns.items()]
+
+    def data_columns(self, execution: Execution) -> list[Column] | None:
+        return self.declared_columns() or super().data_columns(execution)
+
+    def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
+        return self.records.frame(execution.spark, self.all_columns(execution) or [])
