@@ -21,6 +21,10 @@ class Source:
     store: Store
     uri: str
 
+    def is_several(self) -> bool:
+        """Whether it is a folder or a glob, and so gives a folder."""
+        return "*" in self.uri or any(f.uri != self.uri or not f.is_file for f in matching(self.store, self.uri))
+
     def as_it_is(self) -> Parcel:
         files = self._list()
         contents: dict[str, Content] = {name: partial(self._unchanged, file) for name, file in files.items()}

@@ -29,7 +29,14 @@ class StoredPlace(Place):
         return {file.uri.removeprefix(f"{self.uri}/"): file for file in self.store.walk(self.uri)}
 
     def exists(self) -> bool:
-        return self.store.stat(self.uri) is not None or self.store.entries(self.uri) is not None
+        return self.store.stat(self.uri) is not None or self.is_folder()
+
+    def is_folder(self) -> bool:
+        return self.store.entries(self.uri) is not None
+
+    def belongs_to(self, target: str) -> bool:
+        """Whether that target has claimed the place for a folder."""
+        return (receipt := self.receipt()) is not None and receipt.target == target and ITSELF not in receipt.files
 
     def remove(self) -> None:
         if self.store.stat(self.uri):
@@ -60,7 +67,7 @@ class StoredPlace(Place):
 
     def _claim(self, target: str, surplus: list[str]) -> None:
         """From here on the folder is the target's own, even if this delivery dies."""
-        if (receipt := self.receipt()) and receipt.target == target:
+        if self.belongs_to(target):
             return
         if foreign := [name for name in surplus if not name.endswith(".crc") and not _is_marker(name)]:
             raise BuildError(

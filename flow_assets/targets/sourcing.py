@@ -23,6 +23,7 @@ class SourcingTarget(DeliveringTarget):
         for key, text in (("source", self.source), ("target", self.target)):
             if not text.strip():
                 raise self.error(f"'{key}' is empty")
+        _ = self._files
 
     @property
     def may_replace(self) -> bool:

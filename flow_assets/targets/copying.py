@@ -1,0 +1,44 @@
+"""What `copyFile`, `getFile` and `putFile` share."""
+
+from __future__ import annotations
+
+from flow_assets.delivery.parcel import Parcel
+from flow_assets.delivery.stored import StoredPlace
+from flow_assets.execution import Execution
+from flow_assets.storage.store import join
+from flow_assets.storage.stores import Stores
+from flow_assets.targets.keeping import KeepingTarget
+from flow_assets.targets.sourcing import SourcingTarget
+from loader.errors import located
+from loader.resources import normalize_uri
+
+
+class CopyingTarget(SourcingTarget, KeepingTarget):
+    target: str
+    """The copy. If the source is a file and this is a folder that exists, the file goes into it."""
+
+    def validate_definition(self) -> None:
+        super().validate_definition()
+        self.check_output("target", self.target)
+
+    @property
+    def output_uri(self) -> str:
+        return self.scope.uri(self.target)
+
+    def final_uri(self, stores: Stores) -> str:
+        place = StoredPlace(stores.of(self.output_uri), self.output_uri)
+        # A source that is gone counts as a file, so that destroy leaves the rest of the folder alone.
+        if place.is_folder() and not place.belongs_to(self.name) and not self.source_in(stores).is_several():
+            return join(place.uri, self.source_uri.rpartition("/")[2])
+        return place.uri
+
+    def parcel(self, execution: Execution) -> Parcel:
+        return self.source_in(execution.stores).as_it_is()
+
+    def on_local_disk(self, key: str, location: str) -> str:
+        """As a URL, which no default file system can claim."""
+        with located(self.origin.location, self.label):
+            path = normalize_uri(location.strip())
+        if not path.startswith("/"):
+            raise self.error(f"'{key}' has to be on local disk, and {location} is not", "Use the kind 'copyFile'.")
+        return f"file://{path}"

@@ -1,0 +1,77 @@
+"""What the targets share whose bytes stay in our own storage, where they can be verified and removed."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, nullcontext
+
+from flow_assets.building.runtime import Runtime
+from flow_assets.delivery.stored import StoredPlace
+from flow_assets.errors import BuildError, MissingInput
+from flow_assets.metrics.report import BuildReport
+from flow_assets.storage.removal import refuse_precious
+from flow_assets.storage.stores import Stores, scheme_of
+from flow_assets.targets.delivering import DeliveringTarget
+from loader.errors import located
+from loader.phases import Phase
+from loader.resources import Resource
+
+
+class KeepingTarget(DeliveringTarget):
+    @property
+    def output_uri(self) -> str:
+        raise NotImplementedError
+
+    def check_output(self, key: str, location: str) -> None:
+        """For `validate_definition`, with the field that names the output."""
+        if not location.strip():
+            raise self.error(f"'{key}' is empty")
+        with located(self.origin.location, self.label):
+            scheme_of(self.output_uri)
+        if "*" in self.output_uri or "?" in self.output_uri:
+            raise self.error(f"cannot write to {location}, which is a glob")
+
+    def final_uri(self, stores: Stores) -> str:
+        """The output itself, or a file inside it."""
+        return self.output_uri
+
+    def _place(self, runtime: Runtime, verb: str) -> StoredPlace:
+        uri = self.final_uri(runtime.stores)
+        refuse_precious(uri, self.scope.project, verb)
+        return StoredPlace(runtime.stores.of(uri), uri)
+
+    def place(self, runtime: Runtime) -> AbstractContextManager[StoredPlace]:
+        return nullcontext(self._place(runtime, "replace"))
+
+    def phases(self) -> set[Phase]:
+        return {Phase.BUILD, Phase.VERIFY, Phase.TRUNCATE, Phase.DESTROY}
+
+    def provides(self) -> list[Resource]:
+        return [Resource(self.output_uri)]
+
+    def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
+        if not phase.removes:
+            return None
+        place = self._place(runtime, phase.value)
+        return None if place.exists() or place.receipt() else "it does not exist"
+
+    def verify(self, runtime: Runtime, report: BuildReport) -> None:
+        place = self._place(runtime, "verify")
+        published, receipt = self.published(place), place.receipt()
+        report.uri = place.uri
+        if not published.loaded or (receipt and receipt.commit is None):
+            raise MissingInput(f"nothing is published at {place.uri}", hint="Build the target.")
+        report.version, report.files, report.bytes = published.version, published.files, published.bytes
+
+    def truncate(self, runtime: Runtime, report: BuildReport) -> None:
+        place = self._place(runtime, report.phase.value)
+        with place.locked():
+            if place.is_folder() and not place.belongs_to(self.name):
+                raise BuildError(
+                    f"refusing to {report.phase.value} {place.uri}, a folder that this target did not write",
+                    hint="Remove it yourself.",
+                )
+            place.remove()
+        report.emptied = [Resource(place.uri)]
+
+    def destroy(self, runtime: Runtime, report: BuildReport) -> None:
+        self.truncate(runtime, report)

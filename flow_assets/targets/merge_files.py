@@ -1,0 +1,36 @@
+from typing import Literal
+
+from flow_assets.delivery.parcel import Parcel
+from flow_assets.execution import Execution
+from flow_assets.targets.keeping import KeepingTarget
+from flow_assets.targets.sourcing import SourcingTarget
+
+
+class MergeFilesTarget(SourcingTarget, KeepingTarget):
+    """Joins the data files of a folder into one file, in the order of their names and byte for byte.
+
+    Subfolders, and names that begin with `_` or a dot, are left out. Each file keeps its header, if it has one.
+
+    ```yaml
+    kind: mergeFiles
+    source: $basedir/input
+    target: $basedir/export/all.csv
+    ```
+    """
+
+    kind: Literal["mergeFiles"]
+    target: str
+    """The one file."""
+    delimiter: str = ""
+    """Follows each file, the last one too."""
+
+    def validate_definition(self) -> None:
+        super().validate_definition()
+        self.check_output("target", self.target)
+
+    @property
+    def output_uri(self) -> str:
+        return self.scope.uri(self.target)
+
+    def parcel(self, execution: Execution) -> Parcel:
+        return self.source_in(execution.stores).merged(self.delimiter.encode())
