@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from flow_assets.metrics.report import Measurement
 from flow_assets.records import Finding
 from flow_assets.spark import F, sql
+from flow_assets.spark.declarations import declared_columns_of, declared_frame, without_lengths
 from flow_assets.spark.errors import attributed
 from flow_assets.spark.files import SparkFiles
 from flow_assets.spark.session import build_settings, configured
-from flow_assets.spark.types import columns_of, empty_frame
 from flow_assets.storage.stores import Stores
 from loader.entities import Read, upstream_mappings
 from loader.field_types import Column
@@ -161,22 +161,31 @@ class Execution:
 
     def query(self, text: Sql, this: sql.DataFrame | None = None) -> sql.DataFrame:
         with attributed(text.origin):
-            return self.spark.sql(self._resolved(text, this))
+            frame = self.spark.sql(self._resolved(text, this))
+            # Spark gives a UNION the metadata of its first branch, whose text lengths need not hold for the others.
+            return without_lengths(frame) if "union" in map(str.lower, text.words) else frame
 
     def expression(self, text: Sql) -> sql.Column:
         return F.expr(self._resolved(text, None))
 
     def describe(self, ref: Ref[Any]) -> list[Column]:
         """A mapping's columns. Sources with a schema are not looked at, so their files may be long gone."""
-        return columns_of(self._describing.frame(ref).schema)
+        columns = declared_columns_of(self._describing.frame(ref).schema)
+        return cast("Mapping", ref.get()).documented(ref.output, columns)
 
     def stored_columns(self, relation: Relation) -> list[Column]:
         """A relation's columns, from its data where it declares none. That data does not become an input."""
-        return columns_of(self._describing.read(Read(relation, {})).schema)
+        return declared_columns_of(self._describing.read(Read(relation, {})).schema)
+
+    @cached_property
+    def with_rows(self) -> Execution:
+        """One whose frames hold their rows, for a mapping that has to see them to know its columns."""
+        return self
 
     @cached_property
     def _describing(self) -> Execution:
-        return self.cleanup.enter_context(_Describing(self.project, Inputs(self.stores), lambda: self.spark))
+        describing = _Describing(self.project, Inputs(self.stores), lambda: self.spark, self.lenient)
+        return self.cleanup.enter_context(describing)
 
 
 class _Describing(Execution):
@@ -184,10 +193,14 @@ class _Describing(Execution):
 
     def _read(self, relation: Relation, read: Read) -> sql.DataFrame:
         columns = relation.all_columns(self)
-        return super()._read(relation, read) if columns is None else empty_frame(self.spark, columns)
+        return super()._read(relation, read) if columns is None else declared_frame(self.spark, columns)
 
     def _with_hints(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
         return frames
+
+    @cached_property
+    def with_rows(self) -> Execution:
+        return self.cleanup.enter_context(Execution(self.project, self.inputs, lambda: self.spark, self.lenient))
 
     @cached_property
     def _describing(self) -> Execution:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from flow_assets.spark import sql
@@ -28,8 +28,11 @@ class _Record:
     """By column name, or by position."""
     origin: Origin
 
+    def cell(self, position: int, column: Column) -> _Cell:
+        return self.cells.get(position) or self.cells.get(column.name) or _Cell(column.default, self.origin)
+
     def value(self, position: int, column: Column) -> object:
-        cell = self.cells.get(position) or self.cells.get(column.name) or _Cell(column.default, self.origin)
+        cell = self.cell(position, column)
         if is_unknown(cell.text):
             return cell.text
         try:
@@ -77,6 +80,13 @@ class Records(Value):
                     row.append(record.value(position, column))
         raise_all(errors)
         return rows
+
+    def admitted_by(self, columns: Sequence[Column]) -> list[Column]:
+        """The columns, nullable wherever a record has no value."""
+        return [
+            column if all(record.cell(at, column).text for record in self.records) else replace(column, nullable=True)
+            for at, column in enumerate(columns)
+        ]
 
     def frame(self, spark: sql.SparkSession, columns: Sequence[Column]) -> sql.DataFrame:
         return literal_frame(spark, columns, self.rows(columns))

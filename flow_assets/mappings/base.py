@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from flow_assets.execution import Execution
@@ -9,9 +11,10 @@ from flow_assets.lineage.columns import UNKNOWN, Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.records import Severity
 from flow_assets.spark import F, sql
-from flow_assets.verifying.rules import Documentation, Rule, declared_rules
+from flow_assets.verifying.rules import ColumnDocumentation, Documentation, Rule, declared_rules
 from loader import entities
 from loader.errors import suggest
+from loader.field_types import Column
 from loader.models import Choice, Mark
 from loader.references import Ref
 from loader.sql import Sql
@@ -77,6 +80,13 @@ class Mapping(entities.Mapping):
                 execution.at_end(frame.persist(getattr(pyspark.StorageLevel, self.cache)).unpersist)
         return {name: F.broadcast(frame) for name, frame in frames.items()} if self.broadcast else frames
 
+    def documented(self, output: str, columns: list[Column]) -> list[Column]:
+        """An output's columns, with the descriptions that `documentation` gives them."""
+        if self.documentation is None:
+            return columns
+        own = self.documentation.outputs.get(output, Documentation()).columns
+        return _described(columns, [*self.documentation.columns, *own] if output == "main" else own)
+
     def rules(self) -> list[tuple[str, Rule]]:
         """The checks on each output."""
         if self.documentation is None:
@@ -92,6 +102,16 @@ class Mapping(entities.Mapping):
             if rule.severity is Severity.REJECT:
                 raise rule.check.error("a mapping's check cannot reject rows", "Move it to the relation.")
         return found
+
+
+def _described(columns: Sequence[Column], notes: list[ColumnDocumentation]) -> list[Column]:
+    def described(column: Column) -> Column:
+        for note in (note for note in notes if note.name.lower() == column.name.lower()):
+            field_type = replace(column.type, members=tuple(_described(column.type.members, note.columns)))
+            column = replace(column, type=field_type, description=note.description or column.description)
+        return column
+
+    return list(map(described, columns))
 
 
 class FilteredMapping(Mapping):

@@ -50,4 +50,6 @@ class MockMapping(Mapping):
         outputs = self.outputs()
         with original_of(self, self.mapping) as original:
             shapes = {name: execution.describe(Ref("mapping", f":{name}", self.origin, original)) for name in outputs}
-        return {name: self.records.frame(execution.spark, columns) for name, columns in shapes.items()}
+        # Spark derives that a column holds no NULL. Nobody declared it, so a record may leave it out.
+        records = self.records
+        return {name: records.frame(execution.spark, records.admitted_by(shape)) for name, shape in shapes.items()}

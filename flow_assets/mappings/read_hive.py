@@ -8,7 +8,7 @@ from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping
 from flow_assets.spark import sql
 from flow_assets.spark.conform import Conformer, Policies, TextPolicy
-from flow_assets.spark.types import empty_frame
+from flow_assets.spark.declarations import declared_frame, enforce
 from loader.field_types import Column, FieldType
 from loader.sql import quote
 
@@ -37,9 +37,9 @@ class ReadHiveMapping(FilteredMapping):
     def transform(self, execution: Execution) -> sql.DataFrame:
         wanted = [Column(name, field_type) for name, field_type in self.columns.items()]
         if wanted and execution.only_describes:
-            return empty_frame(execution.spark, wanted)
+            return declared_frame(execution.spark, wanted)
         frame = execution.spark.table(f"{self.database}.{quote(self.table)}" if self.database else self.table)
-        return Conformer(Policies(text=TextPolicy.IGNORE)).conform(frame, wanted) if wanted else frame
+        return enforce(frame, wanted, Conformer(Policies(text=TextPolicy.IGNORE))) if wanted else frame
 
     def lineage(self, tracer: Tracer) -> Columns:
         return UNKNOWN.picked(self.columns) if self.columns else UNKNOWN

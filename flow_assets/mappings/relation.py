@@ -8,6 +8,7 @@ from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FiltersEarly
 from flow_assets.spark import sql
 from flow_assets.spark.conform import Conformer, Policies, TextPolicy
+from flow_assets.spark.declarations import enforce
 from loader.entities import Read, Relation
 from loader.field_types import Column, FieldType
 from loader.references import Ref
@@ -39,7 +40,7 @@ class RelationMapping(FiltersEarly):
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = self.filtered(execution.read(self.own_reads()[0]), execution)
         wanted = [Column(name, field_type) for name, field_type in self.columns.items()]
-        return Conformer(Policies(text=TextPolicy.IGNORE)).conform(frame, wanted) if wanted else frame
+        return enforce(frame, wanted, Conformer(Policies(text=TextPolicy.IGNORE))) if wanted else frame
 
     def lineage(self, tracer: Tracer) -> Columns:
         columns = tracer.read(self.own_reads()[0])

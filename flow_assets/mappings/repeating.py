@@ -26,7 +26,8 @@ class RepeatingMapping(QueryMapping):
     ) -> spark.sql.DataFrame:
         """Runs the query with `__this__` bound to `start`, and then to each result, until two in a row are the same."""
         if execution.only_describes:
-            return execution.query(self.query, start)
+            # A second run shows the types and NULLs that only a result, not the start, leads to.
+            return execution.query(self.query, execution.query(self.query, start))
         # Without checkpoints, each run would plan and compute all earlier ones again.
         previous = start.localCheckpoint()
         for _ in range(self.max_iterations):

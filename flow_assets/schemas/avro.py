@@ -1,4 +1,5 @@
 import json
+import re
 from typing import Annotated, Any, Literal
 
 from flow_assets.schemas.base import ExternalSchema
@@ -10,11 +11,15 @@ _PRIMITIVES = {
     "string": "string", "enum": "string", "bytes": "binary", "fixed": "binary",
 }  # fmt: skip
 _LOGICAL = {("int", "date"): "date", ("long", "timestamp-millis"): "timestamp"}
+# Avro's own parser allows comments. Strings are matched so that what they hold stays.
+_COMMENTS = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _WIDENED = {("bigint", "int"): "bigint", ("double", "float"): "double"}
 
 
 class AvroSchema(ExternalSchema):
     """An Avro record. A field is nullable if its type is a union with null.
+
+    Of the logical types, only `date` and `timestamp-millis` count: a decimal is `binary`.
 
     ```yaml
     kind: avro
@@ -27,7 +32,7 @@ class AvroSchema(ExternalSchema):
     """Makes every field nullable."""
 
     def parse(self, text: str) -> list[Column]:
-        root = _Types().convert(json.loads(text))[0]
+        root = _Types().convert(json.loads(_COMMENTS.sub(lambda match: match[1] or " ", text)))[0]
         if root.name != "struct":
             raise ValueError("its root is not a record")
         return list((root.made_nullable() if self.nullable else root).members)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +17,8 @@ from loader.references import ProjectFile
 if TYPE_CHECKING:
     from flow_assets.execution import Execution
 
+_RESOLVING: ContextVar[tuple[int, ...]] = ContextVar("schemas being resolved", default=())
+
 
 class Schema(entities.Schema):
     def columns(self, execution: Execution) -> list[Column]:
@@ -24,6 +29,20 @@ class Schema(entities.Schema):
 
     def key_columns(self) -> list[str]:
         return []
+
+    @contextmanager
+    def resolving(self) -> Iterator[None]:
+        """Around a look at the entity that the columns come from, which may lead back here."""
+        if id(self) in _RESOLVING.get():
+            raise self.error(
+                "the schema is derived from something that needs this schema itself",
+                "Declare the fields at one place in the circle.",
+            )
+        before = _RESOLVING.set((*_RESOLVING.get(), id(self)))
+        try:
+            yield
+        finally:
+            _RESOLVING.reset(before)
 
     def refuse_repeats(self, columns: list[Column]) -> None:
         for name, count in Counter(column.name.lower() for column in columns).items():
@@ -65,4 +84,4 @@ class ExternalSchema(Schema):
 
     def fingerprint(self) -> object:
         # The text also holds descriptions, which change no row.
-        return [[column.name, str(column.type)] for column in self._columns]
+        return [[c.name, str(c.type), *([] if c.default is None else [c.default])] for c in self._columns]

@@ -8,7 +8,7 @@ from loader.references import Ref
 
 
 class MappingSchema(Schema):
-    """The columns of a mapping's output.
+    """The columns of a mapping's output, with the descriptions, text lengths and nullability that reach it.
 
     ```yaml
     kind: mapping
@@ -20,7 +20,8 @@ class MappingSchema(Schema):
     mapping: Ref[Mapping]
 
     def columns(self, execution: Execution) -> list[Column]:
-        return execution.describe(self.mapping)
+        with self.resolving():
+            return execution.describe(self.mapping)
 
     def shaped_like(self) -> Ref[Mapping]:
         return self.mapping

@@ -50,17 +50,26 @@ class Policies:
 
     @classmethod
     def for_output(cls, config: Mapping[str, str]) -> Policies:
-        prefix = "flowman.default.relation.output."
+        return cls()._configured(config, "flowman.default.relation.output.")
+
+    @classmethod
+    def for_input(cls, config: Mapping[str, str]) -> Policies:
+        return AS_THEY_ARE._configured(config, "flowman.default.relation.input.")
+
+    def _configured(self, config: Mapping[str, str], prefix: str) -> Policies:
         with located(None, f"setting '{prefix}*'"):
-            return cls(
-                ColumnPolicy.parse(config.get(prefix + "columnMismatchPolicy", cls.columns)),
-                TypePolicy.parse(config.get(prefix + "typeMismatchPolicy", cls.types)),
-                TextPolicy.parse(config.get(prefix + "charVarcharPolicy", cls.text)),
+            return Policies(
+                ColumnPolicy.parse(config.get(prefix + "columnMismatchPolicy", self.columns)),
+                TypePolicy.parse(config.get(prefix + "typeMismatchPolicy", self.types)),
+                TextPolicy.parse(config.get(prefix + "charVarcharPolicy", self.text)),
             )
 
     @property
     def leave_mismatches(self) -> bool:
         return self.columns.endswith("ignore") or self.types.endswith("ignore")
+
+
+AS_THEY_ARE = Policies(ColumnPolicy.IGNORE, TypePolicy.IGNORE, TextPolicy.IGNORE)
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,9 @@ class Conformer:
 
     def columns(self, frame: sql.DataFrame, wanted: Sequence[Column]) -> list[sql.Column]:
         return self._members(None, "", columns_of(frame.schema), wanted)
+
+    def fitted(self, value: sql.Column, have: FieldType, want: FieldType) -> sql.Column:
+        return self._value(value, "", have, want)
 
     def _members(
         self, parent: sql.Column | None, prefix: str, present: Sequence[Column], wanted: Sequence[Column]

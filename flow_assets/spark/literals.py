@@ -10,6 +10,7 @@ from datetime import date, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from flow_assets.spark import F, sql
+from flow_assets.spark.declarations import declared_type, declaring
 from flow_assets.spark.types import spark_type
 from loader.errors import ProjectError
 from loader.field_types import INTEGER_BITS, Column, FieldType
@@ -66,13 +67,11 @@ def literal_frame(
 
     def typed(index: int, column: Column) -> sql.Column:
         has_values = any(row[index] is not None for row in texts)
-        value = (F.col("cells")[index] if has_values else F.lit(None)).cast(spark_type(column.type))
+        value = (F.col("cells")[index] if has_values else F.lit(None)).cast(declared_type(column.type))
         if not column.nullable and column.type.name in _ZEROS and all(row[index] is not None for row in texts):
             # Never taken. It is how Spark learns that the column holds no NULL.
             value = F.coalesce(value, F.lit(_ZEROS[column.type.name]).cast(spark_type(column.type)))
-        if column.description:
-            return value.alias(column.name, metadata={"comment": column.description})
-        return value.alias(column.name)
+        return declaring(value, column)
 
     return frame.select(*(typed(index, column) for index, column in enumerate(columns)))
 

@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns
+from flow_assets.lineage.tracer import Tracer
+from flow_assets.mappings.base import FilteredMapping, MappingRef
+from flow_assets.spark import sql
+from flow_assets.spark.declarations import declared_columns_of, declaring
+from flow_assets.spark.types import column, spark_type
+from loader.field_types import FieldType
+
+
+class CastMapping(FilteredMapping):
+    """Casts some columns in place, and keeps all others. Unknown names are ignored.
+
+    Text that does not parse becomes NULL. `char(n)` and `varchar(n)` only declare the length, and change no text.
+
+    ```yaml
+    kind: cast
+    input: people
+    columns: {id: long, age: double}
+    ```
+    """
+
+    kind: Literal["cast"]
+    input: MappingRef
+    columns: dict[str, FieldType]
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        frame = execution.frame(self.input)
+        types = {name.lower(): field_type for name, field_type in self.columns.items()}
+        casts = {
+            have.name: declaring(column(have.name).cast(spark_type(want)), replace(have, type=want))
+            for have in declared_columns_of(frame.schema)
+            if (want := types.get(have.name.lower()))
+        }
+        return frame.withColumns(casts) if casts else frame
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        return tracer.columns(self.input)

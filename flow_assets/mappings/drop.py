@@ -1,0 +1,39 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.lineage.columns import UNKNOWN, Columns
+from flow_assets.lineage.tracer import Tracer
+from flow_assets.mappings.base import FiltersEarly, MappingRef
+from flow_assets.mappings.paths import Part, selected, traced
+from flow_assets.spark import sql
+
+
+class DropMapping(FiltersEarly):
+    """Removes columns, or members of structs. Unknown names are ignored, and `filter` still sees what is dropped.
+
+    A struct that loses all of its members goes too. One that loses some is NULL where all of the rest are.
+
+    ```yaml
+    kind: drop
+    input: people
+    columns: [age]
+    filter: age >= 18
+    ```
+    """
+
+    kind: Literal["drop"]
+    input: MappingRef
+    columns: list[str]
+    """Names, or paths such as `address.city`. A segment `*` stands for all members."""
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        frame = self.filtered(execution.frame(self.input), execution)
+        return selected(frame, Part.row(frame).drop(self.columns).members)
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        columns = tracer.columns(self.input)
+        if not any(symbol in path for path in self.columns for symbol in ".*`"):
+            return columns.without(self.columns)
+        return UNKNOWN if columns.rest else traced(columns, Part.traced_row(columns).drop(self.columns).members)

@@ -1,0 +1,214 @@
+"""Picks, prunes and regroups nested columns by their paths. The result is a plan, for Spark or for lineage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import or_
+
+from flow_assets.lineage.columns import Columns, Rest, Traced
+from flow_assets.mappings.naming import Naming
+from flow_assets.spark import F, sql
+from flow_assets.spark.declarations import declared_columns_of, declaring
+from flow_assets.spark.types import column, spark_type
+from loader.errors import ProjectError, suggest
+from loader.field_types import Column, FieldType
+from loader.sql import quote
+
+_STRUCT, _UNTOLD = FieldType("struct"), FieldType("untold")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A column of the result, or a member of one. The whole row is a part too, with an empty `source`."""
+
+    field: Column
+    source: tuple[str, ...] = ()
+    """Where its value is in the input."""
+    rebuilt: tuple[Part, ...] | None = None
+    """The members of a struct that is put together anew."""
+    casts: bool = False
+    array: tuple[str, ...] | None = None
+    """The array in the input whose element `source` starts at."""
+
+    @classmethod
+    def row(cls, frame: sql.DataFrame) -> Part:
+        return cls(Column("", replace(_STRUCT, members=tuple(declared_columns_of(frame.schema)))))
+
+    @classmethod
+    def traced_row(cls, columns: Columns) -> Part:
+        """The columns that lineage knows by name, which has no types."""
+
+        def struct(members: Columns) -> FieldType:
+            fields = (Column(c.name, struct(c.members) if c.members else _UNTOLD) for c in members.visible)
+            return replace(_STRUCT, members=tuple(fields))
+
+        return cls(Column("", struct(columns)))
+
+    @classmethod
+    def struct(cls, name: str, members: Iterable[Part]) -> Part:
+        return cls(Column(name, _STRUCT), rebuilt=tuple(members))
+
+    @property
+    def name(self) -> str:
+        return self.field.name
+
+    @property
+    def is_struct(self) -> bool:
+        return self.field.type.name == "struct"
+
+    @cached_property
+    def members(self) -> tuple[Part, ...]:
+        if self.rebuilt is not None:
+            return self.rebuilt
+        fields = self.field.type.members if self.is_struct else ()
+        return tuple(Part(field, (*self.source, field.name), array=self.array) for field in fields)
+
+    def named(self, name: str) -> Part:
+        return replace(self, field=replace(self.field, name=name))
+
+    def cast(self, field_type: FieldType) -> Part:
+        return replace(self, field=replace(self.field, type=field_type), casts=True)
+
+    def with_members(self, members: Iterable[Part]) -> Part:
+        wanted = tuple(members)
+        return self if wanted == self.members else replace(self, rebuilt=wanted)
+
+    def element(self) -> Part:
+        """Selecting it gives a row for each element of this array."""
+        if self.field.type.name not in ("array", _UNTOLD.name):
+            raise ProjectError(f"'{self.name}' is {self.field.type}, and only an array can be exploded")
+        inner = self.field.type.members[0] if self.field.type.members else self.field
+        return Part(replace(self.field, type=inner.type, nullable=inner.nullable), array=self.source)
+
+    def find(self, path: str) -> Part | None:
+        if path.strip() in ("", "*"):
+            return self
+        return next((member.find(rest) for member, rest in self._steps(path)), None)
+
+    def get(self, path: str) -> Part:
+        if (found := self.find(path)) is None:
+            raise self._unknown(path)
+        return found
+
+    def keep(self, paths: Sequence[str]) -> Part:
+        """In the order of `paths`. No path at all keeps everything."""
+        if not paths or "" in paths:
+            return self
+        below: dict[Part, list[str]] = {}
+        for path in paths:
+            self._refuse_descent(path)
+            if not (steps := self._steps(path)):
+                raise self._unknown(path)
+            for member, rest in steps:
+                below.setdefault(member, []).append(rest)
+        return self.with_members(member.keep(rests) for member, rests in below.items())
+
+    def drop(self, paths: Sequence[str]) -> Part:
+        """Unknown names are ignored, and a struct that loses all members goes too."""
+        below: dict[Part, list[str]] = {}
+        for path in paths:
+            self._refuse_descent(path)
+            for member, rest in self._steps(path):
+                below.setdefault(member, []).append(rest)
+        left = (m.drop(below[m]) if m in below else m for m in self.members if "" not in below.get(m, ()))
+        return self.with_members(member for member in left if member.rebuilt != ())
+
+    def copies(self, renames: Mapping[str, str]) -> list[Part]:
+        """For each new name, the part at its old path. Unknown paths are skipped."""
+        found = {name: self.find(path) for name, path in renames.items() if path.strip()}
+        return [part.named(name) for name, part in found.items() if part]
+
+    def spread(self) -> list[Part]:
+        """A struct's members; anything else stands for itself."""
+        return list(self.members) if self.is_struct else [self]
+
+    def leaves(self, naming: Naming, prefix: Sequence[str] = ()) -> Iterator[Part]:
+        """What is no struct, at any depth, named by its path."""
+        if not self.is_struct:
+            yield self.named(naming.joined([*prefix, self.name]))
+        for member in self.members:
+            yield from member.leaves(naming, [*prefix, self.name])
+
+    def _steps(self, path: str) -> list[tuple[Part, str]]:
+        """The members that a path starts with, each with the rest of it. The longest name wins, dots and all."""
+        path = path.strip()
+        head, _, rest = path.partition(".")
+        if head == "*":
+            return [(member, rest) for member in self.members if not rest or member._steps(rest)]
+        for end in reversed([index for index, letter in enumerate(f"{path}.") if letter == "."]):
+            if found := self._by_spelling.get(path[:end].lower()):
+                return [(member, path[end + 1 :]) for member in found]
+        return []
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[Part]]:
+        index: dict[str, list[Part]] = {}
+        for member in self.members:
+            for spelling in {member.name.strip(), quote(member.name)}:
+                index.setdefault(spelling.lower(), []).append(member)
+        return index
+
+    def _refuse_descent(self, path: str) -> None:
+        if not self.is_struct:
+            hint = "Explode it first." if self.field.type.name == "array" else None
+            raise ProjectError(f"'{self.name}' is {self.field.type}, so a path cannot go on to '{path}'", hint=hint)
+
+    def _unknown(self, path: str) -> ProjectError:
+        for member, rest in self._steps(path):
+            member._refuse_descent(rest)
+            return member._unknown(rest)
+        where = f"'{self.name}' has no member" if self.name else "there is no column"
+        return ProjectError(f"{where} '{path}'", hint=suggest(path, (member.name for member in self.members)))
+
+
+def flattened(parts: Iterable[Part], naming: Naming, prefix: str = "") -> list[Part]:
+    return [leaf for part in parts for leaf in part.leaves(naming, [prefix] if prefix else [])]
+
+
+def selected(frame: sql.DataFrame, parts: Sequence[Part], exploding: Part | None = None) -> sql.DataFrame:
+    """The parts as the columns of the frame. `exploding` is an element that gives its rows even if no part uses it."""
+    arrays = dict.fromkeys(_arrays([exploding, *parts] if exploding else parts))
+    elements = {array: f"__flow_assets_element_{index}" for index, array in enumerate(arrays)}
+    for array, name in elements.items():
+        frame = frame.withColumn(name, F.explode(column(*array)))
+
+    def value(part: Part) -> sql.Column:
+        if part.rebuilt is None:
+            source = column(*part.source) if part.array is None else column(elements[part.array], *part.source)
+            return source.cast(spark_type(part.field.type)) if part.casts else source
+        values = [value(member) for member in part.rebuilt]
+        struct = F.struct(*(declaring(v, member.field) for v, member in zip(values, part.rebuilt, strict=True)))
+        if values and all(member.field.nullable for member in part.rebuilt):
+            return F.when(reduce(or_, (v.isNotNull() for v in values)), struct)
+        if part.field.nullable and (part.source or part.array):
+            return F.when(value(replace(part, rebuilt=None)).isNotNull(), struct)
+        return struct
+
+    return frame.select(*(declaring(value(part), part.field) for part in parts))
+
+
+def traced(columns: Columns, parts: Iterable[Part]) -> Columns:
+    """The lineage of the parts, which were picked from `Part.traced_row(columns)`."""
+
+    def one(part: Part) -> Traced:
+        if part.rebuilt is not None:
+            members = Columns.of(map(one, part.rebuilt))
+            return Traced(part.name, frozenset(source for m in members.known for source in m.sources), members)
+        first, *others = part.source if part.array is None else part.array
+        return reduce(Traced.member, others, columns.get(first)).named(part.name)
+
+    return Columns.of(map(one, parts))
+
+
+def unlisted(columns: Columns) -> Columns:
+    """For columns that hang on types, which lineage lacks: the sources hold for those names that turn out to exist."""
+    return Columns(rest=(Rest(lambda name: columns.get(name).sources),))
+
+
+def _arrays(parts: Iterable[Part]) -> Iterator[tuple[str, ...]]:
+    for part in parts:
+        if part.array is not None:
+            yield part.array
+        yield from _arrays(part.rebuilt or ())

@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns
+from flow_assets.lineage.tracer import Tracer
+from flow_assets.mappings.base import MappingRef
+from flow_assets.mappings.enforcing import EnforcingMapping
+from flow_assets.mappings.paths import unlisted
+from flow_assets.spark import sql
+from flow_assets.spark.conform import ColumnPolicy, TextPolicy, TypePolicy
+from flow_assets.spark.declarations import enforce
+from loader.models import Mark
+
+
+class SchemaMapping(EnforcingMapping):
+    """Fits the rows to a schema: its columns in its order and spelling, each cast to its type.
+
+    Other columns are removed, and missing ones are NULL. Structs are fitted member by member; arrays stay as they are.
+    `char(n)` is padded and cut, and `varchar(n)` is cut. Nullability is not checked.
+
+    ```yaml
+    kind: schema
+    input: people
+    columns: {id: long, city: char(3), born: date}
+    ```
+    """
+
+    kind: Literal["schema"]
+    input: MappingRef
+    column_mismatch_policy: Annotated[ColumnPolicy, Mark.COSMETIC] = ColumnPolicy.ADD_REMOVE_COLUMNS
+    """Has no effect, as in Flowman."""
+    type_mismatch_policy: Annotated[TypePolicy, Mark.COSMETIC] = TypePolicy.CAST_ALWAYS
+    """Has no effect, as in Flowman."""
+    char_varchar_policy: Annotated[TextPolicy, Mark.COSMETIC] = TextPolicy.PAD_AND_TRUNCATE
+    """Has no effect, as in Flowman."""
+
+    def validate_definition(self) -> None:
+        if not self.has_schema:
+            raise self.error("the mapping needs 'schema' or 'columns'")
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        return enforce(execution.frame(self.input), self.wanted(execution))
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        columns, names = tracer.columns(self.input), self.wanted_names(tracer)
+        return unlisted(columns) if names is None else columns.picked(names)

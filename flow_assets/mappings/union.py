@@ -1,0 +1,62 @@
+from __future__ import annotations
+
+from functools import reduce
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns, Rest, Traced
+from flow_assets.lineage.tracer import Tracer
+from flow_assets.mappings.base import MappingRef
+from flow_assets.mappings.enforcing import EnforcingMapping
+from flow_assets.schemas.merging import merge_schemas
+from flow_assets.spark import sql
+from flow_assets.spark.conform import Conformer, Policies, TextPolicy
+from flow_assets.spark.declarations import declared_columns_of, enforce
+from loader.field_types import Column, FieldType
+
+
+class UnionMapping(EnforcingMapping):
+    """Gives the rows of all inputs. Columns are matched by name, and one that an input lacks is NULL there.
+
+    With `schema` or `columns`, each input is fitted to that, as by the `schema` mapping. Otherwise the inputs' columns
+    are merged, as by the `union` schema.
+
+    ```yaml
+    kind: union
+    inputs: [people, cities]
+    distinct: true
+    ```
+    """
+
+    kind: Literal["union"]
+    inputs_: list[MappingRef]
+    distinct: bool = False
+    """Removes repeated rows, before `filter`."""
+
+    def validate_definition(self) -> None:
+        if not self.inputs_:
+            raise self.error("a union needs at least one input")
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        frames = [execution.frame(ref) for ref in self.inputs_]
+        if self.has_schema:
+            wanted, conformer = self.wanted(execution), Conformer()
+        else:
+            wanted = merge_schemas(declared_columns_of(frame.schema) for frame in frames)
+            conformer = Conformer(Policies(text=TextPolicy.IGNORE), enters_arrays=True)
+        rows = reduce(lambda left, right: left.union(right), (enforce(f, wanted, conformer) for f in frames))
+        return rows.distinct() if self.distinct else rows
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        sides = [tracer.columns(ref) for ref in self.inputs_]
+
+        def merged(name: str) -> Traced:
+            return Traced(name, frozenset(source for side in sides for source in side.get(name).sources))
+
+        names = self.wanted_names(tracer) if self.has_schema else None
+        if not self.has_schema and not any(side.rest for side in sides):
+            untyped = ([Column(c.name, FieldType("void")) for c in side.visible] for side in sides)
+            names = [merged_column.name for merged_column in merge_schemas(untyped)]
+        if names is None:
+            return Columns(rest=(Rest(lambda name: merged(name).sources),))
+        return Columns.of(map(merged, names))

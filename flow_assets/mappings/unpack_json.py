@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.execution import Execution
+from flow_assets.lineage.columns import Columns, Traced
+from flow_assets.lineage.tracer import Tracer
+from flow_assets.mappings.json_flags import JsonMapping, ParseMode
+from flow_assets.mappings.paths import Part
+from flow_assets.schemas.base import Schema
+from flow_assets.spark import F, sql
+from flow_assets.spark.declarations import declared_type
+from flow_assets.spark.types import column, spark_schema
+from loader.field_types import FieldType
+from loader.models import Model
+
+
+class UnpackedColumn(Model):
+    name: str
+    """The column that holds the JSON text."""
+    alias: str | None = None
+    """The column that takes the struct. By default, it replaces the text."""
+    schema_: Schema
+
+
+class UnpackJsonMapping(JsonMapping):
+    """Parses columns of JSON texts into structs. All rows and all other columns stay.
+
+    What cannot be parsed is NULL. To keep a malformed text, give its schema a field named as `corruptedColumn`.
+
+    ```yaml
+    kind: unpackJson
+    input: messages
+    columns:
+      - name: body
+        alias: person
+        schema:
+          fields: [{name: id, type: int}, {name: city}]
+    ```
+
+    ```yaml
+    mappings:
+      messages:
+        kind: sql
+        sql: SELECT to_json(struct(id, city)) AS body FROM people
+    ```
+    """
+
+    kind: Literal["unpackJson"]
+    columns: list[UnpackedColumn]
+    """Each with `name`, `schema` and perhaps `alias`."""
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        frame = execution.frame(self.input)
+        # No row is dropped here, and Spark refuses that mode for a single column.
+        options = self.options(ParseMode.FAILFAST if self.parse_mode is ParseMode.FAILFAST else ParseMode.PERMISSIVE)
+        for wanted in self.columns:
+            text = column(*Part.row(frame).get(wanted.name).source).cast("string")
+            struct = FieldType("struct", members=tuple(wanted.schema_.columns(execution))).made_nullable()
+            parsed = F.from_json(text, spark_schema(struct.members), options).cast(declared_type(struct))
+            frame = frame.withColumn(wanted.alias or wanted.name, parsed)
+        return frame
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        columns = tracer.columns(self.input)
+        for wanted in self.columns:
+            columns = columns.with_column(Traced(wanted.alias or wanted.name, columns.get(wanted.name).sources))
+        return columns
