@@ -209,7 +209,8 @@ class Catalog:
                 feeders = writers.of(read.resources())
                 for feeder in feeders:
                     add_edge(self._edges, name, feeder, Edge.OTHER_JOB)
-                if not feeders and (source := self._source(read, source_names)) and source not in asset.sources:
+                is_outside = all(self.assets[feeder].target.only_removes for feeder in feeders)
+                if is_outside and (source := self._source(read, source_names)) and source not in asset.sources:
                     asset.sources.append(source)
         reading_themselves = [name for name, upstream in self._edges.items() if name in upstream]
         break_cycles(self._edges)

@@ -116,6 +116,8 @@ class Mapping(Entity):
 
 class Target(Entity):
     category: ClassVar[str] = "target"
+    only_removes: ClassVar[bool] = False
+    """Whether what it `provides` are places that it empties, and that hold nothing of its own."""
 
     description: Annotated[str | None, Mark.COSMETIC] = None
     before: Annotated[list[str], Mark.COSMETIC] = []

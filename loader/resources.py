@@ -101,6 +101,9 @@ class Resource:
         """Whether they are equal, or one holds the other."""
         return all(map(_segments_meet, self.segments, other.segments))
 
+    def holds(self, other: "Resource") -> bool:
+        return len(self.segments) <= len(other.segments) and self.overlaps(other)
+
     def surely_overlaps(self, other: "Resource") -> bool:
         """Whether they overlap whatever the parameters turn out to be."""
         pairs = zip(self.segments, other.segments, strict=False)

@@ -59,6 +59,8 @@ def decide(target: WritingTarget, destination: Destination, runtime: Runtime, in
 def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str] | None:
     if target.output_mode is Mode.IGNORE and published.loaded:
         return Action.SKIP, "it holds data, and the mode is ignore"
+    if not target.sink.has_known_state:
+        return Action.BUILD, f"the state of a {target.sink.kind} relation cannot be known"
     if target.policy is BuildPolicy.ALWAYS:
         return Action.BUILD, "the build policy is always"
     if target.output_mode is Mode.APPEND and target.policy in (None, BuildPolicy.COMPAT, BuildPolicy.SMART):

@@ -31,20 +31,32 @@ class StagedRows:
 
 @contextmanager
 def stage(frame: sql.DataFrame, output: Read, destination: Destination, execution: Execution) -> Iterator[StagedRows]:
-    conformer = Conformer(Policies.for_output(execution.project.config), enters_arrays=True)
-    columns = _conformed(frame, output, conformer, execution)
+    columns, losses = _conformed(frame, output, execution)
     observation = sql.Observation()
-    measures = [F.count(F.lit(1)).alias("rows")]
-    for index, loss in enumerate(conformer.losses):
-        example = F.first(F.when(loss.happens, F.substring(loss.value.cast("string"), 1, 200)), ignorenulls=True)
-        measures += [F.count_if(loss.happens).alias(f"lost{index}"), example.alias(f"example{index}")]
-    with destination.stage(frame.observe(observation, *measures).select(*columns), execution) as staged:
+    with destination.stage(frame.observe(observation, *_measures(losses)).select(*columns), execution) as staged:
         # With no row, Spark may have dropped the observation with the rest of the plan.
         observed = observation.get if staged.saw_rows else {}
-        yield StagedRows(staged, observed.get("rows", 0), _lossless(conformer.losses, observed, execution))
+        yield StagedRows(staged, observed.get("rows", 0), _lossless(losses, observed, execution))
 
 
-def _conformed(frame: sql.DataFrame, output: Read, conformer: Conformer, execution: Execution) -> list[Any]:
+def rehearse(frame: sql.DataFrame, output: Read, execution: Execution) -> Finding:
+    """What staging would lose. Writes nothing."""
+    columns, losses = _conformed(frame, output, execution)
+    # Spark parses only the cells that a query needs.
+    every_cell = F.max(F.length(F.struct(*columns).cast("string")))
+    return _lossless(losses, frame.select(*_measures(losses), every_cell).collect()[0].asDict(), execution)
+
+
+def _measures(losses: Sequence[Loss]) -> list[sql.Column]:
+    measures = [F.count(F.lit(1)).alias("rows")]
+    for index, loss in enumerate(losses):
+        example = F.first(F.when(loss.happens, F.substring(loss.value.cast("string"), 1, 200)), ignorenulls=True)
+        measures += [F.count_if(loss.happens).alias(f"lost{index}"), example.alias(f"example{index}")]
+    return measures
+
+
+def _conformed(frame: sql.DataFrame, output: Read, execution: Execution) -> tuple[list[Any], Sequence[Loss]]:
+    conformer = Conformer(Policies.for_output(execution.project.config), enters_arrays=True)
     relation = cast(Relation, output.relation)
     wanted = relation.data_columns(execution)
     if relation.partition_keys() and not output.selection:
@@ -54,7 +66,7 @@ def _conformed(frame: sql.DataFrame, output: Read, conformer: Conformer, executi
                 f"the rows lack the partition column {some(missing)}", hint="Add it, or give the target a 'partition'."
             )
         wanted = relation.with_partitions(columns_of(frame.schema) if wanted is None else wanted)
-    return ["*"] if wanted is None else conformer.columns(frame, wanted)
+    return ["*"] if wanted is None else conformer.columns(frame, wanted), conformer.losses
 
 
 def _lossless(losses: Sequence[Loss], observed: dict[str, Any], execution: Execution) -> Finding:

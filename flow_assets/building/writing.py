@@ -14,7 +14,7 @@ from flow_assets.building.decision import Action, Decision, decide
 from flow_assets.building.fingerprint import checks_digest, digest, fingerprint
 from flow_assets.building.runtime import Runtime
 from flow_assets.building.shrinking import refuse_to_shrink
-from flow_assets.building.staging import StagedRows, stage
+from flow_assets.building.staging import StagedRows, rehearse, stage
 from flow_assets.checks.base import Subject
 from flow_assets.errors import BuildError, ChecksFailed, MissingInput
 from flow_assets.execution import Inputs
@@ -23,6 +23,7 @@ from flow_assets.records import BuildRecord, Finding, Severity, StoredColumn
 from flow_assets.relations.base import Relation
 from flow_assets.relations.destination import Mode, Published
 from flow_assets.spark import F, sql
+from flow_assets.spark.errors import explain
 from flow_assets.spark.types import columns_of, empty_frame
 from flow_assets.state import state_folder
 from flow_assets.verifying.rules import LOSSLESS
@@ -70,7 +71,7 @@ def verify_published(target: WritingTarget, runtime: Runtime, report: BuildRepor
     if not published.loaded:
         raise MissingInput(f"nothing is published at {job.destination.uri}")
     with job.execution:
-        job.check_published(published)
+        job.check_published(published, job.rehearsed() if published.record is None else [])
     job.conclude(Status.VERIFIED, published, findings=report.findings)
 
 
@@ -131,7 +132,21 @@ class _Build:
             )
         return True
 
-    def check_published(self, published: Published) -> list[Column]:
+    def rehearsed(self) -> list[Finding]:
+        """What a build would lose, for another tool's output, of which no record tells."""
+        try:
+            for read in self.target.reads():
+                self.inputs.snapshot(read)
+            self._start_spark()
+            with self.runtime.phase(self.report, "verify"):
+                return [rehearse(self.target.rows(self.execution), self.target.output(), self.execution)]
+        except MissingInput as missing:
+            log.warning("%s: values that a build would lose are not counted: %s", self.report.label, missing.message)
+            return []
+        except Exception as error:
+            return [Finding(name=LOSSLESS, passed=False, message=f"a build would fail: {explain(error).message}")]
+
+    def check_published(self, published: Published, losses: Sequence[Finding] = ()) -> list[Column]:
         record, sink = published.record, self.target.sink
         self._start_spark()
         with self.runtime.phase(self.report, "verify"):
@@ -146,7 +161,7 @@ class _Build:
             passed = {finding.name for finding in findings if finding.passed}
             earlier += [f for f in gate.rejecting(record.findings if record else []) if f.name in passed]
             mappings = gate.check_mappings(self.target, self.execution)
-            self._judge([Finding(name=LOSSLESS), *findings, *earlier, *mappings], " on the published rows")
+            self._judge([Finding(name=LOSSLESS), *findings, *earlier, *losses, *mappings], " on the published rows")
         return columns_of(rows.schema)
 
     def _under_todays_rule(self, finding: Finding) -> Finding:

@@ -61,7 +61,8 @@ class JobRun:
 
     @cached_property
     def scope(self) -> Scope:
-        return self._scope(self.options.force)
+        always = self.catalog.project.config.get("flowman.execution.target.forceDirty", "").strip().lower() == "true"
+        return self._scope(self.options.force or always)
 
     @cached_property
     def _forced(self) -> Scope:

@@ -42,9 +42,11 @@ class RelationAlone(Target):
     def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
         if self.force or phase is Phase.VERIFY:
             return None
-        if self.subject.exists(runtime.stores):
-            return "it exists" if phase is Phase.CREATE else None
-        return None if phase is Phase.CREATE else "it does not exist"
+        if phase is Phase.CREATE:
+            return "it exists" if self.subject.exists(runtime.stores) else None
+        if phase is Phase.TRUNCATE:
+            return "it is empty" if self.subject.is_empty(self._read.selection, runtime.stores) else None
+        return None if self.subject.has_remains(runtime.stores) else "it does not exist"
 
     def create(self, runtime: Runtime, report: BuildReport) -> None:
         self.subject.create(runtime)
@@ -63,8 +65,8 @@ class RelationAlone(Target):
 
     def truncate(self, runtime: Runtime, report: BuildReport) -> None:
         self.subject.truncate(self._read.selection, runtime)
-        report.emptied = self._read.resources()
+        report.emptied = self.subject.emptied_by(self._read.selection)
 
     def destroy(self, runtime: Runtime, report: BuildReport) -> None:
         self.subject.destroy(runtime)
-        report.emptied = self.subject.resources({})
+        report.emptied = self.subject.emptied_by({})

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from flow_assets.lineage.tracer import Tracer
 from flow_assets.metrics.recorded import Recorded
 from flow_assets.metrics.report import BuildReport
 from flow_assets.orchestration import events
+from flow_assets.orchestration.missing import show_as_missing
 from flow_assets.orchestration.phase_jobs import Context, Observer
 from flow_assets.orchestration.resources import ResourceKeys, RunSettings, s3_client
 from flow_assets.storage.stores import Stores
@@ -49,11 +50,12 @@ class Caller:
 
 
 class AssetBody:
-    graph: AssetGraph
+    """Without `lineage`, only materializations carry it: nobody sees the definitions of a run from the CLI."""
 
-    def __init__(self, catalog: Catalog, caller: Caller) -> None:
+    def __init__(self, catalog: Catalog, caller: Caller, lineage: AssetLineage | None = None) -> None:
         self.catalog, self.caller = catalog, caller
         self.keys = ResourceKeys.of(catalog.project)
+        self.graph = AssetGraph(catalog, self, set(astuple(self.keys)), lineage.declared if lineage else None)
 
     def __call__(self, context: dg.AssetExecutionContext, asset: Asset) -> Iterator[Any]:
         if self.caller.is_stopped():
@@ -80,6 +82,7 @@ class AssetBody:
             context.log_event(events.observation(key, report, step.about_run))
             raise
         context.log.info(events.summary(report))
+        show_as_missing(context.instance, self.graph, report.emptied)
         # Dagster ties a check to the partition's latest materialization, so that goes first.
         if builds and report.status.is_good:
             tracing = AssetLineage(self.catalog, Tracer(report.input_columns))

@@ -14,10 +14,9 @@ from flow_assets.lineage.assets import AssetLineage
 from flow_assets.orchestration.body import AssetBody, Caller
 from flow_assets.orchestration.freshness import alert_sensors, with_freshness
 from flow_assets.orchestration.phase_jobs import phase_job
-from flow_assets.orchestration.resources import ResourceKeys, borrowed, run_resource, s3_resource, spark_resource
+from flow_assets.orchestration.resources import borrowed, run_resource, s3_resource, spark_resource
 from flow_assets.orchestration.schedules import schedules
 from flow_assets.orchestration.sensors import sensors
-from loader.assets import AssetGraph
 from loader.automation import automation_mistakes
 from loader.catalog import Catalog
 from loader.errors import raise_all
@@ -56,22 +55,12 @@ def load_definitions(
         key = dg.AssetKey.from_user_string(asset) if isinstance(asset, str) else dg.AssetDep(asset).asset_key
         catalog.replace_source(name, key.path)
     raise_all(automation_mistakes(catalog.project))
-    graph = asset_graph(catalog, Caller(), AssetLineage(catalog))
-    return definitions(graph, lenient=lenient, spark=spark, s3=s3, automated=True)
+    body = AssetBody(catalog, Caller(), AssetLineage(catalog))
+    return definitions(body, lenient=lenient, spark=spark, s3=s3, automated=True)
 
 
-def asset_graph(catalog: Catalog, caller: Caller, lineage: AssetLineage | None = None) -> AssetGraph:
-    """Without `lineage`, only materializations carry it: nobody sees the definitions of a run from the CLI."""
-    keys = set(astuple(ResourceKeys.of(catalog.project)))
-    body = AssetBody(catalog, caller)
-    body.graph = AssetGraph(catalog, body, keys, lineage.declared if lineage else None)
-    return body.graph
-
-
-def _jobs_without_assets(graph: AssetGraph) -> Iterator[dg.JobDefinition]:
-    catalog = graph.catalog
-    body, keys = AssetBody(catalog, Caller()), set(astuple(ResourceKeys.of(catalog.project)))
-    body.graph = graph
+def _jobs_without_assets(body: AssetBody) -> Iterator[dg.JobDefinition]:
+    catalog, graph, keys = body.catalog, body.graph, set(astuple(body.keys))
     for job in catalog.jobs.values():
         if catalog.targets_of(job) and not catalog.assets_of(job):
             yield phase_job(graph.job_name(job, Partitioning()), job, partial(body.without_assets, job), keys)
@@ -89,21 +78,20 @@ class _Mergeable(dg.Definitions):
 
 
 def definitions(
-    graph: AssetGraph,
+    body: AssetBody,
     lenient: bool = False,
     spark: object | None = None,
     s3: object | None = None,
     automated: bool = False,
 ) -> dg.Definitions:
     """`automated` adds sensors, schedules and freshness, which a run from the command line has no use for."""
-    project = graph.catalog.project
-    keys = ResourceKeys.of(project)
+    graph, project, keys = body.graph, body.catalog.project, body.keys
     parameters = {name: p.description for job in graph.catalog.jobs.values() for name, p in job.parameters.items()}
     with quietly():
         assets, jobs = graph.assets(), {job.name: job for job in graph.jobs()}
         return _Mergeable(
             assets=with_freshness(graph, assets) if automated else assets,
-            jobs=[*jobs.values(), *_jobs_without_assets(graph)],
+            jobs=[*jobs.values(), *_jobs_without_assets(body)],
             sensors=[*sensors(graph, jobs), *alert_sensors(graph)] if automated else None,
             schedules=list(schedules(graph, jobs)) if automated else None,
             resources={

@@ -9,6 +9,7 @@ from flow_assets.lifecycle.job_run import Step
 from flow_assets.lifecycle.phases import LEFT_TO_BUILD
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.orchestration import events
+from flow_assets.orchestration.missing import show_as_missing
 from loader.assets import JOB_TAG, AssetGraph, as_text
 from loader.jobs import Job
 
@@ -29,10 +30,7 @@ class Observer:
             return
         self.context.log.info(events.summary(report))
         self.context.log_event(events.observation(self.graph.key(step.asset.name), report, self.about_run))
-        if report.emptied:
-            from flow_assets.orchestration.missing import show_as_missing  # TEMP
-
-            show_as_missing(self.context.instance, self.graph, report.emptied)
+        show_as_missing(self.context.instance, self.graph, report.emptied)
 
 
 def phase_job(

@@ -8,8 +8,8 @@ import dagster as dg
 from flow_assets.lifecycle.announcer import Announcer
 from flow_assets.lifecycle.job_run import JobRun, Step
 from flow_assets.orchestration.automatic import TRIGGER_TAG
-from flow_assets.orchestration.body import Caller
-from flow_assets.orchestration.definitions import asset_graph, definitions, quietly
+from flow_assets.orchestration.body import AssetBody, Caller
+from flow_assets.orchestration.definitions import definitions, quietly
 from flow_assets.orchestration.instance import prepare_instance
 from flow_assets.orchestration.phase_jobs import Observer, Outcomes, phase_job
 from flow_assets.orchestration.resources import run_config
@@ -24,8 +24,8 @@ class Launcher:
     def __init__(self, catalog: Catalog, caller: Caller, lenient: bool) -> None:
         self.caller, self.lenient = caller, lenient
         self.was_interrupted = False
-        self.graph = asset_graph(catalog, caller)
-        self.definitions = definitions(self.graph, lenient)
+        body = AssetBody(catalog, caller)
+        self.graph, self.definitions = body.graph, definitions(body, lenient)
         folder = prepare_instance(catalog.project)
         # Two first commands at once would both create the instance's tables.
         with (folder / ".flow-assets.lock").open("w") as lock:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from flow_assets.checks.base import SchemaCheck
 from flow_assets.execution import Execution
@@ -11,6 +11,7 @@ from flow_assets.records import Severity
 from flow_assets.relations.destination import Destination, Mode
 from flow_assets.schemas.base import Schema
 from flow_assets.spark import sql
+from flow_assets.spark.conform import AS_THEY_ARE, Conformer, Policies
 from flow_assets.storage.stores import Stores
 from flow_assets.verifying.extension import PythonName
 from flow_assets.verifying.rules import ColumnDocumentation, Documentation, Rule, declared_rules, uniquely_named
@@ -20,7 +21,11 @@ from loader.errors import suggest
 from loader.field_types import Column
 from loader.models import Mark
 from loader.references import Ref
+from loader.resources import Resource
 from loader.scalars import Key
+
+if TYPE_CHECKING:
+    from flow_assets.building.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,10 @@ class Snapshot:
 class Relation(entities.Relation):
     is_topic: ClassVar[bool] = False
     """Whether each read gives only rows that are new to the reader. Then sensors watch its snapshot, and may append."""
+    is_created_by_writing: ClassVar[bool] = False
+    """Whether a write needs no `create` before it."""
+    has_known_state: ClassVar[bool] = True
+    """Whether `exists` and `is_loaded` can tell."""
 
     documentation: Annotated[Documentation | None, Mark.VERIFIES] = None
     """Descriptions and checks. These checks are warnings unless they set `severity`."""
@@ -59,6 +68,41 @@ class Relation(entities.Relation):
     def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
         """Where the target named `writer` puts its rows. Touches no storage."""
         raise self.error(f"a relation of kind '{self.kind}' cannot be written")
+
+    def exists(self, stores: Stores) -> bool:
+        """Whether it has been created. A kind that stores nothing always has."""
+        return True
+
+    def is_loaded(self, selection: Selection, stores: Stores) -> bool:
+        """Whether a writer has finished in any of the selected partitions."""
+        return self.exists(stores)
+
+    def is_empty(self, selection: Selection, stores: Stores) -> bool:
+        """Whether `truncate` would find nothing to remove, not even what an unfinished writer left."""
+        return not (self.resources(selection) and self.is_loaded(selection, stores))
+
+    def has_remains(self, stores: Stores) -> bool:
+        """Whether `destroy` would find anything to remove."""
+        return bool(self.resources({})) and self.exists(stores)
+
+    def create(self, runtime: Runtime) -> None:
+        """Does no harm where it exists."""
+
+    def truncate(self, selection: Selection, runtime: Runtime) -> None:
+        """Remove the selected partitions, or with no selection all rows. The relation goes on existing."""
+
+    def destroy(self, runtime: Runtime) -> None:
+        """Does no harm where it does not exist."""
+
+    def emptied_by(self, selection: Selection) -> list[Resource]:
+        """The places that `truncate` leaves without data; with no selection, also those of `destroy`."""
+        return self.resources(selection)
+
+    def as_input(self, frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
+        """Rows that were read, fitted to the schema as far as `flowman.default.relation.input.*` asks."""
+        policies = Policies.for_input(execution.project.config)
+        columns = None if policies == AS_THEY_ARE else self.all_columns(execution)
+        return frame if columns is None else Conformer(policies).conform(frame, columns)
 
     def rejects_relation(self) -> entities.Relation:
         if self.rejects is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -38,11 +38,10 @@ class DiscardingRelation(UnstoredRelation):
         return _Nowhere(self, selection)
 
 
-class _Nowhere(Destination):
-    keeps_rows = False
+class Unrecorded(Destination):
+    """Has no lock, and no place for the record of a build."""
 
-    def __init__(self, relation: Relation, selection: Selection) -> None:
-        self.uri, self.relation, self.selection = f"{relation.kind}:{relation.name}", relation, selection
+    keeps_rows = False
 
     def published(self) -> Published:
         return Published()
@@ -53,14 +52,6 @@ class _Nowhere(Destination):
     def lock(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    @contextmanager
-    def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
-        # One action that both counts the rows and computes every cell.
-        count, _ = frame.select(F.count("*"), F.max(F.length(F.struct("*").cast("string")))).collect()[0]
-        keys = [key for key in self.relation.partition_keys() if key.name in self.selection]
-        constants = {key.name: F.lit(self.selection[key.name][0]).cast(spark_type(key.type)) for key in keys}
-        yield _Evaluated(frame.drop(*constants).withColumns(constants) if constants else frame, count)
-
     def read(self, execution: Execution) -> sql.DataFrame | None:
         return None
 
@@ -68,9 +59,24 @@ class _Nowhere(Destination):
         """There is nothing to put it on."""
 
 
-class _Evaluated(Staged):
-    def __init__(self, frame: sql.DataFrame, count: int) -> None:
-        self.frame, self.count, self.files, self.bytes = frame, count, 0, 0
+class _Nowhere(Unrecorded):
+    def __init__(self, relation: Relation, selection: Selection) -> None:
+        self.uri, self.relation, self.selection = f"{relation.kind}:{relation.name}", relation, selection
+
+    @contextmanager
+    def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
+        # One action that both counts the rows and computes every cell.
+        count, _ = frame.select(F.count("*"), F.max(F.length(F.struct("*").cast("string")))).collect()[0]
+        keys = [key for key in self.relation.partition_keys() if key.name in self.selection]
+        constants = {key.name: F.lit(self.selection[key.name][0]).cast(spark_type(key.type)) for key in keys}
+        yield Evaluated(frame.drop(*constants).withColumns(constants) if constants else frame, count)
+
+
+class Evaluated(Staged):
+    """Rows that are staged in Spark alone. Without `save`, publishing drops them."""
+
+    def __init__(self, frame: sql.DataFrame, count: int, save: Callable[[], None] = lambda: None) -> None:
+        self.frame, self.count, self.save, self.files, self.bytes = frame, count, save, 0, 0
 
     @property
     def saw_rows(self) -> bool:
@@ -80,4 +86,4 @@ class _Evaluated(Staged):
         return self.frame
 
     def publish(self, record: BuildRecord, batch: str | None) -> None:
-        """The rows are dropped."""
+        self.save()

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from flow_assets.errors import StorageError
 from flow_assets.records import Stored
+from flow_assets.storage.clearing import Clearing, refuse_escape
 from flow_assets.storage.folders import Folder
 from flow_assets.storage.manifest import SUCCESS, Manifest
 from flow_assets.storage.protocols import STAGING, WHOLE, Change, InPlace, Moves, Swap, prune
@@ -31,6 +32,8 @@ class Journal(Stored):
     """Set by a sweep, so that a writer that has only lost its lease can no longer commit."""
     amends: str | None = None
     """A folder that gets only a new manifest."""
+    clears: list[str] = []
+    """What a truncate or destroy removes, by path from the location."""
 
     def encode(self) -> bytes:
         return self.model_dump_json().encode()
@@ -116,6 +119,15 @@ class Attempt:
         finally:
             self.discard(lock)
 
+    def clear(self, paths: Sequence[str], lock: Lock) -> None:
+        """Remove files and folders. Once the journal is written they all go, by this writer or the next."""
+        for path in paths:
+            refuse_escape(self.store, self.location, path)
+        self.store.write(self._journal, Journal(changes=[], clears=list(paths), committed=True).encode())
+        Clearing(self.store, self.location, self.staging, lock.confirm).clear(paths)
+        self.store.delete([self._journal])
+        self.store.delete_tree(self.staging)
+
     def _swaps(self, item: Planned) -> bool:
         # Files that lie above partitions go one by one, since the partitions may stay.
         above = item.change.removes and (item.old.subfolders or item.is_above_others)
@@ -156,6 +168,7 @@ class Attempt:
                 ) from error
             if self.slot == WHOLE and not journal.committed:
                 self.store.replace(self._journal, journal.model_copy(update={"abandoned": True}).encode(), version)
+            Clearing(self.store, self.location, self.staging).clear(journal.clears)
             made = [self._protocol(change).recover(change, forward=journal.committed) for change in journal.changes]
             if journal.records or journal.amends is not None:
                 self.store.remove_drafts(join(self.location, journal.amends or ""))

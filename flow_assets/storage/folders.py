@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from flow_assets.errors import StorageError
-from flow_assets.storage.manifest import MANIFEST, SUCCESS, DamagedManifest, Manifest, attempt_of
+from flow_assets.storage.manifest import MANIFEST, SUCCESS, TOMBSTONE, DamagedManifest, Manifest, attempt_of
 from flow_assets.storage.store import Entries, Store, StoredFile, is_hidden, join
 from loader.errors import some
 from loader.resources import glob_pattern, has_glob
@@ -30,6 +30,10 @@ class Folder:
     @property
     def manifest(self) -> Manifest | None:
         return None if self.own_manifest is None or self.own_manifest.placeholder else self.own_manifest
+
+    @property
+    def is_being_removed(self) -> bool:
+        return self.own_manifest is not None and self.own_manifest.commit == TOMBSTONE.commit
 
     @property
     def manifest_version(self) -> str | None:
@@ -57,19 +61,19 @@ class Folder:
 
     @property
     def subfolders(self) -> list[str]:
-        return [name for name in self.entries.folders if not is_hidden(name)]
+        return [name for name in self.entries.folders if not (is_hidden(name) or self.is_being_removed)]
 
     @property
     def is_complete(self) -> bool:
         """Whether a writer finished here, even with no rows."""
         marked = SUCCESS in self.entries.files or "_spark_metadata" in self.entries.folders
-        return self.is_file or marked or self.manifest is not None
+        return self.is_file or (marked and not self.is_being_removed) or self.manifest is not None
 
     def checked(self) -> "Folder":
         """For reading: raises if the data is not whole."""
         if self.damage:
             raise StorageError(f"{self.uri}: {self.damage}", hint="Build the target that writes it again.")
-        if self.foreign:
+        if self.foreign and not self.is_being_removed:
             log.warning("%s: not in the manifest, so not read: %s", self.uri, some([f.name for f in self.foreign]))
         return self
 

@@ -124,6 +124,9 @@ class LocalStore(Store):
         with suppress(OSError):
             os.rmdir(folder)
 
+    def drop_folder(self, uri: str) -> None:
+        self.remove_if_empty(uri)
+
     def try_lock(self, uri: str) -> Lock | None:
         with explained("lock", uri):
             # A writer that leaves removes its lock file and the folder, at any moment in between.

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import ValidationError
@@ -11,6 +12,7 @@ from flow_assets.records import BuildRecord, Stored
 
 MANIFEST, SUCCESS = "_manifest.json", "_SUCCESS"
 FORMAT, VERSION = "flow-assets", 1
+BATCHES_KEPT = 1000
 _OUR_FILE = re.compile(r"part-\d+-fa([0-9a-f]{20})(\..*)?")
 
 
@@ -34,6 +36,10 @@ class Manifest(Stored):
     fence: str | None = None
     """Set when a dead writer's files are swept, so that its conditional commit cannot succeed after all."""
 
+    def following(self, batches: Sequence[str]) -> "Manifest":
+        """With the batches that were appended before its own."""
+        return self.model_copy(update={"batches": [*batches, *self.batches][-BATCHES_KEPT:]})
+
     def encode(self) -> bytes:
         return self.model_dump_json(indent=1).encode()
 
@@ -52,6 +58,10 @@ class Manifest(Stored):
             return cls.model_validate(data)
         except (ValueError, ValidationError) as error:
             raise DamagedManifest(f"{uri} is damaged", hint="Build the target that writes it again.") from error
+
+
+TOMBSTONE = Manifest(commit="removed", files={}, placeholder=True)
+"""Hides all of a folder while it is being deleted."""
 
 
 def file_name(number: int, attempt: str, spark_name: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -160,6 +161,15 @@ class S3Store(Store):
 
     def delete_tree(self, uri: str) -> None:
         self.delete([file.uri for file in self._below(uri)])
+
+    def keep_folder(self, uri: str) -> None:
+        self.write(f"{uri}/", b"")
+
+    def drop_folder(self, uri: str) -> None:
+        # Only markers, so that an object that arrives meanwhile is safe.
+        markers = list(takewhile(lambda file: not file.name, self._below(uri)))
+        if markers and next(self.walk(uri), None) is None:
+            self.delete([marker.uri for marker in markers])
 
     def move_in(self, moves: Sequence[tuple[StoredFile, str]]) -> None:
         uploads = any(file.uri.startswith("/") for file, _ in moves)

@@ -107,6 +107,15 @@ class Store(ABC):
     def remove_if_empty(self, folder: str) -> None:  # noqa: B027
         """Nothing to do where folders are only parts of names."""
 
+    def keep_folder(self, uri: str) -> None:
+        """Make a folder that exists even while it is empty."""
+        self.make_folder(uri)
+
+    def drop_folder(self, uri: str) -> None:
+        """Remove a folder that holds no file, also one that was kept."""
+        if next(self.walk(uri), None) is None:
+            self.delete_tree(uri)
+
     def remove_drafts(self, folder: str) -> None:  # noqa: B027
         """What a writer left that died inside `write`. Nothing to do where that is one request."""
 

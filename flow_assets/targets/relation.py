@@ -16,6 +16,9 @@ from loader.references import Ref
 class RelationTarget(WritingTarget):
     """Writes a mapping's rows to a relation.
 
+    It also creates the relation, verifies and truncates its partition, and destroys the **whole** relation. Without a
+    mapping it only creates and destroys, and verifies that the relation exists.
+
     ```yaml
     kind: relation
     mapping: people
@@ -38,7 +41,8 @@ class RelationTarget(WritingTarget):
         with located(self.origin.location, self.label):
             relation = self.relation.get()
             selection = relation.select(self.partition)
-        if selection and (missing := [key.name for key in relation.partition_keys() if key.name not in selection]):
+        missing = [key.name for key in relation.partition_keys() if key.name not in selection]
+        if selection and missing and self.mapping:
             raise self.error(
                 f"'partition' lacks {', '.join(missing)}", "Give every partition column, or none for a dynamic write."
             )

@@ -7,9 +7,10 @@ from typing import Annotated, cast
 from flow_assets.building import decision, writing
 from flow_assets.building.decision import BuildPolicy, Decision
 from flow_assets.building.runtime import Runtime
+from flow_assets.errors import MissingInput
 from flow_assets.execution import Execution
 from flow_assets.mappings.base import Mapping
-from flow_assets.metrics.report import BuildReport
+from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.records import Severity
 from flow_assets.relations.base import Relation, SchemaRelation
 from flow_assets.relations.destination import Destination, Mode
@@ -22,11 +23,17 @@ from flow_assets.verifying import rules
 from flow_assets.verifying.rules import Rule
 from loader.entities import Read, mappings_named_in, upstream_mappings
 from loader.errors import ProjectError, located
-from loader.models import Mark
+from loader.models import Choice, Mark
 from loader.phases import Phase
 from loader.resources import Resource
 
 _DEFAULTS = "flowman.default.target."
+
+
+class VerifyPolicy(Choice):
+    EMPTY_AS_FAILURE = "empty_as_failure"
+    EMPTY_AS_SUCCESS = "empty_as_success"
+    EMPTY_AS_SUCCESS_WITH_ERRORS = "empty_as_success_with_errors"
 
 
 class WritingTarget(Target):
@@ -70,6 +77,11 @@ class WritingTarget(Target):
             return self.build_policy or (
                 BuildPolicy.parse(text) if (text := self._default("buildPolicy", "")) else None
             )
+
+    @property
+    def verify_policy(self) -> VerifyPolicy:
+        with located(None, f"setting '{_DEFAULTS}verifyPolicy'"):
+            return VerifyPolicy.parse(self._default("verifyPolicy", VerifyPolicy.EMPTY_AS_FAILURE))
 
     def sized(self, frame: sql.DataFrame) -> sql.DataFrame:
         try:
@@ -133,7 +145,26 @@ class WritingTarget(Target):
     def validate_use(self, stores: Stores) -> None:
         if self.is_asset:
             self.destination(stores)
-            _ = self.policy, self.sink.pandera and self.sink.pandera.source()
+            _ = self.policy, self.verify_policy, self.sink.pandera and self.sink.pandera.source()
+
+    @property
+    def is_created_by_building(self) -> bool:
+        return self.is_asset and self.sink.is_created_by_writing
+
+    def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
+        sink, stores = self.sink, runtime.stores
+        if not sink.has_known_state:
+            return f"the state of a {sink.kind} relation cannot be known"
+        if self.scope.force:
+            return None
+        if phase is Phase.CREATE and sink.exists(stores):
+            return "it exists"
+        if phase is Phase.TRUNCATE and sink.is_empty(self.output().selection, stores):
+            return "it is empty"
+        return "it does not exist" if phase is Phase.DESTROY and not sink.has_remains(stores) else None
+
+    def create(self, runtime: Runtime, report: BuildReport) -> None:
+        self.sink.create(runtime)
 
     def decide(self, runtime: Runtime) -> Decision:
         return decision.decide(self, self.destination(runtime.stores), runtime)
@@ -142,4 +173,24 @@ class WritingTarget(Target):
         writing.build(self, runtime, report)
 
     def verify(self, runtime: Runtime, report: BuildReport) -> None:
-        writing.verify_published(self, runtime, report)
+        sink, stores, policy = self.sink, runtime.stores, self.verify_policy
+        if not self.is_asset:
+            if not sink.exists(stores):
+                raise MissingInput(f"{sink.label} does not exist", hint="Run the create phase.")
+        elif (
+            policy is not VerifyPolicy.EMPTY_AS_FAILURE
+            and not self.destination(stores).published().loaded
+            and sink.exists(stores)
+        ):
+            report.status = Status.VERIFIED if policy is VerifyPolicy.EMPTY_AS_SUCCESS else Status.WITH_ERRORS
+            report.reason = f"nothing is published, and the verify policy is {policy}"
+        else:
+            writing.verify_published(self, runtime, report)
+
+    def truncate(self, runtime: Runtime, report: BuildReport) -> None:
+        self.sink.truncate(self.output().selection, runtime)
+        report.emptied = self.sink.emptied_by(self.output().selection)
+
+    def destroy(self, runtime: Runtime, report: BuildReport) -> None:
+        self.sink.destroy(runtime)
+        report.emptied = self.sink.emptied_by({})

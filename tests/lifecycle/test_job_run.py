@@ -76,3 +76,9 @@ def test_a_bad_pattern_is_named_with_its_line(shop):
     shop.define("jobs:\n  main:\n    executions:\n      - {phase: build, targets: '('}\n")
     with pytest.raises(ProjectError, match=r"main.yml:4: job 'main': '\(' is no regular expression"):
         shop.load().job("main")
+
+
+def test_the_setting_force_dirty_forces_every_build(sales):
+    sales.build(only=["shops"])
+    sales.config["flowman.execution.target.forceDirty"] = "true"
+    assert sales.plan()["shops"].reason == "forced"

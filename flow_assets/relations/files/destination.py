@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from flow_assets.relations.file import FileRelation
 
 log = logging.getLogger(__name__)
-BATCHES_KEPT = 1000
 
 
 class FileDestination(Destination):
@@ -87,21 +86,13 @@ class FileDestination(Destination):
             folder.checked()
         if not any(part.files for part in parts):
             return None
-        columns = self.relation.data_columns(execution)
-        if columns is None and (record := self.published().record):
-            keys = {key.name for key in self.layout.keys}
-            columns = [Column(c.name, c.field_type()) for c in record.columns if c.name not in keys]
+        columns = self.relation.stored_columns(self.published().record, execution)
         return self.read_as_stored(parts, columns, execution)
 
     def read_as_stored(
         self, parts: Sequence[Part], columns: list[Column] | None, execution: Execution
     ) -> sql.DataFrame:
-        stored = self.relation.file_format.as_written()
-        if stored.holds_types and any(part.files for part in parts):
-            columns = None
-        elif stored.is_parsed and not execution.lenient:
-            stored = stored.defaulting(mode="FAILFAST")
-        return stored.read(parts, self.layout, columns, execution)
+        return self.relation.file_format.read_back(parts, self.layout, columns, execution)
 
     def plan(self, folder: str, files: Sequence[StoredFile], manifest: Manifest) -> Planned:
         """Put staged files into one folder."""
@@ -112,8 +103,8 @@ class FileDestination(Destination):
             log.warning("%s: %s; appending to what is there", old.uri, old.damage)
         moves = [(file, file_name(number, manifest.commit, file.name)) for number, file in enumerate(files)]
         kept = {file.name: file.size for file in [*old.files, *old.foreign]} if appends else {}
-        batches = [*(old.manifest.batches if appends and old.manifest else []), *manifest.batches]
-        update = {"files": kept | {name: file.size for file, name in moves}, "batches": batches[-BATCHES_KEPT:]}
+        manifest = manifest.following(old.manifest.batches if appends and old.manifest else [])
+        update = {"files": kept | {name: file.size for file, name in moves}}
         return Planned(Change(folder=folder, manifest=manifest.model_copy(update=update), keeps=appends), old, moves)
 
     def damage_of(self, folder: Folder) -> str | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord
 from flow_assets.relations.destination import Mode, Published
-from flow_assets.relations.files.destination import BATCHES_KEPT, FileDestination, summary
+from flow_assets.relations.files.destination import FileDestination, summary
 from flow_assets.relations.files.layout import Part
 from flow_assets.spark import sql
 from flow_assets.storage.attempt import Attempt, Planned
@@ -77,7 +77,7 @@ class ManyFolders(FileDestination):
         if self._replaces_all:
             planned += self._removals({item.change.folder for item in planned}, for_folder)
         earlier = self._record()
-        batches = [*(earlier.batches if earlier else []), *manifest.batches][-BATCHES_KEPT:]
+        batches = manifest.following(earlier.batches if earlier else []).batches
         record = manifest.model_copy(update={"files": files, "batches": batches})
         attempt.publish(planned, self.held_lock, {self._record_name: record})
 

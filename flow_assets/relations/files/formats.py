@@ -28,6 +28,10 @@ class Format:
     options: Mapping[str, str]
 
     @property
+    def spark_name(self) -> str:
+        return _SPARK_NAMES.get(self.name.lower(), self.name)
+
+    @property
     def holds_types(self) -> bool:
         return self.name.lower() in ("parquet", "orc")
 
@@ -41,15 +45,25 @@ class Format:
     def defaulting(self, **options: str) -> Format:
         return replace(self, options={k: v for k, v in options.items() if self.option(k) is None} | {**self.options})
 
-    def as_written(self) -> Format:
-        """For reading our own output back, value for value."""
+    def read_back(
+        self, parts: Sequence[Part], layout: Layout, columns: Sequence[Column] | None, execution: Execution
+    ) -> sql.DataFrame:
+        """Our own output, value for value."""
+        stored = self._as_written()
+        if stored.holds_types and any(part.files for part in parts):
+            columns = None
+        elif stored.is_parsed and not execution.lenient:
+            stored = stored.defaulting(mode="FAILFAST")
+        return stored.read(parts, layout, columns, execution)
+
+    def _as_written(self) -> Format:
         if self.name.lower() == "csv":
             # Any null marker but the empty text tells NULL from ''.
             return self.defaulting(nullValue="\x00null\x00", multiLine="true")
         return replace(self, options={k: v for k, v in self.options.items() if k.lower() != "multiline"})
 
     def write(self, frame: sql.DataFrame, path: str, partition_by: Sequence[str]) -> None:
-        writer = frame.write.format(_SPARK_NAMES.get(self.name.lower(), self.name)).options(**self.options)
+        writer = frame.write.format(self.spark_name).options(**self.options)
         (writer.partitionBy(*partition_by) if partition_by else writer).save(path)
 
     def read(
@@ -100,7 +114,7 @@ class Format:
         source = (
             self.defaulting(multiLine="true") if self.name.lower() == "csv" and all(p.is_ours for p in parts) else self
         )
-        reader = execution.spark.read.format(_SPARK_NAMES.get(self.name.lower(), self.name)).options(**source.options)
+        reader = execution.spark.read.format(self.spark_name).options(**source.options)
         if any(":" in file.name for file in files):
             reader = reader.options(**_WITHOUT_CHECKSUMS)
         path_of = execution.files.readable(files)

@@ -3,14 +3,16 @@
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from flow_assets.storage.folders import Folder, descend, matching, matching_below, open_folder
 from flow_assets.storage.manifest import attempt_of
+from flow_assets.storage.protocols import STAGING
 from flow_assets.storage.store import Store, StoredFile, join
 from loader.entities import Selection
 from loader.errors import ProjectError
+from loader.field_types import INTEGER_BITS
 from loader.partition_names import NULL_PARTITION, folder_name, unescape_path_name
 from loader.resources import escape_glob
 from loader.scalars import Key
@@ -58,6 +60,8 @@ class Layout:
     pattern: str | None
     scope: Scope
     recursive: bool = False
+    takes_variables: bool = True
+    """Whether a column of the pattern that has no value takes the variable of its name."""
 
     @property
     def is_hive(self) -> bool:
@@ -83,7 +87,8 @@ class Layout:
                 for key in self.keys
             )
         literal = {name: escape_glob(value) if isinstance(value, str) else value for name, value in values.items()}
-        unset = {key.name: placeholder("*") for key in self.keys if not self.scope.defines(key.name)}
+        free = [key for key in self.keys if not (self.takes_variables and self.scope.defines(key.name))]
+        unset = {key.name: placeholder("*") for key in free}
         glob = _OPEN_KEY.sub("*", self._rendered(unset | literal))
         # A time may be spelled over several folders, as in `yyyy/MM/dd`. Two that differ throughout show which.
         times = [key for key in self.keys if key.is_time and key.name in unset.keys() - literal.keys()]
@@ -109,6 +114,27 @@ class Layout:
         """The selected partitions that have a folder. None if the location does not exist."""
         roots = matching(store, self.location)
         return [part for root in roots for part in self._find_below(store, root, selection)] if roots else None
+
+    def removable(self, selection: Selection) -> list[str]:
+        """The globs of what a truncate removes. With no selection that is every partition, whatever the variables."""
+        if not (self.keys and (selection or self.pattern)):
+            return [""]
+        globs = [glob for _, glob in replace(self, takes_variables=bool(selection)).globs(selection)]
+        if self.pattern and "*" not in self.pattern and all(key.type.name in INTEGER_BITS for key in self.keys):
+            # `${year}.csv` is no reason to delete `notes.csv`.
+            return [glob.replace("*", "[0-9-]*") for glob in globs]
+        return globs
+
+    def paths_to_remove(self, store: Store, selection: Selection) -> list[str]:
+        """From the location, which itself is the empty path."""
+        if (globs := self.removable(selection)) == [""]:
+            return globs
+        if self.pattern:
+            found = [folder for glob in globs for folder in matching_below(store, self.location, glob)]
+        else:
+            found = [top for _, top in self._hive_folders(store, open_folder(store, self.location), selection, {})]
+        paths = {folder.uri.removeprefix(self.location + "/") for folder in found}
+        return sorted(path for path in paths if path.partition("/")[0] != STAGING)
 
     def _find_below(self, store: Store, root: Folder, selection: Selection) -> Iterator[Part]:
         if self.keys and self.pattern:

@@ -1,0 +1,67 @@
+"""Stops a removal that would take another relation's files with it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from weakref import WeakKeyDictionary
+
+from flow_assets.storage.store import Store, join
+from loader.entities import Relation
+from loader.errors import FlowAssetsError
+from loader.resources import has_glob
+from loader.scope import Scope
+from loader.templating.unknown import is_unknown, placeholder
+
+_known: WeakKeyDictionary[Scope, set[tuple[str, str]]] = WeakKeyDictionary()
+
+
+def refuse_to_take_others(relation: Relation, store: Store, top: str, paths: Sequence[str], are_named: bool) -> None:
+    """`paths` start at `top`. Those that `are_named`, not matched, are the relation's, whoever else reads them."""
+    inside = [
+        (uri.removeprefix(top + "/"), label) for uri, label in _places(relation.scope) if uri.startswith(top + "/")
+    ]
+    # Partition folders and globs are other views of the relation's own data.
+    views = {label for path, label in inside if "=" in (name := path.partition("/")[0]) or not _is_fixed(name)}
+    for path, label in sorted(inside):
+        fixed = "/".join(takewhile(_is_fixed, path.split("/")))
+        is_taken = any(not p or fixed.startswith(p + "/") or (fixed == p and not are_named) for p in paths)
+        if is_taken and label not in views and label != relation.label:
+            uri = join(top, fixed)
+            if store.entries(uri) is not None or store.stat(uri):
+                raise relation.error(
+                    f"refusing to remove its data, since {label} lies among it at {uri}",
+                    "Destroy that first, or give each a folder of its own.",
+                )
+
+
+def _is_fixed(name: str) -> bool:
+    return not (has_glob(name) or is_unknown(name))
+
+
+def _places(scope: Scope) -> set[tuple[str, str]]:
+    """Under these variables, and under those of every job."""
+    if scope not in _known:
+        scopes, project = [scope], scope.project
+        for name in project.definitions["job"]:
+            with suppress(FlowAssetsError):
+                job = project.job(name)
+                scopes.append(project.scope(job, {parameter: placeholder(parameter) for parameter in job.parameters}))
+        _known[scope] = {place for each in scopes for place in _places_in(each)}
+    return _known[scope]
+
+
+def _places_in(scope: Scope) -> Iterator[tuple[str, str]]:
+    for name in scope.project.definitions["relation"]:
+        # One that these variables do not render is another job's.
+        with suppress(FlowAssetsError):
+            relation = scope.entity("relation", name)
+            yield from ((resource.uri, relation.label) for resource in relation.resources({}))
+    for name in scope.project.definitions["target"]:
+        with suppress(FlowAssetsError):
+            target = scope.entity("target", name)
+            written = target.written()
+            for relation in (read.relation for read in [*target.reads(), written] if read):
+                label = relation.label if relation.name else f"a relation of {target.label}"
+                yield from ((resource.uri, label) for resource in relation.resources({}))
+            if written is None and not target.only_removes:
+                yield from ((resource.uri, f"the output of {target.label}") for resource in target.provides())

@@ -1,0 +1,128 @@
+"""A write whose rows become one plain file."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from flow_assets.errors import BuildError
+from flow_assets.execution import Execution
+from flow_assets.records import BuildRecord
+from flow_assets.relations.destination import Destination, Mode, Published, Staged
+from flow_assets.relations.files.destination import summary
+from flow_assets.relations.files.formats import Format
+from flow_assets.relations.files.layout import Part
+from flow_assets.relations.files.relation import RelationOfFiles
+from flow_assets.spark import sql
+from flow_assets.spark.types import columns_of
+from flow_assets.storage.folders import open_folder, plain_file
+from flow_assets.storage.lone_file import LoneFile
+from flow_assets.storage.manifest import Manifest
+from flow_assets.storage.store import StoredFile, join
+from flow_assets.storage.stores import Stores
+from loader.field_types import Column
+
+
+class OneFile(Destination):
+    def __init__(self, relation: RelationOfFiles, values: Mapping[str, Any], mode: Mode, stores: Stores) -> None:
+        self.relation, self.values, self.mode = relation, values, mode
+        self.uri = join(relation.layout.location, relation.layout.folder(values))
+        self.store = stores.of(self.uri)
+        self.file = LoneFile(self.store, self.uri)
+
+    def published(self) -> Published:
+        if (file := self.store.stat(self.uri)) is None:
+            return Published()
+        manifest = self.file.manifest_of(file)
+        if manifest is None and self.file.is_ours:
+            return summary([file], None, loaded=True, damage="it changed since it was written")
+        return summary([file], manifest, loaded=True, adoptable_since=None if manifest else file.modified)
+
+    def needs_sweep(self) -> bool:
+        return self.file.has_leftovers()
+
+    def lock(self) -> AbstractContextManager[object]:
+        return self.file.locked()
+
+    def continued(self) -> StoredFile | None:
+        """The file that an append goes on with."""
+        file = self.store.stat(self.uri)
+        return file if self.mode is Mode.APPEND and file and file.size else None
+
+    @contextmanager
+    def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
+        if os.path.isdir(self.uri):
+            raise BuildError(f"{self.uri} is a folder, and a file belongs there", hint="Name a file, or remove it.")
+        commit, source = uuid.uuid4().hex[:20], self.relation.file_format
+        if self.continued():
+            source = replace(source, options={k: v for k, v in source.options.items() if k.lower() != "header"})
+        scratch = join(self.file.staging, commit)
+        try:
+            source.write(frame.coalesce(1), execution.files.path(scratch), [])
+        except BaseException:
+            execution.interrupt()
+            raise
+        written = open_folder(self.store, scratch).files
+        # With the suffix of the published file, by which a reader tells the compression.
+        path = join(scratch, f"rows{os.path.splitext(self.uri)[1]}")
+        os.rename(written[0].uri, path) if written else self.store.write(path, b"")
+        staged = self.store.stat(path)
+        assert staged is not None
+        yield _StagedFile(self, commit, staged, source, columns_of(frame.schema), execution)
+
+    def read(self, execution: Execution) -> sql.DataFrame | None:
+        if (file := self.store.stat(self.uri)) is None:
+            return None
+        columns = self.relation.stored_columns(self.published().record, execution)
+        return self.read_file(file, self.relation.file_format, columns, execution)
+
+    def read_file(
+        self, file: StoredFile, source: Format, columns: list[Column] | None, execution: Execution
+    ) -> sql.DataFrame:
+        part = Part(self.relation.layout.location, self.values, [plain_file(file)], is_staged_whole=True)
+        return source.read_back([part], self.relation.layout, columns, execution)
+
+    def amend(self, record: BuildRecord) -> None:
+        file = self.store.stat(self.uri)
+        assert file is not None
+        manifest = self.file.manifest_of(file) or Manifest(commit=uuid.uuid4().hex[:20], files={file.name: file.size})
+        self.file.describe(file, manifest.model_copy(update={"build": record}))
+
+
+@dataclass
+class _StagedFile(Staged):
+    destination: OneFile
+    commit: str
+    file: StoredFile
+    source: Format
+    columns: list[Column]
+    execution: Execution
+
+    def __post_init__(self) -> None:
+        self.files, self.bytes = 1, self.file.size
+
+    def read(self) -> sql.DataFrame:
+        return self.destination.read_file(self.file, self.source, self.columns, self.execution)
+
+    def publish(self, record: BuildRecord, batch: str | None) -> None:
+        destination, whole = self.destination, self.file
+        earlier = destination.published().batches if batch else []
+        if old := destination.continued():
+            destination.store.write_chunks(joined := f"{self.file.uri}.whole", self._after(old))
+            whole = destination.store.stat(joined) or whole
+        files = {os.path.basename(destination.uri): whole.size}
+        manifest = Manifest(commit=self.commit, files=files, build=record, batches=[batch] if batch else [])
+        destination.file.publish(whole, manifest.following(earlier))
+
+    def _after(self, old: StoredFile) -> Iterator[bytes]:
+        chunk, line_end = b"", (self.source.option("lineSep") or "\n").encode()
+        for chunk in self.destination.store.chunks(old):
+            yield chunk
+        is_plain = (self.source.option("compression") or "none").lower() in ("none", "uncompressed")
+        if is_plain and not chunk.endswith(line_end):
+            yield line_end
+        yield from self.destination.store.chunks(self.file)

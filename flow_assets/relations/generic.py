@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import ClassVar, Literal
+
+from flow_assets.execution import Execution
+from flow_assets.relations.base import SchemaRelation, Snapshot
+from flow_assets.relations.destination import Destination, Mode, Staged
+from flow_assets.relations.files.formats import Format
+from flow_assets.relations.unstored import Evaluated, Unrecorded
+from flow_assets.spark import sql
+from flow_assets.spark.types import spark_schema
+from flow_assets.storage.removal import why_precious
+from flow_assets.storage.stores import Stores
+from loader.entities import Selection
+from loader.resources import Resource
+
+_SPARK_MODES = {Mode.OVERWRITE: "overwrite", Mode.APPEND: "append", Mode.IGNORE: "ignore", Mode.ERROR: "errorifexists"}
+
+
+class GenericRelation(SchemaRelation):
+    """Any source that Spark has, read and written by Spark alone.
+
+    Its state cannot be known: a target that reads or writes it builds every time, and the other phases leave it alone.
+    Rows are verified before they are handed to Spark's writer. Whether that write is atomic is up to the format.
+
+    ```yaml
+    kind: generic
+    format: csv
+    options: {path: $basedir/input/people.csv}
+    ```
+    """
+
+    has_known_state: ClassVar[bool] = False
+    is_containable: ClassVar[bool] = False
+    is_created_by_writing: ClassVar[bool] = True
+
+    kind: Literal["generic"]
+    format: str = "csv"
+    """The name or class of the source."""
+    options: dict[str, str] = {}
+    """For Spark's reader and writer. A `path` also orders the targets that read and write it."""
+
+    @property
+    def source(self) -> Format:
+        """A relative path starts at our working directory, which need not be Spark's."""
+        paths = {key: self.scope.uri(text) for key, text in self.options.items() if key.lower() == "path"}
+        return Format(self.format, self.options | {key: uri for key, uri in paths.items() if uri.startswith("/")})
+
+    def resources(self, selection: Selection) -> list[Resource]:
+        return [Resource(self.scope.uri(path))] if (path := self.source.option("path")) else []
+
+    def has_remains(self, stores: Stores) -> bool:
+        return False
+
+    def is_empty(self, selection: Selection, stores: Stores) -> bool:
+        return True
+
+    def emptied_by(self, selection: Selection) -> list[Resource]:
+        return []
+
+    def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
+        reader = execution.spark.read.format(self.source.spark_name).options(**self.source.options)
+        columns = self.data_columns(execution)
+        return self.as_input((reader if columns is None else reader.schema(spark_schema(columns))).load(), execution)
+
+    def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
+        if mode not in _SPARK_MODES:
+            raise self.error(f"a generic relation cannot be written in the mode '{mode}'", "Use overwrite or append.")
+        for place in self.resources({}):
+            if reason := why_precious(place.uri, self.scope.project):
+                raise self.error(f"refusing to write to {place}, {reason}", "Give the relation a folder of its own.")
+        return _SparkSink(self, _SPARK_MODES[mode])
+
+
+class _SparkSink(Unrecorded):
+    def __init__(self, relation: GenericRelation, mode: str) -> None:
+        self.source, self.mode = relation.source, mode
+        self.uri = next((place.uri for place in relation.resources({})), f"{relation.format}:{relation.name}")
+
+    @contextmanager
+    def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
+        # Computed once, so that the rows that are verified are the rows that are written.
+        fixed = frame.localCheckpoint()
+        yield Evaluated(fixed, fixed.count(), partial(self._save, fixed))
+
+    def _save(self, frame: sql.DataFrame) -> None:
+        frame.write.format(self.source.spark_name).options(**self.source.options).mode(self.mode).save()

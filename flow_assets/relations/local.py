@@ -1,0 +1,120 @@
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from flow_assets.relations.destination import Destination, Mode
+from flow_assets.relations.files.formats import Format
+from flow_assets.relations.files.layout import Layout
+from flow_assets.relations.files.one_file import OneFile
+from flow_assets.relations.files.relation import RelationOfFiles
+from flow_assets.storage import removal
+from flow_assets.storage.clearing import refuse_escape
+from flow_assets.storage.folders import matching
+from flow_assets.storage.lone_file import LoneFile
+from flow_assets.storage.store import join, parent
+from flow_assets.storage.stores import Stores
+from loader.entities import Selection
+from loader.resources import normalize_uri
+
+if TYPE_CHECKING:
+    from flow_assets.building.runtime import Runtime
+
+
+class LocalRelation(RelationOfFiles):
+    """One plain file on local disk, or one for each partition.
+
+    A write is staged and verified, and then replaces the file at once. Only `csv`, `json` and `text` can be appended
+    to. Truncating and destroying remove the relation's files, and its folder only where nothing else is left in it.
+
+    ```yaml
+    kind: local
+    format: csv
+    location: $basedir/reports
+    pattern: visits_${year}.csv
+    options: {header: true}
+    partitions:
+      - {name: year, type: int}
+    ```
+    """
+
+    kind: Literal["local"]
+    location: str
+    """The file; with `partitions` or a `pattern`, the folder of the files."""
+
+    def validate_definition(self) -> None:
+        if not normalize_uri(self.location.strip()).startswith("/"):
+            raise self.error(f"{self.location} is not on local disk", "Use a relation of kind 'file'.")
+        super().validate_definition()
+
+    @cached_property
+    def file_format(self) -> Format:
+        named = Format(self.format, self.options)
+        return named.defaulting(compression="gzip") if (self.pattern or self.location).endswith(".gz") else named
+
+    @cached_property
+    def layout(self) -> Layout:
+        # With its scheme, so that `fs.defaultFS` does not claim it.
+        location = self.scope.uri(f"file://{normalize_uri(self.location.strip())}")
+        if not self.partitions:
+            path = self.scope.render(self.pattern).strip("/") if self.pattern else ""
+            return Layout(os.path.normpath(join(location, path)), [], None, self.scope)
+        by_key = "/".join(f"{key.name}=$String.partitionEncode(${{{key.name}}})" for key in self.partitions)
+        return Layout(location, self.partitions, self.pattern or by_key, self.scope)
+
+    @property
+    def _folder(self) -> str:
+        return self.layout.location if self.partitions else parent(self.layout.location)
+
+    def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
+        if len(selection) < len(self.partitions):
+            raise self.error("the target has to name the partition that it writes", "Or use the kind 'file'.")
+        if mode is Mode.UPDATE or (mode is Mode.APPEND and self.format.lower() not in ("csv", "json", "text")):
+            raise self.error(f"a local {self.format} file cannot be written in the mode '{mode}'", "Use overwrite.")
+        destination = OneFile(self, {name: values[0] for name, values in selection.items()}, mode, stores)
+        if "*" in destination.uri or "?" in destination.uri:
+            raise self.error(f"cannot write to {destination.uri}, which is a glob")
+        return destination
+
+    def _files(self, selection: Selection, stores: Stores) -> list[LoneFile]:
+        store = stores.of(location := self.layout.location)
+        paths = [join(location, path) for path in self.layout.paths_to_remove(store, selection)]
+        return [LoneFile(store, path) for path in paths if store.stat(path)]
+
+    def exists(self, stores: Stores) -> bool:
+        return bool(matching(stores.of(self._folder), self._folder))
+
+    def is_loaded(self, selection: Selection, stores: Stores) -> bool:
+        return any(part.files for part in self.layout.find(stores.of(self._folder), selection) or [])
+
+    def is_empty(self, selection: Selection, stores: Stores) -> bool:
+        return not self._files(selection, stores)
+
+    def has_remains(self, stores: Stores) -> bool:
+        return not self.is_empty({}, stores) or self._is_bare(self._folder)
+
+    def _is_bare(self, folder: str) -> bool:
+        return os.path.isdir(folder) and not (os.listdir(folder) or removal.why_precious(folder, self.scope.project))
+
+    def create(self, runtime: Runtime) -> None:
+        if not ("*" in self._folder or "?" in self._folder):
+            runtime.stores.of(self._folder).make_folder(self._folder)
+
+    def truncate(self, selection: Selection, runtime: Runtime) -> None:
+        if self.partitions:
+            # A pattern may match more than was meant.
+            removal.refuse_precious(self._folder, self.scope.project, "remove files from")
+        files = self._files(selection, runtime.stores)
+        paths = [os.path.relpath(file.path, self._folder) for file in files]
+        for file, path in zip(files, paths, strict=True):
+            refuse_escape(file.store, self._folder, path)
+        for file, path in zip(files, paths, strict=True):
+            file.remove()
+            while path := os.path.dirname(path):
+                file.store.remove_if_empty(join(self._folder, path))
+
+    def destroy(self, runtime: Runtime) -> None:
+        self.truncate({}, runtime)
+        if self._is_bare(self._folder):
+            runtime.stores.of(self._folder).remove_if_empty(self._folder)

@@ -1,0 +1,89 @@
+"""Deletes folders so that a reader finds each of them whole or gone, wherever the work stops."""
+
+import os
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from flow_assets.errors import StorageError
+from flow_assets.storage.local import LocalStore, sync
+from flow_assets.storage.manifest import MANIFEST, SUCCESS, TOMBSTONE
+from flow_assets.storage.protocols import STAGING
+from flow_assets.storage.store import Entries, Store, join, parent
+
+
+def is_link(store: Store, uri: str) -> bool:
+    return isinstance(store, LocalStore) and os.path.islink(uri)
+
+
+def refuse_escape(store: Store, location: str, path: str) -> None:
+    """Raises unless `path` lies in the location. It may be a link itself, of which only the link would go."""
+    uri = join(location, path)
+    if path and {"", ".", ".."} & set(path.split("/")):
+        raise StorageError(f"refusing to remove {uri}, which does not lie inside {location}")
+    if path and isinstance(store, LocalStore):
+        real, top = os.path.realpath(parent(uri)), os.path.realpath(location)
+        if os.path.commonpath([real, top]) != top:
+            raise StorageError(
+                f"refusing to remove {uri}, to which a link leads out of {location}",
+                hint="Remove it where it really lies, or remove the link.",
+            )
+
+
+@dataclass(frozen=True)
+class Clearing:
+    """The caller holds the whole location, and deletes `trash` afterwards. Doing it again does no harm."""
+
+    store: Store
+    location: str
+    trash: str
+    confirm: Callable[[], None] = lambda: None
+    """Raises if the lock has been lost."""
+
+    def clear(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            refuse_escape(self.store, self.location, path)
+            if not path:
+                self._empty(self.location)
+                continue
+            self._remove(join(self.location, path))
+            while path := path.rpartition("/")[0]:
+                self.store.drop_folder(join(self.location, path))
+
+    def _remove(self, uri: str) -> None:
+        if is_link(self.store, uri) or self.store.entries(uri) is None:
+            self.confirm()
+            self.store.delete([uri])
+        elif not self._moved_to_trash(uri):
+            self._empty(uri)
+            self.store.delete_tree(uri)
+
+    def _moved_to_trash(self, uri: str) -> bool:
+        if isinstance(self.store, LocalStore):
+            # A folder on another device is emptied in place.
+            with suppress(OSError):
+                os.rename(uri, join(self.trash, uuid.uuid4().hex))
+                sync(parent(uri))
+                return True
+        return False
+
+    def _empty(self, folder: str) -> None:
+        """From the top down: nothing in a folder is touched before its tombstone hides all of it."""
+        entries, is_top = self.store.entries(folder) or Entries(), folder == self.location
+        self.confirm()
+        self.store.write(tombstone := join(folder, MANIFEST), TOMBSTONE.encode())
+        # Other tools go by the marker.
+        self.store.delete([join(folder, SUCCESS)])
+        for name in entries.folders:
+            if not (is_top and name == STAGING):
+                self._remove(join(folder, name))
+        self.confirm()
+        self.store.delete([join(folder, name) for name in self._other_names(folder, entries) if name != MANIFEST])
+        self.store.delete([tombstone])
+
+    def _other_names(self, folder: str, entries: Entries) -> list[str]:
+        """A listing leaves out links that point nowhere."""
+        if isinstance(self.store, LocalStore):
+            return sorted(set(os.listdir(folder)) - {*entries.folders, STAGING})
+        return list(entries.files)

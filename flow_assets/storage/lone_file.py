@@ -1,0 +1,95 @@
+"""A plain file on local disk that is an output by itself. Its lock, staging and manifests lie hidden beside it."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import ValidationError
+
+from flow_assets.errors import StorageError
+from flow_assets.records import Stored
+from flow_assets.storage.local import explained, sync
+from flow_assets.storage.manifest import Manifest
+from flow_assets.storage.store import Store, StoredFile, join, parent
+
+
+class FileManifests(Stored):
+    """A stored format; see docs/storage.md."""
+
+    version: Literal[1] = 1
+    manifests: dict[str, Manifest] = {}
+    """By the size and time of the file that each describes. So the file's rename is the commit of both."""
+
+
+def _state(file: StoredFile) -> str:
+    return f"{file.size}/{file.version}"
+
+
+@dataclass(frozen=True)
+class LoneFile:
+    store: Store
+    path: str
+
+    def _beside(self, suffix: str) -> str:
+        return join(parent(self.path), f".{os.path.basename(self.path)}.{suffix}")
+
+    @property
+    def staging(self) -> str:
+        return self._beside("staging")
+
+    def has_leftovers(self) -> bool:
+        return os.path.exists(self.staging) or os.path.exists(self._beside("lock"))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        while not (lock := self.store.try_lock(self._beside("lock"))):
+            time.sleep(0.2)
+        try:
+            self.store.delete_tree(self.staging)
+            yield
+        finally:
+            self.store.delete_tree(self.staging)
+            lock.release()
+
+    def _manifests(self) -> dict[str, Manifest] | None:
+        if (content := self.store.read(self._beside("manifests.json"))) is None:
+            return None
+        try:
+            return FileManifests.model_validate_json(content).manifests
+        except ValidationError as error:
+            if any(problem["loc"][-1:] == ("version",) for problem in error.errors()):
+                message = f"{self._beside('manifests.json')} has a format version that this release does not know"
+                raise StorageError(message, hint="Upgrade flow-assets.") from error
+            return {}
+
+    @property
+    def is_ours(self) -> bool:
+        return self._manifests() is not None
+
+    def manifest_of(self, file: StoredFile) -> Manifest | None:
+        """None if something else has written or changed it."""
+        return (self._manifests() or {}).get(_state(file))
+
+    def describe(self, file: StoredFile, manifest: Manifest) -> None:
+        """`file` is the published one, or the one that is about to be."""
+        present = self.store.stat(self.path)
+        kept = {_state(present): old} if present and (old := self.manifest_of(present)) else {}
+        draft = join(self.staging, "manifests.json")
+        self.store.write(draft, FileManifests(manifests=kept | {_state(file): manifest}).model_dump_json().encode())
+        with explained("write", self.path):
+            os.replace(draft, self._beside("manifests.json"))
+
+    def publish(self, staged: StoredFile, manifest: Manifest) -> None:
+        with explained("write", self.path):
+            sync(staged.uri)
+            self.describe(staged, manifest)
+            sync(parent(self.path))
+            os.replace(staged.uri, self.path)
+            sync(parent(self.path))
+
+    def remove(self) -> None:
+        with self.locked():
+            self.store.delete([self.path, self._beside("manifests.json")])

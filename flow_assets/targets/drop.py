@@ -1,0 +1,50 @@
+from typing import ClassVar, Literal, cast
+
+from flow_assets.building.runtime import Runtime
+from flow_assets.errors import BuildError
+from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.relations.base import Relation
+from flow_assets.targets.base import Target
+from loader import entities
+from loader.phases import Phase
+from loader.references import Ref
+
+
+class DropTarget(Target):
+    """Destroys a relation that is no longer wanted, in the **create** phase and in the destroy phase.
+
+    Verifying fails while the relation exists.
+
+    ```yaml
+    kind: drop
+    relation: {kind: file, location: $basedir/retired}
+    ```
+    """
+
+    only_removes: ClassVar[bool] = True
+
+    kind: Literal["drop"]
+    relation: Ref[entities.Relation]
+    """By name, or written in place."""
+
+    @property
+    def _doomed(self) -> Relation:
+        return cast(Relation, self.relation.get())
+
+    def phases(self) -> set[Phase]:
+        return {Phase.CREATE, Phase.VERIFY, Phase.DESTROY}
+
+    def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
+        is_due = phase is Phase.VERIFY or self._doomed.has_remains(runtime.stores)
+        return None if is_due else "it does not exist"
+
+    def create(self, runtime: Runtime, report: BuildReport) -> None:
+        self.destroy(runtime, report)
+
+    def verify(self, runtime: Runtime, report: BuildReport) -> None:
+        if self._doomed.has_remains(runtime.stores):
+            raise BuildError(f"{self._doomed.label} still exists", hint="Run the create phase.")
+
+    def destroy(self, runtime: Runtime, report: BuildReport) -> None:
+        self._doomed.destroy(runtime)
+        report.status, report.emptied = Status.DESTROYED, self._doomed.emptied_by({})

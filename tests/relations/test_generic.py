@@ -1,0 +1,44 @@
+import pytest
+
+from loader.errors import FlowAssetsError
+from tests.support import contents
+from tests.targets.people import ROWS, with_people
+
+THROUGH = """
+    relations:
+      handed:
+        kind: generic
+        format: json
+        options: {path: $data/handed}
+        schema: {fields: [{name: id, type: int}, {name: name, type: string}], primaryKey: id}
+    mappings:
+      handed: {kind: relation, relation: handed}
+    targets:
+      read: {kind: file, mapping: handed, location: $data/read}
+      write: {kind: relation, mapping: people, relation: handed}
+"""
+
+
+def test_is_written_and_read_every_time_and_left_alone_by_the_other_phases(shop):
+    with_people(shop, THROUGH)
+    for _ in range(2):
+        assert list(shop.build().items()) == [("write", "built"), ("read", "built")]
+    assert shop.stored("handed") == ROWS
+    before = contents(shop.data / "handed")
+    for phase in ("create", "verify", "truncate", "destroy"):
+        assert shop.build(phase=phase, only=["write"]) == {"write": "skipped"}
+
+    shop.put("people.json", '{"id": 1}\n{"id": 1}\n')
+    with pytest.raises(FlowAssetsError, match="primary_key"):
+        shop.build()
+    assert contents(shop.data / "handed") == before
+
+    shop.edit("mapping: people", "mapping: nobody")
+    assert shop.run(only=["write"])["write"].rows == 0
+    assert shop.stored("handed") == []
+
+
+def test_does_not_let_spark_replace_the_project_folder(shop):
+    with_people(shop, THROUGH.replace("$data/handed", "'${project.basedir}'"))
+    with pytest.raises(FlowAssetsError, match="refusing to write"):
+        shop.build()
