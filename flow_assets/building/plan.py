@@ -9,6 +9,7 @@ from flow_assets.errors import BuildError
 from flow_assets.lifecycle.job_run import Step
 from loader.catalog import Asset
 from loader.errors import located
+from loader.resources import ResourceIndex
 
 _Basis = tuple[dict[str, str], list[str]]
 """A target's definitions, and the builds so far that it reads from."""
@@ -20,6 +21,7 @@ class Planner:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self._handled: dict[tuple[Asset, str | None], _Basis] = {}
+        self._deleted: ResourceIndex[str] = ResourceIndex()
 
     def decide(self, step: Step) -> Decision | None:
         """None for a step that an earlier one covers, as an unpartitioned target in a range of years."""
@@ -38,6 +40,10 @@ class Planner:
                 decision = replace(decision, action=Action.BUILD, reason=f"target '{rebuilt[-1]}' is rebuilt")
             elif earlier and definitions != earlier[0]:
                 decision = replace(decision, action=Action.BUILD, reason="the arguments change its definition")
+            elif deleters := [name for place in target.provides() for name in self._deleted.overlapping(place)]:
+                decision = replace(decision, action=Action.BUILD, reason=f"target '{deleters[-1]}' deletes its output")
         if decision.action is Action.BUILD:
             self.runtime.note_rebuilt(target)
+            for place in target.deletes():
+                self._deleted.add(place, target.name)
         return decision

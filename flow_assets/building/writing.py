@@ -72,7 +72,7 @@ def verify_published(target: WritingTarget, runtime: Runtime, report: BuildRepor
         raise MissingInput(f"nothing is published at {job.destination.uri}")
     with job.execution:
         job.check_published(published, job.rehearsed() if published.record is None else [])
-    job.conclude(Status.VERIFIED, published, findings=report.findings)
+    return job.conclude(Status.VERIFIED, published, findings=report.findings)
 
 
 class _Build:

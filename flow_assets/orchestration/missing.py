@@ -1,7 +1,7 @@
 """Makes Dagster show a partition as missing once its data has been removed.
 
 Open-source Dagster can wipe only a whole asset, which would hide the history of all its partitions. So the partition's
-materializations are detached from the asset in Dagster's index. They stay in their runs' logs, and observations stay too.
+materializations are detached from the asset in Dagster's index. They stay in their runs' logs; observations stay.
 """
 
 from collections.abc import Sequence

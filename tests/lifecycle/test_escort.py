@@ -16,13 +16,18 @@ def launch(sales, spark):
     def launch(assets=None, partition="2020", job="shop_main"):
         definitions = load_definitions(sales.folder, environment=sales.environment, spark=resource)
         chosen = definitions.resolve_job_def(job) if job else definitions.resolve_implicit_global_asset_job_def()
-        return chosen.execute_in_process(partition_key=partition, asset_selection=assets, raise_on_error=False)
+        with dg.DagsterInstance.ephemeral() as instance:
+            options = {"partition_key": partition, "asset_selection": assets, "raise_on_error": False}
+            result = chosen.execute_in_process(instance=instance, **options)
+            # The result leaves out what a step logged just before it failed.
+            result.logged = instance.all_logs(result.run_id, of_type=dg.DagsterEventType.ASSET_OBSERVATION)
+        return result
 
     return launch
 
 
 def observed(result):
-    observations = (event.event_specific_data.asset_observation for event in result.get_asset_observation_events())
+    observations = (entry.asset_observation for entry in result.logged)
     return [(each.asset_key.path[-1], each.metadata["status"].value) for each in observations]
 
 
