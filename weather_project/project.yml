@@ -8,3 +8,4 @@ modules:
   - mapping
   - target
   - job
+  - test

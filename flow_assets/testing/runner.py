@@ -8,9 +8,9 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 
 from flow_assets.assertions.base import Verdict, verdicts
@@ -18,7 +18,6 @@ from flow_assets.building.runtime import Progress, Runtime
 from flow_assets.lifecycle.phases import run_phase
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.spark.errors import explain
-from flow_assets.spark.session import build_settings, configured
 from flow_assets.targets.base import Target
 from flow_assets.testing.definition import Test, read_test
 from flow_assets.testing.sandbox import sandboxed
@@ -52,6 +51,10 @@ class Result:
     """What its targets printed."""
     seconds: float = 0.0
 
+    @property
+    def has_tolerated_errors(self) -> bool:
+        return any(report.status is Status.WITH_ERRORS for report in self.reports)
+
 
 class _Capturing(Progress):
     def __init__(self, shown: list[str]) -> None:
@@ -81,14 +84,17 @@ class Runner:
         if workers <= 1 or self.dry_run:
             yield from (run(self, name) for name in names)
             return
-        with ExitStack() as stack:
-            spark = self.runtime.start_spark()
-            # Held for all, or the first test to end would take the session's settings from the others.
-            stack.enter_context(configured(spark, build_settings(self.runtime.project.config)))
-            sharing = replace(self, runtime=replace(self.runtime, start_spark=lambda: spark))
-            pool = stack.enter_context(ThreadPoolExecutor(workers))
-            stack.callback(stop.set)
-            yield from pool.map(lambda name: run(sharing, name), names)
+        spark = self.runtime.start_spark()
+
+        def run_apart(name: str) -> Result:
+            # In one session, the first test to end would take its settings away from the others.
+            return run(replace(self, runtime=replace(self.runtime, start_spark=cache(spark.newSession))), name)
+
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                yield from pool.map(run_apart, names)
+            finally:
+                stop.set()
 
     def run(self, name: str, may_start: bool = True) -> Result:
         result, start = Result(name), time.perf_counter()
@@ -105,8 +111,7 @@ class Runner:
         if result.errors or not all(verdict.passed for verdict in result.verdicts):
             result.outcome = Outcome.FAILED
         elif not self.dry_run:
-            tolerated = any(report.status is Status.WITH_ERRORS for report in result.reports)
-            result.outcome = Outcome.WITH_ERRORS if tolerated else Outcome.PASSED
+            result.outcome = Outcome.WITH_ERRORS if result.has_tolerated_errors else Outcome.PASSED
         return replace(result, seconds=time.perf_counter() - start)
 
     def _run_in(self, folder: Path, test: Test, result: Result) -> None:
@@ -120,23 +125,24 @@ class Runner:
             progress=_Capturing(result.shown),
         )
         self._build(targets, runtime, result)
-        if not self.dry_run and (self.keep_going or not result.errors):
+        if not self.dry_run and (self.keep_going or not (result.errors or result.has_tolerated_errors)):
             with runtime.execution() as execution:
                 result.verdicts += verdicts(assertions, execution, self.keep_going)
 
     def _build(self, targets: Mapping[str, Target], runtime: Runtime, result: Result) -> None:
         """There is no destroy phase: the sandbox is removed as a whole."""
-        graph, failed = TargetGraph(targets), set[str]()
+        failed: set[str] = set()
         for phase in Phase.VERIFY.lifecycle:
+            graph = TargetGraph(targets, phase)
             for name in graph.order:
-                if name in failed or failed & graph.upstream[name].keys():
+                if not failed.isdisjoint([name, *graph.upstream[name]]):
                     failed.add(name)
-                elif phase in targets[name].phases():
-                    result.reports.append(report := BuildReport(name, phase=phase))
-                    if not self.dry_run:
-                        run_phase(targets[name], phase, runtime, report, builds_next=True)
-                    if report.error:
-                        result.errors.append(report.error)
-                        failed.add(name)
-                        if not self.keep_going:
-                            return
+                    continue
+                result.reports.append(report := BuildReport(name, phase=phase))
+                if not self.dry_run:
+                    run_phase(targets[name], phase, runtime, report, builds_next=True)
+                if report.error:
+                    result.errors.append(report.error)
+                    failed.add(name)
+                    if not self.keep_going:
+                        return
