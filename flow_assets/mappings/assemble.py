@@ -1,6 +1,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Annotated, Literal
 
 from flow_assets.execution import Execution
@@ -21,6 +23,10 @@ class Entry(Model):
 
     def emitted(self, row: Part) -> list[Part]:
         raise NotImplementedError
+
+    @classmethod
+    def written_as(cls) -> object:
+        return reduce(or_, ENTRIES.values())
 
     @classmethod
     def from_yaml(cls, node: Node, reader: Reader) -> Entry:

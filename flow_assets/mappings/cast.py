@@ -8,7 +8,7 @@ from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import sql
-from flow_assets.spark.declarations import declared_columns_of, declaring
+from flow_assets.spark.declarations import declared_columns_of, declaring, replaced
 from flow_assets.spark.types import column, spark_type
 from loader.field_types import FieldType
 
@@ -37,7 +37,7 @@ class CastMapping(FilteredMapping):
             for have in declared_columns_of(frame.schema)
             if (want := types.get(have.name.lower()))
         }
-        return frame.withColumns(casts) if casts else frame
+        return replaced(frame, casts)
 
     def lineage(self, tracer: Tracer) -> Columns:
         return tracer.columns(self.input)

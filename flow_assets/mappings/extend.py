@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 from typing import Literal
 
 from flow_assets.execution import Execution
@@ -7,6 +8,7 @@ from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import F, sql
+from flow_assets.spark.declarations import replaced
 from loader.sql import Expression
 
 
@@ -50,7 +52,10 @@ class ExtendMapping(FilteredMapping):
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = execution.frame(self.input)
         for name in self.ordered():
-            frame = frame.withColumn(name, F.expr(self.columns[name].text))
+            value = F.expr(text := self.columns[name].text)
+            # A copy keeps what its column declares.
+            is_copy = re.fullmatch(r"[\w.`]+", text)
+            frame = replaced(frame, {name: value.alias(name)}) if is_copy else frame.withColumn(name, value)
         return frame
 
     def lineage(self, tracer: Tracer) -> Columns:

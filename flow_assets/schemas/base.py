@@ -17,7 +17,7 @@ from loader.references import ProjectFile
 if TYPE_CHECKING:
     from flow_assets.execution import Execution
 
-_RESOLVING: ContextVar[tuple[int, ...]] = ContextVar("schemas being resolved", default=())
+_RESOLVING: ContextVar[tuple[object, ...]] = ContextVar("schemas being resolved", default=())
 
 
 class Schema(entities.Schema):
@@ -33,12 +33,14 @@ class Schema(entities.Schema):
     @contextmanager
     def resolving(self) -> Iterator[None]:
         """Around a look at the entity that the columns come from, which may lead back here."""
-        if id(self) in _RESOLVING.get():
+        # Not by identity: an entity that is still being read is read anew when it is looked up.
+        key = self.origin.location, self.origin.entity, self.fingerprint()
+        if key in _RESOLVING.get():
             raise self.error(
                 "the schema is derived from something that needs this schema itself",
                 "Declare the fields at one place in the circle.",
             )
-        before = _RESOLVING.set((*_RESOLVING.get(), id(self)))
+        before = _RESOLVING.set((*_RESOLVING.get(), key))
         try:
             yield
         finally:

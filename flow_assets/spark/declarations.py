@@ -20,6 +20,16 @@ def declaring(value: sql.Column, declared: Column) -> sql.Column:
     return value.alias(declared.name, metadata=_metadata(declared))
 
 
+def replaced(frame: sql.DataFrame, values: dict[str, sql.Column]) -> sql.DataFrame:
+    """Each value, which carries its name, in place of the column of that name or at the end."""
+    if not values:
+        return frame
+    if len(present := {name.lower(): column(name) for name in frame.columns}) < len(frame.columns):
+        return frame.withColumns(values)
+    # Through Spark Connect, `withColumns` drops the metadata of its values.
+    return frame.select(*(present | {name.lower(): value for name, value in values.items()}).values())
+
+
 def declared_columns_of(schema: T.StructType) -> list[Column]:
     return [noted(f.name, _recovered(f.dataType, f.metadata), f.nullable, f.metadata) for f in schema.fields]
 
@@ -53,7 +63,7 @@ def without_lengths(frame: sql.DataFrame) -> sql.DataFrame:
         if (new := _unbounded(old)) != old and names.count(old.name.lower()) == 1:
             value = column(old.name).cast(declared_type(new.type)) if new.type.members else column(old.name)
             changed[old.name] = declaring(value, new)
-    return frame.withColumns(changed) if changed else frame
+    return replaced(frame, changed)
 
 
 def _unbounded(declared: Column) -> Column:

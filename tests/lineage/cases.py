@@ -102,3 +102,79 @@ MAPPINGS = {
         {"l": "a.id", "r": "b.id"},
     ),
 }
+
+
+def _out(kind, source="a", **fields):
+    return {"out": {"kind": kind, "input": source, **fields}}
+
+
+_JSON = {"texts": {"kind": "select", "input": "a", "columns": {"id": "id", "body": "string(x)"}}}
+_FIELDS = {"fields": [{"name": "f"}]}
+_RANKED = {"keyColumns": "id", "versionColumns": "x"}
+MAPPINGS |= {
+    kind: (_out(kind, **fields), A)
+    for kind, fields in {
+        "alias": {},
+        "cast": {"columns": {"x": "string"}},
+        "distinct": {},
+        "deduplicate": {"columns": "id"},
+        "latest": _RANKED,
+        "earliest": _RANKED,
+        "sort": {"columns": [{"x": "asc"}]},
+        "observe": {"measures": {"n": "count(*)"}},
+        "coalesce": {"partitions": 1},
+        "rebalance": {"partitions": 1},
+        "repartition": {"columns": "id"},
+    }.items()
+} | {
+    "project": (
+        _out("project", "nested", columns=["place.lat", {"column": "n", "name": "v"}]),
+        {"lat": "nested.place", "v": "nested.n"},
+    ),
+    "drop": (_out("drop", "nested", columns=["place.*", "n"]), {"list": "nested.list"}),
+    "schema": (_out("schema", columns={"Y": "long", "gone": "int"}), {"Y": "a.y", "gone": ""}),
+    "conform": (_out("conform", "b", naming="snakeCaseUpper", types={"int": "long"}), {"ID": "b.id", "Z": "b.z"}),
+    "stack mapping": (_out("stack", stackColumns={"x": "x", "y": "y"}), {"id": "a.id", "name": "", "value": "a.x a.y"}),
+    "union mapping": (
+        {"out": {"kind": "union", "inputs": ["a", "b"]}},
+        {"id": "a.id b.id", "z": "b.z", "x": "a.x", "y": "a.y"},
+    ),
+    "extractJson": (_JSON | _out("extractJson", "texts", column="body", schema=_FIELDS), {"f": "a.x"}),
+    "unpackJson": (
+        _JSON | _out("unpackJson", "texts", columns=[{"name": "body", "alias": "v", "schema": _FIELDS}]),
+        {"id": "a.id", "body": "a.x", "v": "a.x"},
+    ),
+    "historize": (_out("historize", keyColumns="id", timeColumn="x"), A | {"valid_from": "a.x", "valid_to": "a.x"}),
+    "upsert": (_out("upsert", updates="b", keyColumns="id"), A | {"id": "a.id b.id"}),
+    "groupedAggregate": (
+        _out("groupedAggregate", aggregations={"v": "sum(x)"}, groups={"main": {"dimensions": "id"}}),
+        {"id": "a.id", "v": "a.x"},
+    ),
+    "transitiveChildren": (
+        _out("transitiveChildren", parentColumns="x", childColumns="y"),
+        {"x": "a.x a.y", "y": "a.x a.y"},
+    ),
+    "recursiveSql": (
+        {"out": {"kind": "recursiveSql", "sql": "SELECT x FROM a UNION SELECT x + 1 FROM __this__"}},
+        {"x": "a.x"},
+    ),
+    "iterativeSql": (_out("iterativeSql", sql="SELECT x FROM __this__"), {"x": ""}),
+    "values mapping": ({"out": {"kind": "values", "columns": {"v": "int"}}}, {"v": ""}),
+    "mock": ({"out": {"kind": "mock", "mapping": "b"}}, {"id": "", "z": ""}),
+}
+
+# Their columns hang on types, so they are traced once a build has told their names.
+AFTER_A_BUILD = {
+    "flatten": (
+        _out("flatten", "nested"),
+        {"place_lat": "nested.place", "place_lon": "nested.place", "list": "nested.list", "n": "nested.n"},
+    ),
+    "assemble": (
+        _out("assemble", "nested", columns=[{"path": "place", "keep": "lat"}, {"kind": "explode", "path": "list"}]),
+        {"lat": "nested.place", "list": "nested.list"},
+    ),
+    "explode": (
+        _out("explode", "nested", array="list", outerColumns={"keep": "n"}),
+        {"n": "nested.n", "list": "nested.list"},
+    ),
+}

@@ -5,17 +5,18 @@ from typing import Literal
 
 import pytest
 
+from flow_assets.cli.main import run
 from flow_assets.lineage.assets import AssetLineage
 from flow_assets.mappings.base import Mapping, MappingRef
 from flow_assets.mappings.select import SelectMapping
 from flow_assets.mappings.sql import SqlMapping
 from loader.catalog import Catalog
-from tests.lineage.cases import MAPPINGS, QUERIES, define
+from tests.lineage.cases import AFTER_A_BUILD, MAPPINGS, QUERIES, define
 
 
-def lineage(shop, asset="out"):
+def lineage(shop, asset="out", written=()):
     catalog = Catalog(shop.load())
-    found = AssetLineage(catalog).declared(catalog.assets[asset])
+    found = AssetLineage(catalog).of(catalog.assets[asset], catalog.assets[asset].target, written)
     return {name: " ".join(f"{asset}.{column}" for asset, column in sources) for name, sources in found.items()}
 
 
@@ -35,6 +36,13 @@ def test_a_mappings_columns_lead_to_their_sources(shop, case):
     mappings, expected = MAPPINGS[case]
     define(shop, mappings)
     assert lineage(shop) == traced(expected)
+
+
+@pytest.mark.parametrize("case", AFTER_A_BUILD)
+def test_the_written_columns_lead_to_their_sources(shop, case):
+    mappings, expected = AFTER_A_BUILD[case]
+    define(shop, mappings)
+    assert lineage(shop, written=list(expected)) == expected
 
 
 @pytest.mark.parametrize(
@@ -167,10 +175,17 @@ def test_a_mapping_that_targets_share_is_traced_once(shop, monkeypatch):
     assert calls == ["out"]
 
 
+def test_check_finds_nothing_against_any_kind_and_needs_no_java(shop, monkeypatch):
+    monkeypatch.setenv("JAVA_HOME", str(shop.data))
+    for mappings, _ in [*MAPPINGS.values(), *AFTER_A_BUILD.values()]:
+        define(shop, mappings)
+        assert run([*shop.options(), "check"]) == 0, json.dumps(mappings)
+
+
 def test_the_cases_have_the_columns_that_spark_gives(shop):
     """Guards the cases themselves against SQL that Spark would refuse, or name otherwise."""
     cases = [({"out": {"kind": "sql", "sql": query}}, expected) for query, expected in QUERIES.values()]
-    for mappings, expected in [*cases, *MAPPINGS.values()]:
+    for mappings, expected in [*cases, *MAPPINGS.values(), *AFTER_A_BUILD.values()]:
         define(shop, mappings)
         project = shop.load()
         with shop.runtime(project).execution() as execution:

@@ -1,5 +1,6 @@
 import pytest
 
+from flow_assets.mappings.select import SelectMapping
 from loader.errors import FlowAssetsError, Location
 from loader.models import Origin
 from loader.references import Ref
@@ -43,3 +44,22 @@ def test_a_spark_error_names_the_mapping_at_fault_without_a_trace(shop, definiti
     assert words in text
     assert "\n" not in text
     assert "org.apache" not in text
+
+
+@pytest.mark.parametrize("hint", ["cache: NONE", "cache: DISK_ONLY", "checkpoint: true", "broadcast: true"])
+def test_a_mapping_that_is_used_many_times_is_planned_once(shop, monkeypatch, hint):
+    planned, transform = [], SelectMapping.transform
+    monkeypatch.setattr(SelectMapping, "transform", lambda self, run: planned.append(self.name) or transform(self, run))
+    shop.define(f"""
+        mappings:
+          ids: {{kind: select, input: people, columns: {{id: id}}, {hint}}}
+          with_itself: {{kind: join, inputs: [ids, ids], columns: id}}
+          next: {{kind: sql, sql: SELECT a.id AS low FROM ids a JOIN ids b ON b.id = a.id + 1}}
+          m:
+            kind: join
+            inputs: [with_itself, next]
+            condition: with_itself.id = next.low + 1
+            filter: low IN (SELECT id FROM ids)
+    """)
+    assert shop.rows("m") == [(2, 1), (3, 2), (4, 3)]
+    assert planned == ["ids"]

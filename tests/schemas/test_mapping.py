@@ -16,3 +16,42 @@ def test_the_columns_are_the_mappings_even_when_its_source_files_are_gone(shop):
     source.unlink()
     source.parent.rmdir()
     assert shop.table("back") == ([("half", "double"), ("city", "string")], [(0.5, "Oslo"), (1.0, None)])
+
+
+def test_what_was_declared_travels_with_unchanged_values(shop):
+    shop.define("""
+        relations:
+          source:
+            kind: file
+            location: $data/absent
+            schema:
+              fields:
+                - {name: id, type: int, nullable: false, description: The key}
+                - {name: code, type: char(2), description: ISO}
+                - {name: home, type: {kind: struct, fields: [{name: zip, type: varchar(5), description: Postal}]}}
+        mappings:
+          raw: {kind: relation, relation: source}
+          known: {kind: sql, sql: "SELECT *, upper(code) AS big, code AS wide FROM raw WHERE id > 0"}
+          copied: {kind: extend, input: known, columns: {again: code}}
+          typed: {kind: cast, input: copied, columns: {wide: varchar(9)}}
+          m:
+            kind: project
+            input: typed
+            columns: [id, again, home.zip, big, wide, {column: big, name: cut, type: char(1), description: First}]
+            documentation: {columns: [{name: BIG, description: Loud}]}
+          both: {kind: sql, sql: SELECT code FROM raw UNION ALL SELECT 'longer'}
+          like_m: {kind: empty, schema: {kind: mapping, mapping: m}}
+          like_both: {kind: empty, schema: {kind: mapping, mapping: both}}
+    """)
+    project = shop.load()
+    with shop.runtime(project).execution() as execution:
+        m, both = (project.scope().entity("mapping", f"like_{n}").schema_.columns(execution) for n in ("m", "both"))
+    assert [(c.name, str(c.type), c.nullable, c.description) for c in m] == [
+        ("id", "int", False, "The key"),
+        ("again", "char(2)", True, "ISO"),
+        ("zip", "varchar(5)", True, "Postal"),
+        ("big", "string", True, "Loud"),
+        ("wide", "varchar(9)", True, "ISO"),
+        ("cut", "char(1)", True, "First"),
+    ]
+    assert [str(column.type) for column in both] == ["string"]

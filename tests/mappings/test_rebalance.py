@@ -1,0 +1,25 @@
+import pytest
+
+from loader.errors import FlowAssetsError
+
+
+def test_the_rows_are_spread(shop, planned):
+    shop.define("""
+        mappings:
+          many: {kind: sql, sql: "SELECT * FROM range(0, 100, 1, 4)"}
+          m: &m {kind: rebalance, partitions: 2, input: many}
+          same: {<<: *m, input: people, filter: id > 1}
+          none: {<<: *m, input: nobody}
+    """)
+    assert len(planned("m").selectExpr("spark_partition_id()").distinct().collect()) == 2
+    assert shop.rows("same") == [(2, "Oslo", None), (3, "Rome", 50), (4, None, 20)]
+    assert shop.rows("none") == []
+
+
+@pytest.mark.parametrize(
+    ("definition", "words"), [("{kind: rebalance, input: people, partitions: 0}", "greater than 0")]
+)
+def test_a_mistake_is_refused_without_spark(shop, definition, words):
+    shop.define(f"mappings:\n  m: {definition}")
+    with pytest.raises(FlowAssetsError, match=f"main.yml:2: mapping 'm': .*{words}"):
+        shop.load().scope().entity("mapping", "m").outputs()
