@@ -80,7 +80,8 @@ def _show_rehearsal(app: App, steps: Iterable[tuple[Step, bool, str]]) -> Exit:
 
 
 def _with_options(command: Callable[..., Exit], *options: Callable[[Any], Any]) -> Callable[..., Exit]:
-    for option in reversed([*options, force, keep_going, dry_run, lenient, pass_app]):
+    shared: list[Callable[[Any], Any]] = [force, keep_going, dry_run, lenient, pass_app]
+    for option in reversed([*options, *shared]):
         command = option(command)
     return command
 
