@@ -156,6 +156,8 @@ class AssetGraph:
                 for name, text in names.items()
             ],
             can_subset=True,
+            # Among the steps that are ready, Dagster would go by name.
+            op_tags={"dagster/priority": str(-self.catalog.ranks[asset.name])},
             required_resource_keys=set(self._resource_keys),
         )
         def build(context: dg.AssetExecutionContext) -> Iterator[Any]:

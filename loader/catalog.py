@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from loader.entities import Read, Relation, Selection, Target
@@ -115,6 +116,12 @@ class Catalog:
     def assets_of(self, job: Job) -> dict[str, Asset]:
         """By target name."""
         return self._in_job.get(job.name, {})
+
+    @cached_property
+    def ranks(self) -> dict[str, int]:
+        """Each asset's place in the order of building: that of the job that is asked for, and then of the others."""
+        asked_for = self.assets_of(self._wanted.job).values() if self._wanted else ()
+        return {name: rank for rank, name in enumerate(dict.fromkeys([*(a.name for a in asked_for), *self.assets]))}
 
     def targets_of(self, job: Job) -> dict[str, Asset]:
         """In list order, with those that it does not build."""

@@ -140,6 +140,10 @@ class Target(Entity):
     def provides(self) -> list[Resource]:
         return written.resources() if (written := self.written()) else []
 
+    def deletes(self) -> list[Resource]:
+        """What a build removes, wherever the job's order happens to put it."""
+        return []
+
     def reads(self) -> list[Read]:
         """Everything that the target's rows come from."""
         return reads_of(mappings_named_in(list(self.parts())))

@@ -83,6 +83,7 @@ class TargetGraph:
             )
         self._keep_only(active)
         self.order = self._sort()
+        self._pin_deletions(active)
         if phase.removes:
             self._reverse()
 
@@ -97,6 +98,14 @@ class TargetGraph:
                     add_edge(self.upstream, name, writer, Edge.LISTED)
             for writer in writers.of(r for read in target.check_reads() for r in read.resources()):
                 add_edge(self.upstream, name, writer, Edge.CHECK)
+
+    def _pin_deletions(self, targets: Mapping[str, Target]) -> None:
+        """Changes no order, but keeps it in any run, and lets what follows a deletion decide after it."""
+        for name, gone in [(each, place) for each in self.order for place in targets[each].deletes()]:
+            for other in self.order:
+                if any(map(gone.overlaps, [*targets[other].provides(), *targets[other].requires()])):
+                    earlier, later = sorted((name, other), key=self.order.index)
+                    add_edge(self.upstream, later, earlier, Edge.LISTED)
 
     def _keep_only(self, active: Mapping[str, Target]) -> None:
         """A target that sits the phase out still passes on what it waits for."""

@@ -49,8 +49,11 @@ class DeleteFileTarget(Target):
     def phases(self) -> set[Phase]:
         return {Phase.BUILD, Phase.VERIFY}
 
-    def changes(self) -> list[Resource]:
+    def deletes(self) -> list[Resource]:
         return [Resource(self._uri)]
+
+    def changes(self) -> list[Resource]:
+        return self.deletes()
 
     def validate_use(self, stores: Stores) -> None:
         if reason := removal.why_precious(self._uri, self.scope.project):
@@ -61,13 +64,19 @@ class DeleteFileTarget(Target):
         return StoredPlace(store, self._uri).exists() or is_link(store, self._uri)
 
     def decide(self, runtime: Runtime) -> Decision:
-        self.validate_use(runtime.stores)
-        if self._exists(runtime.stores):
+        decision = self._decision(runtime.stores)
+        if decision.action is Action.SKIP and (writers := list(runtime.rebuilt.overlapping(Resource(self._uri)))):
+            return Decision(Action.BUILD, f"target '{writers[-1]}' is rebuilt")
+        return decision
+
+    def _decision(self, stores: Stores) -> Decision:
+        self.validate_use(stores)
+        if self._exists(stores):
             return Decision(Action.BUILD, "it exists")
         return Decision(Action.SKIP, "it does not exist" + (", and 'location' is no glob" if "*" in self._uri else ""))
 
     def build(self, runtime: Runtime, report: BuildReport) -> None:
-        decision = self.decide(runtime)
+        decision = self._decision(runtime.stores)
         report.uri, report.reason, report.status = self._uri, decision.reason, Status.SKIPPED
         if decision.action is Action.SKIP:
             return
@@ -83,7 +92,7 @@ class DeleteFileTarget(Target):
                 removal.destroy(store, self._uri, lambda: [""])
             # A receipt would claim whatever comes to lie there next.
             StoredPlace(store, self._uri).note(None)
-        report.status, report.emptied = Status.BUILT, [Resource(self._uri)]
+        report.status, report.emptied = Status.BUILT, self.deletes()
 
     def verify(self, runtime: Runtime, report: BuildReport) -> None:
         if self._exists(runtime.stores):
