@@ -114,7 +114,9 @@ class Reader:
         if kind is None and base.default_kind is None:
             raise ProjectError(f"the {base.category} has no 'kind'", hint=suggest("", self.kinds.of(base.category)))
         with located((kind or node).location):
-            if kind is None:
+            # Flowman takes a connection of an unknown kind, such as `mysql`, for a database.
+            is_database = base.category == "connection" and "url" in node.entries()
+            if kind is None or (is_database and kind.text() not in self.kinds.of(base.category)):
                 return self.kinds.find(base.category, str(base.default_kind))
             return self.kinds.find(base.category, "null" if kind.value is None else kind.text())
 

@@ -4,7 +4,7 @@ from loader.entities import Connection
 
 
 class JdbcConnection(Connection):
-    """A database, by its JDBC URL. This is the kind of a connection that names none.
+    """A database, by its JDBC URL. A connection with a `url` and no known kind is of this one.
 
     ```yaml
     kind: jdbc
