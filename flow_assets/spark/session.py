@@ -18,6 +18,8 @@ _READING = {
     "spark.sql.sources.parallelPartitionDiscovery.threshold": "2147483647",
     # With pruning, whether a row with too many values is noticed depends on the columns in use.
     "spark.sql.csv.parser.columnPruning.enabled": "false",
+    # Spark 4 refuses all but seven encodings, such as windows-1252, which Flowman's Spark takes.
+    "spark.sql.legacy.javaCharsets": "true",
 }
 _SPEED_ONLY = re.compile(
     r"spark\.sql\.(shuffle|adaptive|autoBroadcast|broadcast|files\.(max|min|open)|warehouse|ui|execution|codegen"

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 from flow_assets.building.decision import Action, Decision
-from flow_assets.building.runtime import Runtime
+from flow_assets.building.runtime import Progress, Runtime
 from flow_assets.datasets.base import Dataset
 from flow_assets.execution import Execution
 from flow_assets.lineage.columns import Columns
@@ -112,7 +112,8 @@ class CopyTarget(WritingTarget):
                 self._schema_file.text(execution)
         super().build(runtime, report)
         if self._schema_file:
-            self._schema_file.build(runtime, side := BuildReport(report.target, report.partition))
+            side = BuildReport(report.target, report.partition)
+            self._schema_file.build(replace(runtime, progress=Progress()), side)
             if side.status is Status.BUILT and report.status is Status.SKIPPED:
                 report.status, report.reason = Status.BUILT, _SCHEMA_DUE
 

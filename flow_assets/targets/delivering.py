@@ -54,6 +54,7 @@ class DeliveringTarget(Target):
             if decision.action is Action.BUILD:
                 # Before the lock, so that a missing source leaves no folder behind.
                 self.parcel(execution)
+                report.reason = decision.reason
                 with runtime.phase(report, "publish"):
                     decision = self._deliver(place, execution)
             published = decision.published

@@ -53,3 +53,11 @@ def test_a_mapping_cannot_be_written(shop):
     with_people(shop, f"targets: {{copy: {{kind: copy, source: {dataset}, target: {dataset}}}}}")
     with pytest.raises(FlowAssetsError, match="a dataset of kind 'mapping' cannot be written"):
         shop.plan()
+
+
+def test_columns_that_the_schema_file_cannot_hold_publish_no_rows(shop):
+    source, target = "{kind: values, columns: {a b: int}, records: [1]}", "{kind: file, location: $data/out}"
+    shop.define(f"targets: {{copy: {{kind: copy, source: {source}, target: {target}, schema: {{file: $data/s}}}}}}")
+    with pytest.raises(FlowAssetsError, match=r"main.yml:1: target 'copy': Avro does not allow the column name 'a b'"):
+        shop.build()
+    assert contents(shop.data) == {}

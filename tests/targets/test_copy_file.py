@@ -48,6 +48,7 @@ def test_a_file_goes_into_a_folder_and_is_all_that_is_destroyed(shop):
     source.unlink()
     shop.build(phase="destroy")
     assert contents(shop.data) == {"out/theirs": b"kept"}
+    assert shop.build(phase="destroy") == {"copy": "skipped"}
 
 
 def test_without_overwrite_an_existing_file_stays(shop):
@@ -140,3 +141,16 @@ def test_get_and_put_have_a_local_side(shop, kind, side):
     shop.define(f"targets: {{t: {{kind: {kind}, source: 's3://bucket/a', target: 's3://bucket/b'}}}}")
     with pytest.raises(FlowAssetsError, match=f"'{side}' has to be on local disk"):
         shop.plan()
+
+
+def test_only_the_other_side_is_on_the_default_file_system(shop, bucket):
+    shop.config = {"spark.hadoop.fs.defaultFS": bucket.url}
+    shop.define("""
+        targets:
+          get: {kind: getFile, source: /up/a.txt, target: $data/back.txt}
+          put: {kind: putFile, source: $data/a.txt, target: /up/a.txt}
+    """)
+    shop.put("a.txt", "1")
+    shop.build()
+    assert "up/a.txt" in bucket.list()
+    assert (shop.data / "back.txt").read_text() == "1"

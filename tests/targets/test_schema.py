@@ -44,3 +44,25 @@ def test_an_unknown_format_is_refused(shop):
     shop.define(INLINE.replace("file:", "format: xsd, file:"))
     with pytest.raises(FlowAssetsError, match="'xsd' is not a schema format"):
         shop.plan()
+
+
+def test_waits_for_a_relation_without_a_schema_and_follows_the_documentation(shop):
+    with_people(
+        shop,
+        """
+        relations:
+          out: {kind: file, format: parquet, location: $data/out}
+          noted:
+            kind: empty
+            schema: {fields: [{name: a, type: int}]}
+            documentation: {columns: [{name: a, description: Old}]}
+        targets:
+          stored: {kind: schema, file: $data/stored.json, schema: {kind: relation, relation: out}}
+          s: {kind: schema, file: $data/s.json, schema: {kind: relation, relation: noted}}
+          out: {kind: relation, relation: out, mapping: people}
+        """,
+    )
+    assert list(shop.build()) == ["s", "out", "stored"]
+    shop.edit("Old", "New")
+    assert shop.build() == {"s": "built", "out": "skipped", "stored": "skipped"}
+    assert fields(shop)[0]["doc"] == "New"
