@@ -25,4 +25,4 @@ def generate(app: App, words: Sequence[str]) -> None:
             raise click.UsageError("documentation is generated for one value of each parameter, not for a range")
         scope = app.project.scope(job, runs[0])
     for generated in generate(project_settings(scope), scope, app.runtime()):
-        click.echo(str(generated))
+        app.terminal.print(str(generated))

@@ -16,7 +16,8 @@ from loader.references import Ref
 
 
 def not_run(rule: Rule) -> CheckResult:
-    return CheckResult(rule.name, rule.description, rule.severity.value, ".".join(rule.path))
+    only = rule.check.filter.text if rule.check.filter else ""
+    return CheckResult(rule.name, rule.description, rule.severity.value, ".".join(rule.path), only)
 
 
 def built_in_checks(writers: Sequence[Target]) -> list[CheckResult]:
@@ -57,4 +58,5 @@ def _record(results: list[CheckResult], find: Callable[[], Sequence[Finding | No
     for result, finding in zip(results, findings, strict=True):
         if finding:
             failure = Outcome.ERROR if has_no_verdict(finding) else Outcome.FAILED
-            result.outcome, result.message = Outcome.SUCCESS if finding.passed else failure, finding.message
+            result.outcome = Outcome.SUCCESS if finding.passed else failure
+            result.message = finding.message.removesuffix(f" (expected: {result.description})")

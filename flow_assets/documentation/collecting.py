@@ -110,11 +110,12 @@ class _Survey:
             "partitions": ", ".join(keys),
         }
         page.facts = {key: value for key, value in facts.items() if value} | page.facts
+        notes = [*(relation.documentation.columns if relation.documentation else []), *relation.columns]
+        output.columns = _only_documented(notes)
         with _noting(page):
             columns = relation.all_columns(self.execution)
             if columns is None:
                 columns = relation.with_partitions(columns_of(self.execution.read(read).schema))
-            notes = [*(relation.documentation.columns if relation.documentation else []), *relation.columns]
             output.columns = list(_entries(columns, notes))
             for role, names in (("key", relation.key_columns()), ("partition", keys)):
                 for column in output.columns:
@@ -133,7 +134,7 @@ class _Survey:
         for name in mapping.outputs():
             own = (documented.outputs.get(name) if documented else None) or Documentation()
             notes = [*(documented.columns if documented and name == "main" else []), *own.columns]
-            page.outputs[name] = output = Output(description=own.description)
+            page.outputs[name] = output = Output(_only_documented(notes), description=own.description)
             ref = _output_of(page, mapping, name, self.scope)
             with _noting(page):
                 output.columns = list(_entries(self.execution.describe(ref), notes))
@@ -222,6 +223,11 @@ class _Survey:
 
 def _output_of(page: Page, mapping: Mapping, output: str, scope: Scope) -> Ref[Any]:
     return Ref("mapping", f"{page.name.name}:{output}", replace(mapping.origin, scope=scope))
+
+
+def _only_documented(notes: Sequence[ColumnDocumentation]) -> list[ColumnEntry]:
+    """What a page shows if the real columns cannot be found out."""
+    return list({note.name.lower(): ColumnEntry(note.name, "", True, note.description) for note in notes}.values())
 
 
 def _entries(

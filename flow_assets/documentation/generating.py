@@ -1,12 +1,13 @@
 """From a project to its documentation."""
 
 import logging
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from flow_assets.building.runtime import Runtime
 from flow_assets.documentation.collecting import collect
-from flow_assets.documentation.output import earlier_files, replace_files
+from flow_assets.documentation.output import replace_files, require_own
 from flow_assets.documentation.pages import Site
 from flow_assets.documentation.rendering import render
 from flow_assets.documentation.settings import DocumentationSettings, Generator
@@ -36,18 +37,28 @@ def generate(settings: DocumentationSettings, scope: Scope, runtime: Runtime) ->
     for generator in settings.generators:
         # Before the checks, which may take long.
         with located(generator.origin.location):
-            earlier_files(generator.folder)
+            require_own(generator.folder)
     with runtime.execution() as execution:
         site = collect(scope, execution, {collector.kind for collector in settings.collectors})
     for page in site.pages.values():
         for problem in page.problems:
             log.warning("the page of %s '%s' is incomplete: %s", *page.name, problem)
-    return [_write(site, generator) for generator in settings.generators]
+    return _write(site, settings.generators)
 
 
-def _write(site: Site, generator: Generator) -> Generated:
-    shown = site.only(lambda name: generator.shows(*name))
-    files = render(shown, generator.template)
-    with located(generator.origin.location):
-        replace_files(generator.folder, files)
-    return Generated(shown, generator.folder / next(iter(files)))
+def _write(site: Site, generators: list[Generator]) -> list[Generated]:
+    generated: list[Generated] = []
+    folders: dict[Path, dict[str, str]] = defaultdict(dict)
+    for generator in generators:
+        if generator.names_own_templates:
+            message = "%s: a folder of templates is not supported, so 'html' stands in for '%s'"
+            log.warning(message, generator.origin.location, generator.template)
+        shown = site.only(generator.shows)
+        files = render(shown, generator.template)
+        # Together, or the second generator of a folder would replace the first one's files.
+        folders[generator.folder] |= files
+        generated.append(Generated(shown, generator.folder / next(iter(files))))
+    for folder, generator in {generator.folder: generator for generator in generators}.items():
+        with located(generator.origin.location):
+            replace_files(folder, folders[folder])
+    return generated

@@ -34,18 +34,26 @@ class Box:
 
 
 @dataclass(frozen=True)
+class Edge:
+    source: Name
+    user: Name
+    path: str
+    """In SVG's notation."""
+
+
+@dataclass(frozen=True)
 class Drawing:
     width: int
     height: int
     boxes: list[Box]
-    paths: list[str]
-    """In SVG's notation."""
+    edges: list[Edge]
 
 
 def lay_out(inputs: Mapping[Name, Sequence[Name]]) -> Drawing:
     """`inputs` has every node, with those that lead to it."""
     boxes = {name: Box(name, row) for name, row in _rows_of(inputs).items()}
-    chains = [_chain(boxes[source], boxes[name]) for name, sources in inputs.items() for source in sources]
+    pairs = [(source, name) for name, sources in inputs.items() for source in sources]
+    chains = [_chain(boxes[source], boxes[name]) for source, name in pairs]
     rows: dict[int, list[Box]] = defaultdict(list)
     for box in dict.fromkeys([*boxes.values(), *(box for chain in chains for box in chain)]):
         rows[box.row].append(box)
@@ -58,7 +66,8 @@ def lay_out(inputs: Mapping[Name, Sequence[Name]]) -> Drawing:
         box.x = round(box.x - left + _MARGIN)
     width = round(max((box.x + box.width / 2 for box in everything), default=0)) + _MARGIN
     height = max((box.top for box in everything), default=0) + _HEIGHT + _MARGIN
-    return Drawing(width, height, list(boxes.values()), list(map(_path, chains)))
+    edges = [Edge(*pair, _path(chain)) for pair, chain in zip(pairs, chains, strict=True)]
+    return Drawing(width, height, list(boxes.values()), edges)
 
 
 def _rows_of(inputs: Mapping[Name, Sequence[Name]]) -> dict[Name, int]:
@@ -107,7 +116,7 @@ def _place(row: list[Box], wanted: dict[Box, float]) -> None:
 
 
 def _path(chain: list[Box]) -> str:
-    steps = []
+    steps: list[str] = []
     for one, other in pairwise(chain):
         start, end = (one.top + _HEIGHT, other.top) if other.row > one.row else (one.top, other.top + _HEIGHT)
         middle = (start + end) // 2

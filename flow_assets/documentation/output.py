@@ -1,6 +1,10 @@
 """Replaces the documentation in a folder, and removes nothing else."""
 
+import fcntl
 import json
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from flow_assets.errors import BuildError
@@ -12,26 +16,16 @@ _FLOWMANS = {name for end in ("html", "css", "txt") for name in (f"project.{end}
 _HARMLESS = {".DS_Store", ".gitignore", ".gitkeep", f"{MARKER}.new"}
 
 
-def earlier_files(folder: Path) -> set[str]:
-    """The names that may be replaced. Raises unless the folder is empty, or holds documentation."""
-    try:
-        present = {path.name for path in folder.iterdir()} if folder.exists() else set()
-        if MARKER in present:
-            return present & _listed(folder / MARKER)
-    except OSError as error:
-        raise BuildError(f"cannot write documentation to {folder}: {error.strerror}") from error
-    if foreign := sorted(present - _FLOWMANS - _HARMLESS):
-        raise BuildError(
-            f"{folder} holds files that are not generated documentation: {some(foreign, 5)}",
-            hint="Nothing was changed. Give the generator a 'location' of its own, or empty this one.",
-        )
-    return present & _FLOWMANS
+def require_own(folder: Path) -> None:
+    """Raises unless the folder is missing, is empty, or holds documentation."""
+    if folder.exists():
+        with _locked(folder):
+            _earlier_files(folder, ())
 
 
 def replace_files(folder: Path, files: dict[str, str]) -> None:
-    earlier = earlier_files(folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    with _locked(folder):
+        earlier = _earlier_files(folder, files)
         # First, so that the folder is known as ours however the run ends.
         _mark(folder, earlier | set(files))
         for name in earlier:
@@ -39,8 +33,36 @@ def replace_files(folder: Path, files: dict[str, str]) -> None:
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
         _mark(folder, set(files))
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The runs of a job's range may all write one folder at once."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            # Some network file systems cannot lock a folder.
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise BuildError(f"cannot write documentation to {folder}: {error.strerror}") from error
+
+
+def _earlier_files(folder: Path, wanted: Collection[str]) -> set[str]:
+    """The names that may be replaced. Files that were put beside a site stay, so none may have a `wanted` name."""
+    present = {path.name for path in folder.iterdir()}
+    earlier = present & (_listed(folder / MARKER) if MARKER in present else _FLOWMANS)
+    in_the_way = present.intersection(wanted) if MARKER in present else present - _HARMLESS
+    if foreign := sorted(in_the_way - earlier):
+        raise BuildError(
+            f"{folder} holds files that are not generated documentation: {some(foreign, 5)}",
+            hint="Nothing there was changed. Move them, or give the generator a 'location' of its own.",
+        )
+    return earlier
 
 
 def _listed(marker: Path) -> set[str]:

@@ -34,6 +34,7 @@ class CheckResult:
     description: str
     severity: str = ""
     column: str = ""
+    filter: str = ""
     outcome: Outcome = Outcome.NOT_RUN
     message: str = ""
 
@@ -43,6 +44,7 @@ class ColumnEntry:
     name: str
     """With dots for the members of a struct."""
     type: str
+    """Empty where only the documentation tells of the column."""
     nullable: bool
     description: str | None
     depth: int = 0

@@ -30,9 +30,10 @@ class Generator(Model):
 
     kind: Literal["file"]
     location: str
-    """A local folder. What an earlier run wrote there is replaced; a folder that holds anything else is refused."""
+    """A local folder of its own. What an earlier run wrote there is replaced, and nothing else is."""
     template: str = "html"
-    """`html` (pages that each hold their style), `html+css` (pages and one style sheet) or `text`."""
+    """`html` (pages that each hold their style), `html+css` (pages and one style sheet) or `text`. A folder of
+    Flowman templates gives `html`, and a warning."""
     include_relations: list[str] = [".*"]
     exclude_relations: list[str] = []
     include_mappings: list[str] = [".*"]
@@ -41,21 +42,23 @@ class Generator(Model):
     exclude_targets: list[str] = []
 
     def validate_definition(self) -> None:
-        if self.template not in TEMPLATES:
-            raise self.error(
-                f"the template '{self.template}' is not supported, nor is any folder of templates",
-                f"Use one of {', '.join(TEMPLATES)}.",
-            )
+        if self.template not in TEMPLATES and not self.names_own_templates:
+            raise self.error(f"there is no template '{self.template}'", f"Use one of {', '.join(TEMPLATES)}.")
         if not self.location.strip():
             raise self.error("'location' is empty", "Name a folder for the documentation.")
         for category in ("relation", "mapping", "target"):
             for patterns in self._patterns(category):
                 list(map(compiled, patterns))
 
+    @property
+    def names_own_templates(self) -> bool:
+        return self.template not in TEMPLATES and ("/" in self.template or Path(self.template).is_dir())
+
     def _patterns(self, category: str) -> tuple[list[str], list[str]]:
         return getattr(self, f"include_{category}s"), getattr(self, f"exclude_{category}s")
 
-    def shows(self, category: str, name: str) -> bool:
+    def shows(self, entity: tuple[str, str]) -> bool:
+        category, name = entity
         names = (name.rpartition("/")[2], name if "/" in name else f"{self.scope.project.name}/{name}")
         included, excluded = (
             any(re.fullmatch(pattern, name) for pattern in patterns for name in names)
@@ -73,8 +76,12 @@ class Generator(Model):
 
 
 class DocumentationSettings(Model):
+    """What the [documentation](../../documentation.md) holds, and where it goes."""
+
     collectors: list[Collector] = []
+    """What to gather."""
     generators: list[Generator] = []
+    """Where to write it."""
 
 
 def project_settings(scope: Scope) -> DocumentationSettings:
