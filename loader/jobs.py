@@ -74,9 +74,13 @@ class JobDefinition(Model):
 
     description: str | None = None
     extends: Annotated[list[Node], ReadAs(str)] = []
+    """Jobs to inherit from."""
     parameters: list[Parameter] = []
+    """Each is a variable, and is required unless it has a `default`."""
     environment: list[Assignment] = []
+    """Variables, as `name=value`."""
     targets: Annotated[list[Node], ReadAs(str)] = []
+    """In any order: what each reads and writes decides."""
     executions: list[PhaseLimit] = []
     """A phase that has entries runs only the targets of those that hold."""
     hooks: Annotated[list[Node], ReadAs("hook")] = []

@@ -120,7 +120,8 @@ class _Builder:
                 return self.of(written_as)
         if shape is object:
             return {}
-        if get_origin(shape) is Literal:
+        origin: object = get_origin(shape)
+        if origin is Literal:
             return _any_of({"enum": list(get_args(shape))}, {"type": "string", "pattern": _TEMPLATE})
         if shape not in self._names:
             # Named before it is built, since a model may hold itself.

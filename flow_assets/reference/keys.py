@@ -121,7 +121,8 @@ def shape_of(annotation: Any, unread: object = object) -> Shape:
         return Either(members, NoneType in arguments)
     if outer in (list, dict):
         return Many(shape_of(arguments[-1], unread), named=outer is dict)
-    if hasattr(outer, "from_yaml"):
+    # A model that inherits `from_yaml` is one of those that its base chooses from.
+    if hasattr(outer, "from_yaml") and ("from_yaml" in vars(outer) or not issubclass(outer, Model)):
         return SelfReading(outer, shape_of(outer.written_as(*arguments)) if hasattr(outer, "written_as") else object)
     if isinstance(outer, type) and issubclass(outer, Entity):
         return Category(outer.category)

@@ -26,13 +26,13 @@ from loader.sql import Sql
 _NOTICE = "<!-- Generated from the models by `make reference`. -->"
 _WORDS: dict[object, str] = {
     bool: "true or false", int: "integer", float: "number", object: "anything",
-    Sql: "SQL", ProjectFile: "file", FieldType: "[type](../../kinds.md#types)",
+    Sql: "SQL", ProjectFile: "file", FieldType: "[type](../../kinds.md#fields)",
 }  # fmt: skip
 
 
 def reference_pages(kinds: Kinds) -> dict[str, str]:
     """By relative path."""
-    pages = {"README.md": _index(kinds)}
+    pages = {"index.md": _index(kinds)}
     for category in kinds.categories():
         pages[f"{_folder(category)}/README.md"] = _category_page(kinds, category)
         for model in models_of(kinds, category):
@@ -50,7 +50,7 @@ def kind_page(model: type[Entity], kinds: Kinds) -> str:
         f"# The {model.category} `{name}`",
         docstring_of(model),
         f"Also spelled {_codes(others)}." if others else "",
-        *_tables([key for key in keys_of(model) if key not in shared]),
+        *_tables([key for key in keys_of(model) if not _is_among(key, shared)]),
         f"It takes the keys of [every {model.category}](README.md#keys): {_codes([key.name for key in shared])}.",
     )
 
@@ -60,7 +60,11 @@ def _shared_keys(kinds: Kinds, category: str) -> list[Key]:
     first, *others = map(keys_of, models_of(kinds, category))
     if not others:
         return keys_of(kinds.base(category))
-    return [key for key in first if all(key in keys for keys in others)]
+    return [key for key in first if all(_is_among(key, keys) for keys in others)]
+
+
+def _is_among(key: Key, keys: list[Key]) -> bool:
+    return any((key.name, key.owner) == (other.name, other.owner) for other in keys)
 
 
 def _index(kinds: Kinds) -> str:
@@ -71,8 +75,8 @@ def _index(kinds: Kinds) -> str:
     return _joined(
         "# Reference",
         "Keys in **bold** are required. A single value may stand for a list of one. The examples use the mappings "
-        "`people` (`id`, `city`, `age`) and `cities` (`country`, `city`), the relation `people_file` (a CSV file of "
-        "people) and the variable `$basedir`.",
+        "`people` (`id`, `city`, `age`) and `cities` (`country`, `city`), the variable `$basedir`, and the relation "
+        "`people_file`, which is `$basedir/input/people.csv`.",
         _table(["Category", "Kinds"], [[f"[{c}]({_folder(c)}/README.md)", links(c)] for c in kinds.categories()]),
         "The keys of each file: " + ", ".join(f"[{file}](files/{file}.md)" for file in FILES) + ".",
     )
@@ -98,14 +102,22 @@ def _tables(keys: list[Key]) -> Iterator[str]:
         rows = []
         for key in found:
             shape, place = shape_of(key.annotation), f"{path}.{key.name}".lstrip(".")
-            for model in _models_in(shape):
-                if places.setdefault(model, place) == place:
+            models = list(_models_in(shape))
+            for model in models:
+                if model not in places:
+                    places[model] = f"{place}.{_tag(model)}" if models[1:] else place
                     lone = f"A single value stands for `{model.shorthand}`." if model.shorthand else ""
-                    pending.append((place, _joined(docstring_of(model), lone).strip(), keys_of(model)))
+                    pending.append((places[model], _joined(docstring_of(model), lone).strip(), keys_of(model)))
             name = f"**`{key.name}`**" if key.field.is_required() else f"`{key.name}`"
             also = f" (also {_codes(key.spellings[1:])})" if key.spellings[1:] else ""
             rows.append([name + also, _in_words(shape, places), _default(key), key.description])
         yield from (f"### `{path}`" if path else "## Keys", about, _table(["Key", "Value", "Default", "Meaning"], rows))
+
+
+def _tag(model: type[Model]) -> str:
+    """The one `kind` by which a map is told from others in its place, if it has one."""
+    words = get_args(model.model_fields["kind"].annotation) if "kind" in model.model_fields else ()
+    return str(words[0]) if len(words) == 1 else "map"
 
 
 def _models_in(shape: Shape) -> Iterator[type[Model]]:
@@ -134,7 +146,7 @@ def _in_words(shape: Shape, places: dict[type, str]) -> str:
         case Category(name):
             return "definition" if name == "kind" else f"[{name}](../{_folder(name)}/README.md)"
         case type() if issubclass(shape, Model):
-            return f"[map](#{places[shape].lower().replace('.', '')})"
+            return f"[{_tag(shape)}](#{places[shape].lower().replace('.', '')})"
         case type() if issubclass(shape, Choice):
             return _codes(list(shape))
     return _codes(get_args(shape)) if get_origin(shape) is Literal else _WORDS.get(shape, "text")
