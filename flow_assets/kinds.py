@@ -26,9 +26,13 @@ def _modules() -> Iterator[ModuleType]:
             yield importlib.import_module(f"{package.__name__}.{module.name}")
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         try:
-            yield importlib.import_module(entry.module)
-        except ImportError as error:
-            raise ProjectError(f"cannot import the plug-in '{entry.name}': {error}") from error
+            plugin = importlib.import_module(entry.module)
+        except Exception as error:
+            raise ProjectError(
+                f"cannot import the plug-in '{entry.name}' ({entry.module}): {type(error).__name__}: {error}",
+                hint=f"Repair or uninstall {entry.dist.name if entry.dist else 'it'}.",
+            ) from error
+        yield plugin
 
 
 @cache
