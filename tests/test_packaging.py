@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 
 import pytest
 
@@ -37,6 +38,14 @@ def git_url(tmp_path):
     ):
         run(git, *words, cwd=clone)
     return f"git+{clone.as_uri()}"
+
+
+def test_the_wheel_holds_the_templates_the_starter_project_and_all_other_files_of_the_packages(tmp_path):
+    files = (path for package in ("flow_assets", "loader") for path in (ROOT / package).rglob("*") if path.is_file())
+    wanted = {path.relative_to(ROOT).as_posix() for path in files if path.suffix != ".pyc"}
+    assert {"flow_assets/documentation/templates/page.html", "flow_assets/cli/starter/input/orders.csv"} <= wanted
+    with zipfile.ZipFile(wheel(tmp_path)) as archive:
+        assert wanted - set(archive.namelist()) == set()
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
