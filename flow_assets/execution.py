@@ -44,7 +44,7 @@ class Inputs:
 
     def have_changed(self) -> bool:
         again = Inputs(self.stores)
-        return any(again.snapshot(read).versions != old.versions for read, old in self._listed.values())
+        return any(again.snapshot(read).state != old.state for read, old in self._listed.values())
 
 
 class Execution:

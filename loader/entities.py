@@ -70,6 +70,14 @@ class Relation(Entity):
         """The places that hold the selected partitions."""
         return []
 
+    def structure(self) -> list[Resource]:
+        """The table or view that the create phase makes."""
+        return []
+
+    def prerequisites(self) -> list[Resource]:
+        """The structures that have to be made before it, such as a view's tables."""
+        return []
+
     def select(self, wanted: dict[str, Any]) -> Selection:
         """Type the values, lists and ranges in `wanted`, in the order of the partition columns."""
         keys = {key.name.lower(): key for key in self.partition_keys()}
@@ -139,6 +147,14 @@ class Target(Entity):
 
     def provides(self) -> list[Resource]:
         return written.resources() if (written := self.written()) else []
+
+    def creates(self) -> list[Resource]:
+        """The tables, views and databases that its create phase makes."""
+        return []
+
+    def prerequisites(self) -> list[Resource]:
+        """Those that have to be made before, and destroyed after."""
+        return []
 
     def deletes(self) -> list[Resource]:
         """What a build removes, wherever the job's order happens to put it."""

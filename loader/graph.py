@@ -74,6 +74,8 @@ class TargetGraph:
         if active:
             is_manual = _keeps_list_order(next(iter(active.values())))
             self._add_resource_edges(active, Edge.FIRM if phase is Phase.BUILD and not is_manual else Edge.POSSIBLE)
+            if phase in (Phase.CREATE, Phase.DESTROY):
+                self._add_structure_edges(active)
             for earlier, later in itertools.pairwise(targets) if is_manual else _declared_order(targets):
                 add_edge(self.upstream, later, earlier, Edge.FIRM)
         if cycle := break_cycles(self.upstream, unbreakable=Edge.FIRM):
@@ -98,6 +100,15 @@ class TargetGraph:
                     add_edge(self.upstream, name, writer, Edge.LISTED)
             for writer in writers.of(r for read in target.check_reads() for r in read.resources()):
                 add_edge(self.upstream, name, writer, Edge.CHECK)
+
+    def _add_structure_edges(self, targets: Mapping[str, Target]) -> None:
+        makers: ResourceIndex[str] = ResourceIndex()
+        for name, target in targets.items():
+            for resource in target.creates():
+                makers.add(resource, name)
+        for name, target in targets.items():
+            for maker in (each for resource in target.prerequisites() for each in makers.overlapping(resource)):
+                add_edge(self.upstream, name, maker, Edge.POSSIBLE)
 
     def _pin_deletions(self, targets: Mapping[str, Target]) -> None:
         """Changes no order, but keeps it in any run, and lets what follows a deletion decide after it."""

@@ -58,7 +58,7 @@ def _measures(losses: Sequence[Loss]) -> list[sql.Column]:
 def _conformed(frame: sql.DataFrame, output: Read, execution: Execution) -> tuple[list[Any], Sequence[Loss]]:
     conformer = Conformer(Policies.for_output(execution.project.config), enters_arrays=True)
     relation = cast(Relation, output.relation)
-    wanted = relation.data_columns(execution)
+    wanted = relation.written_columns(columns_of(frame.schema), execution)
     if relation.partition_keys() and not output.selection:
         present = {name.lower() for name in frame.columns}
         if missing := [key.name for key in relation.partition_keys() if key.name.lower() not in present]:

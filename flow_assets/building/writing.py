@@ -153,7 +153,8 @@ class _Build:
             rows = self.destination.read(self.execution)
             if rows is None:
                 stored = [Column(c.name, c.field_type()) for c in record.columns] if record else []
-                rows = empty_frame(self.execution.spark, sink.all_columns(self.execution) or stored)
+                declared = sink.verified_columns(self.execution)
+                rows = empty_frame(self.execution.spark, stored if declared is None else sink.with_partitions(declared))
             self.report.rows = rows.count()
             findings = gate.check_rows(sink, Subject(rows, self.execution, sink))
             # What the cast lost, and what was rejected, can no longer be seen in the rows.

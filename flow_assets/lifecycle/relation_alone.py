@@ -43,7 +43,7 @@ class RelationAlone(Target):
         if self.force or phase is Phase.VERIFY:
             return None
         if phase is Phase.CREATE:
-            return "it exists" if self.subject.exists(runtime.stores) else None
+            return "it exists" if self.subject.is_as_declared(runtime.stores) else None
         if phase is Phase.TRUNCATE:
             return "it is empty" if self.subject.is_empty(self._read.selection, runtime.stores) else None
         return None if self.subject.has_remains(runtime.stores) else "it does not exist"

@@ -26,6 +26,7 @@ from loader.scalars import Key
 
 if TYPE_CHECKING:
     from flow_assets.building.runtime import Runtime
+    from flow_assets.tables.migration import Ddl
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Snapshot:
     """For each file or committed partition, a text that changes when it does. None if that cannot be known."""
     newest: float = 0.0
     """When the latest of it was written, in seconds since the epoch."""
+
+    @property
+    def state(self) -> object:
+        """If this changes during a build, the rows that were read may be torn, and the build starts over."""
+        return self.versions
 
 
 class Relation(entities.Relation):
@@ -85,8 +91,16 @@ class Relation(entities.Relation):
         """Whether `destroy` would find anything to remove."""
         return bool(self.resources({})) and self.exists(stores)
 
+    def is_as_declared(self, stores: Stores) -> bool:
+        """Whether `create` is known to have nothing to do. Starts no Spark."""
+        return self.exists(stores)
+
+    def pending_ddl(self, execution: Execution) -> list[Ddl]:
+        """What `create` would run. Changes nothing, but may start Spark."""
+        return []
+
     def create(self, runtime: Runtime) -> None:
-        """Does no harm where it exists."""
+        """Does no harm where it exists. A table is migrated."""
 
     def truncate(self, selection: Selection, runtime: Runtime) -> None:
         """Remove the selected partitions, or with no selection all rows. The relation goes on existing."""
@@ -112,6 +126,14 @@ class Relation(entities.Relation):
     def data_columns(self, execution: Execution) -> list[Column] | None:
         """Without the partition columns. None if the data decides."""
         return self.declared_columns()
+
+    def written_columns(self, given: list[Column], execution: Execution) -> list[Column] | None:
+        """What rows with the `given` columns are cast to in a write. A table answers with its live ones."""
+        return self.data_columns(execution)
+
+    def verified_columns(self, execution: Execution) -> list[Column] | None:
+        """What stored rows are checked against. A table answers with the declared ones, in their live types."""
+        return self.data_columns(execution)
 
     def key_columns(self) -> list[str]:
         return []

@@ -16,6 +16,7 @@ from loader.resources import Resource
 
 if TYPE_CHECKING:
     from flow_assets.storage.stores import Stores
+    from flow_assets.tables.migration import Ddl
 
 
 class TargetDocumentation(Model):
@@ -64,6 +65,10 @@ class Target(entities.Target):
     def is_created_by_building(self) -> bool:
         """Whether a build needs no create phase before it."""
         return False
+
+    def pending_ddl(self, runtime: Runtime) -> list[Ddl]:
+        """What the create phase would run, for `plan`. Changes nothing."""
+        return []
 
     def gate(self, runtime: Runtime, report: BuildReport) -> None:
         """The validate phase: raise to keep the job from building."""

@@ -56,6 +56,9 @@ class TruncateTarget(Target):
     def provides(self) -> list[Resource]:
         return Read(self._emptied, self._selection).resources()
 
+    def deletes(self) -> list[Resource]:
+        return self.provides()
+
     def _is_done(self, runtime: Runtime) -> bool:
         return self._emptied.is_empty(self._selection, runtime.stores)
 

@@ -17,6 +17,7 @@ from flow_assets.relations.destination import Destination, Mode
 from flow_assets.spark import sql
 from flow_assets.spark.types import required_columns
 from flow_assets.storage.stores import Stores
+from flow_assets.tables.migration import Ddl
 from flow_assets.targets.base import Target
 from flow_assets.targets.nesting import refuse_nested
 from flow_assets.verifying import rules
@@ -157,11 +158,21 @@ class WritingTarget(Target):
             return f"the state of a {sink.kind} relation cannot be known"
         if self.scope.force:
             return None
-        if phase is Phase.CREATE and sink.exists(stores):
+        if phase is Phase.CREATE and sink.is_as_declared(stores):
             return "it exists"
         if phase is Phase.TRUNCATE and sink.is_empty(self.output().selection, stores):
             return "it is empty"
         return "it does not exist" if phase is Phase.DESTROY and not sink.has_remains(stores) else None
+
+    def creates(self) -> list[Resource]:
+        return self.sink.structure()
+
+    def prerequisites(self) -> list[Resource]:
+        return self.sink.prerequisites()
+
+    def pending_ddl(self, runtime: Runtime) -> list[Ddl]:
+        with runtime.execution() as execution:
+            return self.sink.pending_ddl(execution)
 
     def create(self, runtime: Runtime, report: BuildReport) -> None:
         self.sink.create(runtime)

@@ -82,7 +82,7 @@ def stock_errors(schema: pa.DataFrameSchema, frame: sql.DataFrame) -> list[dict[
 
 
 def relation_schema(relation: Relation, execution: Execution) -> pa.DataFrameSchema:
-    columns = relation.with_partitions(relation.data_columns(execution) or [])
+    columns = relation.with_partitions(relation.verified_columns(execution) or [])
     partitions = [key.name for key in relation.partition_keys()]
     rules = relation.rules()
     spelling = {c.name.lower(): c.name for c in columns}

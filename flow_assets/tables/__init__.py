@@ -1,0 +1,1 @@
+"""What tables share, in a database or in Hive."""
