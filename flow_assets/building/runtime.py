@@ -50,6 +50,9 @@ class Runtime:
     keeps_state: bool = True
     """False in a test, which neither uses nor changes what the state folder remembers."""
 
+    def __post_init__(self) -> None:
+        self.stores.start_spark, self.stores.keeps_state = self.start_spark, self.keeps_state
+
     def execution(self, inputs: Inputs | None = None) -> Execution:
         return Execution(self.project, inputs or Inputs(self.stores), self.start_spark, self.lenient)
 

@@ -162,7 +162,7 @@ class App:
 
         def spark() -> sql.SparkSession:
             self.terminal.divert_noise(state_folder(project))
-            session = start_spark(project.name, project.config, state_folder(project))
+            session = start_spark(project)
             if threading.current_thread() is threading.main_thread():
                 # PySpark's own handler calls the JVM in the middle of another call, and so garbles Ctrl-C.
                 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select, bare, named
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
@@ -40,6 +41,11 @@ class AggregateMapping(FilteredMapping):
         if self.partitions > 0 and dimensions:
             frame = frame.repartition(self.partitions, *dimensions)
         return frame.groupBy(*dimensions).agg(*(F.expr(e.text).alias(name) for name, e in self.aggregations.items()))
+
+    def unfiltered_sql(self, composer: Composer) -> Select:
+        items = [*(bare(each.text) for each in self.dimensions), *(named(e, n) for n, e in self.aggregations.items())]
+        positions = ", ".join(str(index + 1) for index in range(len(self.dimensions)))
+        return composer.rows(self.input).giving(items, positions and f"GROUP BY {positions}")
 
     def lineage(self, tracer: Tracer) -> Columns:
         columns = tracer.columns(self.input)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import UNKNOWN, Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.records import Severity
@@ -61,6 +62,10 @@ class Mapping(entities.Mapping):
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
         """Override for outputs other than `main`."""
         return {"main": self.transform(execution)}
+
+    def as_sql(self, composer: Composer) -> Select | None:
+        """The output `main` as a query, for a Hive view. By default the kind has none, and is refused there."""
+        return None
 
     def lineage(self, tracer: Tracer) -> Columns:
         """The columns of the output `main`, and where their values come from. By default, nothing is claimed."""
@@ -123,6 +128,14 @@ class FilteredMapping(Mapping):
 
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
         return {"main": self.filtered(self.transform(execution), execution)}
+
+    def unfiltered_sql(self, composer: Composer) -> Select | None:
+        """What `transform` gives, as a query."""
+        return None
+
+    def as_sql(self, composer: Composer) -> Select | None:
+        select = self.unfiltered_sql(composer)
+        return select and composer.where(select, self.filter)
 
 
 class FiltersEarly(FilteredMapping):

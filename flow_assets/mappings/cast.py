@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
@@ -11,6 +12,7 @@ from flow_assets.spark import sql
 from flow_assets.spark.declarations import declared_columns_of, declaring, replaced
 from flow_assets.spark.types import column, spark_type
 from loader.field_types import FieldType
+from loader.sql import quote
 
 
 class CastMapping(FilteredMapping):
@@ -38,6 +40,11 @@ class CastMapping(FilteredMapping):
             if (want := types.get(have.name.lower()))
         }
         return replaced(frame, casts)
+
+    def unfiltered_sql(self, composer: Composer) -> Select:
+        select, types = composer.rows(self.input), {name.lower(): want for name, want in self.columns.items()}
+        present = ((quote(have.name), types.get(have.name.lower())) for have in composer.columns(select))
+        return select.giving(f"CAST({name} AS {want.ddl()}) AS {name}" if want else name for name, want in present)
 
     def lineage(self, tracer: Tracer) -> Columns:
         return tracer.columns(self.input)

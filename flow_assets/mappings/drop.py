@@ -3,11 +3,13 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import UNKNOWN, Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FiltersEarly, MappingRef
 from flow_assets.mappings.paths import Part, selected, traced
 from flow_assets.spark import sql
+from loader.sql import quote
 
 
 class DropMapping(FiltersEarly):
@@ -31,6 +33,12 @@ class DropMapping(FiltersEarly):
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = self.filtered(execution.frame(self.input), execution)
         return selected(frame, Part.row(frame).drop(self.columns).members)
+
+    def as_sql(self, composer: Composer) -> Select:
+        if any(symbol in path for path in self.columns for symbol in ".*`"):
+            raise self.error("a Hive view can drop only whole columns, by their names")
+        select, gone = composer.where(composer.rows(self.input), self.filter), set(map(str.lower, self.columns))
+        return select.giving(quote(kept.name) for kept in composer.columns(select) if kept.name.lower() not in gone)
 
     def lineage(self, tracer: Tracer) -> Columns:
         columns = tracer.columns(self.input)

@@ -4,12 +4,13 @@ import re
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select, named
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import F, sql
 from flow_assets.spark.declarations import replaced
-from loader.sql import Expression
+from loader.sql import Expression, quote
 
 
 class ExtendMapping(FilteredMapping):
@@ -57,6 +58,17 @@ class ExtendMapping(FilteredMapping):
             is_copy = re.fullmatch(r"[\w.`]+", text)
             frame = replaced(frame, {name: value.alias(name)}) if is_copy else frame.withColumn(name, value)
         return frame
+
+    def unfiltered_sql(self, composer: Composer) -> Select:
+        select = composer.rows(self.input)
+        for name in self.ordered():
+            select, value = composer.plain(select), named(self.columns[name], name)
+            present = [column.name for column in composer.columns(select)]
+            if name.lower() in map(str.lower, present):
+                select = select.giving(value if old.lower() == name.lower() else quote(old) for old in present)
+            else:
+                select = select.giving(["*", value])
+        return select
 
     def lineage(self, tracer: Tracer) -> Columns:
         columns = tracer.columns(self.input)

@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import Mapping, MappingRef
@@ -27,6 +28,9 @@ class FilterMapping(Mapping):
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.frame(self.input).where(execution.expression(self.condition))
+
+    def as_sql(self, composer: Composer) -> Select:
+        return composer.where(composer.rows(self.input), self.condition)
 
     def lineage(self, tracer: Tracer) -> Columns:
         return tracer.columns(self.input)

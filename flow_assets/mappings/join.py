@@ -4,12 +4,13 @@ from functools import reduce
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select, bare
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import F, sql
 from loader.models import Choice
-from loader.sql import Expression
+from loader.sql import Expression, quote
 
 
 class JoinMode(Choice):
@@ -58,6 +59,15 @@ class JoinMapping(FilteredMapping):
         # Spark refuses keys on a cross join, which is an inner one once it has them.
         mode = JoinMode.INNER if self.mode is JoinMode.CROSS else self.mode
         return reduce(lambda left, right: left.join(right, self.columns or F.lit(True), mode.value), frames)
+
+    def unfiltered_sql(self, composer: Composer) -> Select:
+        tables = [composer.table(ref) for ref in self.inputs_]
+        join = f"{'INNER' if self.mode is JoinMode.CROSS else self.mode.upper()} JOIN"
+        if self.condition:
+            left, right = (f"{table} AS {quote(ref.name)}" for table, ref in zip(tables, self.inputs_, strict=True))
+            return Select(f"{left} {join} {right} ON {bare(self.condition.text)}")
+        keys = f"USING ({', '.join(map(quote, self.columns))})" if self.columns else "ON true"
+        return Select(f" {join} ".join([tables[0], *(f"{t} AS _side{i} {keys}" for i, t in enumerate(tables[1:]))]))
 
     def lineage(self, tracer: Tracer) -> Columns:
         sides = [tracer.columns(ref) for ref in self.inputs_]

@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Annotated, ClassVar, Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns, Traced
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
@@ -13,6 +14,7 @@ from flow_assets.spark import sql
 from loader.errors import ProjectError, located
 from loader.field_types import FieldType
 from loader.models import Mark, Model
+from loader.sql import quote
 
 
 class ProjectedColumn(Model):
@@ -59,6 +61,19 @@ class ProjectMapping(FilteredMapping):
         frame = execution.frame(self.input)
         row = Part.row(frame)
         return selected(frame, [wanted.part(row) for wanted in self.columns])
+
+    def unfiltered_sql(self, composer: Composer) -> Select:
+        select = composer.rows(self.input)
+        present = {column.name.lower() for column in composer.columns(select)}
+
+        def item(wanted: ProjectedColumn) -> str:
+            text = wanted.column.strip()
+            path = [text] if text.lower() in present else [segment.strip("`") for segment in text.split(".")]
+            value = ".".join(map(quote, path))
+            value = f"CAST({value} AS {wanted.type.ddl()})" if wanted.type else value
+            return f"{value} AS {quote(wanted.name or path[-1])}"
+
+        return select.giving(map(item, self.columns))
 
     def lineage(self, tracer: Tracer) -> Columns:
         columns = tracer.columns(self.input)

@@ -1,22 +1,26 @@
 from __future__ import annotations
 
+from functools import cached_property
 from typing import ClassVar, Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select
+from flow_assets.hive.relation import NamedTable
 from flow_assets.lineage.columns import UNKNOWN, Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping
+from flow_assets.relations.implied import implied_by
 from flow_assets.spark import sql
 from flow_assets.spark.conform import Conformer, Policies, TextPolicy
 from flow_assets.spark.declarations import declared_frame, enforce
+from loader.entities import Read
 from loader.field_types import Column, FieldType
-from loader.sql import quote
 
 
 class ReadHiveMapping(FilteredMapping):
     """Reads a table or a view of Spark's catalog, with no relation for it.
 
-    Its changes cannot be seen, so a target that uses it always builds.
+    It is read after the targets that write that table. A target that reads a temporary view always builds.
 
     ```yaml
     kind: readHive
@@ -25,7 +29,7 @@ class ReadHiveMapping(FilteredMapping):
     ```
     """
 
-    reads_catalog: ClassVar[bool] = True
+    needs_hive: ClassVar[bool] = True
 
     kind: Literal["readHive"]
     table: str
@@ -34,12 +38,26 @@ class ReadHiveMapping(FilteredMapping):
     columns: dict[str, FieldType] = {}
     """Picks and casts columns, before `filter`. A missing one is NULL."""
 
+    @cached_property
+    def _relation(self) -> NamedTable:
+        return implied_by(self, NamedTable(kind="hiveTable", table=self.table, database=self.database))
+
+    @property
+    def _wanted(self) -> list[Column]:
+        return [Column(name, field_type) for name, field_type in self.columns.items()]
+
+    def own_reads(self) -> list[Read]:
+        return [Read(self._relation, {})]
+
     def transform(self, execution: Execution) -> sql.DataFrame:
-        wanted = [Column(name, field_type) for name, field_type in self.columns.items()]
-        if wanted and execution.only_describes:
-            return declared_frame(execution.spark, wanted)
-        frame = execution.spark.table(f"{self.database}.{quote(self.table)}" if self.database else self.table)
-        return enforce(frame, wanted, Conformer(Policies(text=TextPolicy.IGNORE))) if wanted else frame
+        if self.columns and execution.only_describes:
+            return declared_frame(execution.spark, self._wanted)
+        frame = execution.read(self.own_reads()[0])
+        return enforce(frame, self._wanted, Conformer(Policies(text=TextPolicy.IGNORE))) if self.columns else frame
+
+    def unfiltered_sql(self, composer: Composer) -> Select:
+        select = composer.read(self.own_reads()[0])
+        return composer.fitted(select, self._wanted) if self.columns else select
 
     def lineage(self, tracer: Tracer) -> Columns:
         return UNKNOWN.picked(self.columns) if self.columns else UNKNOWN

@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FiltersEarly
@@ -41,6 +42,11 @@ class RelationMapping(FiltersEarly):
         frame = self.filtered(execution.read(self.own_reads()[0]), execution)
         wanted = [Column(name, field_type) for name, field_type in self.columns.items()]
         return enforce(frame, wanted, Conformer(Policies(text=TextPolicy.IGNORE))) if wanted else frame
+
+    def as_sql(self, composer: Composer) -> Select:
+        select = composer.where(composer.read(self.own_reads()[0]), self.filter)
+        wanted = [Column(name, field_type) for name, field_type in self.columns.items()]
+        return composer.fitted(select, wanted) if wanted else select
 
     def lineage(self, tracer: Tracer) -> Columns:
         columns = tracer.read(self.own_reads()[0])

@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Annotated, Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import MappingRef
@@ -42,6 +43,9 @@ class SchemaMapping(EnforcingMapping):
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return enforce(execution.frame(self.input), self.wanted(execution))
+
+    def unfiltered_sql(self, composer: Composer) -> Select:
+        return composer.fitted(composer.rows(self.input), self.wanted(composer.execution), cuts_text=True)
 
     def lineage(self, tracer: Tracer) -> Columns:
         columns, names = tracer.columns(self.input), self.wanted_names(tracer)

@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select, named
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
@@ -28,6 +29,9 @@ class SelectMapping(FilteredMapping):
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.frame(self.input).select(*(F.expr(e.text).alias(name) for name, e in self.columns.items()))
+
+    def unfiltered_sql(self, composer: Composer) -> Select:
+        return composer.rows(self.input).giving(named(value, name) for name, value in self.columns.items())
 
     def lineage(self, tracer: Tracer) -> Columns:
         return tracer.expressions(self.columns, tracer.columns(self.input))

@@ -4,6 +4,7 @@ from functools import reduce
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns, Rest, Traced
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import MappingRef
@@ -46,6 +47,12 @@ class UnionMapping(EnforcingMapping):
             conformer = Conformer(Policies(text=TextPolicy.IGNORE), enters_arrays=True)
         rows = reduce(lambda left, right: left.union(right), (enforce(f, wanted, conformer) for f in frames))
         return rows.distinct() if self.distinct else rows
+
+    def unfiltered_sql(self, composer: Composer) -> Select:
+        sides = [composer.rows(ref) for ref in self.inputs_]
+        wanted = self.wanted(composer.execution) if self.has_schema else merge_schemas(map(composer.columns, sides))
+        fitted = [str(composer.fitted(side, wanted, cuts_text=self.has_schema)) for side in sides]
+        return Select(composer.step(" UNION ALL ".join(fitted)), "DISTINCT *" if self.distinct else "*")
 
     def lineage(self, tracer: Tracer) -> Columns:
         sides = [tracer.columns(ref) for ref in self.inputs_]

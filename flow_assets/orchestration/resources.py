@@ -9,7 +9,6 @@ import dagster as dg
 from flow_assets.lifecycle.escort import Escort
 from flow_assets.spark import sql
 from flow_assets.spark.session import is_remote, require_java, start_settings
-from flow_assets.state import state_folder
 from flow_assets.storage.s3_settings import ATTEMPTS, S3Settings
 from loader.assets import as_text, identifier
 from loader.project import Project
@@ -95,7 +94,7 @@ class _ProjectSpark:
         project = self._project
         if not is_remote(project.config):
             require_java()
-        settings = start_settings(project.name, project.config, state_folder(project))
+        settings = start_settings(project)
         session: sql.SparkSession = LazyPySparkResource(spark_config=settings).spark_session
         return session
 

@@ -28,6 +28,11 @@ def explain(error: Exception) -> FlowAssetsError:
     if isinstance(error, ConnectionError) or type(error).__name__ in ("Py4JError", "Py4JNetworkError"):
         return BuildError("Spark stopped unexpectedly", hint="The system may have ended it for lack of memory.")
     text = _full_text(error)
+    if "XSDB6" in text or "Another instance of Derby" in text:
+        return BuildError(
+            "another process has the embedded Hive metastore open, and Derby admits only one at a time",
+            hint="Wait for that one, or share a metastore: set spark.hadoop.hive.metastore.uris.",
+        )
     causes = [message or name for name, message in _CAUSE.findall(text)]
     cause = _shorten(causes[-1] if causes else text)
     if file := _FILE.search(text):

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 _NO_CONNECTOR = ("ClassNotFoundException", "NoClassDefFoundError", "No FileSystem for scheme")
 
 
+def spark_path(uri: str) -> str:
+    # Always with a scheme, so that a cluster's default file system does not claim it.
+    return {"file": f"file://{uri}", "s3": "s3a" + uri[2:]}.get(scheme_of(uri), uri)
+
+
 class SparkFiles:
     """A Spark with its own S3 connector reads and writes there. For any other, files pass through local disk."""
 
@@ -43,8 +48,7 @@ class SparkFiles:
         return staging if self._reaches(staging) else str(self._workspace / staging.rpartition("/")[2])
 
     def path(self, uri: str) -> str:
-        # Always with a scheme, so that a cluster's default file system does not claim it.
-        return {"file": f"file://{uri}", "s3": "s3a" + uri[2:]}.get(scheme_of(uri), uri)
+        return spark_path(uri)
 
     @cached_property
     def _workspace(self) -> Path:

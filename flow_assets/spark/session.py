@@ -10,7 +10,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from flow_assets.errors import BuildError
+from flow_assets.hive.settings import hive_settings
 from flow_assets.spark import sql
+from flow_assets.state import state_folder
+from loader.project import Project
 
 _RESULTS = {"spark.sql.ansi.enabled": "false", "spark.sql.session.timeZone": "UTC"}
 _READING = {
@@ -20,6 +23,8 @@ _READING = {
     "spark.sql.csv.parser.columnPruning.enabled": "false",
     # Spark 4 refuses all but seven encodings, such as windows-1252, which Flowman's Spark takes.
     "spark.sql.legacy.javaCharsets": "true",
+    # Some metastores can filter partitions only by text.
+    "spark.sql.hive.metastorePartitionPruningFallbackOnException": "true",
 }
 _SPEED_ONLY = re.compile(
     r"spark\.sql\.(shuffle|adaptive|autoBroadcast|broadcast|files\.(max|min|open)|warehouse|ui|execution|codegen"
@@ -46,7 +51,8 @@ def machine_memory() -> int:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
-def start_settings(name: str, config: Mapping[str, str], state: Path) -> dict[str, str]:
+def start_settings(project: Project) -> dict[str, str]:
+    name, config, state = project.name, project.config, state_folder(project)
     if is_remote(config):
         return build_settings(config)
     defaults = {"spark.app.name": f"flow-assets: {name}", "spark.ui.showConsoleProgress": "false"}
@@ -60,7 +66,10 @@ def start_settings(name: str, config: Mapping[str, str], state: Path) -> dict[st
             "spark.ui.enabled": "false",
             "spark.sql.warehouse.dir": str(state / "warehouse"),
         }
-    return defaults | build_settings(config)
+    if hive := hive_settings(project):
+        # Tables are data, which the state folder must not hold.
+        defaults.pop("spark.sql.warehouse.dir", None)
+    return defaults | hive | build_settings(config)
 
 
 def require_java() -> None:
@@ -95,8 +104,8 @@ def set_for_now(spark: sql.SparkSession, settings: Mapping[str, str]) -> Iterato
                 spark.conf.unset(key) if old is None else spark.conf.set(key, old)
 
 
-def start_spark(name: str, config: Mapping[str, str], state: Path) -> sql.SparkSession:
+def start_spark(project: Project) -> sql.SparkSession:
     """For work outside a Dagster run."""
-    if not is_remote(config):
+    if not is_remote(project.config):
         require_java()
-    return sql.SparkSession.builder.config(map=dict(start_settings(name, config, state))).getOrCreate()
+    return sql.SparkSession.builder.config(map=dict(start_settings(project))).getOrCreate()

@@ -17,6 +17,7 @@ from loader.project import Project
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
+    from pyspark.sql import SparkSession
 
 SCHEMES = ("file", "s3", "s3a", "s3n", "hdfs")
 
@@ -39,6 +40,9 @@ class Stores:
         watcher: Watcher = lambda transfer: None,
     ) -> None:
         self.project, self._s3_client, self._watcher = project, s3_client, watcher
+        self.start_spark: Callable[[], SparkSession] | None = None
+        """For asking the Hive metastore. None where no Spark may start, as in a sensor."""
+        self.keeps_state = True
         self._opened: dict[tuple[str, str], Store] = {("file", ""): LocalStore()}
 
     def of(self, uri: str) -> Store:

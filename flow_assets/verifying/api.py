@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import pandera.pyspark as pa
 
-from flow_assets.execution import Execution, Inputs
+from flow_assets.building.runtime import Runtime
 from flow_assets.kinds import open_project
 from flow_assets.spark import sql
 from flow_assets.spark.session import start_spark
-from flow_assets.state import state_folder
 from flow_assets.storage.stores import Stores
 from flow_assets.verifying.schema import relation_schema
 from loader.catalog import MAIN_JOB
@@ -32,7 +31,7 @@ def pandera_schema(
     defaults = {k: v for k, v in job.defaults().items() if k not in loaded.overrides.environment} if job else {}
 
     def spark() -> sql.SparkSession:
-        return sql.SparkSession.getActiveSession() or start_spark(loaded.name, loaded.config, state_folder(loaded))
+        return sql.SparkSession.getActiveSession() or start_spark(loaded)
 
-    with Execution(loaded, Inputs(Stores(loaded)), spark) as execution:
+    with Runtime(loaded, Stores(loaded), spark).execution() as execution:
         return relation_schema(loaded.scope(job, defaults).entity("relation", relation), execution)

@@ -124,7 +124,7 @@ def _build(shop, store, environment, connect_url, stop, options, pipe):
     def spark():
         if connect_url:
             return SparkSession.builder.remote(f"{connect_url}/;session_id={_SESSION}").getOrCreate()
-        return start_spark("kills", shop.config, shop.folder / ".flow-assets")
+        return start_spark(shop.load())
 
     os.environ.clear()
     os.environ.update(environment)

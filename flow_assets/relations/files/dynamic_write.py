@@ -70,9 +70,7 @@ class ManyFolders(FileDestination):
 
     def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
         for_folder = manifest.model_copy(update={"build": None, "batches": []})
-        planned = [
-            self.plan(part.folders[0].uri.removeprefix(part.root + "/"), part.files, for_folder) for part in staged
-        ]
+        planned = [self.plan(self.folder_of(part), part.files, for_folder) for part in staged]
         files = {f"{p.change.folder}/{name}": size for p in planned for name, size in p.change.manifest.files.items()}
         if self._replaces_all:
             planned += self._removals({item.change.folder for item in planned}, for_folder)
@@ -80,6 +78,10 @@ class ManyFolders(FileDestination):
         batches = manifest.following(earlier.batches if earlier else []).batches
         record = manifest.model_copy(update={"files": files, "batches": batches})
         attempt.publish(planned, self.held_lock, {self._record_name: record})
+
+    def folder_of(self, part: Part) -> str:
+        """Where a staged partition goes, from the location."""
+        return part.folders[0].uri.removeprefix(part.root + "/")
 
     def _removals(self, written: set[str], manifest: Manifest) -> list[Planned]:
         """Every folder with data that the new rows do not fill, whatever layout it came from."""

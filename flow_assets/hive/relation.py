@@ -1,0 +1,157 @@
+"""What the relations share that are read through Spark's catalog."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from flow_assets.building.fingerprint import digest
+from flow_assets.errors import MissingInput
+from flow_assets.execution import Execution, Inputs
+from flow_assets.hive.catalog import NoHive, catalog_of
+from flow_assets.hive.table_files import TableFiles
+from flow_assets.hive.tables import TableName, literal
+from flow_assets.hive.views import through_views
+from flow_assets.relations.base import Relation, Snapshot
+from flow_assets.spark import sql
+from flow_assets.spark.types import column, spark_type
+from flow_assets.storage.stores import SCHEMES, Stores
+from flow_assets.tables.resources import partition_resources
+from loader.entities import Selection
+from loader.partition_names import partition_text
+from loader.resources import Resource
+from loader.sql import Sql, quote
+
+
+@dataclass(frozen=True)
+class HiveSnapshot(Snapshot):
+    selection: Selection = field(default_factory=dict)
+
+
+class CatalogRelation(Relation):
+    needs_hive: ClassVar[bool] = True
+    is_containable: ClassVar[bool] = False
+
+    def technologies(self) -> set[str]:
+        return {"hive"}
+
+    def source_sql(self) -> str:
+        """What follows FROM."""
+        raise NotImplementedError
+
+    def tables_read(self) -> list[TableName]:
+        raise NotImplementedError
+
+    def condition(self, selection: Selection) -> str | None:
+        return " AND ".join(self._is_among(name, values) for name, values in selection.items()) or None
+
+    def _is_among(self, name: str, values: Sequence[object]) -> str:
+        key = next(key for key in self.partition_keys() if key.name == name)
+        texts, value = [partition_text(value) for value in values], quote(name)
+        spelled = [literal(text) if key.type.is_text else f"CAST({literal(text)} AS {key.type})" for text in texts]
+        if key.type.is_text and any(re.search(r"""['"\\]""", text) for text in texts):
+            # Spark would hand these to the metastore in a syntax that has no escapes.
+            value, spelled = f"hex({value})", [f"hex({text})" for text in spelled]
+        among = f"{value} IN ({', '.join(spelled)})" if spelled else "false"
+        # Hive keeps the empty text as NULL.
+        return f"({among} OR {quote(name)} IS NULL)" if "" in texts else among
+
+    def rows(self, selection: Selection, execution: Execution) -> sql.DataFrame:
+        for name in self.tables_read():
+            if execution.spark.catalog.tableExists(name.sql):
+                execution.spark.catalog.refreshTable(name.sql)
+        frame = execution.spark.sql(f"SELECT * FROM {self.source_sql()}")
+        return frame.where(condition) if (condition := self.condition(selection)) else frame
+
+    def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
+        assert isinstance(snapshot, HiveSnapshot)
+        frame = self.rows(snapshot.selection, execution)
+        # Some of Hive's formats keep names only in lower case.
+        declared = {c.name.lower(): c.name for c in self.with_partitions(self.declared_columns() or [])}
+        names = [declared.get(name.lower(), name) for name in frame.columns]
+        return self.as_input(frame if names == frame.columns else frame.toDF(*names), execution)
+
+    def as_verified(self, frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
+        """With the declared spelling of names, and the declared types of the partition columns."""
+        names = {c.name.lower(): c.name for c in self.with_partitions(self.data_columns(execution) or [])}
+        types = {key.name.lower(): spark_type(key.type) for key in self.partition_keys()}
+        values = ((n, column(n).cast(types[n.lower()]) if n.lower() in types else column(n)) for n in frame.columns)
+        return frame.select(*(value.alias(names.get(name.lower(), name)) for name, value in values))
+
+    def snapshot(self, selection: Selection, stores: Stores) -> HiveSnapshot:
+        seen = [self.contents(name, {}, stores) for name in self.tables_read()]
+        return combined(seen, selection)
+
+    def contents(self, name: TableName, selection: Selection, stores: Stores) -> Snapshot:
+        """A table's definition and files; for a view, those of its tables."""
+        if (live := catalog_of(stores).table(name)) is None:
+            raise MissingInput(
+                f"there is no table or view {name}", hint="Check the name, or build the target that writes it."
+            )
+        own = Snapshot({f"the definition of {name}": digest(live.facts)})
+        if live.view_text:
+            query = Sql(live.view_text, self.origin)
+            database = live.facts.get("view_catalog_and_namespace", "").rpartition(".")[2]
+            inner = (self.contents_if_table(each, stores) for each in tables_in(query, database))
+            return Snapshot(None) if query.reads_clock else combined([own, *inner], {})
+        if live.why_not_plain_files or not (live.location.startswith("/") or live.location.split(":")[0] in SCHEMES):
+            return Snapshot(None)
+        table = TableFiles(self, live, stores)
+        is_one = len(selection) == len(table.keys) > 0 and all(len(values) == 1 for values in selection.values())
+        if is_one and not table.registered(selection):
+            raise MissingInput(
+                f"there is no partition {self.resources(selection)[0]}",
+                hint="Check the values, or build the target that writes it.",
+            )
+        files = table.files(selection)
+        versions = {f"{name}/{f.uri.removeprefix(live.location + '/')}": f"{f.size}/{f.version}" for f in files}
+        return combined([own, Snapshot(versions, max((file.modified for file in files), default=0.0))], {})
+
+    def contents_if_table(self, name: TableName, stores: Stores) -> Snapshot:
+        """A name in SQL may be something else, such as a path."""
+        return self.contents(name, {}, stores) if catalog_of(stores).table(name) else Snapshot(None)
+
+    def own_resources(self, name: TableName, selection: Selection) -> list[Resource]:
+        return partition_resources(name.resource, self.partition_keys(), selection)
+
+    def execution(self, stores: Stores) -> Execution:
+        return Execution(stores.project, Inputs(stores), catalog_of(stores).start)
+
+
+class NamedTable(CatalogRelation):
+    """No kind: whatever Spark's catalog has under a name, with Hive or without."""
+
+    table: str
+    database: str | None = None
+
+    @property
+    def table_name(self) -> TableName:
+        return TableName.parse(self.table, self.database)
+
+    def source_sql(self) -> str:
+        return self.table_name.sql
+
+    def tables_read(self) -> list[TableName]:
+        return [self.table_name]
+
+    def resources(self, selection: Selection) -> list[Resource]:
+        return through_views([self.table_name.resource], self.scope)
+
+    def snapshot(self, selection: Selection, stores: Stores) -> HiveSnapshot:
+        try:
+            return super().snapshot(selection, stores)
+        except NoHive:
+            return HiveSnapshot(None)
+
+
+def tables_in(query: Sql, database: str | None = None) -> list[TableName]:
+    return list(dict.fromkeys(TableName.parse(name, database) for name in query.tables))
+
+
+def combined(parts: Sequence[Snapshot], selection: Selection) -> HiveSnapshot:
+    if any(part.versions is None for part in parts):
+        return HiveSnapshot(None, selection=selection)
+    versions = {name: version for part in parts for name, version in (part.versions or {}).items()}
+    return HiveSnapshot(versions, max((part.newest for part in parts), default=0.0), selection)

@@ -1,0 +1,46 @@
+"""Finds the tables behind the project's views, so that a view's readers wait for their writers."""
+
+from contextlib import suppress
+from contextvars import ContextVar
+from weakref import WeakKeyDictionary
+
+from loader.entities import Relation
+from loader.errors import FlowAssetsError
+from loader.models import walk
+from loader.resources import Resource
+from loader.scope import Scope
+
+_underway: ContextVar[frozenset[int]] = ContextVar("views", default=frozenset())
+
+
+class View(Relation):
+    def direct_sources(self) -> list[Resource]:
+        raise NotImplementedError
+
+
+_views: WeakKeyDictionary[Scope, list[View]] = WeakKeyDictionary()
+
+
+def through_views(places: list[Resource], scope: Scope, given: View | None = None) -> list[Resource]:
+    """The places, then what those of them read that are views. A view's mapping may lead back to it."""
+    found = list(places)
+    for view in [given] if given else _views_in(scope):
+        if id(view) not in _underway.get() and view.structure()[0] in places:
+            token = _underway.set(_underway.get() | {id(view)})
+            try:
+                found += through_views(view.direct_sources(), view.scope)
+            finally:
+                _underway.reset(token)
+    return list(dict.fromkeys(found))
+
+
+def _views_in(scope: Scope) -> list[View]:
+    if scope not in _views:
+        found: list[object] = []
+        for category in ("relation", "target"):
+            for name in scope.project.definitions[category]:
+                # One that these variables do not render is another job's.
+                with suppress(FlowAssetsError):
+                    found += walk(scope.entity(category, name))
+        _views[scope] = [part for part in found if isinstance(part, View)]
+    return _views[scope]

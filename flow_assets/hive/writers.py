@@ -1,0 +1,166 @@
+"""The two ways of writing files, as a Hive table needs them: in its format, and with its partitions registered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from flow_assets.errors import BuildError
+from flow_assets.execution import Execution
+from flow_assets.hive.staging import StagingTables, changed_by_format, checksums, spark_format
+from flow_assets.hive.table_files import TableFiles
+from flow_assets.hive.tables import Partition
+from flow_assets.relations.destination import Mode, Staged
+from flow_assets.relations.file import FileRelation
+from flow_assets.relations.files.destination import FileDestination
+from flow_assets.relations.files.dynamic_write import ManyFolders
+from flow_assets.relations.files.layout import Part
+from flow_assets.relations.files.static_write import OneFolder
+from flow_assets.relations.implied import implied_by
+from flow_assets.spark import F, sql
+from flow_assets.spark.files import spark_path
+from flow_assets.spark.types import column, empty_frame, spark_type
+from flow_assets.storage.attempt import Attempt, Planned
+from flow_assets.storage.folders import open_folder
+from flow_assets.storage.locking import slot_of
+from flow_assets.storage.manifest import Manifest
+from flow_assets.storage.protocols import Change
+from flow_assets.storage.store import join
+from loader.entities import Selection
+from loader.field_types import Column
+from loader.partition_names import escape_path_name, partition_text
+from loader.scalars import Key
+
+
+class TableWriter(FileDestination):
+    table: TableFiles
+    selection: Selection
+
+    def _attach(self, table: TableFiles, selection: Selection) -> None:
+        self.table, self.selection = table, selection
+        self.staging_tables = StagingTables(table.live, table.catalog)
+        self._format = spark_format(table.live)
+
+    @contextmanager
+    def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
+        with super().stage(frame, execution) as staged:
+            try:
+                yield staged
+            finally:
+                # What a dying Spark cannot drop, the next writer does.
+                with suppress(Exception):
+                    self.staging_tables.drop()
+
+    def write(self, frame: sql.DataFrame, scratch: str, execution: Execution) -> list[Part]:
+        live, store = self.table.live, self.stores.of(scratch)
+        keys = [] if self.selection else live.key_columns
+        frame = self._in_live_order(frame, [*live.columns, *keys])
+        observation = None if self._format and self._format.holds_types else sql.Observation()
+        frame = frame.observe(observation, *checksums(live)) if observation else frame
+        if self._format:
+            self._format.write(frame, execution.files.path(scratch), [key.name for key in keys])
+        else:
+            self.staging_tables.write(frame, scratch, slot_of(self.folder), keys, execution)
+        if keys:
+            parts = replace(self.layout, location=scratch).find(store, {}) or []
+        else:
+            parts = [Part(scratch, {}, [open_folder(store, scratch)])]
+        if observation and any(file.size for part in parts for file in part.files):
+            loss = changed_by_format(observation.get, self.read_as_stored(parts, None, execution), live)
+            execution.parse_losses += [loss] if loss else []
+        return parts
+
+    def _in_live_order(self, frame: sql.DataFrame, columns: Sequence[Column]) -> sql.DataFrame:
+        """Files go by position, whatever the policies have left of the columns."""
+        given = {name.lower(): column(name) for name in frame.columns}
+        values = (given.get(c.name.lower(), F.lit(None)).cast(spark_type(c.type)).alias(c.name) for c in columns)
+        return frame.select(*values)
+
+    def read_as_stored(
+        self, parts: Sequence[Part], columns: list[Column] | None, execution: Execution
+    ) -> sql.DataFrame:
+        live = self.table.live
+        if not any(part.files for part in parts):
+            frame = empty_frame(execution.spark, [*live.columns, *live.key_columns])
+        elif self._format:
+            layout = replace(self.layout, keys=[]) if self.selection else self.layout
+            frame = self._format.read(parts, layout, live.columns, execution)
+        else:
+            frame = self.staging_tables.read(parts[0].root, execution)
+        for name, (value,) in self.selection.items():
+            frame = frame.withColumn(name, F.lit(partition_text(value) or None))
+        return self.table.relation.as_verified(frame, execution)
+
+    def registered(self) -> None:
+        self.table.settle(self.selection)
+        self.table.catalog.refresh(self.table.live.name)
+
+
+def _folders(table: TableFiles, location: str, keys: Sequence[Key]) -> FileRelation:
+    files = FileRelation(kind="file", location=spark_path(location), partitions=list(keys))
+    return implied_by(table.relation, files)
+
+
+class OnePartition(TableWriter, OneFolder):
+    """A given partition, wherever the metastore has it, or all of a table that has none."""
+
+    def __init__(self, table: TableFiles, selection: Selection, mode: Mode) -> None:
+        given = {name.lower(): values[0] for name, values in selection.items()}
+        values = {key.name: given[key.name.lower()] for key in table.keys}
+        known = table.registered(selection)
+        place = table.catalog.place_of(table.live.name, known[0]) if known else None
+        if place and table.relative(place) is None:
+            super().__init__(_folders(table, place, []), {}, mode, table.stores)
+        else:
+            super().__init__(_folders(table, table.location, table.keys), values, mode, table.stores)
+            self.uri, self.folder = place or self.uri, table.relative(place or self.uri) or ""
+        self._attach(table, selection)
+
+    def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
+        super().commit(attempt, staged, manifest)
+        self.registered()
+
+
+class ManyPartitions(TableWriter, ManyFolders):
+    """The partitions that the rows name."""
+
+    def __init__(self, table: TableFiles, writer: str, mode: Mode) -> None:
+        super().__init__(_folders(table, table.location, table.keys), writer, mode, table.stores)
+        self._attach(table, {})
+        self._places: dict[Partition, str] = {}
+
+    def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
+        self._places, keys = self.table.places({}, lambda _: True), self.table.keys
+        written = {_partition_of(part).values(keys) for part in staged}
+        others = [p for p in self._places if self._replaces_all and p.values(keys) not in written]
+        for partition, place in self._places.items():
+            if (partition in others or partition.values(keys) in written) and self.table.relative(place) is None:
+                raise BuildError(
+                    f"the partition {partition.path} of {self.table.live.name} lies outside its location, at {place}",
+                    hint="Give the target a 'partition', or drop that one.",
+                )
+        self._folders = {p.values(keys): self.table.relative(place) for p, place in self._places.items()}
+        super().commit(attempt, staged, manifest)
+        self.table.drop(others)
+        self.registered()
+
+    def folder_of(self, part: Part) -> str:
+        staged, keys = _partition_of(part), self.table.keys
+        texts = (segment.partition("=")[2] for segment in staged.path.split("/"))
+        usual = "/".join(f"{escape_path_name(key.name)}={text}" for key, text in zip(keys, texts, strict=True))
+        return self._folders.get(staged.values(keys)) or usual
+
+    def _removals(self, written: set[str], manifest: Manifest) -> list[Planned]:
+        """A registered partition is only emptied, since a reader would miss its folder. It goes once it is dropped."""
+        registered = set(self._places.values())
+        return [
+            Planned(Change(folder=item.change.folder, manifest=manifest), item.old)
+            if join(self.uri, item.change.folder) in registered
+            else item
+            for item in super()._removals(written, manifest)
+        ]
+
+
+def _partition_of(staged: Part) -> Partition:
+    return Partition(staged.folders[0].uri.removeprefix(staged.root + "/"))

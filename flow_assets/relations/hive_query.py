@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+from typing import Literal
+
+from flow_assets.hive.query import QueryRelation
+from flow_assets.hive.relation import HiveSnapshot, combined
+from flow_assets.hive.tables import TableName
+from flow_assets.hive.views import through_views
+from flow_assets.relations.base import PartitionedRelation
+from flow_assets.storage.stores import Stores
+from loader.entities import Selection
+from loader.resources import Resource
+
+
+class HiveQueryRelation(QueryRelation, PartitionedRelation):
+    """The rows of a query over Hive tables and views. It is only read, after the targets that write those.
+
+    ```yaml
+    kind: hiveQuery
+    sql: SELECT id, upper(city) AS city FROM VALUES (1, 'Oslo') AS people(id, city)
+    ```
+    """
+
+    kind: Literal["hiveQuery"]
+
+    def validate_definition(self) -> None:
+        super().validate_definition()
+        if self.query is None:
+            raise self.error("the relation needs 'sql' or 'file'")
+
+    def source_sql(self) -> str:
+        assert self.query is not None
+        return f"({self.query.text})"
+
+    def tables_read(self) -> list[TableName]:
+        return self.queried_tables
+
+    def resources(self, selection: Selection) -> list[Resource]:
+        return through_views([name.resource for name in self.queried_tables], self.scope)
+
+    def emptied_by(self, selection: Selection) -> list[Resource]:
+        return []
+
+    def snapshot(self, selection: Selection, stores: Stores) -> HiveSnapshot:
+        if self.query and self.query.reads_clock:
+            return HiveSnapshot(None, selection=selection)
+        return combined([self.contents_if_table(name, stores) for name in self.queried_tables], selection)
+
+    def is_empty(self, selection: Selection, stores: Stores) -> bool:
+        return True
+
+    def has_remains(self, stores: Stores) -> bool:
+        return False

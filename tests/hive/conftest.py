@@ -1,0 +1,1 @@
+from tests.hive.rig import hive  # noqa: F401
