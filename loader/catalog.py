@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from loader.entities import Read, Relation, Selection, Target
-from loader.errors import FlowAssetsError, ProjectError, suggest
+from loader.errors import FlowAssetsError, ProjectError, Unconfigured, distinct, suggest
 from loader.graph import Edge, Edges, TargetGraph, Writers, add_edge, break_cycles
 from loader.jobs import Arguments, Job
 from loader.partitioning import Partitioning
@@ -148,7 +148,8 @@ class Catalog:
             except FlowAssetsError as error:
                 if name == vital:
                     raise
-                log.log(logging.DEBUG if self._wanted else logging.WARNING, "job '%s' is left out: %s", name, error)
+                is_expected = self._wanted or all(isinstance(each, Unconfigured) for each in distinct([error]))
+                log.log(logging.DEBUG if is_expected else logging.WARNING, "job '%s' is left out: %s", name, error)
 
     def _add_targets_without_job(self) -> None:
         listed = {name for targets in self._in_job.values() for name in targets}

@@ -56,6 +56,10 @@ class Missing(ProjectError):
     """A name that nothing defines."""
 
 
+class Unconfigured(ProjectError):
+    """A definition waits for a value that only some users give. What needs it is left out until it is asked for."""
+
+
 class Undecided(ProjectError):
     """A name that hangs on a job parameter, which has no value yet."""
 

@@ -7,7 +7,17 @@ from functools import partial
 from loader.automation import automation_mistakes
 from loader.catalog import MAIN_JOB
 from loader.entities import Mapping, Target, upstream_mappings
-from loader.errors import FlowAssetsError, Missing, ProjectError, Undecided, collected, distinct, located, suggest
+from loader.errors import (
+    FlowAssetsError,
+    Missing,
+    ProjectError,
+    Unconfigured,
+    Undecided,
+    collected,
+    distinct,
+    located,
+    suggest,
+)
 from loader.graph import TargetGraph
 from loader.jobs import Job
 from loader.models import Mark, Model, walk
@@ -58,8 +68,8 @@ def find_mistakes(
             if node is not project.namespace.connections.get(name):
                 found = _under_any(scopes, partial(_inspect_entity, category, name, inspect_target))
                 errors += [e for e in found if not (isinstance(e, Undefined) and (category, name) in models)]
-    # A run can still decide the one, and an unreadable module may define the other.
-    excused = (Undecided,) if project.is_complete else (Undecided, Missing)
+    # A run can still decide or configure, and an unreadable module may define what is missing.
+    excused = (Undecided, Unconfigured) if project.is_complete else (Undecided, Unconfigured, Missing)
     pending = _names_in_broken_jobs(project, jobs)
     return [
         error

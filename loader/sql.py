@@ -67,11 +67,7 @@ class Sql(Value):
 
     @property
     def reads_clock(self) -> bool:
-        words = [word.lower() for word in self.words]
-        return any(
-            word in _CLOCK_WORDS or (word in _CLOCK_CALLS and words[i + 1 : i + 3] == ["(", ")"])
-            for i, word in enumerate(words)
-        )
+        return reads_clock(self.text)
 
     @property
     def syntax_doubt(self) -> str | None:
@@ -111,6 +107,14 @@ class Expression(Sql):
             for before, word, after in zip(words, words[1:], words[2:], strict=False)
             if before != "." and after != "(" and word[0] not in "'\""
         }
+
+
+def reads_clock(text: str) -> bool:
+    words = [text[token.start : token.end + 1].lower() for token in tokenize(text)]
+    return any(
+        word in _CLOCK_WORDS or (word in _CLOCK_CALLS and words[i + 1 : i + 3] == ["(", ")"])
+        for i, word in enumerate(words)
+    )
 
 
 def quote(name: str) -> str:

@@ -1,7 +1,10 @@
 import os
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
+from tests.databases.servers import DRIVER_JARS, VENDORS, Database, running
 from tests.minio import Bucket, running_minio
 from tests.support import Workshop, free_port, shared_data
 
@@ -53,6 +56,7 @@ def spark(tmp_path_factory, connect_port):
         yield session
         session.stop()
         return
+    hive = tmp_path_factory.mktemp("hive")
     settings = {
         "spark.master": "local[2]",
         "spark.driver.memory": "3g",
@@ -61,7 +65,11 @@ def spark(tmp_path_factory, connect_port):
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "OFF",
         "spark.sql.shuffle.partitions": "2",
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+        "spark.sql.warehouse.dir": str(hive / "warehouse"),
+        "spark.sql.catalogImplementation": "hive",
+        "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={hive / 'metastore'};create=true",
+        "spark.driver.extraJavaOptions": f"-Dderby.stream.error.file={hive / 'derby.log'}",
+        "spark.jars": ",".join(str(jar.resolve()) for jar in DRIVER_JARS if jar.exists()),
         "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": str(connect_port),
@@ -99,3 +107,17 @@ def bucket(minio, monkeypatch):
     for name, value in minio.environment.items():
         monkeypatch.setenv(name, value)
     return Bucket.create(minio)
+
+
+@pytest.fixture(scope="session")
+def new_database():
+    """Makes an empty database of a vendor, whose server starts at first need."""
+    with ExitStack() as servers:
+        server_of = cache(lambda vendor: servers.enter_context(running(vendor)))
+        yield lambda vendor: Database.create(server_of(vendor))
+
+
+@pytest.fixture(params=VENDORS)
+def database(request, new_database, shop):
+    """An empty database, which the project knows as the connection `db`."""
+    return new_database(request.param).connect(shop)

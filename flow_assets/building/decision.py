@@ -43,6 +43,8 @@ class Decision:
     needs_sweep: bool = False
     is_final: bool = False
     """Whether it holds whatever other targets do first."""
+    is_tentative: bool = False
+    """Whether any earlier target may overturn it, so that it has to be made again in its turn."""
 
 
 def decide(target: WritingTarget, destination: Destination, runtime: Runtime, inputs: Inputs | None = None) -> Decision:
@@ -64,7 +66,7 @@ def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inp
     if target.policy is BuildPolicy.ALWAYS:
         return Action.BUILD, "the build policy is always"
     if target.output_mode is Mode.APPEND and target.policy in (None, BuildPolicy.COMPAT, BuildPolicy.SMART):
-        return Action.BUILD, "the mode is append"
+        return Action.BUILD, target.why_always
     if target.policy is None and published.loaded and (reason := why_unknowable(target, inputs)):
         return Action.BUILD, reason
     return None

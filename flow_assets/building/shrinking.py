@@ -22,7 +22,7 @@ def refuse_to_shrink(
     target: WritingTarget, destination: Destination, rows: StagedRows, execution: Execution, share: float
 ) -> None:
     """Raises if publishing `rows` would leave a partition with less than `share` of the rows that it has."""
-    if not share or target.output_mode is Mode.APPEND:
+    if not share or target.output_mode in (Mode.APPEND, Mode.UPDATE):
         return
     for place, before, after in _counts(target, destination, rows, execution):
         if after < before * share:

@@ -13,9 +13,10 @@ from flow_assets.execution import Execution
 from flow_assets.records import Finding, Severity
 from flow_assets.relations.base import Relation
 from flow_assets.relations.destination import Destination, Staged
+from flow_assets.relations.merging import is_merge_column
 from flow_assets.spark import F, sql
 from flow_assets.spark.conform import Conformer, Loss, Policies
-from flow_assets.spark.types import columns_of
+from flow_assets.spark.types import column, columns_of
 from flow_assets.verifying.rules import LOSSLESS
 from loader.entities import Read
 from loader.errors import counted, some
@@ -32,6 +33,7 @@ class StagedRows:
 @contextmanager
 def stage(frame: sql.DataFrame, output: Read, destination: Destination, execution: Execution) -> Iterator[StagedRows]:
     columns, losses = _conformed(frame, output, execution)
+    columns += [column(name) for name in frame.columns if destination.takes_merge_columns and is_merge_column(name)]
     observation = sql.Observation()
     with destination.stage(frame.observe(observation, *_measures(losses)).select(*columns), execution) as staged:
         # With no row, Spark may have dropped the observation with the rest of the plan.
@@ -57,7 +59,7 @@ def _measures(losses: Sequence[Loss]) -> list[sql.Column]:
 
 def _conformed(frame: sql.DataFrame, output: Read, execution: Execution) -> tuple[list[Any], Sequence[Loss]]:
     conformer = Conformer(Policies.for_output(execution.project.config), enters_arrays=True)
-    relation = cast(Relation, output.relation)
+    relation, frame = cast(Relation, output.relation), frame.drop(*filter(is_merge_column, frame.columns))
     wanted = relation.written_columns(columns_of(frame.schema), execution)
     if relation.partition_keys() and not output.selection:
         present = {name.lower() for name in frame.columns}

@@ -203,8 +203,9 @@ class _Build:
             with self.runtime.phase(report, "stage"):
                 rows = self._stage(target.sized(target.rows(execution)), staging)
             with self.runtime.phase(report, "verify"):
-                existing = self.destination.read(execution) if batch and self._has_keys() else None
-                whole = not (batch or target.output().selection or target.output_mode is Mode.OVERWRITE_DYNAMIC)
+                adds = batch is not None or target.output_mode is Mode.UPDATE
+                existing = self.destination.staying(rows.staged, execution) if adds and self._has_keys() else None
+                whole = not (adds or target.output().selection or target.output_mode is Mode.OVERWRITE_DYNAMIC)
                 subject = Subject(rows.staged.read(), execution, target.sink, existing, replaces_all=whole)
                 lossless, columns = rows.lossless, columns_of(subject.frame.schema)
 

@@ -43,7 +43,11 @@ class Builder:
             upstream = [by_name[name] for name in step.upstream if name in by_name]
             if self._conductor.is_stopped or step.target.name in uncreated or self.is_held_up(step, upstream):
                 self._did_not_run(step)
-            elif self._needs_run(step, decision) or not group.keys().isdisjoint(step.upstream):
+            elif (
+                self._needs_run(step, decision)
+                or (group and decision.is_tentative)
+                or not group.keys().isdisjoint(step.upstream)
+            ):
                 group[step.target.name] = step
             else:
                 self._skip(step, decision, announcer)

@@ -18,6 +18,7 @@ from flow_assets.lifecycle.job_run import JobRun, RunOptions, Step
 from flow_assets.lifecycle.phases import LEFT_TO_BUILD, run_steps, why_skipped
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.state import state_folder
+from flow_assets.tables.migration import Ddl
 from loader.catalog import Asset, Catalog, JobRuns
 from loader.jobs import turns_of
 from loader.phases import Phase
@@ -47,9 +48,31 @@ class Conductor:
             step.target.validate_use(self.runtime.stores)
         return steps
 
-    def plan(self) -> Iterator[tuple[Step, Decision]]:
-        for index in range(len(self.wanted.runs)):
-            yield from self._builder.decided(self.steps(self.job_run(index), Phase.BUILD))
+    def plan(self) -> Iterator[tuple[Step, Decision, list[Ddl]]]:
+        """Each build, and each target that only runs DDL. A range shows a table's DDL once."""
+        asked: set[object] = set()
+        for run in map(self.job_run, range(len(self.wanted.runs))):
+            builds, ddl = self.steps(run, Phase.BUILD), {}
+            for step in run.steps(Phase.CREATE):
+                if (made := tuple(step.target.creates()) or step.target.name) not in asked:
+                    asked.add(made)
+                    ddl[step.target.name] = statements = self._pending_ddl(step)
+                    if statements and all(build.target.name != step.target.name for build in builds):
+                        yield step, Decision(Action.BUILD, "the create phase has DDL to run"), statements
+            for step, decision in self._builder.decided(builds):
+                statements = ddl.get(step.target.name, [])
+                if decision.action is not Action.BUILD and any(each.loses_data for each in statements):
+                    decision = Decision(Action.BUILD, "its table loses data in the create phase")
+                yield step, decision, statements
+
+    def _pending_ddl(self, step: Step) -> list[Ddl]:
+        target = step.target
+        try:
+            is_needless = why_skipped(target, Phase.CREATE, self.runtime, builds_next=True)
+            return [] if is_needless else target.pending_ddl(self.runtime)
+        except BuildError as error:
+            self.app.terminal.warn(f"{target.label} would fail in the create phase: {error}")
+            return []
 
     def rehearse(self, phases: Sequence[Phase]) -> Iterator[tuple[Step, bool, str]]:
         """Each step, whether it would run, and why. Changes nothing."""

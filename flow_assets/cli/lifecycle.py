@@ -1,8 +1,7 @@
-"""The commands that run phases: those of `job`, `project`, `target` and `relation`, and `plan`."""
+"""The commands that run phases: those of `job`, `project`, `target` and `relation`."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +55,7 @@ _ARGUMENTS = "A parameter takes a value (year=2014) or a range without its end (
 def _conduct(app: App, wanted: JobRuns, name: str, no_lifecycle: bool, workers: int = 1, **options: Any) -> Exit:
     from flow_assets.cli.conductor import Conductor
     from flow_assets.cli.parallel import conduct_in_parallel, reads_other_runs
+    from flow_assets.hive.catalog import embedded_metastore
     from flow_assets.lifecycle.job_run import RunOptions
     from loader.phases import Phase
 
@@ -64,9 +64,12 @@ def _conduct(app: App, wanted: JobRuns, name: str, no_lifecycle: bool, workers: 
     if conductor.options.dry_run:
         return _show_rehearsal(app, conductor.rehearse(phases))
     if min(workers, len(wanted.runs)) > 1:
-        if not (target := reads_other_runs(conductor)):
+        if target := reads_other_runs(conductor):
+            app.terminal.warn(f"target '{target}' reads the partitions of other runs, so they go one at a time")
+        elif embedded_metastore(app.project):
+            app.terminal.warn("the embedded Hive metastore admits one process, so the runs go one at a time")
+        else:
             return conduct_in_parallel(conductor, phases, workers)
-        app.terminal.warn(f"target '{target}' reads the partitions of other runs, so they go one at a time")
     return conductor.conduct(phases)
 
 
@@ -147,34 +150,3 @@ for _name in _PHASES:
 _add_phase("migrate", "create")
 for _name in _RELATION_PHASES:
     _add_relation_phase(_name)
-
-
-@click.command()
-@job_words
-@force
-@only
-@dirty
-@lenient
-@click.option("--json", "as_json", is_flag=True, help="A list of {target, partition, action, reason}.")
-@pass_app
-def plan(app: App, /, words: Sequence[str], as_json: bool, **options: Any) -> None:
-    """Say what a build would do, and why."""
-    from flow_assets.building.decision import Action
-    from flow_assets.cli.conductor import Conductor
-    from flow_assets.cli.wanted import job_runs
-    from flow_assets.lifecycle.job_run import RunOptions
-
-    entries = [
-        {
-            "target": step.target.name,
-            "partition": step.partition,
-            "action": "build" if decision.action is Action.BUILD else "skip",
-            "reason": decision.reason,
-        }
-        for step, decision in Conductor(app, job_runs(app, words), RunOptions(**options)).plan()
-    ]
-    if as_json:
-        app.terminal.print(json.dumps(entries, indent=2))
-    else:
-        rows = [[value or "-" for value in entry.values()] for entry in entries]
-        app.terminal.table(["target", "partition", "action", "reason"], rows)

@@ -7,12 +7,13 @@ from typing import Any, NoReturn
 
 import click
 
-from flow_assets.cli import completion, demo, groups, init, inspection, lifecycle, project, reference, shell
+from flow_assets.cli import completion, demo, groups, init, inspection, project, reference, shell
 from flow_assets.cli import documentation as _documentation  # noqa: F401
 from flow_assets.cli import rows as _rows  # noqa: F401
 from flow_assets.cli import tests as _tests  # noqa: F401
 from flow_assets.cli.app import App, key_values, pass_app
 from flow_assets.cli.failures import exit_code_of
+from flow_assets.cli.plan import plan
 
 _ASSIGNMENTS: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE", "callback": key_values}
 
@@ -57,7 +58,7 @@ def cli(app: App, /, **options: Any) -> None:
 
 for _command in (
     *groups.ALL,
-    lifecycle.plan,
+    plan,
     project.check,
     project.ui,
     demo.demo,
@@ -69,7 +70,7 @@ for _command in (inspection.info, inspection.version, init.init, shell.shell, co
     cli.add_command(_command)
 cli.add_command(groups.relation, "model")
 completion.complete_names_in_groups()
-completion.complete_names(lifecycle.plan, "job")
+completion.complete_names(plan, "job")
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

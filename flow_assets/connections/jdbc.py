@@ -1,6 +1,9 @@
+from collections.abc import Mapping
 from typing import Literal
 
+from flow_assets.databases.database import Database
 from loader.entities import Connection
+from loader.references import Ref
 
 
 class JdbcConnection(Connection):
@@ -15,9 +18,18 @@ class JdbcConnection(Connection):
 
     kind: Literal["jdbc"]
     url: str | None = None
+    """While it is blank, the jobs that use the connection are left out of Dagster."""
     driver: str | None = None
-    """The class of the JDBC driver."""
+    """The class of the JDBC driver. By default, the usual one for the URL."""
     username: str | None = None
     password: str | None = None
     properties: dict[str, str] = {}
-    """For the driver."""
+    """For the driver, as in the URL."""
+
+
+def database_of(connection: Ref[Connection], properties: Mapping[str, str]) -> Database:
+    if not isinstance(found := connection.get(), JdbcConnection):
+        raise connection.origin.error(
+            f"the connection is of kind '{found.kind}'", "A database needs one of kind 'jdbc'."
+        )
+    return Database(found, properties)

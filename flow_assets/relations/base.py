@@ -9,6 +9,7 @@ from flow_assets.checks.base import SchemaCheck
 from flow_assets.execution import Execution
 from flow_assets.records import Severity
 from flow_assets.relations.destination import Destination, Mode
+from flow_assets.relations.merging import Merge
 from flow_assets.schemas.base import Schema
 from flow_assets.spark import sql
 from flow_assets.spark.conform import AS_THEY_ARE, Conformer, Policies
@@ -74,6 +75,20 @@ class Relation(entities.Relation):
     def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
         """Where the target named `writer` puts its rows. Touches no storage."""
         raise self.error(f"a relation of kind '{self.kind}' cannot be written")
+
+    def merge_destination(self, merge: Merge, writer: str, stores: Stores) -> Destination:
+        raise self.error(
+            f"rows cannot be merged into a relation of kind '{self.kind}'", "An 'upsert' mapping merges rows by key."
+        )
+
+    def upsert_key(self) -> list[str]:
+        """The columns that rows are matched by."""
+        if not (key := self.key_columns()):
+            raise self.error("rows cannot be matched without a key", "Give the relation a 'mergeKey' or 'primaryKey'.")
+        return self.keyed_by(key)
+
+    def keyed_by(self, key: list[str]) -> list[str]:
+        return list({name.lower(): name for name in [*(each.name for each in self.partition_keys()), *key]}.values())
 
     def exists(self, stores: Stores) -> bool:
         """Whether it has been created. A kind that stores nothing always has."""

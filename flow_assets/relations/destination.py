@@ -48,20 +48,21 @@ class Published:
     adoptable_since: float | None = None
     """When another tool wrote it, if it is complete and can be given a manifest."""
     batches: Sequence[str] = ()
-    files: int = 0
-    bytes: int = 0
+    files: int | None = 0
+    bytes: int | None = 0
+    """None for a table, which has no files."""
 
 
 class Staged(ABC):
     """Rows that are written, and that no reader can see yet."""
 
-    files: int
-    bytes: int
+    files: int | None
+    bytes: int | None
 
     @property
     def saw_rows(self) -> bool:
         """False only where there was no row."""
-        return self.files > 0
+        return bool(self.files)
 
     @abstractmethod
     def read(self) -> sql.DataFrame:
@@ -75,6 +76,7 @@ class Destination(ABC):
     uri: str
     keeps_rows: ClassVar[bool] = True
     """False where rows are dropped once they are verified, which leaves nothing to verify later."""
+    takes_merge_columns = False
 
     @abstractmethod
     def published(self) -> Published:
@@ -95,6 +97,10 @@ class Destination(ABC):
     @abstractmethod
     def read(self, execution: Execution) -> sql.DataFrame | None:
         """The published rows as they were stored, with the partition columns. None if there are none."""
+
+    def staying(self, staged: Staged, execution: Execution) -> sql.DataFrame | None:
+        """The published rows that an append or an upsert leaves, at least those that a check of keys has to see."""
+        return self.read(execution)
 
     @abstractmethod
     def amend(self, record: BuildRecord) -> None:

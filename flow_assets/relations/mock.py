@@ -64,6 +64,10 @@ class MockRelation(DiscardingRelation):
         with self._original() as original:
             return original.key_columns()
 
+    def upsert_key(self) -> list[str]:
+        with self._original() as original:
+            return original.upsert_key()
+
     def fingerprint(self) -> object:
         return [super().fingerprint(), shape_fingerprint(self, self.relation)]
 

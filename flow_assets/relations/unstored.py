@@ -10,6 +10,7 @@ from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord
 from flow_assets.relations.base import Relation, Snapshot
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
+from flow_assets.relations.merging import Merge
 from flow_assets.spark import F, sql
 from flow_assets.spark.types import spark_type
 from flow_assets.storage.stores import Stores
@@ -36,6 +37,9 @@ class UnstoredRelation(Relation):
 class DiscardingRelation(UnstoredRelation):
     def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
         return _Nowhere(self, selection)
+
+    def merge_destination(self, merge: Merge, writer: str, stores: Stores) -> Destination:
+        return _Nowhere(self, {})
 
 
 class Unrecorded(Destination):

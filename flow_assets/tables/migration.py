@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -31,6 +32,11 @@ class MigrationStrategy(Choice):
 class Ddl:
     statement: str
     loses_data: bool = False
+
+    @classmethod
+    def of_users(cls, statement: str) -> Ddl:
+        """SQL that we did not write is judged by its words."""
+        return cls(statement.strip(), re.search(r"(?i)\b(drop|delete\s+from|truncate)\b", statement) is not None)
 
 
 @dataclass(frozen=True)

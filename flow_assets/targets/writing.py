@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, cast
+from typing import Annotated, ClassVar, cast
 
 from flow_assets.building import decision, writing
 from flow_assets.building.decision import BuildPolicy, Decision
@@ -38,8 +38,10 @@ class VerifyPolicy(Choice):
 
 
 class WritingTarget(Target):
+    why_always: ClassVar[str] = "the mode is append"
+
     mode: Mode | None = None
-    """`overwrite` (the default), `overwrite_dynamic`, `append`, `ignore` or `error`."""
+    """`overwrite` (the default), `overwrite_dynamic`, `append`, `ignore` or `error`; in a database also `upsert`."""
     build_policy: Annotated[BuildPolicy | None, Mark.COSMETIC] = None
     """One of Flowman's rules for when to build, in place of ours, which is: when out of date."""
     parallelism: int | None = None

@@ -1,0 +1,1 @@
+"""Databases: rows go through Spark's JDBC source, and everything else through SQLAlchemy."""

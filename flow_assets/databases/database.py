@@ -1,0 +1,160 @@
+"""One database, as SQLAlchemy and as Spark reach it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from flow_assets.databases.address import Address
+from flow_assets.databases.jars import driver_class
+from flow_assets.databases.properties import Properties
+from flow_assets.databases.vendors import vendor_of
+from flow_assets.errors import BuildError, StorageError
+from flow_assets.tables.resources import table_resource
+from loader.errors import ProjectError, Unconfigured, located
+from loader.resources import Resource
+from loader.secrets import remember, remember_if_secret
+from loader.templating.unknown import is_unknown
+
+if TYPE_CHECKING:
+    import sqlalchemy as db
+
+    from flow_assets.connections.jdbc import JdbcConnection
+    from flow_assets.spark import sql
+
+_ROWS_AT_A_TIME = "10000"
+
+
+class Database:
+    """`properties` override the connection's. Nothing is contacted until `connect`."""
+
+    def __init__(self, connection: JdbcConnection, properties: Mapping[str, str]) -> None:
+        self._connection = connection
+        with self._blaming_the_connection():
+            if not (url := (connection.url or "").strip()):
+                raise Unconfigured("it has no 'url'", hint="If that comes from a variable, set it with -D.")
+            self.address = Address.parse(url) if url.startswith("jdbc:") or not is_unknown(url) else Address("", url)
+        self.vendor = vendor_of(self.address.scheme)
+        login = {"user": connection.username, "password": remember(connection.password or "")}
+        layers = [self.address.properties, {k: v for k, v in login.items() if v}, connection.properties, properties]
+        self._given = {name: remember_if_secret(name, value) for layer in layers for name, value in layer.items()}
+
+    def _blaming_the_connection(self) -> Any:
+        return located(self._connection.origin.location, self._connection.label)
+
+    def setting(self, name: str) -> str | None:
+        return Properties(self._given).get(name)
+
+    def resource(self, schema: str | None, table: str) -> Resource:
+        """Without the host, which two connections to one database may spell differently."""
+        name = self.address.name or self.setting("databaseName") or self.setting("database") or ""
+        if not self.vendor.default_schema:
+            return table_resource("jdbc", schema or name, table)
+        usual = (self.setting("currentSchema") or self.vendor.default_schema).partition(",")[0].strip('" ')
+        return table_resource("jdbc", name, schema or usual, table)
+
+    def spark_options(self, spark: sql.SparkSession) -> dict[str, str]:
+        with self._blaming_the_connection():
+            url, options = self.vendor.for_jdbc(self.address, Properties(self._given))
+            driver = driver_class(spark, self._connection.driver or self.setting("driver"), self.vendor.drivers)
+        defaults = {"fetchsize": _ROWS_AT_A_TIME, "batchsize": _ROWS_AT_A_TIME}
+        ours = {"url": url, **({"driver": driver} if driver else {})}
+        return Properties(Properties(defaults | options).without(ours) | ours).without([])
+
+    @cached_property
+    def has_dialect(self) -> bool:
+        """Without one, Spark can still read."""
+        import sqlalchemy as db
+
+        try:
+            db.URL.create(self.vendor.sqlalchemy).get_dialect()
+        except db.exc.NoSuchModuleError:
+            return False
+        return True
+
+    @cached_property
+    def engine(self) -> db.Engine:
+        import sqlalchemy as db
+
+        with self._blaming_the_connection():
+            if not self.has_dialect:
+                raise ProjectError(
+                    f"SQLAlchemy has no dialect '{self.vendor.sqlalchemy}', so this database can only be read",
+                    hint="Install a package that brings one.",
+                )
+            arguments = self.vendor.connect_arguments(self.address, Properties(self._given))
+            try:
+                return db.create_engine(self._url(arguments), connect_args=arguments, poolclass=db.NullPool)
+            except ImportError as error:
+                hint = f"Run: pip install '{self.vendor.install or error.name}'"
+                raise ProjectError(f"this database needs the Python package {error.name}", hint=hint) from error
+
+    def _url(self, arguments: dict[str, Any]) -> db.URL:
+        import sqlalchemy as db
+
+        if arguments:
+            query = {"odbc_connect": arguments.pop("odbc_connect")} if "odbc_connect" in arguments else {}
+            return db.URL.create(self.vendor.sqlalchemy, query=query)
+        host, port = self.address.hosts[0] if self.address.hosts else (None, None)
+        login = self.setting("user"), self.setting("password")
+        return db.URL.create(self.vendor.sqlalchemy, *login, host, port, self.address.name)
+
+    @contextmanager
+    def connect(self) -> Iterator[db.Connection]:
+        """Outside a transaction. The database's errors come out as ours."""
+        import sqlalchemy as db
+
+        try:
+            connection = self.engine.connect()
+        except db.exc.DBAPIError as error:
+            where = f"jdbc:{self.address.scheme}:{self.address.place}"
+            with self._blaming_the_connection():
+                raise StorageError(f"cannot connect to {where}: {_said(error)}") from None
+        with explained(), connection:
+            with connection.begin():
+                for statement in filter(None, [*self.vendor.session, self.setting("sessionInitStatement")]):
+                    run(connection, statement)
+            yield connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[db.Connection]:
+        with self.connect() as connection, connection.begin():
+            yield connection
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    import sqlalchemy as db
+
+    try:
+        with warnings.catch_warnings():
+            # Of each type that reflection does not know.
+            warnings.simplefilter("ignore", db.exc.SAWarning)
+            yield
+    except db.exc.DBAPIError as error:
+        lost = "the connection to the database was lost" if error.connection_invalidated else "the database says"
+        raise BuildError(f"{lost}: {_said(error)}") from None
+
+
+def _said(error: db.exc.DBAPIError) -> str:
+    parts = error.orig.args if error.orig else ()
+    lines = str(parts[-1] if parts else error.orig).strip().splitlines()
+    return " ".join(line.strip() for line in lines[:2] if not line.startswith("LINE "))[:500]
+
+
+def run(connection: db.Connection, statement: str) -> db.CursorResult[Any]:
+    """SQL as it is written: a `%` or a `:name` in it is no parameter."""
+    return connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+
+
+def as_written(compiled: str, dialect: db.Dialect) -> str:
+    """Undoes the doubling of `%`, which is meant for a Python driver."""
+    return compiled.replace("%%", "%") if dialect.paramstyle in ("format", "pyformat") else compiled
+
+
+def rendered(element: db.ClauseElement, dialect: db.Dialect) -> str:
+    """With its values written in. How those are escaped depends on the server, so `dialect` has to have connected."""
+    return as_written(str(element.compile(dialect=dialect, compile_kwargs={"literal_binds": True})), dialect)

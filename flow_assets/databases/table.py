@@ -1,0 +1,141 @@
+"""A table's name, and what the database says of it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as db
+
+from flow_assets.databases.database import Database, rendered
+from flow_assets.databases.types import moved_as
+from flow_assets.errors import BuildError, MissingInput
+from loader.entities import Selection
+from loader.errors import suggest
+from loader.field_types import Column
+from loader.partition_names import partition_text
+
+AnyColumn = db.Column[Any]
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def exact(name: str, dialect: db.Dialect) -> str:
+    """Always quoted, as no list of reserved words is complete; but not where that would keep lower case from folding."""
+    return name if dialect.requires_name_normalize else db.quoted_name(name, True)
+
+
+@dataclass(frozen=True)
+class TableName:
+    database: Database
+    schema: str | None
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.schema}.{self.name}" if self.schema else self.name
+
+    @cached_property
+    def identity(self) -> str:
+        return short_hash(self.database.resource(self.schema, self.name).uri)
+
+    def beside(self, name: str, *parts: Any, **options: Any) -> db.Table:
+        """The model of a table in the same schema."""
+        dialect = self.database.engine.dialect
+        schema = exact(self.schema, dialect) if self.schema else None
+        options |= self.database.vendor.table_options
+        return db.Table(exact(name, dialect), db.MetaData(), *parts, schema=schema, **options)
+
+    def exists(self, connection: db.Connection) -> bool:
+        return db.inspect(connection).has_table(self.name, self.schema)
+
+    def is_view(self, connection: db.Connection) -> bool:
+        return self.name in db.inspect(connection).get_view_names(self.schema)
+
+    def find(self, connection: db.Connection) -> LiveTable | None:
+        if not self.exists(connection):
+            return None
+
+        def quote(_: object, __: object, column: dict[str, Any]) -> None:
+            # SQLAlchemy leaves MySQL's backticks doubled.
+            name = column["name"].replace("``", "`") if connection.dialect.name == "mysql" else column["name"]
+            column["name"] = exact(name, connection.dialect)
+
+        table = db.Table(
+            exact(self.name, connection.dialect),
+            db.MetaData(),
+            schema=exact(self.schema, connection.dialect) if self.schema else None,
+            autoload_with=connection,
+            resolve_fks=False,
+            listeners=[("column_reflect", quote)],
+        )
+        return LiveTable(self, table)
+
+    def require(self, connection: db.Connection) -> LiveTable:
+        if live := self.find(connection):
+            return live
+        close = suggest(self.name, db.inspect(connection).get_table_names(self.schema)) or ""
+        hint = close if close.startswith("Did") else "Run the create phase of the target that writes it."
+        raise MissingInput(f"the table {self} does not exist", hint=hint)
+
+
+@dataclass(frozen=True)
+class LiveTable:
+    name: TableName
+    table: db.Table
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """`default` is set for those that the database fills by itself."""
+        return [
+            Column(str(c.name), moved_as(c.type), bool(c.nullable), c.comment or None, "" if _is_filled(c) else None)
+            for c in self.table.columns
+        ]
+
+    @property
+    def key(self) -> list[str]:
+        return [str(column.name) for column in self.table.primary_key]
+
+    def column(self, name: str) -> AnyColumn:
+        """In any case, unless one has exactly this name. A quoted name ignores `lower`, so it goes through `str`."""
+        found = [column for column in self.table.columns if str(column.name).lower() == str(name).lower()]
+        if not found:
+            names = [column.name for column in self.columns]
+            raise BuildError(f"the table {self.name} has no column '{name}'", hint=suggest(name, names))
+        return min(found, key=lambda column: column.name != name)
+
+    def where(self, selection: Selection) -> db.ColumnElement[bool]:
+        return matching({self.column(name): values for name, values in selection.items()}, self.name.database)
+
+    def count(self, connection: db.Connection, selection: Selection) -> int:
+        query = db.select(db.func.count()).select_from(self.table).where(self.where(selection))
+        return connection.scalar(query) or 0
+
+    def has_rows(self, connection: db.Connection, selection: Selection) -> bool:
+        query = db.select(db.literal_column("1")).select_from(self.table).where(self.where(selection)).limit(1)
+        return connection.scalar(query) is not None
+
+
+def _is_filled(column: AnyColumn) -> bool:
+    return column.server_default is not None or column.autoincrement is True
+
+
+def matching(values: Mapping[Any, Sequence[Any]], database: Database) -> db.ColumnElement[bool]:
+    """Each column has one of its values. They go in as untyped literals, which the database fits to the column."""
+
+    def literal(value: object, column: db.ColumnElement[Any]) -> db.ColumnElement[Any]:
+        suffix = database.vendor.utc_suffix
+        if isinstance(value, datetime) and value.tzinfo:
+            value = value.astimezone(UTC).replace(tzinfo=None)
+        if isinstance(column.type, db.String):
+            value = partition_text(value)
+        elif isinstance(value, date) and suffix is not None:
+            value = partition_text(value) + (suffix if isinstance(value, datetime) else "")
+        return db.literal_column(rendered(db.literal(value), database.engine.dialect))
+
+    return db.and_(db.true(), *(column.in_([literal(v, column) for v in each]) for column, each in values.items()))

@@ -1,0 +1,109 @@
+"""Between our column types and a database's."""
+
+from typing import Any
+
+import sqlalchemy as db
+from sqlalchemy.dialects import mssql, mysql, postgresql
+from sqlalchemy.types import TypeEngine
+
+from loader.errors import ProjectError
+from loader.field_types import STRING, Column, FieldType
+
+_MYSQL = ("mysql", "mariadb")
+_KEY_LENGTH = 255
+_WIDEST_DECIMAL = FieldType("decimal", (38, 18))
+_UNSIGNED = {
+    "tinyint": FieldType("smallint"), "smallint": FieldType("int"), "int": FieldType("bigint"),
+    "bigint": FieldType("decimal", (20, 0)),
+}  # fmt: skip
+_PLAIN: dict[str, TypeEngine[Any]] = {
+    "boolean": db.Boolean(), "tinyint": db.SmallInteger(), "smallint": db.SmallInteger(), "int": db.Integer(),
+    "bigint": db.BigInteger(), "float": db.REAL(), "double": db.Double(), "date": db.Date(),
+    "timestamp": db.TIMESTAMP(timezone=True), "timestamp_ntz": db.TIMESTAMP(), "binary": db.LargeBinary(),
+}  # fmt: skip
+_OF_MYSQL: dict[str, TypeEngine[Any]] = {
+    "tinyint": mysql.TINYINT(), "float": mysql.FLOAT(), "binary": mysql.LONGBLOB(),
+    "timestamp": mysql.DATETIME(fsp=6), "timestamp_ntz": mysql.DATETIME(fsp=6),
+}  # fmt: skip
+_OF_MSSQL: dict[str, TypeEngine[Any]] = {"timestamp": mssql.DATETIME2(6), "timestamp_ntz": mssql.DATETIME2(6)}
+
+
+def sql_type(column: Column, dialect: str, is_key: bool = False) -> TypeEngine[Any]:
+    """`is_key` for a column of a key, an index or the partition."""
+    wanted = column.type
+    if wanted.is_text:
+        return _text_type(column, dialect, is_key)
+    if wanted.name == "decimal":
+        return db.Numeric(*wanted.sizes)
+    if wanted.name == "array" and dialect == "postgresql" and not wanted.members[0].type.members:
+        return postgresql.ARRAY(sql_type(wanted.members[0], dialect))
+    plain = _PLAIN | (_OF_MYSQL if dialect in _MYSQL else _OF_MSSQL if dialect == "mssql" else {})
+    if wanted.name not in plain:
+        hint = "Flatten it, or turn it into text with to_json."
+        raise ProjectError(f"the column '{column.name}' is {wanted}, which this database cannot hold", hint=hint)
+    return plain[wanted.name]
+
+
+def _text_type(column: Column, dialect: str, is_key: bool) -> TypeEngine[Any]:
+    is_fixed, collation = column.type.name == "char", column.collation
+    length = column.type.sizes[0] if column.type.sizes else None
+    # These two index no unbounded text.
+    length = length or (_KEY_LENGTH if is_key and dialect in (*_MYSQL, "mssql") else None)
+    if dialect in _MYSQL:
+        # By default 'a' equals 'A' there, and writing the one partition would delete the other.
+        collation = collation or ("utf8mb4_bin" if is_key and not column.charset else None)
+        options: dict[str, Any] = {"charset": column.charset, "collation": collation}
+        return (mysql.CHAR if is_fixed else mysql.VARCHAR)(length, **options) if length else mysql.LONGTEXT(**options)
+    if dialect == "mssql":
+        return (db.NCHAR if is_fixed else db.NVARCHAR)(length, collation=collation)
+    return (db.CHAR if is_fixed else db.String)(length, collation=collation) if length else db.Text(collation=collation)
+
+
+def field_type(found: TypeEngine[Any]) -> FieldType | None:
+    """None for a type that we lack, such as a UUID or JSON. That travels as text."""
+    match found:
+        case db.Boolean() | mysql.TINYINT(display_width=1) | mysql.BIT(length=1):
+            return FieldType("boolean")
+        case db.Integer():
+            return _integer(found)
+        case db.REAL() | mysql.FLOAT():
+            return FieldType("float")
+        case db.Float():
+            return FieldType("double")
+        case db.Numeric(precision=int(precision), scale=scale) if precision <= _WIDEST_DECIMAL.sizes[0]:
+            return FieldType("decimal", (precision, scale or 0))
+        case db.DateTime():
+            return FieldType("timestamp")
+        case db.Date():
+            return FieldType("date")
+        case db.Enum() | mysql.SET():
+            return None
+        case db.String(length=int(length)) if not isinstance(found, db.Text):
+            return FieldType("char" if isinstance(found, db.CHAR | db.NCHAR) else "varchar", (length,))
+        case db.String():
+            return STRING
+        case db.ARRAY():
+            return FieldType.array(moved_as(found.item_type))
+    is_binary = isinstance(found, db.LargeBinary | db.BINARY | db.VARBINARY) or "BLOB" in type(found).__name__
+    return FieldType("binary") if is_binary else None
+
+
+def _integer(found: db.Integer) -> FieldType:
+    sizes = {mysql.TINYINT: "tinyint", db.SmallInteger: "smallint", db.BigInteger: "bigint"}
+    name = next((name for kind, name in sizes.items() if isinstance(found, kind)), "int")
+    if isinstance(found, mssql.TINYINT):
+        return _UNSIGNED["tinyint"]
+    return _UNSIGNED[name] if getattr(found, "unsigned", False) else FieldType(name)
+
+
+def moved_as(found: TypeEngine[Any]) -> FieldType:
+    """The type in which Spark reads and writes the column."""
+    return field_type(found) or (_WIDEST_DECIMAL if isinstance(found, db.Numeric) else STRING)
+
+
+def second_digits(found: TypeEngine[Any], dialect: str) -> int:
+    """How many digits of a second a timestamp column keeps."""
+    if dialect in _MYSQL:
+        return getattr(found, "fsp", None) or 0
+    digits: int | None = getattr(found, "precision", None)
+    return 6 if digits is None else min(digits, 6)

@@ -1,0 +1,129 @@
+"""What differs between databases, as data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from flow_assets.databases import properties
+from flow_assets.databases.address import Address
+from flow_assets.databases.properties import Properties
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A JDBC driver."""
+
+    classes: tuple[str, ...]
+    """Its own name, and then older ones."""
+    jars: tuple[str, ...]
+    """Globs, in the system's Java folders."""
+    maven: str
+    debian: str | None = None
+
+
+@dataclass(frozen=True)
+class Vendor:
+    sqlalchemy: str
+    """The dialect and its Python driver."""
+    install: str | None = None
+    """What pip needs for that."""
+    drivers: tuple[Driver, ...] = ()
+    """The first that is at hand serves."""
+    connect_arguments: Callable[[Address, Properties], dict[str, Any]] = properties.plain
+    for_jdbc: Callable[[Address, Properties], tuple[str, dict[str, str]]] = properties.unchanged
+    sqlglot: str | None = None
+    default_schema: str | None = None
+    """None where a database has no schemas, or names them by user."""
+    utc_suffix: str | None = None
+    """Ends a timestamp's text. None where times cannot be written as text, and pass through Java's time zone."""
+    session: tuple[str, ...] = ()
+    """Run on each of SQLAlchemy's connections."""
+    try_lock: str | None = None
+    """True if the session got the lock `:key`, a number. It has to free itself when the session ends."""
+    unlock: str | None = None
+    table_options: dict[str, str] = field(default_factory=dict)
+
+
+_MYSQL_DRIVER = Driver(
+    ("com.mysql.cj.jdbc.Driver", "com.mysql.jdbc.Driver"),
+    ("mysql-connector-*.jar",),
+    "com.mysql:mysql-connector-j:8.4.0",
+)
+_MARIADB_DRIVER = Driver(
+    ("org.mariadb.jdbc.Driver",),
+    ("mariadb-java-client*.jar",),
+    "org.mariadb.jdbc:mariadb-java-client:2.7.12",
+    "libmariadb-java",
+)
+
+
+def _mysql(*drivers: Driver) -> Vendor:
+    return Vendor(
+        "mysql+pymysql",
+        "flow-assets[mysql]",
+        drivers,
+        properties.for_pymysql,
+        properties.for_mysql_drivers,
+        sqlglot="mysql",
+        utc_suffix="",
+        session=("SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')",),
+        try_lock="SELECT GET_LOCK(CONCAT('flow_assets_', :key), 0)",
+        unlock="SELECT RELEASE_LOCK(CONCAT('flow_assets_', :key))",
+        table_options={"mysql_engine": "InnoDB", "mysql_charset": "utf8mb4"},
+    )
+
+
+_VENDORS = {
+    "postgresql": Vendor(
+        "postgresql+psycopg",
+        "flow-assets[postgres]",
+        (
+            Driver(
+                ("org.postgresql.Driver",),
+                ("postgresql.jar", "postgresql-[0-9]*.jar", "postgresql-jdbc*.jar"),
+                "org.postgresql:postgresql:42.7.7",
+                "libpostgresql-jdbc-java",
+            ),
+        ),
+        properties.for_libpq,
+        properties.for_postgresql_driver,
+        sqlglot="postgres",
+        default_schema="public",
+        # A column without a time zone ignores it.
+        utc_suffix="+00",
+        try_lock="SELECT pg_try_advisory_lock(:key)",
+        unlock="SELECT pg_advisory_unlock(:key)",
+    ),
+    "mysql": _mysql(_MYSQL_DRIVER, _MARIADB_DRIVER),
+    "mariadb": _mysql(_MARIADB_DRIVER),
+    "sqlserver": Vendor(
+        "mssql+pyodbc",
+        "flow-assets[sqlserver]",
+        (
+            Driver(
+                ("com.microsoft.sqlserver.jdbc.SQLServerDriver",),
+                ("mssql-jdbc*.jar",),
+                "com.microsoft.sqlserver:mssql-jdbc:12.10.1.jre11",
+            ),
+        ),
+        properties.for_odbc,
+        sqlglot="tsql",
+        default_schema="dbo",
+        utc_suffix="",
+        try_lock="SET NOCOUNT ON; DECLARE @r int, @n nvarchar(64) = CONCAT('flow_assets_', :key); "
+        "EXEC @r = sp_getapplock @n, 'Exclusive', 'Session', 0; SELECT IIF(@r >= 0, 1, 0)",
+        unlock="DECLARE @n nvarchar(64) = CONCAT('flow_assets_', :key); EXEC sp_releaseapplock @n, 'Session'",
+    ),
+    "oracle": Vendor(
+        "oracle+oracledb",
+        "oracledb",
+        (Driver(("oracle.jdbc.OracleDriver",), ("ojdbc*.jar",), "com.oracle.database.jdbc:ojdbc11:23.7.0.25.01"),),
+        properties.for_oracledb,
+        sqlglot="oracle",
+    ),
+}
+
+
+def vendor_of(scheme: str) -> Vendor:
+    """Any other is known to SQLAlchemy by the same name, or not at all."""
+    return _VENDORS.get(scheme) or Vendor(scheme)

@@ -1,0 +1,107 @@
+"""What the relations in a database share."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from flow_assets.building.fingerprint import digest
+from flow_assets.connections.jdbc import database_of
+from flow_assets.databases.database import Database, run
+from flow_assets.relations.base import PartitionedRelation, Snapshot
+from flow_assets.storage.stores import Stores
+from loader.entities import Connection, Selection
+from loader.models import Mark
+from loader.references import ProjectFile, Ref
+from loader.resources import Resource
+from loader.sql import reads_clock
+from loader.templating.unknown import PLACEHOLDER, branches_of
+
+if TYPE_CHECKING:
+    import sqlalchemy as db
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class DatabaseSnapshot(Snapshot):
+    selection: Selection = field(default_factory=dict)
+    commits: dict[str, str] = field(default_factory=dict)
+    """Our own writes to the table."""
+
+    @property
+    def state(self) -> object:
+        # Not the watermark, which in a busy table moves during every build. It was taken first, so nothing is missed.
+        return self.commits
+
+
+class JdbcRelation(PartitionedRelation):
+    is_containable: ClassVar[bool] = False
+
+    connection: Ref[Connection]
+    """By name, or written in place."""
+    properties: dict[str, str] = {}
+    """They override the connection's. Spark's own JDBC options, such as `batchsize`, go here too."""
+    watermark: Annotated[str | None, Mark.COSMETIC] = None
+    """A query in the database's SQL, such as `SELECT max(changed_at), count(*) FROM orders`. While its result stays
+    the same, so are the rows taken to. Without it, they are read again in every build."""
+
+    @cached_property
+    def server(self) -> Database:
+        return database_of(self.connection, self.properties)
+
+    def technologies(self) -> set[str]:
+        names = {"postgresql": "postgres", "sqlserver": "sqlserver", "mysql": "mysql", "mariadb": "mariadb"}
+        return {names.get(self.server.address.scheme, "sql")}
+
+    def snapshot(self, selection: Selection, stores: Stores) -> DatabaseSnapshot:
+        if not self.watermark:
+            return DatabaseSnapshot(None, selection=selection)
+        with self.server.transaction() as connection:
+            return DatabaseSnapshot(self.marked(connection), selection=selection)
+
+    def marked(self, connection: db.Connection) -> dict[str, str] | None:
+        rows = sorted(repr(tuple(row)) for row in run(connection, self.watermark)) if self.watermark else None
+        return None if rows is None else {"watermark": digest([self.watermark, rows])}
+
+
+class QueriedRelation(JdbcRelation):
+    sql: str | None = None
+    """In the database's own SQL."""
+    file: ProjectFile | None = None
+    """A file that holds the query, and is no template."""
+
+    @property
+    def query(self) -> str:
+        if not (text := (self.sql or "").strip() or (self.file.content if self.file else "").strip()):
+            raise self.error("the relation needs 'sql' or 'file'")
+        return text.rstrip(";")
+
+    def validate_definition(self) -> None:
+        super().validate_definition()
+        _ = self.query
+
+    def marked(self, connection: db.Connection) -> dict[str, str] | None:
+        return None if reads_clock(self.query) else super().marked(connection)
+
+    @cached_property
+    def queried(self) -> list[Resource]:
+        """The tables that the query names. Where sqlglot cannot parse it, `after` has to give the order."""
+        import sqlglot
+
+        found = []
+        for text in branches_of(self.query):
+            try:
+                tree = sqlglot.parse_one(PLACEHOLDER.sub("1", text), read=self.server.vendor.sqlglot)
+            except sqlglot.errors.SqlglotError as error:
+                log.debug("%s: no tables are known: %s", self.label, error)
+                continue
+            if self.server.vendor.sqlglot == "postgres":
+                for name in (name for name in tree.find_all(sqlglot.exp.Identifier) if not name.quoted):
+                    name.set("this", name.name.lower())
+            own = {cte.alias for cte in tree.find_all(sqlglot.exp.CTE)}
+            tables = (table for table in tree.find_all(sqlglot.exp.Table) if table.db or table.name not in own)
+            found += [self.server.resource(table.db or None, table.name) for table in tables if table.name]
+        return list(dict.fromkeys(found))

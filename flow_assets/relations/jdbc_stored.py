@@ -1,0 +1,124 @@
+"""What the relations share that have a name in a database: tables and views."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
+
+from flow_assets.databases.database import run
+from flow_assets.execution import Execution
+from flow_assets.relations.base import Snapshot
+from flow_assets.relations.jdbc import DatabaseSnapshot, JdbcRelation
+from flow_assets.spark import sql
+from flow_assets.storage.stores import Stores
+from flow_assets.tables.migration import Ddl
+from flow_assets.tables.relation import MigratedRelation
+from loader.entities import Selection
+from loader.resources import Resource
+
+if TYPE_CHECKING:
+    import sqlalchemy as db
+
+    from flow_assets.building.runtime import Runtime
+    from flow_assets.databases.ledger import Ledger
+    from flow_assets.databases.table import TableName
+
+
+class StoredJdbcRelation(JdbcRelation, MigratedRelation):
+    is_view: ClassVar[bool] = False
+
+    database: str | None = None
+    """The schema; in MySQL, the database. By default, the connection's."""
+
+    @property
+    def stored_as(self) -> str:
+        """Its name in the database."""
+        raise NotImplementedError
+
+    @cached_property
+    def table_name(self) -> TableName:
+        from flow_assets.databases.table import TableName
+
+        return TableName(self.server, self.database, self.stored_as)
+
+    def structure(self) -> list[Resource]:
+        return [self.server.resource(self.database, self.stored_as)]
+
+    def exists(self, stores: Stores) -> bool:
+        with self.server.transaction() as connection:
+            return self.table_name.exists(connection)
+
+    def is_loaded(self, selection: Selection, stores: Stores) -> bool:
+        with self.server.transaction() as connection:
+            live = self.table_name.find(connection)
+            return live is not None and live.has_rows(connection, selection)
+
+    def snapshot(self, selection: Selection, stores: Stores) -> DatabaseSnapshot:
+        import sqlalchemy as db
+
+        from flow_assets.databases.ledger import Ledger
+
+        if not self.server.has_dialect:
+            return super().snapshot(selection, stores)
+        with self.server.connect() as connection:
+            with connection.begin():
+                self.table_name.require(connection)
+                versions, commits = self.marked(connection), {}
+            # A reader may have no right to the manifests.
+            with suppress(db.exc.ProgrammingError, db.exc.OperationalError), connection.begin():
+                commits = Ledger(self.table_name, connection).commits(selection)
+        return DatabaseSnapshot(versions and versions | commits, selection=selection, commits=commits)
+
+    def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
+        from flow_assets.databases.rows import read_query, read_table
+
+        assert isinstance(snapshot, DatabaseSnapshot)
+        spark = execution.spark
+        if not self.server.has_dialect:
+            frame = read_query(self.server, f"SELECT * FROM {self.table_name}", snapshot.selection, spark)
+            return self.as_input(frame, execution)
+        with self.server.transaction() as connection:
+            live = self.table_name.require(connection)
+            frame = read_table(connection, live, live.where(snapshot.selection), spark)
+        return self.as_input(frame, execution)
+
+    @contextmanager
+    def changing(self, noting: bool = False) -> Iterator[Ledger]:
+        """One transaction, which no commit to this table overlaps. MySQL ends it at each statement of DDL."""
+        from flow_assets.databases.ledger import Ledger
+        from flow_assets.databases.locks import TableLocks
+
+        with self.server.connect() as connection:
+            locks, ledger = TableLocks(self.table_name, connection), Ledger(self.table_name, connection)
+            locks.sweep()
+            if noting:
+                ledger.prepare()
+            with locks.committing():
+                yield ledger
+
+    def apply(self, statements: list[Ddl], connection: db.Connection) -> None:
+        for ddl in statements:
+            run(connection, ddl.statement)
+
+    def dropping(self, connection: db.Connection) -> list[Ddl]:
+        """Whatever has the name."""
+        import sqlalchemy as db
+
+        from flow_assets.databases.database import rendered
+
+        if (live := self.table_name.find(connection)) is None:
+            return []
+        is_view = self.table_name.is_view(connection)
+        statement = (db.schema.DropView if is_view else db.schema.DropTable)(live.table)
+        return [Ddl(rendered(statement, connection.dialect).strip(), not is_view and live.has_rows(connection, {}))]
+
+    def destroy(self, runtime: Runtime) -> None:
+        with self.changing() as ledger:
+            dropping = self.dropping(ledger.connection)
+            if dropping and self.table_name.is_view(ledger.connection) != self.is_view:
+                found, declared = ("table", "view") if self.is_view else ("view", "table")
+                raise self.error(f"refusing to destroy {self.table_name}, which is a {found} and not a {declared}")
+            ledger.forget_all()
+            self.apply(dropping, ledger.connection)

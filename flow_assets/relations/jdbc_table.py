@@ -1,0 +1,208 @@
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from flow_assets.building.fingerprint import digest
+from flow_assets.errors import BuildError
+from flow_assets.execution import Execution
+from flow_assets.relations.destination import Destination, Mode
+from flow_assets.relations.jdbc_stored import StoredJdbcRelation
+from flow_assets.relations.merging import Merge
+from flow_assets.storage.stores import Stores
+from flow_assets.tables.migration import Ddl, Difference, planned
+from flow_assets.tables.resources import partition_resources
+from loader.entities import Selection, definitions_behind
+from loader.errors import some, suggest
+from loader.field_types import Column
+from loader.models import Mark, Model
+from loader.resources import Resource
+
+if TYPE_CHECKING:
+    import sqlalchemy as db
+
+    from flow_assets.building.runtime import Runtime
+    from flow_assets.databases.ddl import Shape
+
+log = logging.getLogger(__name__)
+
+
+class Index(Model):
+    name: str
+    columns: list[str]
+    unique: bool = False
+    clustered: bool = False
+    """In SQL Server only."""
+
+
+class JdbcTableRelation(StoredJdbcRelation):
+    """A table in a database. The create phase makes and migrates it.
+
+    A write goes to a staging table, is verified there, and is moved in one transaction. Partitions are plain columns.
+
+    ```yaml
+    kind: jdbcTable
+    connection: shop_db
+    table: visits
+    schema:
+      fields:
+        - {name: id, type: int}
+        - {name: city, type: varchar(80), description: Where the visitor lives.}
+      primaryKey: id
+    indexes:
+      - {name: visits_by_city, columns: city}
+    ```
+    """
+
+    kind: Literal["jdbcTable"]
+    table: str
+    """Its name, exactly as the database spells it."""
+    primary_key: list[str] = []
+    """By default, the schema's. The partition columns are added to it."""
+    merge_key: list[str] = []
+    """What an upsert matches rows by, with the partition columns. By default, the primary key."""
+    indexes: Annotated[list[Index], Mark.COSMETIC] = []
+    """Each with `name`, `columns` and `unique`."""
+    staging_table: Annotated[str | None, Mark.COSMETIC] = None
+    """How the names of its staging tables begin. Every write has one."""
+    sql: list[str] = []
+    """Statements that make the table, in place of ours. It is then never migrated."""
+
+    @property
+    def stored_as(self) -> str:
+        return self.table
+
+    def validate_definition(self) -> None:
+        super().validate_definition()
+        names = (
+            [column.name for column in self.with_partitions(columns)] if (columns := self.declared_columns()) else []
+        )
+        for name in [*self.primary_key, *self.merge_key, *(c for index in self.indexes for c in index.columns)]:
+            if names and name.lower() not in map(str.lower, names):
+                raise self.error(f"a key or an index names '{name}', which is no column", suggest(name, names))
+
+    def resources(self, selection: Selection) -> list[Resource]:
+        return partition_resources(self.structure()[0], self.partitions, selection)
+
+    def key_columns(self) -> list[str]:
+        return self.primary_key or super().key_columns()
+
+    def upsert_key(self) -> list[str]:
+        return self.keyed_by(self.merge_key) if self.merge_key else super().upsert_key()
+
+    def _keyed(self, columns: list[Column] | None) -> list[Column] | None:
+        key = {name.lower() for name in self.key_columns()}
+        return columns and [replace(c, nullable=False) if c.name.lower() in key else c for c in columns]
+
+    def declared_columns(self) -> list[Column] | None:
+        return self._keyed(super().declared_columns())
+
+    def data_columns(self, execution: Execution) -> list[Column] | None:
+        return self._keyed(super().data_columns(execution))
+
+    def _live_columns(self) -> list[Column]:
+        with self.server.transaction() as connection:
+            columns = self.table_name.require(connection).columns
+        return [
+            column for column in columns if column.name.lower() not in {key.name.lower() for key in self.partitions}
+        ]
+
+    def written_columns(self, given: list[Column], execution: Execution) -> list[Column]:
+        live, names = self._live_columns(), {column.name.lower() for column in given}
+        stored = {column.name.lower() for column in self.with_partitions(live)}
+        declared = [column.name for column in self.data_columns(execution) or ()]
+        if lacking := [name for name in declared if name.lower() in names - stored]:
+            log.warning("the table %s lacks %s, which is not written", self.table_name, some(lacking))
+        # A NULL would be refused, and the database has a value of its own, such as a serial number.
+        return [c for c in live if c.name.lower() in names or c.nullable or c.default is None]
+
+    def verified_columns(self, execution: Execution) -> list[Column] | None:
+        if (declared := self.data_columns(execution)) is None or not self.exists(execution.stores):
+            return declared
+        live = {column.name.lower(): column for column in self._live_columns()}
+        return [replace(c, name=found.name, type=found.type) for c in declared if (found := live.get(c.name.lower()))]
+
+    def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
+        from flow_assets.databases.destination import TableDestination
+
+        _ = self.policy, self.strategy, self.server.engine, mode is Mode.UPDATE and self.upsert_key()
+        return TableDestination(self, selection, mode, writer)
+
+    def merge_destination(self, merge: Merge, writer: str, stores: Stores) -> Destination:
+        from flow_assets.databases.destination import TableDestination
+
+        _ = self.policy, self.strategy, self.server.engine
+        return TableDestination(self, {}, Mode.APPEND, writer, merge)
+
+    def shape(self, columns: list[Column]) -> Shape:
+        from flow_assets.databases.ddl import IndexShape, Shape
+
+        indexes = [IndexShape(i.name, tuple(i.columns), i.unique, i.clustered) for i in self.indexes]
+        comment = self.summary or getattr(self.schema_, "description", None)
+        keys = [key.name for key in self.partitions]
+        return Shape(self.with_partitions(columns), keys, self.key_columns(), indexes, comment)
+
+    def _pending(self, connection: db.Connection, columns: list[Column] | None) -> list[Ddl]:
+        from flow_assets.databases.ddl import Architect
+
+        name, live = self.table_name, self.table_name.find(connection)
+        if self.sql or columns is None:
+            if live is None and not self.sql:
+                raise BuildError(
+                    f"the table {name} does not exist", hint="To create it, the relation needs a 'schema'."
+                )
+            return [] if live else [Ddl.of_users(statement) for statement in self.sql]
+        architect = Architect(name, self.shape(columns), connection.dialect)
+        if live is None:
+            return architect.creating()
+        replacing = [*self.dropping(connection), *architect.creating()]
+        if name.is_view(connection):
+            differences = [Difference("it is a view", replacing)]
+        else:
+            differences = architect.differences(live, self.policy, replacing[0].loses_data)
+        return planned(f"the table {name}", differences, self.strategy, lambda: replacing)
+
+    @property
+    def _needs_spark(self) -> bool:
+        """To know its columns."""
+        return not self.sql and self.schema_ is not None and self.declared_columns() is None
+
+    def _digests(self, connection: db.Connection) -> tuple[str, str]:
+        """Of all that decides the declared shape, and of the live one."""
+        definitions = [entity.fingerprint() for entity in [self, *definitions_behind(self)]]
+        declared = digest([definitions, self.policy, self.strategy, [index.fingerprint() for index in self.indexes]])
+        live = self.table_name.find(connection)
+        return declared, digest(live and [live.columns, live.key, sorted(str(i.name) for i in live.table.indexes)])
+
+    def is_as_declared(self, stores: Stores) -> bool:
+        from flow_assets.databases.ledger import Ledger
+
+        with self.server.transaction() as connection:
+            if self._needs_spark:
+                return Ledger(self.table_name, connection).has_shape(*self._digests(connection))
+            return not self._pending(connection, self.declared_columns())
+
+    def pending_ddl(self, execution: Execution) -> list[Ddl]:
+        columns = None if self.sql else self.data_columns(execution)
+        with self.server.transaction() as connection:
+            return self._pending(connection, columns)
+
+    def create(self, runtime: Runtime) -> None:
+        with runtime.execution() as execution:
+            columns = None if self.sql else self.data_columns(execution)
+        with self.changing(noting=self._needs_spark) as ledger:
+            pending = self._pending(connection := ledger.connection, columns)
+            if any(ddl.loses_data for ddl in pending) or not self.table_name.exists(connection):
+                ledger.forget_all()
+            self.apply(pending, connection)
+            if self._needs_spark:
+                ledger.note_shape(*self._digests(connection))
+
+    def truncate(self, selection: Selection, runtime: Runtime) -> None:
+        with self.changing() as ledger:
+            if live := self.table_name.find(ledger.connection):
+                if self.table_name.is_view(ledger.connection):
+                    raise self.error(f"refusing to truncate {self.table_name}, which is a view and not a table")
+                ledger.connection.execute(live.table.delete().where(live.where(selection)))
+            ledger.forget(selection)

@@ -1,0 +1,88 @@
+import pytest
+
+from loader.errors import FlowAssetsError
+
+MERGE = """
+    relations:
+      changes:
+        kind: file
+        location: $data/changes.csv
+        schema: {fields: [{name: ID, type: int}, {name: op}, {name: city}]}
+      people:
+        kind: jdbcTable
+        connection: db
+        table: people
+        schema: {fields: [{name: id, type: int}, {name: city}, {name: moves, type: int}], primaryKey: id}
+        columns: {name: city, checks: {kind: length, maximum: 5}}
+    mappings:
+      changes: {kind: relation, relation: changes}
+    targets:
+      merge:
+        kind: merge
+        mapping: changes
+        relation: people
+        clauses:
+          - {action: delete, condition: source.op = 'D'}
+          - {action: update, condition: source.op = 'M', columns: {city: upper(source.city), moves: target.moves + 1}}
+          - {action: UPDATE, condition: op = 'R', columns: {city: source.city}}
+          - {action: insert, condition: source.op <> 'D'}
+"""
+BEFORE = [(1, "Oslo", 0), (2, "Lima", 0), (3, "Rome", 7), (4, "Bern", None)]
+
+
+def rows(database):
+    return database.run("SELECT * FROM people ORDER BY id, city")
+
+
+@pytest.fixture
+def merging(shop, database):
+    shop.define(MERGE)
+    shop.build(phase="create")
+    database.run(f"INSERT INTO people VALUES {str(BEFORE)[1:-1].replace('None', 'NULL')}")
+    return shop
+
+
+def test_the_first_clause_that_holds_applies_in_every_build_but_not_in_a_retry(merging, database):
+    merging.put("changes.csv", "1,D,\n2,M,Riga\n3,R,\n4,?,x\n5,M,Kyiv\n6,D,\n")
+    assert [merging.build(batch="run")["merge"] for _ in range(2)] == ["built", "skipped"]
+    assert rows(database) == [(2, "RIGA", 1), (3, None, 7), (4, "Bern", None), (5, "Kyiv", None)]
+    assert merging.run()["merge"].reason == "a merge runs every time"
+    assert rows(database)[0] == (2, "RIGA", 2)
+    merging.put("changes.csv", "")
+    assert (merging.run()["merge"].rows, len(rows(database)), database.tables()) == (0, 4, ["people"])
+
+
+def test_nothing_changes_if_a_row_would_be_bad_or_matches_twice(merging, database):
+    for changes, message in [
+        ("1,D,\n2,M,Too long\n", "length"),
+        ("1,D,\n2,M,a\n2,R,b\n", r"2 source rows match one row of the table \(id=2\)"),
+        ("1,D,\n8,M,a\n8,M,b\n", "primary_key"),
+    ]:
+        merging.put("changes.csv", changes)
+        with pytest.raises(FlowAssetsError, match=message):
+            merging.build()
+    assert rows(database) == BEFORE
+
+
+def test_a_condition_narrows_the_match_in_a_table_without_a_key(shop, database):
+    database.run(
+        "CREATE TABLE people (id int, city varchar(9), moves int)",
+        "INSERT INTO people VALUES (1, 'Old', 1), (1, 'Now', NULL), (1, 'Now', NULL), (NULL, 'Nobody', NULL)",
+    )
+    shop.define(MERGE.replace(", primaryKey: id", "").replace("maximum: 5", "maximum: 9"))
+    shop.edit("    clauses:", "    mergeKey: id\n    condition: target.moves IS NULL\n    clauses:")
+    shop.put("changes.csv", "1,R,New\n,R,Null\n")
+    shop.build()
+    assert shop.stored("people") == [
+        (1, "New", None),
+        (1, "New", None),
+        (1, "Old", 1),
+        (None, "Nobody", None),
+        (None, "Null", None),
+    ]
+
+
+def test_files_cannot_be_merged_into(shop):
+    shop.define(MERGE.replace("relation: people", "relation: {kind: file, location: $data/out}\n        mergeKey: id"))
+    with pytest.raises(FlowAssetsError, match="rows cannot be merged into a relation of kind 'file'"):
+        shop.plan()
