@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -92,7 +93,9 @@ class Execution:
         """Stop this execution's Spark jobs, which go on when the Python call to them is cut short."""
         if "spark" in self.__dict__:
             with suppress(Exception):
-                self.spark.interruptTag(self._tag)
+                # An embedded Spark knows the tag only on the connection that Ctrl-C has just cut.
+                by_user = isinstance(sys.exception(), KeyboardInterrupt)
+                self.spark.interruptAll() if by_user else self.spark.interruptTag(self._tag)
 
     def __enter__(self) -> Self:
         return self
@@ -115,8 +118,8 @@ class Execution:
             with attributed(mapping.origin):
                 frames = mapping.frames(self)
                 for frame in frames.values():
-                    # Spark Connect analyses lazily, and would blame a later mapping.
-                    _ = frame.schema
+                    # Spark Connect analyses lazily, and would blame a later mapping. A filter's schema is cached.
+                    _ = frame.select("*").schema
                 self._frames[id(mapping)] = self._with_hints(mapping, frames)
         return self._frames[id(mapping)]
 

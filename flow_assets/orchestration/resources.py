@@ -1,5 +1,7 @@
 """The resources of one project's assets. Their keys carry the project's name, so that they clash with no other."""
 
+import signal
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -97,6 +99,11 @@ class _ProjectSpark:
             require_java()
         settings = start_settings(project.name, project.config, state_folder(project))
         session: sql.SparkSession = LazyPySparkResource(spark_config=settings).spark_session
+        if threading.current_thread() is threading.main_thread():
+            # Py4J gives up a call only for KeyboardInterrupt, and after Dagster's own exception would wait for its end.
+            # Dagster takes either, and puts its handlers back after the step.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.default_int_handler)
         return session
 
 

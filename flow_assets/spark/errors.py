@@ -30,6 +30,8 @@ def explain(error: Exception) -> FlowAssetsError:
     text = _full_text(error)
     causes = [message or name for name, message in _CAUSE.findall(text)]
     cause = _shorten(causes[-1] if causes else text)
+    if unknown := re.search(r"Failed to find (?:the )?data source: (\S+?)\.?(?:\s|$)", text):
+        return BuildError(f"Spark has no format '{unknown[1]}'", hint="Check the name, or add its jar to spark.jars.")
     if file := _FILE.search(text):
         path = origin_of(normalize_uri(unquote(file[1])))
         if _MALFORMED.search(text):

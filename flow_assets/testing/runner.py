@@ -8,15 +8,16 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cache
 from pathlib import Path
 
 from flow_assets.assertions.base import Verdict, verdicts
 from flow_assets.building.runtime import Progress, Runtime
 from flow_assets.lifecycle.phases import run_phase
 from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.spark import sql
 from flow_assets.spark.errors import explain
 from flow_assets.targets.base import Target
 from flow_assets.testing.definition import Test, read_test
@@ -85,16 +86,24 @@ class Runner:
             yield from (run(self, name) for name in names)
             return
         spark = self.runtime.start_spark()
+        busy: dict[str, sql.SparkSession] = {}
 
         def run_apart(name: str) -> Result:
             # In one session, the first test to end would take its settings away from the others.
-            return run(replace(self, runtime=replace(self.runtime, start_spark=cache(spark.newSession))), name)
+            busy[name] = session = spark.newSession()
+            try:
+                return run(replace(self, runtime=replace(self.runtime, start_spark=lambda: session)), name)
+            finally:
+                del busy[name]
 
         with ThreadPoolExecutor(workers) as pool:
             try:
                 yield from pool.map(run_apart, names)
             finally:
                 stop.set()
+                for session in list(busy.values()):
+                    with suppress(Exception):
+                        session.interruptAll()
 
     def run(self, name: str, may_start: bool = True) -> Result:
         result, start = Result(name), time.perf_counter()
