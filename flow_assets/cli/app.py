@@ -103,6 +103,16 @@ class App:
         """In `scope()`. Outside a job, what cannot be rendered there gets a second try with the job `main`'s values."""
         return render(self.entered.scope) if self.entered else self.outer_scopes.rendered(render)
 
+    def show_rendered(self, render: Callable[[Scope], str]) -> None:
+        """Prints definitions, which a secret may have been rendered into."""
+        from flow_assets.cli.sheets import learn_secrets
+
+        def discreetly(scope: Scope) -> str:
+            learn_secrets(scope)
+            return render(scope)
+
+        self.terminal.print(self.rendered(discreetly))
+
     @contextmanager
     def execution(self) -> Iterator[Execution]:
         """For looking at rows. It is the one that holds the cached mappings, as long as their inputs stay the same."""

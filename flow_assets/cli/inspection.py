@@ -24,8 +24,8 @@ def _add_inspect(group: click.Group, category: str) -> None:
     def inspect(app: App, name: str) -> None:
         from flow_assets.cli.sheets import as_yaml, entity_sheet
 
-        app.require(category, name)
-        app.terminal.print(app.rendered(lambda scope: as_yaml(entity_sheet(scope.entity(category, name)))))
+        app.require(category, name := name.partition(":")[0])
+        app.show_rendered(lambda scope: as_yaml(entity_sheet(scope.entity(category, name))))
 
 
 def _add_deptree(group: click.Group, category: str) -> None:
@@ -36,7 +36,7 @@ def _add_deptree(group: click.Group, category: str) -> None:
         from flow_assets.cli.trees import dependency_tree
 
         app.require(category, name := name.partition(":")[0])
-        app.terminal.print(app.rendered(lambda scope: dependency_tree(scope.entity(category, name), scope)))
+        app.show_rendered(lambda scope: dependency_tree(scope.entity(category, name), scope))
 
 
 for _category in ("job", "target", "relation", "mapping"):
@@ -48,13 +48,14 @@ for _category in ("target", "mapping"):
 
 
 @groups.job.command("inspect")
-@click.argument("name", default="main")
+@click.argument("name", required=False)
 @pass_app
-def inspect_job(app: App, name: str) -> None:
+def inspect_job(app: App, name: str | None) -> None:
     """Show a job's parameters, variables and targets, with all that it inherits."""
     from flow_assets.cli.sheets import as_yaml, job_sheet
 
-    app.terminal.print(as_yaml(job_sheet(app.job(name))))
+    job = app.job(name) if name else (app.entered and app.entered.job) or app.job("main")
+    app.show_rendered(lambda _: as_yaml(job_sheet(job)))
 
 
 @groups.project.command("inspect")

@@ -15,6 +15,7 @@ from flow_assets.cli.app import App, key_values, pass_app
 from flow_assets.cli.failures import exit_code_of
 
 _ASSIGNMENTS: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE", "callback": key_values}
+_LOG_LEVELS = click.Choice(["ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF"], case_sensitive=False)
 
 
 @click.group(
@@ -30,7 +31,7 @@ _ASSIGNMENTS: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE", "callb
 @click.option("--lenient", is_flag=True, help="Let NULLs, repeated keys and lost values pass as counted warnings.")
 @click.option("--spark-master", metavar="URL", help="Spark's master, or sc://HOST for a Spark Connect server.")
 @click.option("--spark-name", metavar="NAME", help="The Spark application's name.")
-@click.option("--spark-logging", metavar="LEVEL", help="Spark's log level.")
+@click.option("--spark-logging", type=_LOG_LEVELS, metavar="LEVEL", help="Spark's log level, such as WARN.")
 @click.option("-X", "--verbose", is_flag=True, help="Show Spark's and Dagster's logs, and traces.")
 @click.option("-XX", "--debug", is_flag=True, help="The same, with Spark at level INFO.")
 @click.option("-B", "--batch-mode", is_flag=True, help="Plain lines, even on a terminal.")

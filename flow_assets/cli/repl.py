@@ -4,6 +4,7 @@ import logging
 import re
 import shlex
 import signal
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from functools import partial
@@ -33,6 +34,8 @@ _RAW = re.compile(
 )
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _PHASES = {*Phase, "migrate"}
+# These write to standard output, which leads to the log once Spark has started.
+_PRINT_PLAINLY = ("reference", "schema")
 
 
 def split_line(line: str) -> list[str]:
@@ -103,13 +106,13 @@ class Repl:
                 return
         yield self._run(started)
 
+    def _terminate(self, *_: object) -> None:
+        self._is_terminated = True
+        raise KeyboardInterrupt
+
     @contextmanager
     def _session(self) -> Iterator[None]:
-        def terminate(*_: object) -> None:
-            self._is_terminated = True
-            raise KeyboardInterrupt
-
-        before = signal.signal(signal.SIGTERM, terminate)
+        before = signal.signal(signal.SIGTERM, self._terminate)
         try:
             with suppress(Quit):
                 yield
@@ -125,12 +128,12 @@ class Repl:
     def _run(self, line: str) -> int:
         lenient = self._app.lenient_flag
         self._app.terminal.forget_warnings()
-        # A Spark that Dagster has started leaves its own handler behind.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             return exit_code_of(self._app, partial(self._invoke, line))
         finally:
             self._app.lenient_flag = lenient
+            # A Dagster run leaves its own handler behind.
+            signal.signal(signal.SIGTERM, self._terminate)
 
     def _invoke(self, line: str) -> int | None:
         if not (words := split_line(line)):
@@ -144,7 +147,7 @@ class Repl:
         # Help is printed while the words are parsed.
         with redirect_stdout(self._app.terminal.out.file):
             context = named.command.make_context(named.info_name, rest, named.parent)
-        with context:
+        with context, redirect_stdout(self._app.terminal.out.file if words[0] in _PRINT_PLAINLY else sys.stdout):
             code: int | None = named.command.invoke(context)
         return code
 

@@ -38,9 +38,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, values: Sequence[
 
 
 display_options = _together(
-    click.option(
-        "-n", "--limit", type=click.IntRange(0), default=10, metavar="N", help="Rows; 10 by default."
-    ),
+    click.option("-n", "--limit", type=click.IntRange(0), default=10, metavar="N", help="Rows; 10 by default."),
     click.option("-c", "--csv", is_flag=True, help="Print CSV."),
     click.option("-nh", "--no-header", is_flag=True, help="Leave out the column names."),
 )
@@ -216,7 +214,7 @@ def explain(app: App, name: str, extended: bool) -> None:
     """Show Spark's plan for a mapping."""
     with _frame(app, name) as frame, redirect_stdout(io.StringIO()) as plan:
         frame.explain(extended)
-    app.terminal.print(plan.getvalue().rstrip())
+    app.show_rendered(lambda _: plan.getvalue().rstrip())
 
 
 @groups.mapping.command()

@@ -7,9 +7,12 @@ from typing import Any
 
 import yaml
 
+from flow_assets.inline_records import Records
+from flow_assets.testing.definition import Test
 from loader.assignments import Assignment
 from loader.entities import Read, mappings_named_in
 from loader.errors import FlowAssetsError
+from loader.field_types import FieldType
 from loader.jobs import Job
 from loader.kinds import Entity
 from loader.models import Model, Value, yaml_key
@@ -24,6 +27,7 @@ from loader.yaml_reader import Node
 
 Sheet = dict[str, object]
 _ALSO_SECRET = re.compile(r"(?i)(?<![a-z])(pass|pwd|sas|authorization)$")
+_HARMLESS = re.compile(r"(?i)true|false|-?\d+(\.\d+)?")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -48,11 +52,18 @@ def _looks_secret(name: str) -> bool:
 
 
 def _entry(name: str, value: object) -> object:
-    if not _looks_secret(name) or isinstance(value, Model | Ref | Sql):
+    if not _looks_secret(name) or isinstance(value, Model | Ref | Sql | FieldType):
+        return _plain(value)
+    # Such as token_count=3.
+    if _HARMLESS.fullmatch(str(value)) and not (is_secret_name(name) or _ALSO_SECRET.search(name)):
         return _plain(value)
     if isinstance(value, str) and value.lower() not in ("true", "false", name.lower()):
         remember(value)
     return MASK
+
+
+def _given(model: Model) -> Sheet:
+    return {yaml_key(name): getattr(model, name) for name in type(model).model_fields if name in model.model_fields_set}
 
 
 def _plain(value: object) -> Any:
@@ -65,9 +76,11 @@ def _plain(value: object) -> Any:
             return _plain(value.value)
         case Assignment():
             return f"{value.name}={_entry(value.name, value.template)}"
+        case Records():
+            rows = [{key: cell.text for key, cell in record.cells.items()} for record in value.records]
+            return _plain([list(row.values()) if 0 in row else row for row in rows])
         case Model():
-            given = (name for name in type(value).model_fields if name in value.model_fields_set)
-            return _plain({yaml_key(name): getattr(value, name) for name in given})
+            return _plain(_given(value))
         case Mapping():
             return {str(key): _entry(str(key), item) for key, item in value.items()}
         case list() | tuple():
@@ -105,7 +118,7 @@ def entity_sheet(entity: Any) -> Sheet:
             "requires": list(dict.fromkeys(map(str, entity.requires()))),
             "provides": list(map(str, entity.provides())),
         }
-    definition = {key: value for key, value in _plain(entity).items() if key not in ("name", "kind")}
+    definition = {key: value for key, value in _given(entity).items() if key not in ("name", "kind")}
     head = {"name": entity.name, "kind": entity.kind, "defined at": entity.origin.location}
     return {**head, **facts, "definition": definition}
 
@@ -132,6 +145,21 @@ def job_sheet(job: Job) -> Sheet:
     }
 
 
+def sheet_of_test(test: Test) -> Sheet:
+    learn_secrets(test.scope())
+    return {
+        "name": test.name,
+        "defined at": test.location,
+        "description": test.description,
+        "environment": {entry.name: entry.template for entry in test.environment},
+        "targets": list(dict.fromkeys(node.text() for node in test.targets)),
+        "fixtures": list(test.fixtures),
+        "overrideMappings": list(test.mappings),
+        "overrideRelations": list(test.relations),
+        "assertions": list(test.assertions),
+    }
+
+
 def _identity(project: Project) -> Sheet:
     return {"name": project.name, "version": project.version, "description": project.description, "file": project.file}
 
@@ -149,7 +177,7 @@ def project_sheet(scope: Scope) -> Sheet:
 
 def namespace_sheet(scope: Scope) -> Sheet:
     namespace = scope.project.namespace
-    _learn_secrets(scope)
+    learn_secrets(scope)
     return {
         "name": namespace.name,
         "environment": {entry.name: entry.template for entry in namespace.environment},
@@ -174,7 +202,7 @@ def info_sheet(scope: Scope) -> Sheet:
 
 
 def _settings(scope: Scope) -> Sheet:
-    _learn_secrets(scope)
+    learn_secrets(scope)
     return {"environment": variables_of(scope), "config": dict(sorted(scope.project.config.items()))}
 
 
@@ -189,10 +217,12 @@ def variables_of(scope: Scope) -> dict[str, str]:
     return values
 
 
-def _learn_secrets(scope: Scope) -> None:
-    """A variable of any name is a secret once it is used as a password."""
+def learn_secrets(scope: Scope) -> None:
+    """Has them masked in all that is printed from now on. A variable of any name is one if it is used as a password."""
     for category in ("connection", "relation"):
         for name in scope.project.definitions[category]:
             with suppress(FlowAssetsError):
                 _plain(scope.entity(category, name))
-    _plain(scope.project.config)
+    _plain(variables_of(scope))
+    with suppress(FlowAssetsError):
+        _plain(scope.project.config)

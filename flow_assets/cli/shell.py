@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +16,7 @@ from flow_assets.cli.completion import EntityName
 from flow_assets.cli.rows import display_options, render_all_behind, show_rows
 
 if TYPE_CHECKING:
+    from flow_assets.spark import sql
     from loader.project import Project
     from loader.scope import Scope
     from loader.sql import Sql
@@ -44,18 +46,21 @@ def _commands(root: click.Group) -> click.Group:
     for name, more in added.items():
         group = commands[name]
         assert isinstance(group, click.Group)
-        commands[name] = click.Group(name, group.commands | {str(each.name): each for each in more}, help=group.help)
+        commands[name] = click.Group(name, {**group.commands, **{str(c.name): c for c in more}}, help=group.help)
     commands |= {"sql": query, "eval": evaluate, "help": show_help, "exit": end, "quit": end}
     return click.Group("", commands, options_metavar="", add_help_option=False, context_settings=root.context_settings)
 
 
 def _in_job(project: Project, name: str, words: Sequence[str]) -> Entered:
+    from flow_assets.cli.sheets import learn_secrets
     from loader.errors import ProjectError
 
-    job = project.job(name)
+    job = project.job(name.removeprefix(f"{project.name}/"))
     if len(runs := job.expand(words)) > 1:
         raise ProjectError("a job is entered with one value for each parameter, not with a range")
-    return Entered(job.name, project.scope(job, runs[0]), job, words)
+    # The prompt shows the arguments.
+    learn_secrets(scope := project.scope(job, runs[0]))
+    return Entered(job.name, scope, job, words)
 
 
 def _in_test(project: Project, name: str) -> Entered:
@@ -109,12 +114,19 @@ def reload(app: App) -> None:
     _take_over(app, project, entered)
 
 
-def _take_over(app: App, project: Project, entered: Entered | None) -> None:
+def _running_spark() -> sql.SparkSession | None:
     from flow_assets.spark import sql
 
+    # It raises if there is none. `getActiveSession` forgets the session at a Ctrl-C.
+    with suppress(Exception):
+        return sql.SparkSession.active() if "pyspark" in sys.modules else None
+    return None
+
+
+def _take_over(app: App, project: Project, entered: Entered | None) -> None:
     old, new = app.project.config, project.config
     app.switch_to(project, entered)
-    if "pyspark" in sys.modules and (spark := sql.SparkSession.getActiveSession()):
+    if spark := _running_spark():
         for key in sorted(key for key in {*old, *new} if key.startswith("spark.") and old.get(key) != new.get(key)):
             if not spark.conf.isModifiable(key):
                 app.terminal.warn(f"Spark is running, so the change of {key} takes effect only in a new shell")
@@ -127,7 +139,7 @@ def _take_over(app: App, project: Project, entered: Entered | None) -> None:
 @display_options
 @click.argument("text", metavar="QUERY")
 @pass_app
-def query(app: App, text: str, **display: Any) -> None:
+def query(app: App, /, text: str, **display: Any) -> None:
     """Run a query whose tables are mappings. Options come first; the rest of the line is the query."""
     from loader.errors import Location
     from loader.models import Origin
@@ -151,7 +163,7 @@ def query(app: App, text: str, **display: Any) -> None:
 @pass_app
 def evaluate(app: App, text: str) -> None:
     """Render the rest of the line as a template, such as $basedir."""
-    app.terminal.print(app.rendered(lambda scope: scope.render(text)))
+    app.show_rendered(lambda scope: scope.render(text))
 
 
 @click.command("help")

@@ -31,27 +31,11 @@ def list_tests(app: App) -> None:
 @pass_app
 def inspect(app: App, name: str) -> None:
     """Show what a test consists of, with all that it inherits."""
+    from flow_assets.cli.sheets import as_yaml, sheet_of_test
     from flow_assets.testing.definition import read_test
-    from loader.assignments import by_name
-    from loader.secrets import MASK, is_secret_name
 
     app.require("test", name)
-    test = read_test(app.project, name)
-    variables = by_name(test.environment).values()
-    sections = {
-        "Environment": [f"{v.name}={MASK if is_secret_name(v.name) else v.template}" for v in variables],
-        "Targets": list(dict.fromkeys(node.text() for node in test.targets)),
-        "Fixtures": list(test.fixtures),
-        "Mapping overrides": list(test.mappings),
-        "Relation overrides": list(test.relations),
-        "Assertions": list(test.assertions),
-    }
-    app.terminal.print(f"Name: {test.name}\nDefined at: {test.location}")
-    if test.description:
-        app.terminal.print(f"Description: {test.description.strip()}")
-    for title, entries in sections.items():
-        if entries:
-            app.terminal.print("\n  ".join([f"{title}:", *entries]))
+    app.terminal.print(as_yaml(sheet_of_test(read_test(app.project, name))))
 
 
 @groups.test.command()
@@ -90,7 +74,7 @@ def _show(terminal: Terminal, result: Result, dry_run: bool) -> None:
         steps = [f"{report.phase} {report.target}" for report in result.reports]
         terminal.print("\n  ".join([f"{result.name}: would run", *steps, *(f"assert {a}" for a in result.assertions)]))
     else:
-        took = f" ({result.seconds:.1f} s)" if result.seconds else ""
+        took = f" ({result.seconds:.1f} s)" if result.seconds and not dry_run else ""
         terminal.print(f"{result.name}: {result.outcome}{took}")
     for text in result.shown:
         terminal.print(text)
@@ -104,6 +88,9 @@ def _show(terminal: Terminal, result: Result, dry_run: bool) -> None:
         terminal.print(f"  {'ok  ' if verdict.passed else 'FAIL'}  {verdict.name}")
         if not verdict.passed:
             terminal.print(indent(str(verdict.error()), " " * 8))
+    if result.outcome in (Outcome.FAILED, Outcome.WITH_ERRORS):
+        for name in result.assertions[len(result.verdicts) :]:
+            terminal.print(f"  skip  {name}")
 
 
 def _write_junit(app: App, file: Path, results: Sequence[Result]) -> None:

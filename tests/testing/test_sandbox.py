@@ -94,7 +94,7 @@ def test_a_fixture_that_fills_a_source_runs_first_and_fills_a_copy(untouched):
         "{kind: file, mapping: adults, location: $data/export}",
         "{kind: local, mapping: adults, filename: $data/note.txt}",
         "{kind: schema, schema: {fields: [{name: a}]}, file: $data/note.txt}",
-        "{kind: copy, source: {kind: mapping, mapping: adults}, target: {kind: file, location: $data/export, format: csv}}",
+        "{kind: copy, source: {kind: mapping, mapping: adults}, target: {kind: file, location: $data/x, format: csv}}",
         "{kind: relation, relation: {kind: file, location: $data/new, schema: {fields: [{name: a}]}}}",
         "{kind: relation, mapping: adults, relation: {kind: file, location: 's3://bucket/out'}}",
         "{kind: documentation}",
@@ -117,7 +117,7 @@ def test_no_kind_of_target_changes_real_files(shop, untouched, fixture):
         ("{kind: relation, mapping: adults, relation: {kind: generic, format: noop}}", "is of kind 'generic'"),
         ("{kind: drop, relation: {kind: generic, format: csv, options: {path: $data/people}}}", "is of kind 'generic'"),
         (
-            "{kind: sftpUpload, source: $data/people, target: /in, connection: {kind: ssh, host: 127.0.0.1, port: $port}}",
+            "{kind: sftpUpload, source: $data, target: /in, connection: {kind: ssh, host: 127.0.0.1, port: $port}}",
             "upload",
         ),
         (
