@@ -13,7 +13,7 @@ from dateutil.relativedelta import relativedelta
 
 from loader.errors import ProjectError, suggest
 from loader.templating import times
-from loader.templating.unknown import derived, is_unknown
+from loader.templating.unknown import derived, is_computed, is_unknown, readable
 
 Table = dict[str, Callable[..., object]]
 
@@ -117,13 +117,15 @@ _ANY: Table = {"toString": to_text, "equals": lambda value, other: to_text(value
 _TABLES: list[tuple[Any, Table]] = [
     (str, _TEXT), (list, _LIST), (dict, _MAP), (int | float | Decimal, _NUMBER), (Path, _FILE), *times.TABLES,
 ]  # fmt: skip
+_OF_ANY_TYPE: Table = _ANY | {name: member for _, members in _TABLES for name, member in members.items()}
 
 
 def access(value: object, name: str, arguments: list[object] | None) -> object:
     """Read the property `name`, or with `arguments` call the method."""
     operands = [value, *(arguments or [])]
-    if any(map(is_unknown, operands)):
-        return derived(name, map(to_text, operands))
+    result = derived(name, map(to_text, operands)) if any(map(is_unknown, operands)) else None
+    if is_computed(value):
+        return result
     if isinstance(value, dict) and arguments is None and name in value:
         return value[name]
     if isinstance(value, Members) and name not in _ANY:
@@ -131,14 +133,18 @@ def access(value: object, name: str, arguments: list[object] | None) -> object:
         names = [name, re.sub("^get(.)", lambda match: match[1].lower(), name)]
         operands = operands[1:]
     else:
+        # A placeholder may stand for any type, so only a name that none of them has is a mistake.
         table = _ANY | next((members for kind, members in _TABLES if isinstance(value, kind)), {})
+        table = _OF_ANY_TYPE if is_unknown(value) else table
         capital = name[0].upper() + name[1:]
         names = [name] if arguments is not None else [f"get{capital}", f"is{capital}"]
     found = next((candidate for candidate in names if candidate in table), None)
     if found is None:
         is_suffix = arguments is None and isinstance(value, str | int)
         hint = f"To append '.{name}' to a variable, write ${{variable}}.{name}." if is_suffix else None
-        raise ProjectError(f"'{to_text(value)}' has no member '{name}'", hint=hint or suggest(name, table))
+        raise ProjectError(f"'{readable(to_text(value))}' has no member '{name}'", hint=hint or suggest(name, table))
+    if result:
+        return result
     if not callable(table[found]):
         return table[found]
     try:

@@ -21,6 +21,11 @@ def is_unknown(value: object) -> bool:
     return isinstance(value, str) and "⟦" in value
 
 
+def is_computed(value: object) -> bool:
+    """Whether it is what `derived` gives, which may turn out to be anything, a map with any keys too."""
+    return isinstance(value, str) and bool((match := PLACEHOLDER.fullmatch(value)) and match[2])
+
+
 def parameters_in(text: str) -> set[str]:
     return {name for match in PLACEHOLDER.finditer(text) for name in match[1].split(",")}
 

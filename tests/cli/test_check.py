@@ -17,6 +17,8 @@ SOUND = """
       main: {targets: out, parameters: {name: year, type: int, default: 2013}}
       other: {extends: main}
 """
+# Jobs other than `main` may leave a name to a parameter without a default.
+WITHOUT_MAIN = {", default: 2013": "", "main": "first"}
 
 
 def errors_of(shop):
@@ -67,6 +69,8 @@ def test_all_errors_come_at_once_in_the_order_of_their_lines(shop):
         ("kind: file, location: $data/raw", "kind: fiel", "main.yml:3: relation 'raw': the relation kind 'fiel'"),
         ("$data/raw", "$dat/raw", "Did you mean 'data'?"),
         ("$data/raw", "ftp://host/$year", "'ftp'"),
+        ("$data/raw", "$data/$year.csv", "write ${variable}.csv"),
+        ("$data/raw", "$data/$Integer.prase($year)", "Did you mean 'parse'?"),
         ("$data/raw", "$data/out", "targets form a cycle: out -> out"),
         ("{year: $year}", "{yeer: $year}", "no partition column 'yeer'"),
         ("mapping: rows", "mapping: 'rows:other'", "has no output 'other'"),
@@ -129,8 +133,8 @@ def test_a_calendar_needs_a_parameter(shop):
         {"relation: raw}": "relation: {kind: file, location: $data/in}}", "mapping: rows": "mapping: 'shop/rows:main'"},
         {"{extends: main}": "{extends: main, environment: year=2000}\n  empty:"},
         {"raw: {": "raw_2013: {", "relation: raw}": "relation: raw_$year}"},
-        {"raw: {": "raw_2013: {", "relation: raw}": "relation: raw_$year}", ", default: 2013": ""},
-        {"{kind: relation, relation: raw}": "{kind: sql, file: $year/query.sql}", ", default: 2013": ""},
+        {"raw: {": "raw_2013: {", "relation: raw}": "relation: raw_$year}", **WITHOUT_MAIN},
+        {"{kind: relation, relation: raw}": "{kind: sql, file: $year/query.sql}", **WITHOUT_MAIN},
         {"mapping: rows, ": ""},
         {"partition: {": "parallelism: $year, mode: '#if($year > 2000)append#{else}overwrite#end', partition: {"},
     ],
