@@ -120,10 +120,10 @@ class Execution:
                 for frame in frames.values():
                     # Spark Connect analyses lazily, and would blame a later mapping. A filter's schema is cached.
                     _ = frame.select("*").schema
-                self._frames[id(mapping)] = self._with_hints(mapping, frames)
+                self._frames[id(mapping)] = self._finished(mapping, frames)
         return self._frames[id(mapping)]
 
-    def _with_hints(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
+    def _finished(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
         return mapping.with_hints(frames, self)
 
     def measurements(self) -> list[Measurement]:
@@ -173,8 +173,7 @@ class Execution:
 
     def describe(self, ref: Ref[Any]) -> list[Column]:
         """A mapping's columns. Sources with a schema are not looked at, so their files may be long gone."""
-        columns = declared_columns_of(self._describing.frame(ref).schema)
-        return cast("Mapping", ref.get()).documented(ref.output, columns)
+        return declared_columns_of(self._describing.frame(ref).schema)
 
     def stored_columns(self, relation: Relation) -> list[Column]:
         """A relation's columns, from its data where it declares none. That data does not become an input."""
@@ -198,8 +197,8 @@ class _Describing(Execution):
         columns = relation.all_columns(self)
         return super()._read(relation, read) if columns is None else declared_frame(self.spark, columns)
 
-    def _with_hints(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
-        return frames
+    def _finished(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
+        return {output: mapping.documented(output, frame) for output, frame in frames.items()}
 
     @cached_property
     def with_rows(self) -> Execution:

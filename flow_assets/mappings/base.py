@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from flow_assets.execution import Execution
@@ -11,6 +11,7 @@ from flow_assets.lineage.columns import UNKNOWN, Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.records import Severity
 from flow_assets.spark import F, sql
+from flow_assets.spark.declarations import redeclared
 from flow_assets.verifying.rules import ColumnDocumentation, Documentation, Rule, declared_rules
 from loader import entities
 from loader.errors import suggest
@@ -80,12 +81,13 @@ class Mapping(entities.Mapping):
                 execution.at_end(frame.persist(getattr(pyspark.StorageLevel, self.cache)).unpersist)
         return {name: F.broadcast(frame) for name, frame in frames.items()} if self.broadcast else frames
 
-    def documented(self, output: str, columns: list[Column]) -> list[Column]:
-        """An output's columns, with the descriptions that `documentation` gives them."""
+    def documented(self, output: str, frame: sql.DataFrame) -> sql.DataFrame:
+        """An output whose columns carry the descriptions from `documentation`, so that they travel downstream."""
         if self.documentation is None:
-            return columns
+            return frame
         own = self.documentation.outputs.get(output, Documentation()).columns
-        return _described(columns, [*self.documentation.columns, *own] if output == "main" else own)
+        notes = [*self.documentation.columns, *own] if output == "main" else own
+        return redeclared(frame, partial(_described, notes))
 
     def rules(self) -> list[tuple[str, Rule]]:
         """The checks on each output."""
@@ -104,14 +106,12 @@ class Mapping(entities.Mapping):
         return found
 
 
-def _described(columns: Sequence[Column], notes: list[ColumnDocumentation]) -> list[Column]:
-    def described(column: Column) -> Column:
-        for note in (note for note in notes if note.name.lower() == column.name.lower()):
-            field_type = replace(column.type, members=tuple(_described(column.type.members, note.columns)))
-            column = replace(column, type=field_type, description=note.description or column.description)
-        return column
-
-    return list(map(described, columns))
+def _described(notes: list[ColumnDocumentation], column: Column) -> Column:
+    for note in (note for note in notes if note.name.lower() == column.name.lower()):
+        members = tuple(_described(note.columns, member) for member in column.type.members)
+        description = note.description or column.description
+        column = replace(column, type=replace(column.type, members=members), description=description)
+    return column
 
 
 class FilteredMapping(Mapping):

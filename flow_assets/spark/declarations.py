@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -56,11 +56,16 @@ def enforce(frame: sql.DataFrame, wanted: Sequence[Column], conformer: Conformer
 
 
 def without_lengths(frame: sql.DataFrame) -> sql.DataFrame:
-    """Declares all text as plain strings, and changes no value."""
+    """Declares all text as plain strings."""
+    return redeclared(frame, _unbounded)
+
+
+def redeclared(frame: sql.DataFrame, change: Callable[[Column], Column]) -> sql.DataFrame:
+    """Changes what the columns say of themselves, and no value. A name that two columns share is left alone."""
     names = [name.lower() for name in frame.columns]
     changed = {}
     for old in declared_columns_of(frame.schema):
-        if (new := _unbounded(old)) != old and names.count(old.name.lower()) == 1:
+        if (new := change(old)) != old and names.count(old.name.lower()) == 1:
             value = column(old.name).cast(declared_type(new.type)) if new.type.members else column(old.name)
             changed[old.name] = declaring(value, new)
     return replaced(frame, changed)

@@ -31,13 +31,17 @@ def test_what_was_declared_travels_with_unchanged_values(shop):
                 - {name: home, type: {kind: struct, fields: [{name: zip, type: varchar(5), description: Postal}]}}
         mappings:
           raw: {kind: relation, relation: source}
-          known: {kind: sql, sql: "SELECT *, upper(code) AS big, code AS wide FROM raw WHERE id > 0"}
+          known:
+            kind: sql
+            sql: SELECT *, upper(code) AS big, code AS wide, named_struct('n', id) AS box FROM raw WHERE id > 0
+            documentation: {columns: [{name: id, description: Known}, {name: box, columns: {name: n, description: In}}]}
           copied: {kind: extend, input: known, columns: {again: code}}
           typed: {kind: cast, input: copied, columns: {wide: varchar(9)}}
           m:
             kind: project
             input: typed
-            columns: [id, again, home.zip, big, wide, {column: big, name: cut, type: char(1), description: First}]
+            columns:
+              [id, again, home.zip, box.n, big, wide, {column: big, name: cut, type: char(1), description: First}]
             documentation: {columns: [{name: BIG, description: Loud}]}
           both: {kind: sql, sql: SELECT code FROM raw UNION ALL SELECT 'longer'}
           like_m: {kind: empty, schema: {kind: mapping, mapping: m}}
@@ -47,9 +51,10 @@ def test_what_was_declared_travels_with_unchanged_values(shop):
     with shop.runtime(project).execution() as execution:
         m, both = (project.scope().entity("mapping", f"like_{n}").schema_.columns(execution) for n in ("m", "both"))
     assert [(c.name, str(c.type), c.nullable, c.description) for c in m] == [
-        ("id", "int", False, "The key"),
+        ("id", "int", False, "Known"),
         ("again", "char(2)", True, "ISO"),
         ("zip", "varchar(5)", True, "Postal"),
+        ("n", "int", False, "In"),
         ("big", "string", True, "Loud"),
         ("wide", "varchar(9)", True, "ISO"),
         ("cut", "char(1)", True, "First"),
