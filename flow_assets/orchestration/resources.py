@@ -40,7 +40,10 @@ class ResourceKeys:
 
     @classmethod
     def of(cls, project: Project) -> "ResourceKeys":
-        return cls(*(f"{identifier(project.name)}_{role}" for role in ("run", "spark", "s3")))
+        name = identifier(project.name)
+        # Dagster makes each key a field of a named tuple.
+        name = name if name[:1].isalpha() else f"project_{name}"
+        return cls(*(f"{name}_{role}" for role in ("run", "spark", "s3")))
 
 
 def run_config(project: Project, **settings: object) -> dict[str, Any]:

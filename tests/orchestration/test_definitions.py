@@ -57,6 +57,14 @@ def test_alone_materialize_runs_in_one_process(load):
     assert materialize_executor(load()) == "in_process"
 
 
+def test_a_project_whose_name_starts_with_a_digit_builds(shop, load, spark):
+    shop.write("project.yml", "name: 01-basics\nmodules: [model]")
+    shop.put("raw/year=2013/a.txt", "one\n")
+    job = load().resolve_job_def("01_basics_main")
+    assert job.execute_in_process(partition_key="2013").success
+    assert shop.stored("copy") == [("one", 2013)]
+
+
 def test_two_projects_merge_with_a_deployment_that_has_the_same_names_and_its_own_executor(load):
     @dg.job
     def main(): ...
