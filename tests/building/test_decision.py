@@ -56,6 +56,13 @@ def due(shop, *arguments, **options):
     return {label: decision.reason for label, decision in plan.items() if decision.action is not Action.SKIP}
 
 
+def test_a_read_of_fixed_partitions_stays_up_to_date_in_the_run_of_another_year(shop):
+    shop.edit("relation: raw, partitions: {year: $year}", "relation: raw, partitions: {year: [2013, 2014]}")
+    shop.edit("relation: visits, partition: {year: $year}", "relation: visits, partition: {year: 0}")
+    shop.build("year=2013", only=["visits"])
+    assert "visits" not in due(shop, "year=2014")
+
+
 def test_one_changed_input_rebuilds_its_year_alone(shop):
     shop.build(*BOTH_YEARS)
     untouched = contents(shop.data / "visits/year=2013")

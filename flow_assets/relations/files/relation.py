@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, ClassVar
 
@@ -67,8 +67,8 @@ class RelationOfFiles(PartitionedRelation):
         return ({self.format.lower()} & set(KNOWN_FORMATS)) | ({scheme_of(self.layout.location)} - {"file"})
 
     def fingerprint(self) -> object:
-        # The pattern's variables are not rendered with the rest.
-        return [super().fingerprint(), self.layout.globs({})[0][1]]
+        # The pattern's variables are not rendered with the rest. One that stands in for a key only picks files.
+        return [super().fingerprint(), replace(self.layout, takes_variables=False).globs({})[0][1]]
 
     def resources(self, selection: Selection) -> list[Resource]:
         if not selection and self.pattern is None:
