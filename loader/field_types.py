@@ -120,8 +120,10 @@ class Field(Model):
     name: str
     type: FieldType = STRING
     nullable: Annotated[bool, Mark.VERIFIES] = True
+    """If false, a NULL blocks a write."""
     description: Annotated[str | None, Mark.COSMETIC] = None
     default: str | None = None
+    """The value of a cell that an inline record omits."""
     size: int | None = None
     format: str | None = None
     charset: str | None = None

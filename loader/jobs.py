@@ -21,6 +21,7 @@ Arguments = dict[str, Any]
 
 class Parameter(Key):
     default: str | None = None
+    """Without one, every run has to give a value."""
 
     def validate_definition(self) -> None:
         super().validate_definition()
@@ -54,6 +55,7 @@ class PhaseLimit(Model):
 
     phase: Phase
     cycle: Turn = Turn.ALWAYS
+    """The runs of a range in which the entry counts."""
     targets: list[str] = [".*"]
     """Regular expressions for whole names."""
 
@@ -84,6 +86,7 @@ class JobDefinition(Model):
     executions: list[PhaseLimit] = []
     """A phase that has entries runs only the targets of those that hold."""
     hooks: Annotated[list[Node], ReadAs("hook")] = []
+    """They hear of this job's phases, after the namespace's."""
     metrics: Annotated[Node | None, ReadAs("flow_assets.sinks.board:Board")] = None
     """The board: which metrics go to the namespace's sinks."""
     metadata: Annotated[Node | None, Mark.COSMETIC] = None

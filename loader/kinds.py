@@ -13,6 +13,7 @@ from loader.models import Mark, Model
 
 class Metadata(Model):
     labels: dict[str, str] = {}
+    """Names with texts of your choice, for metrics and Dagster's tags."""
 
 
 class Entity(Model):

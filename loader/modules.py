@@ -35,12 +35,19 @@ class Profile(ConnectedLayer):
 
 class Module(ConnectedLayer):
     profiles: dict[str, Profile] = {}
+    """Variables, settings and connections that `-P` turns on."""
     relations: Annotated[dict[str, Node], ReadAs("relation")] = {}
+    """Where data is stored."""
     mappings: Annotated[dict[str, Node], ReadAs("mapping")] = {}
+    """How rows are read and transformed."""
     targets: Annotated[dict[str, Node], ReadAs("target")] = {}
+    """What is written or checked."""
     jobs: Annotated[dict[str, Node], ReadAs("loader.jobs:JobDefinition")] = {}
+    """Targets that run together, with their parameters."""
     tests: Annotated[dict[str, Node], ReadAs("flow_assets.testing.definition:TestDefinition")] = {}
+    """What `test run` runs."""
     templates: Annotated[dict[str, Node], ReadAs("loader.templates:Template")] = {}
+    """Definitions with parameters, which are used as `kind: template/NAME`."""
 
 
 def module_files(project_file: Path, names: Sequence[str], listed_at: Location) -> list[Path]:

@@ -39,10 +39,13 @@ _DEFINED = ("relation", "mapping", "target", "job", "test", "connection", "templ
 
 class ProjectFileContent(Model):
     name: str
+    """The first part of every asset key."""
     version: str | None = None
     description: str | None = None
     modules: list[Annotated[str, Mark.VERBATIM]] = []
+    """YAML files, or folders of them, relative to this file. Subfolders are not read."""
     imports: list[Import] = []
+    """Other projects, whose entities are then known as `project/name`."""
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,11 @@ class Range(Model):
     """Values from `start` up to, and without, `end`."""
 
     start: str
+    """The first value."""
     end: str
+    """The first value that is left out."""
     step: str | None = None
+    """A number, or an ISO duration for dates and timestamps."""
 
 
 class Key(Model):
@@ -69,6 +72,7 @@ class Key(Model):
     name: Annotated[str, Mark.VERBATIM]
     type: FieldType = STRING
     granularity: str | None = None
+    """Values are rounded down to it: a number, or an ISO duration for dates and timestamps."""
     description: Annotated[str | None, Mark.COSMETIC] = None
 
     @property

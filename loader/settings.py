@@ -22,8 +22,11 @@ class PartitionSettings(Model):
     """The calendar of one job parameter."""
 
     first: str | None = None
+    """The first partition."""
     last: str | None = None
+    """The last partition. By default, the current window."""
     every: Period | None = None
+    """The length of a window."""
     format: Annotated[str | None, Mark.VERBATIM] = None
     """How a value spells its window, in `strftime` codes."""
 
@@ -89,6 +92,7 @@ class Trigger(Model):
     running: bool = True
     """Whether it is on until someone switches it in Dagster."""
     parameters: dict[str, Placed] = {}
+    """Values for the job parameters that are not the partition."""
     min_share: Share | None = None
     """In place of the project's."""
 
@@ -97,17 +101,21 @@ class SensorSettings(Trigger):
     """The sensor of one job."""
 
     interval: Span = Span(seconds=30)
+    """The time between ticks."""
     quiet: Span = Span(seconds=60)
     """How long a partition's files have to stay as they are."""
     max_wait: Span | None = None
     """Builds after this long even if they have not."""
     deletions: bool = False
+    """Whether files that only go are a change."""
     catch_up: bool = False
     """Whether the files that the first listing finds count as new."""
     max_partitions: int = 50
     """How many built partitions of one target a change to a shared input rebuilds."""
     retries: int = 2
+    """How often a failed run is tried again."""
     retry_delay: Span = Span(seconds=60)
+    """The time before each retry."""
     run_timeout: Span = Span(hours=12)
     """When a run that has started and never ended counts as failed."""
 
@@ -125,22 +133,30 @@ class WindowChoice(Choice):
 
 class ScheduleSettings(Trigger):
     cron: Cron
+    """Five fields, or a word such as `@daily`."""
     timezone: Zone = Zone("UTC")
+    """An IANA name."""
     job: Placed | None = None
     """By default `main`."""
     partition: WindowChoice = WindowChoice.CURRENT
+    """The window that holds the tick, or the one before."""
 
 
 class FreshnessSettings(Model):
     """When one target is overdue: some time after its last build, or at a deadline."""
 
     fail_after: Span | None = None
+    """Overdue this long after the latest build."""
     warn_after: Span | None = None
+    """Late this long after the latest build."""
     deadline: Cron | None = None
+    """A cron schedule, in place of `failAfter`."""
     within: Span | None = None
     """How long before the deadline a build counts for it."""
     timezone: Zone = Zone("UTC")
+    """That of `deadline`."""
     webhook: Webhook | None = None
+    """A URL that is told of each change."""
 
     def validate_definition(self) -> None:
         given = {name for name in ("fail_after", "warn_after", "deadline", "within") if getattr(self, name) is not None}
@@ -157,12 +173,15 @@ class FreshnessSettings(Model):
 
 class Settings(Model):
     lenient: bool = False
+    """As `--lenient`."""
     storage: StorageSettings = StorageSettings()
     partitions: dict[str, PartitionSettings] = {}
+    """By job parameter."""
     min_share: Share = Share(0.5)
     """The share of its rows that an automatic run has to leave a partition."""
     sensors: dict[str, SensorSettings] = {}
     """By job."""
     schedules: dict[str, ScheduleSettings] = {}
+    """By a name of your choice."""
     freshness: dict[str, FreshnessSettings] = {}
     """By target."""

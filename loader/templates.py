@@ -29,6 +29,7 @@ class Template(Model):
     kind: Annotated[Category, Mark.VERBATIM]
     """What the template makes."""
     parameters: list[TemplateParameter] = []
+    """A user of the template gives their values beside `kind`."""
     template: Annotated[Node, ReadAs("kind")]
     """One definition, with its own `kind`. The parameters are variables in it."""
     name: str | None = None

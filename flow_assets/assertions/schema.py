@@ -32,8 +32,11 @@ class SchemaAssertion(Assertion):
     ignore_types: bool = False
     """Structs, arrays and maps still have to be where they are expected."""
     ignore_nullability: bool = False
+    """Whether nullability may differ."""
     ignore_case: bool = False
+    """Whether the case of names may differ."""
     ignore_order: bool = False
+    """Whether the order of columns may differ."""
 
     def validate_definition(self) -> None:
         if not (self.schema_ or self.columns):

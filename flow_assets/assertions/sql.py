@@ -20,7 +20,9 @@ _MOST_EXTRA_ROWS = 1000
 
 class ExpectedResult(Model):
     query: Sql
+    """Its tables are mappings."""
     expected: Rows = []
+    """The rows, in any order. By default, none."""
 
 
 class SqlAssertion(Assertion):

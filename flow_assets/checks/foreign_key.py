@@ -96,6 +96,7 @@ class SchemaForeignKeyCheck(_ForeignKeyCheck, SchemaCheck):
 
     kind: Literal["foreignKey"]
     columns: list[str]
+    """The columns of this side."""
     references: list[str] = []
     """The other side's columns; by default those of the same names."""
 

@@ -18,7 +18,9 @@ class LengthCheck(ColumnCheck):
 
     kind: Literal["length"]
     minimum: int | None = None
+    """The fewest characters that pass."""
     maximum: int | None = None
+    """The most characters that pass."""
     length: int | None = None
     """The exact length; overrides both bounds."""
 

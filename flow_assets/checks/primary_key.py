@@ -16,6 +16,7 @@ class PrimaryKeyCheck(KeyCheck, SchemaCheck):
 
     kind: Literal["primaryKey"]
     columns: list[str]
+    """The parts of the key."""
 
     def validate_definition(self) -> None:
         if not self.columns:

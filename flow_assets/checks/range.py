@@ -18,8 +18,9 @@ class RangeCheck(ColumnCheck):
 
     kind: Literal["range"]
     lower: str
-    """Cast to the column's type."""
+    """The smallest value that passes. Both bounds are cast to the column's type."""
     upper: str
+    """The largest value that passes."""
 
     def expectation(self) -> str:
         return f"is from {self.lower} to {self.upper}"

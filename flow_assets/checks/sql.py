@@ -23,6 +23,7 @@ class SqlCheck(SchemaCheck):
 
     kind: Literal["sql"]
     query: Sql
+    """`__this__` is the checked data, and other tables are mappings."""
 
     def expectation(self) -> str:
         return "passes its query"

@@ -25,6 +25,7 @@ class FileDataset(StoredDataset):
     location: str
     """A folder; for reading also a file or a glob."""
     format: str = "csv"
+    """As for a `file` relation."""
     options: dict[str, str] = {}
     """For Spark's reader and writer."""
     schema_: Schema | None = None

@@ -35,11 +35,17 @@ class Generator(Model):
     """`html` (pages that each hold their style), `html+css` (pages and one style sheet) or `text`. A folder of
     Flowman templates gives `html`, and a warning."""
     include_relations: list[str] = [".*"]
+    """The relations that get a page."""
     exclude_relations: list[str] = []
+    """Those of them that are left out."""
     include_mappings: list[str] = [".*"]
+    """The mappings that get a page."""
     exclude_mappings: list[str] = []
+    """Those of them that are left out."""
     include_targets: list[str] = [".*"]
+    """The targets that get a page."""
     exclude_targets: list[str] = []
+    """Those of them that are left out."""
 
     def validate_definition(self) -> None:
         if self.template not in TEMPLATES and not self.names_own_templates:

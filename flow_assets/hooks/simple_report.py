@@ -43,6 +43,7 @@ class SimpleReportHook(Hook):
         yield f"{title}: {event.outcome}"
         for report in event.reports:
             rows = "" if report.rows is None else f", rows: {report.rows}"
-            yield f"  {report.phase.upper()} {report.label}: {Outcome.of([report])}{rows} ({report.total_seconds:.1f} s)"
+            outcome = f"{Outcome.of([report])}{rows} ({report.total_seconds:.1f} s)"
+            yield f"  {report.phase.upper()} {report.label}: {outcome}"
             yield from (f"    {f.name}: {f.message}" for f in report.findings if not f.passed and not report.error)
             yield from (f"    {line}" for line in str(report.error or "").splitlines())

@@ -29,15 +29,25 @@ class WebHook(Hook):
 
     kind: Literal["web"]
     job_start: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a job's phase starts."""
     job_finish: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a job's phase ends, in any way."""
     job_success: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a job's phase succeeds."""
     job_skip: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a job's phase is skipped."""
     job_failure: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a job's phase fails."""
     target_start: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a target's phase starts."""
     target_finish: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a target's phase ends, in any way."""
     target_success: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a target's phase succeeds."""
     target_skip: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a target's phase is skipped."""
     target_failure: Annotated[str | None, Mark.VERBATIM] = None
+    """The URL for when a target's phase fails."""
 
     def notify(self, event: Event, stores: Stores) -> None:
         errors: list[FlowAssetsError] = []

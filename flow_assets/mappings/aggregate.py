@@ -28,6 +28,7 @@ class AggregateMapping(FilteredMapping):
     dimensions: list[Expression] = []
     """With none, all rows form one group."""
     aggregations: dict[str, Expression]
+    """The aggregate expression of each column, by name. They follow the dimensions."""
     partitions: Annotated[int, Mark.COSMETIC] = 0
     """How many Spark partitions the groups are spread over."""
 

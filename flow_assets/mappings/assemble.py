@@ -66,6 +66,7 @@ class Flatten(_Pruning):
     prefix: Annotated[str, Mark.VERBATIM] = ""
     """The first segment of every name."""
     naming: Naming = Naming.SNAKE
+    """How the parts of a path are joined."""
 
     def emitted(self, row: Part) -> list[Part]:
         return flattened(self.members(row), self.naming, self.prefix)
@@ -76,6 +77,7 @@ class Nest(_Pruning):
 
     kind: Literal["nest"]
     name: str
+    """The new column."""
 
     def emitted(self, row: Part) -> list[Part]:
         pruned = row.get(self.path).keep(self.keep).drop(self.drop)
@@ -89,7 +91,9 @@ class Lift(Entry):
 
     kind: Literal["lift"]
     path: str = ""
+    """The struct that `columns` start from. By default, the row."""
     columns: list[str] = []
+    """Paths. Each becomes a column named as its last part."""
 
     def emitted(self, row: Part) -> list[Part]:
         start = row.get(self.path)
@@ -101,6 +105,7 @@ class Rename(Entry):
 
     kind: Literal["rename"]
     path: str = ""
+    """The struct that `columns` start from. By default, the row."""
     columns: dict[str, str] = {}
     """For each new name, the old path."""
 
@@ -113,7 +118,9 @@ class Struct(Entry):
 
     kind: Literal["struct"]
     name: str
+    """The new column."""
     columns: list[Entry] = []
+    """The entries that give its members. Their paths start from the row."""
 
     def emitted(self, row: Part) -> list[Part]:
         members = _emitted(self.columns, row)
@@ -125,7 +132,9 @@ class Explode(Entry):
 
     kind: Literal["explode"]
     path: str
+    """The array."""
     name: str | None = None
+    """The column of its elements. By default, the path's last part."""
 
     def emitted(self, row: Part) -> list[Part]:
         element = row.get(self.path).element()
@@ -175,6 +184,7 @@ class AssembleMapping(FilteredMapping):
     kind: Literal["assemble"]
     input: MappingRef
     columns: list[Entry] = []
+    """The entries, in the order of the columns that they give."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = execution.frame(self.input)

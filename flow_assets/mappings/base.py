@@ -42,6 +42,7 @@ class StorageLevel(Choice):
 
 class MappingDocumentation(Documentation):
     outputs: dict[str, Documentation] = {}
+    """The same for each output, by its name."""
 
 
 class Mapping(entities.Mapping):

@@ -18,6 +18,7 @@ class Case(Model):
     condition: Annotated[str, Mark.VERBATIM]
     """What goes between the parentheses of a template's `#if`. It is no SQL."""
     input: MappingRef
+    """The mapping to take if the condition holds."""
 
     def holds(self) -> bool | None:
         """None while that hangs on a job parameter without a value."""

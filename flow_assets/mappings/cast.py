@@ -28,6 +28,7 @@ class CastMapping(FilteredMapping):
     kind: Literal["cast"]
     input: MappingRef
     columns: dict[str, FieldType]
+    """The new type of each column, by name."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = execution.frame(self.input)

@@ -27,6 +27,7 @@ class ExtendMapping(FilteredMapping):
     kind: Literal["extend"]
     input: MappingRef
     columns: dict[str, Expression]
+    """The expression of each column, by name."""
 
     def validate_definition(self) -> None:
         self.ordered()

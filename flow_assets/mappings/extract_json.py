@@ -38,6 +38,7 @@ class ExtractJsonMapping(JsonMapping):
 
     kind: Literal["extractJson", "jsonExtract"]
     column: str
+    """The column that holds the JSON text."""
     schema_: Schema | None = None
     """The fields. Without it they are inferred, which reads the input once more."""
 

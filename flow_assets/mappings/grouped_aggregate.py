@@ -48,7 +48,9 @@ class GroupedAggregateMapping(Mapping):
     kind: Literal["groupedAggregate"]
     input: MappingRef
     aggregations: dict[str, Expression]
+    """The aggregate expression of each column, by name."""
     groups: dict[str, Group]
+    """Each is an output of its name."""
     partitions: Annotated[int, Mark.COSMETIC] = 0
     """How many Spark partitions the groups are spread over."""
 

@@ -39,7 +39,9 @@ class HistorizeMapping(FilteredMapping):
     version_columns: list[str] = []
     """They order a key's rows, ascending. By default, the time column does."""
     valid_from_column: str = "valid_from"
+    """The new column with the row's own time."""
     valid_to_column: str = "valid_to"
+    """The new column with the time of the key's next row, or NULL."""
     column_insert_position: InsertPosition = InsertPosition.END
     """Where the two new columns go."""
 

@@ -40,11 +40,13 @@ class JoinMapping(FilteredMapping):
 
     kind: Literal["join"]
     inputs_: list[MappingRef]
+    """The mappings to join, the leftmost first."""
     columns: list[str] = []
     """The keys, which appear once and first. NULL keys never match."""
     condition: Expression | None = None
     """In place of `columns`, for two inputs, each under its mapping's name. All columns of both stay."""
     mode: JoinMode = JoinMode.LEFT
+    """The type of the join."""
 
     def validate_definition(self) -> None:
         if not self.inputs_ or (self.condition and len(self.inputs_) != 2):

@@ -17,13 +17,19 @@ class JsonMapping(Mapping):
     corrupted_column: str = "_corrupt_record"
     """The name of the field in which Spark's parser puts a malformed text."""
     allow_single_quotes: bool = True
+    """`'text'` beside `"text"`."""
     allow_non_numeric_numbers: bool = True
     """`NaN` and `Infinity`."""
     allow_comments: bool = False
+    """`//` and `/* */`."""
     allow_unquoted_field_names: bool = False
+    """`{id: 1}`."""
     allow_numeric_leading_zeros: bool = False
+    """`007`."""
     allow_backslash_escaping_any_character: bool = False
+    """A backslash before any character."""
     allow_unquoted_control_chars: bool = False
+    """Raw tabs and line breaks inside strings."""
 
     def options(self, mode: ParseMode) -> dict[str, str]:
         """For Spark's parser."""

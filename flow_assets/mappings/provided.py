@@ -22,6 +22,7 @@ class ProvidedMapping(Mapping):
 
     kind: Literal["provided"]
     table: str
+    """Its name in Spark's catalog."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.spark.table(self.table)

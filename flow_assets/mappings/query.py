@@ -16,6 +16,7 @@ class QueryMapping(Mapping):
     file: ProjectFile | None = None
     """A file that holds the query, and is no template."""
     url: Annotated[ProjectFile | None, AlsoSpelled("uri")] = None
+    """Like `file`, which comes first."""
 
     @cached_property
     def query(self) -> Sql:

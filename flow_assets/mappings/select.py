@@ -25,6 +25,7 @@ class SelectMapping(FilteredMapping):
     kind: Literal["select"]
     input: MappingRef
     columns: dict[str, Expression]
+    """The expression of each column, by name."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.frame(self.input).select(*(F.expr(e.text).alias(name) for name, e in self.columns.items()))

@@ -44,6 +44,7 @@ class StackMapping(FilteredMapping):
     keep_columns: list[str] = []
     """The other columns to keep. By default, all."""
     drop_columns: list[str] = []
+    """Paths to leave out of the result."""
 
     def validate_definition(self) -> None:
         if not self.stack_columns:

@@ -28,6 +28,7 @@ class TransitiveChildrenMapping(FilteredMapping):
     kind: Literal["transitiveChildren"]
     input: MappingRef
     parent_columns: list[str]
+    """The columns that name an edge's parent."""
     child_columns: list[str]
     """One for each parent column, in the same order."""
     include_self: bool = True

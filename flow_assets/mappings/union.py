@@ -30,6 +30,7 @@ class UnionMapping(EnforcingMapping):
 
     kind: Literal["union"]
     inputs_: list[MappingRef]
+    """The mappings whose rows are put together."""
     distinct: bool = False
     """Removes repeated rows, before `filter`."""
 

@@ -21,6 +21,7 @@ class UnpackedColumn(Model):
     alias: str | None = None
     """The column that takes the struct. By default, it replaces the text."""
     schema_: Schema
+    """The members of the struct."""
 
 
 class UnpackJsonMapping(JsonMapping):

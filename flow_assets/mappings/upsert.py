@@ -40,6 +40,7 @@ class UpsertMapping(FiltersEarly):
     kind: Literal["upsert", "update"]
     input: MappingRef
     updates: MappingRef
+    """The rows that replace or join those of `input`."""
     key_columns: Annotated[list[str], AlsoSpelled("keyColumn")]
     """NULL matches NULL."""
 

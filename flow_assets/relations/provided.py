@@ -23,6 +23,7 @@ class ProvidedRelation(SchemaRelation):
 
     kind: Literal["provided"]
     table: str
+    """Its name in Spark's catalog."""
 
     def exists(self, stores: Stores) -> bool:
         # Only Spark could tell, and reading does.

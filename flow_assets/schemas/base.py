@@ -58,6 +58,7 @@ class ExternalSchema(Schema):
     file: ProjectFile | None = None
     """The path of the schema."""
     url: Annotated[ProjectFile | None, AlsoSpelled("uri")] = None
+    """Like `file`, which comes first. Both may be `http` or `https` URLs."""
     spec: str | None = None
     """The schema's text itself."""
 

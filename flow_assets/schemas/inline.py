@@ -20,6 +20,7 @@ class InlineSchema(Schema):
 
     kind: Literal["inline", "embedded"]
     fields: Annotated[list[Field], Mark.VERBATIM] = []
+    """The columns, in order."""
     description: Annotated[str | None, Mark.COSMETIC] = None
     primary_key: Annotated[list[str], Mark.VERIFIES] = []
     """Columns whose values no two rows of a partition may share."""

@@ -26,13 +26,16 @@ class BoardEntry(Model):
     name: str | None = None
     """By default, that of the metric."""
     labels: Annotated[dict[str, str], Mark.VERBATIM] = {}
+    """Added to the board's. They may use the source's labels as variables."""
     selector: Selector
+    """Which of the run's metrics it publishes."""
 
 
 class Board(Model):
     labels: Annotated[dict[str, str], Mark.VERBATIM] = {}
     """With an entry's, they replace the metric's own, which they may use as variables."""
     metrics: list[BoardEntry] = []
+    """What to publish. Nothing else is."""
 
     def select(self, metrics: Sequence[Measurement], variables: dict[str, str]) -> list[Measurement]:
         picked = []

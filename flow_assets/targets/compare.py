@@ -32,13 +32,19 @@ class CompareTarget(JudgingTarget):
 
     kind: Literal["compare"]
     actual: Dataset
+    """The rows to judge."""
     expected: Dataset
+    """The rows that they should be."""
     compare_schema: bool = False
     """Whether the columns have to be the same too. The `ignore` fields bear only on this."""
     ignore_types: bool = False
+    """For `compareSchema`: whether types may differ."""
     ignore_nullability: bool = False
+    """For `compareSchema`: whether nullability may differ."""
     ignore_case: bool = False
+    """For `compareSchema`: whether the case of names may differ."""
     ignore_order: bool = False
+    """For `compareSchema`: whether the order of columns may differ."""
 
     def reads(self) -> list[Read]:
         return super().reads() + self.actual.own_reads() + self.expected.own_reads()

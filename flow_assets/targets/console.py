@@ -20,7 +20,9 @@ class ConsoleTarget(EvaluatingTarget):
 
     kind: Literal["console"]
     input: Dataset
+    """The rows to print."""
     limit: int = 100
+    """The most rows to print."""
     csv: bool = True
     """False gives an aligned table."""
     columns: list[str] = []

@@ -49,7 +49,9 @@ class LocalTarget(WritingTarget):
     encoding: str = "UTF-8"
     """By Java's name. A character that it lacks becomes `?`."""
     newline: str = "\n"
+    """Ends each row."""
     delimiter: str = ","
+    """Separates the cells."""
     quote: str = '"'
     """Surrounds a value that holds the delimiter, a quote or a line break."""
     escape: str = "\\"

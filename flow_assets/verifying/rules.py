@@ -21,8 +21,10 @@ BUILT_IN = {
 
 class ColumnDocumentation(Model):
     name: str
+    """The column, in any case."""
     description: str | None = None
     checks: Annotated[list[ColumnCheck], AlsoSpelled("tests")] = []
+    """What its values have to satisfy."""
     columns: list["ColumnDocumentation"] = []
     """The members of a struct."""
 
@@ -30,7 +32,9 @@ class ColumnDocumentation(Model):
 class Documentation(Model):
     description: str | None = None
     columns: list[ColumnDocumentation] = []
+    """Descriptions and checks of single columns."""
     checks: Annotated[list[SchemaCheck], AlsoSpelled("tests")] = []
+    """Checks of whole rows."""
 
 
 @dataclass(frozen=True, eq=False)
