@@ -145,8 +145,10 @@ class App:
 
         if self.entered and (category, self.project.qualified(name)) in self.entered.scope.run.overrides:
             return
+        # A name that loading misses is the project's mistake.
+        project = self.project
         try:
-            owner, bare = self.project.owner_of(name)
+            owner, bare = project.owner_of(name)
             owner.definition(category, bare)
         except Missing as error:
             raise BuildError(error.message, hint=error.hint) from None

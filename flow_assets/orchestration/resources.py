@@ -51,8 +51,13 @@ def run_config(project: Project, **settings: object) -> dict[str, Any]:
     return {"resources": {ResourceKeys.of(project).run: {"config": settings}}}
 
 
-def _run_settings(context: dg.InitResourceContext) -> Iterator[RunSettings]:
+def _run_settings(context: dg.InitResourceContext) -> RunSettings | Iterator[RunSettings]:
+    """Outside a run there is nothing to close, and a sensor's test context would refuse a generator."""
     settings = RunSettings(**context.resource_config)
+    return _closing(settings) if context.run else settings
+
+
+def _closing(settings: RunSettings) -> Iterator[RunSettings]:
     try:
         yield settings
     finally:
