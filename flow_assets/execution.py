@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -92,7 +93,9 @@ class Execution:
         """Stop this execution's Spark jobs, which go on when the Python call to them is cut short."""
         if "spark" in self.__dict__:
             with suppress(Exception):
-                self.spark.interruptTag(self._tag)
+                # An embedded Spark knows the tag only on the connection that Ctrl-C has just cut.
+                by_user = isinstance(sys.exception(), KeyboardInterrupt)
+                self.spark.interruptAll() if by_user else self.spark.interruptTag(self._tag)
 
     def __enter__(self) -> Self:
         return self
@@ -115,12 +118,12 @@ class Execution:
             with attributed(mapping.origin):
                 frames = mapping.frames(self)
                 for frame in frames.values():
-                    # Spark Connect analyses lazily, and would blame a later mapping.
-                    _ = frame.schema
-                self._frames[id(mapping)] = self._with_hints(mapping, frames)
+                    # Spark Connect analyses lazily, and would blame a later mapping. A filter's schema is cached.
+                    _ = frame.select("*").schema
+                self._frames[id(mapping)] = self._finished(mapping, frames)
         return self._frames[id(mapping)]
 
-    def _with_hints(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
+    def _finished(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
         return mapping.with_hints(frames, self)
 
     def measurements(self) -> list[Measurement]:
@@ -170,8 +173,7 @@ class Execution:
 
     def describe(self, ref: Ref[Any]) -> list[Column]:
         """A mapping's columns. Sources with a schema are not looked at, so their files may be long gone."""
-        columns = declared_columns_of(self._describing.frame(ref).schema)
-        return cast("Mapping", ref.get()).documented(ref.output, columns)
+        return declared_columns_of(self._describing.frame(ref).schema)
 
     def stored_columns(self, relation: Relation) -> list[Column]:
         """A relation's columns, from its data where it declares none. That data does not become an input."""
@@ -195,8 +197,8 @@ class _Describing(Execution):
         columns = relation.all_columns(self)
         return super()._read(relation, read) if columns is None else declared_frame(self.spark, columns)
 
-    def _with_hints(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
-        return frames
+    def _finished(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
+        return {output: mapping.documented(output, frame) for output, frame in frames.items()}
 
     @cached_property
     def with_rows(self) -> Execution:

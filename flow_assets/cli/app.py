@@ -103,6 +103,16 @@ class App:
         """In `scope()`. Outside a job, what cannot be rendered there gets a second try with the job `main`'s values."""
         return render(self.entered.scope) if self.entered else self.outer_scopes.rendered(render)
 
+    def show_rendered(self, render: Callable[[Scope], str]) -> None:
+        """Prints definitions, which a secret may have been rendered into."""
+        from flow_assets.cli.sheets import learn_secrets
+
+        def discreetly(scope: Scope) -> str:
+            learn_secrets(scope)
+            return render(scope)
+
+        self.terminal.print(self.rendered(discreetly))
+
     @contextmanager
     def execution(self) -> Iterator[Execution]:
         """For looking at rows. It is the one that holds the cached mappings, as long as their inputs stay the same."""
@@ -135,8 +145,10 @@ class App:
 
         if self.entered and (category, self.project.qualified(name)) in self.entered.scope.run.overrides:
             return
+        # A name that loading misses is the project's mistake.
+        project = self.project
         try:
-            owner, bare = self.project.owner_of(name)
+            owner, bare = project.owner_of(name)
             owner.definition(category, bare)
         except Missing as error:
             raise BuildError(error.message, hint=error.hint) from None

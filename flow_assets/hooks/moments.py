@@ -19,15 +19,25 @@ _MOMENTS = {
 
 class HookOfMoments(Hook):
     job_start: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a job's phase starts."""
     job_finish: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a job's phase ends, in any way."""
     job_success: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a job's phase succeeds."""
     job_skip: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a job's phase is skipped."""
     job_failure: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a job's phase fails."""
     target_start: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a target's phase starts."""
     target_finish: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a target's phase ends, in any way."""
     target_success: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a target's phase succeeds."""
     target_skip: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a target's phase is skipped."""
     target_failure: Annotated[str | None, Mark.VERBATIM] = None
+    """For when a target's phase fails."""
 
     def send(self, text: str) -> None:
         raise NotImplementedError

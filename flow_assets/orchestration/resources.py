@@ -1,5 +1,7 @@
 """The resources of one project's assets. Their keys carry the project's name, so that they clash with no other."""
 
+import signal
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,7 +39,10 @@ class ResourceKeys:
 
     @classmethod
     def of(cls, project: Project) -> "ResourceKeys":
-        return cls(*(f"{identifier(project.name)}_{role}" for role in ("run", "spark", "s3")))
+        name = identifier(project.name)
+        # Dagster makes each key a field of a named tuple.
+        name = name if name[:1].isalpha() else f"project_{name}"
+        return cls(*(f"{name}_{role}" for role in ("run", "spark", "s3")))
 
 
 def run_config(project: Project, **settings: object) -> dict[str, Any]:
@@ -45,8 +50,13 @@ def run_config(project: Project, **settings: object) -> dict[str, Any]:
     return {"resources": {ResourceKeys.of(project).run: {"config": settings}}}
 
 
-def _run_settings(context: dg.InitResourceContext) -> Iterator[RunSettings]:
+def _run_settings(context: dg.InitResourceContext) -> RunSettings | Iterator[RunSettings]:
+    """Outside a run there is nothing to close, and a sensor's test context would refuse a generator."""
     settings = RunSettings(**context.resource_config)
+    return _closing(settings) if context.run else settings
+
+
+def _closing(settings: RunSettings) -> Iterator[RunSettings]:
     try:
         yield settings
     finally:
@@ -96,6 +106,11 @@ class _ProjectSpark:
             require_java()
         settings = start_settings(project)
         session: sql.SparkSession = LazyPySparkResource(spark_config=settings).spark_session
+        if threading.current_thread() is threading.main_thread():
+            # Py4J gives up a call only for KeyboardInterrupt, and after Dagster's own exception would wait for its end.
+            # Dagster takes either, and puts its handlers back after the step.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.default_int_handler)
         return session
 
 
