@@ -27,7 +27,7 @@ def short_hash(*parts: object) -> str:
 
 
 def exact(name: str, dialect: db.Dialect) -> str:
-    """Always quoted, as no list of reserved words is complete; but not where that would keep lower case from folding."""
+    """Always quoted, as no list of reserved words is complete. Not in Oracle, where lower case has to fold."""
     return name if dialect.requires_name_normalize else db.quoted_name(name, True)
 
 

@@ -24,7 +24,8 @@ EVERY_TYPE = """
           SELECT * FROM VALUES
             (1, 9007199254740993, 1234567890123456789012345678.0123456789BD, 0.1F, 0.1D + 0.2D, true, DATE'1500-02-28',
              TIMESTAMP'2021-11-07 05:30:00.000001Z', 'Zoë 日本 🌧 \\\\ '' " %s :a', 'äöü', X'00FF'),
-            (2, -1, -0.0000000001BD, -3F, 1e300D, false, DATE'9999-12-31', TIMESTAMP'2021-11-07 06:30:00Z', '', '', X''),
+            (2, -1, -0.0000000001BD, -3F, 1e300D, false, DATE'9999-12-31',
+             TIMESTAMP'2021-11-07 06:30:00Z', '', '', X''),
             (3, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
             AS t(id, big, exact, f, d, flag, day, at, words, code, bytes)
       read: {kind: relation, relation: t}

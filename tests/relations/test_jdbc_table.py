@@ -96,7 +96,9 @@ def test_a_large_table_is_read_in_parallel_and_the_database_picks_the_partition(
     filled.define(
         """
         mappings:
-          readers: {kind: sql, sql: 'SELECT count(DISTINCT p), count(*) FROM (SELECT spark_partition_id() p FROM people)'}
+          readers:
+            kind: sql
+            sql: SELECT count(DISTINCT p), count(*) FROM (SELECT spark_partition_id() p FROM people)
     """,
         "more",
     )

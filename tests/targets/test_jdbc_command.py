@@ -42,7 +42,11 @@ def test_a_hook_runs_sql_too(shop, database):
         jobs:
           main:
             targets: idle
-            hooks: {kind: jdbc, connection: db, targetSuccess: "INSERT INTO heard VALUES ('$target $phase')", jobStart: BAD}
+            hooks:
+              kind: jdbc
+              connection: db
+              targetSuccess: INSERT INTO heard VALUES ('$target $phase')
+              jobStart: BAD
     """)
     result = shop.command("job", "build")
     assert (result.returncode, "BAD" in result.stderr) == (0, True), result.stderr
