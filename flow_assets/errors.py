@@ -17,3 +17,11 @@ class ChecksFailed(BuildError):
 
 class StorageError(BuildError):
     """A file system or object store refused or failed."""
+
+
+class MetastoreInUse(BuildError):
+    def __init__(self) -> None:
+        super().__init__(
+            "another process has the embedded Hive metastore open, and Derby admits only one at a time",
+            hint="Wait for that one, or share a metastore: set spark.hadoop.hive.metastore.uris.",
+        )

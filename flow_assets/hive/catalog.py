@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 from weakref import WeakKeyDictionary, proxy
 
-from flow_assets.errors import BuildError
+from flow_assets.errors import BuildError, MetastoreInUse
 from flow_assets.hive.notes import Notes
 from flow_assets.hive.settings import DATABASE_URL, ENABLE, IMPLEMENTATION, SERVER_URIS, derby_folder, hive_settings
 from flow_assets.hive.tables import LiveTable, Partition, TableName
@@ -59,6 +61,9 @@ class Catalog:
     def _spark(self) -> sql.SparkSession:
         if self._stores.start_spark is None:
             raise BuildError("the Hive metastore cannot be asked without Spark")
+        if self._derby and _is_locked(self._derby) and not _has_spark():
+            # Hive itself would try again for minutes.
+            raise MetastoreInUse
         spark = self._stores.start_spark()
         if spark.conf.get(IMPLEMENTATION, None) != "hive":
             raise NoHive(
@@ -151,6 +156,11 @@ class Catalog:
         place = self.known(name, _PLACE + partition.path, lambda: json.loads(self.rows(statement)[0][0])["location"])
         return normalize_uri(place) if place else None
 
+    def folder_of(self, database: str) -> str:
+        """Of a database that exists, named as in SQL. Unlike a table's, its location comes as a URL."""
+        facts = {row[0]: row[1] for row in self.rows(f"DESCRIBE DATABASE {database}")}
+        return normalize_uri(unquote(facts["Location"]))
+
     def refresh(self, name: TableName) -> None:
         """Spark keeps a table's list of files."""
         with self.session() as spark:
@@ -163,3 +173,22 @@ def _lasting(facts: dict[str, Any]) -> dict[str, Any]:
         for key, value in facts.items()
         if not (_VOLATILE.fullmatch(key) or is_secret_name(key))
     }
+
+
+def _is_locked(derby: Path) -> bool:
+    with suppress(OSError), (derby / "dbex.lck").open("rb") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return True
+    return False
+
+
+def _has_spark() -> bool:
+    """Whether the lock may be this process's own."""
+    from pyspark.errors import PySparkException
+
+    try:
+        return sql.SparkSession.active() is not None
+    except PySparkException:
+        return False

@@ -204,11 +204,11 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
         database, catalog = str(self.table_name.database), catalog_of(stores)
         with catalog.session() as spark:
             if spark.catalog.databaseExists(database):
-                folder = dict(map(tuple, catalog.rows(f"DESCRIBE DATABASE {quote(database)}")))["Location"]
+                folder = catalog.folder_of(quote(database))
             else:
                 # Only a plan gets further with it.
-                folder = f"{spark.conf.get('spark.sql.warehouse.dir')}/{database.lower()}.db"
-        return join(normalize_uri(folder), self.table_name.table.lower())
+                folder = normalize_uri(f"{spark.conf.get('spark.sql.warehouse.dir')}/{database.lower()}.db")
+        return join(folder, self.table_name.table.lower())
 
     def truncate(self, selection: Selection, runtime: Runtime) -> None:
         if live := self.live(runtime.stores):

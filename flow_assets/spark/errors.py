@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote
 
-from flow_assets.errors import BuildError
+from flow_assets.errors import BuildError, MetastoreInUse
 from flow_assets.storage.cache import origin_of
 from loader.errors import FlowAssetsError, located
 from loader.models import Origin
@@ -29,10 +29,7 @@ def explain(error: Exception) -> FlowAssetsError:
         return BuildError("Spark stopped unexpectedly", hint="The system may have ended it for lack of memory.")
     text = _full_text(error)
     if "XSDB6" in text or "Another instance of Derby" in text:
-        return BuildError(
-            "another process has the embedded Hive metastore open, and Derby admits only one at a time",
-            hint="Wait for that one, or share a metastore: set spark.hadoop.hive.metastore.uris.",
-        )
+        return MetastoreInUse()
     causes = [message or name for name, message in _CAUSE.findall(text)]
     cause = _shorten(causes[-1] if causes else text)
     if unknown := re.search(r"Failed to find (?:the )?data source: (\S+?)\.?(?:\s|$)", text):

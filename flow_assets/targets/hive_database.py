@@ -10,12 +10,12 @@ from flow_assets.hive.tables import DEFAULT_DATABASE, database_resource, literal
 from flow_assets.metrics.report import BuildReport
 from flow_assets.spark.files import spark_path
 from flow_assets.storage.removal import refuse_precious
-from flow_assets.storage.stores import SCHEMES, Stores
+from flow_assets.storage.stores import Stores
 from flow_assets.tables.migration import Ddl
 from flow_assets.targets.base import Target
 from loader.errors import some
 from loader.phases import Phase
-from loader.resources import Resource, normalize_uri
+from loader.resources import Resource
 from loader.sql import quote
 
 
@@ -97,17 +97,14 @@ class HiveDatabaseTarget(Target):
                 f"refusing to destroy the database {self.database}, which still holds {some(tables)}",
                 hint="Destroy those first, or drop them yourself.",
             )
-        statements = [f"DROP DATABASE IF EXISTS {self._sql}"]
-        folder = normalize_uri(dict(map(tuple, catalog.rows(f"DESCRIBE DATABASE {self._sql}"))).get("Location", "/"))
-        if self._holds_files(folder, runtime.stores):
+        if (self.catalog or "spark_catalog") == "spark_catalog":
+            self._refuse_to_take_files(catalog.folder_of(self._sql), runtime.stores)
+        catalog.run(self._sql, [f"DROP DATABASE IF EXISTS {self._sql}"])
+
+    def _refuse_to_take_files(self, folder: str, stores: Stores) -> None:
+        refuse_precious(folder, self.scope.project, "destroy")
+        if stores.of(folder).entries(folder) is not None and any(True for _ in stores.of(folder).walk(folder)):
             raise BuildError(
                 f"refusing to destroy the database {self.database}, since Hive would delete the files in {folder}",
                 hint="They may be an external table's. Move or remove them first.",
             )
-        catalog.run(self._sql, statements)
-
-    def _holds_files(self, folder: str, stores: Stores) -> bool:
-        if self.catalog not in (None, "spark_catalog") or not (folder[0] == "/" or folder.split(":")[0] in SCHEMES):
-            return False
-        refuse_precious(folder, self.scope.project, "destroy")
-        return stores.of(folder).entries(folder) is not None and any(True for _ in stores.of(folder).walk(folder))

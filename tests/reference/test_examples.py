@@ -76,7 +76,9 @@ def test_a_mapping_gives_rows(project, example):
 @for_each("relation", "schema")
 def test_a_relation_is_read_after_filling_it_if_it_has_a_new_folder(project, example):
     relation = project.load().scope().entity("relation", "example")
-    if any("/input/" not in place.uri for place in relation.resources({})):
+    if relation.kind == "hiveView":
+        relation.create(project.runtime(project.load()))
+    elif any("/input/" not in place.uri for place in relation.resources({})):
         partition = ", ".join(f"{key.name}: 2020" for key in relation.partition_keys())
         fill = f"{{kind: relation, mapping: people, relation: example, partition: {{{partition}}}}}"
         project.define(f"targets: {{fill: {fill}}}", module="fill")
