@@ -49,6 +49,6 @@ def _starter_files(name: str) -> dict[str, bytes]:
             for file in source.iterdir():
                 (draft / source.name / file.name).write_bytes(file.read_bytes())
         (draft / "project.yml").write_text(f'name: "{name}"\nversion: "0.1"\n\nmodules:\n  - model\n  - test\n')
-        (draft / ".gitignore").write_text("/output/\n/.flow-assets/\n")
+        (draft / ".gitignore").write_text("/output/\n/.flow-assets/\n/metastore_db/\n/spark-warehouse/\n")
         write_editor_schemas(draft)
         return {str(path.relative_to(draft)): path.read_bytes() for path in sorted(draft.rglob("*")) if path.is_file()}

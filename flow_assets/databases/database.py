@@ -58,8 +58,8 @@ class Database:
 
     def spark_options(self, spark: sql.SparkSession) -> dict[str, str]:
         with self._blaming_the_connection():
-            url, options = self.vendor.for_jdbc(self.address, Properties(self._given))
             driver = driver_class(spark, self._connection.driver or self.setting("driver"), self.vendor.drivers)
+            url, options = self.vendor.for_jdbc(self.address, Properties(self._given), driver or "")
         defaults = {"fetchsize": _ROWS_AT_A_TIME, "batchsize": _ROWS_AT_A_TIME}
         ours = {"url": url, **({"driver": driver} if driver else {})}
         return Properties(Properties(defaults | options).without(ours) | ours).without([])

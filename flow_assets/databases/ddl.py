@@ -107,10 +107,12 @@ class Architect:
             is_other_clustered = shape.is_columnstore or any(index.clustered for index in shape.indexes)
             clustering: dict[str, Any] = {"mssql_clustered": False} if is_other_clustered else {}
             parts.append(db.PrimaryKeyConstraint(*self._spelled(shape.whole_key), **clustering))
-        options = self._where | self.name.database.vendor.table_options | {"comment": self._comment(shape.comment)}
+        options: dict[str, Any] = (
+            self._where | self.name.database.vendor.table_options | {"comment": self._comment(shape.comment)}
+        )
         statements = self._ddl(lambda op: op.create_table(self._table, *parts, **options))
         if shape.is_columnstore:
-            store = self._where | {"mssql_clustered": True, "mssql_columnstore": True}
+            store: dict[str, Any] = self._where | {"mssql_clustered": True, "mssql_columnstore": True}
             statements += self._ddl(lambda op: op.create_index(f"CI_{self.name.name}", self._table, [], **store))
         return statements + [ddl for index in shape.indexes for ddl in self._indexing(index)]
 
@@ -118,7 +120,9 @@ class Architect:
         return self._ddl(lambda op: op.drop_table(self._table, **self._where), loses_data)
 
     def _indexing(self, index: IndexShape, live: LiveTable | None = None) -> list[Ddl]:
-        options = self._where | {"unique": index.unique} | ({"mssql_clustered": True} if index.clustered else {})
+        options: dict[str, Any] = (
+            self._where | {"unique": index.unique} | ({"mssql_clustered": True} if index.clustered else {})
+        )
         columns = self._spelled(index.columns, live)
         return self._ddl(lambda op: op.create_index(self._exact(index.name), self._table, columns, **options))
 
@@ -160,7 +164,7 @@ class Architect:
         if loses and not is_strict:
             return None
         # MySQL restates the whole column.
-        options = self._where | {
+        options: dict[str, Any] = self._where | {
             "existing_type": found.type,
             "existing_nullable": found.nullable,
             "existing_comment": found.comment,
@@ -170,7 +174,7 @@ class Architect:
             else None,
         }
         if new.type != old.type:
-            kept = {
+            kept: dict[str, Any] = {
                 name: getattr(found.type, name, None) if new.type.is_text else None for name in ("charset", "collation")
             }
             options["type_"] = wanted = self._type(replace(new, **kept))

@@ -62,7 +62,10 @@ class Ledger:
         try:
             with self.connection.begin():
                 self._table.create(self.connection, checkfirst=True)
-        except db.exc.DBAPIError:
+        except db.exc.DBAPIError as error:
+            # Asking again would connect again, without the writer's lock.
+            if error.connection_invalidated:
+                raise
             # Another table's writer may have been quicker.
             with self.connection.begin():
                 if not self._exists():
@@ -82,20 +85,23 @@ class Ledger:
             manifest = Manifest.decode(row.manifest.encode(), f"the manifest of the table {self.name}")
         except DamagedManifest:
             return None
-        return manifest and Entry(row.writer, json.loads(row.partition_values), row.row_count, manifest)
+        return Entry(row.writer, json.loads(row.partition_values), row.row_count, manifest) if manifest else None
 
     def commits(self, selection: Selection) -> dict[str, str]:
         """Those that wrote rows of the selection, by entry."""
         columns = self._table.c
         ids = self._ids_in(selection)
         query = db.select(columns.entry_id, columns.manifest).where(self._ours(*ids))
-        rows = self.connection.execute(query) if ids else []
-        return {entry_id: json.loads(manifest).get("commit") for entry_id, manifest in rows}
+        return (
+            {row.entry_id: json.loads(row.manifest)["commit"] for row in self.connection.execute(query)} if ids else {}
+        )
 
     def _ids_in(self, selection: Selection) -> list[str]:
         query = db.select(self._table.c.entry_id, self._table.c.partition_values).where(self._ours())
-        rows, wanted = self.connection.execute(query) if self._exists() else [], spelled(selection)
-        return [entry_id for entry_id, partition in rows if _meet(json.loads(partition), wanted)]
+        if not self._exists():
+            return []
+        rows, wanted = self.connection.execute(query), spelled(selection)
+        return [row.entry_id for row in rows if _meet(json.loads(row.partition_values), wanted)]
 
     def put(self, entry: Entry) -> None:
         entry_id = _entry_id(entry.writer, entry.partition)

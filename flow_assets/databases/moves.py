@@ -51,8 +51,10 @@ class Staging:
         return db.and_(db.true(), *(a == b if is_key else a.is_not_distinct_from(b) for a, b, is_key in pairs))
 
     def of_clauses(self, effects: Sequence[Effect], wanted: Callable[[Effect], bool]) -> Condition:
+        return self.of_clause(*(number for number, effect in enumerate(effects) if wanted(effect)))
+
+    def of_clause(self, *numbers: int) -> Condition:
         assert self.clause is not None
-        numbers = [number for number, effect in enumerate(effects) if wanted(effect)]
         return self.clause.in_(numbers) if numbers else db.false()
 
 
@@ -62,9 +64,9 @@ def upserting(connection: db.Connection, staging: Staging, key: Sequence[str]) -
         db.select(*columns).where(*(c.is_not(None) for c in columns)).group_by(*columns).having(db.func.count() > 1)
     )
     if example := connection.execute(repeated.limit(1)).first():
-        values = ", ".join(f"{name}={value}" for name, value in zip(key, example, strict=True))
+        shown = ", ".join(f"{name}={value}" for name, value in zip(key, example, strict=True))
         raise BuildError(
-            f"several rows have the key {values}, so nothing was published",
+            f"several rows have the key {shown}, so nothing was published",
             hint="Keep one of each, with a mapping of kind 'latest' or 'deduplicate'.",
         )
     live, lower = staging.live, {name.lower() for name in key}
@@ -94,5 +96,5 @@ def merging(staging: Staging, effects: Sequence[Effect], keys: Sequence[str]) ->
         statements.append(db.update(live.table).values(values).where(is_meant, is_update))
     for number, effect in enumerate(effects):
         if effect.action is MergeAction.INSERT:
-            statements.append(staging.inserting(effect.columns, staging.clause == number))
+            statements.append(staging.inserting(effect.columns, staging.of_clause(number)))
     return statements

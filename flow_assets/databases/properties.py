@@ -5,6 +5,7 @@ import re
 import ssl
 from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import quote
 
 from flow_assets.databases.address import Address
 from loader.errors import ProjectError, suggest
@@ -67,6 +68,13 @@ class Properties:
         dropped = {name.lower() for name in names}
         return dict(pair for lower, pair in self._given.items() if lower not in dropped)
 
+    def as_query(self, is_encoded: bool) -> str:
+        """The driver's own properties whose names have capitals. As options, Spark Connect would lower their case."""
+        pairs = (
+            pair for lower, pair in self._given.items() if lower != pair[0] and lower not in _OF_SPARK.lower().split()
+        )
+        return "&".join(f"{name}={quote(value, safe='') if is_encoded else value}" for name, value in pairs)
+
     def refuse_the_rest(self, harmless: str = "") -> None:
         known = self._asked | {name.lower(): name for name in harmless.split()}
         if unknown := [name for lower, (name, _) in self._given.items() if lower not in known]:
@@ -96,7 +104,7 @@ def plain(address: Address, given: Properties) -> dict[str, Any]:
     return {}
 
 
-def unchanged(address: Address, given: Properties) -> tuple[str, dict[str, str]]:
+def unchanged(address: Address, given: Properties, driver: str) -> tuple[str, dict[str, str]]:
     return f"jdbc:{address.scheme}:{address.place}", given.without([])
 
 
@@ -126,10 +134,11 @@ def for_libpq(address: Address, given: Properties) -> dict[str, Any]:
     return arguments
 
 
-def for_postgresql_driver(address: Address, given: Properties) -> tuple[str, dict[str, str]]:
+def for_postgresql_driver(address: Address, given: Properties, driver: str) -> tuple[str, dict[str, str]]:
     # Untyped text fits times, enums, JSON and UUIDs.
     ours = {"reWriteBatchedInserts": given.get("reWriteBatchedInserts") or "true", "stringtype": "unspecified"}
-    return unchanged(address, given)[0], given.without(ours) | ours
+    options = given.without(ours) | ours
+    return f"jdbc:postgresql:{address.place}?{Properties(options).as_query(is_encoded=True)}", options
 
 
 def _mysql_tls(given: Properties) -> str | None:
@@ -153,7 +162,8 @@ def for_pymysql(address: Address, given: Properties) -> dict[str, Any]:
     if variables := given.get("sessionVariables"):
         arguments["init_command"] = f"SET {variables}"
     level, certificate = _mysql_tls(given), given.get("serverSslCert")
-    tls = {"ssl": _tls_context(level, certificate)} if level else {}
+    is_refused = (given.get("sslMode") or given.get("useSSL") or "preferred").lower() != "preferred"
+    tls = {"ssl": _tls_context(level, certificate)} if level else {"ssl_disabled": True} if is_refused else {}
     login = _login(given)
     given.refuse_the_rest(f"{_TUNE_MYSQL} {_MYSQL_ZONES}")
     # PyMySQL would encode it in Latin-1.
@@ -172,7 +182,7 @@ def _tls_context(level: str, certificate: str | None) -> ssl.SSLContext:
     return context
 
 
-def for_mysql_drivers(address: Address, given: Properties) -> tuple[str, dict[str, str]]:
+def for_mysql_drivers(address: Address, given: Properties, driver: str) -> tuple[str, dict[str, str]]:
     """Spark knows only `jdbc:mysql:`. For `jdbc:mariadb:` it quotes names so that they come back as the values."""
     ours = {
         "sessionVariables": ",".join(filter(None, [given.get("sessionVariables"), "time_zone='+00:00'"])),
@@ -186,7 +196,9 @@ def for_mysql_drivers(address: Address, given: Properties) -> tuple[str, dict[st
             "trustServerCertificate": str(level == "trust").lower(),
             "disableSslHostnameVerification": str(level != "full").lower(),
         }
-    return f"jdbc:mysql:{address.place}?permitMysqlScheme", given.without([*ours, *_MYSQL_ZONES.split()]) | ours
+    options = given.without([*ours, *_MYSQL_ZONES.split()]) | ours
+    query = Properties(options).as_query(is_encoded="mariadb" not in driver)
+    return f"jdbc:mysql:{address.place}?permitMysqlScheme&{query}", options
 
 
 def for_odbc(address: Address, given: Properties) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import and_
 from typing import Any
@@ -20,6 +21,7 @@ from flow_assets.databases.types import moved_as
 from flow_assets.spark import F, sql
 from flow_assets.spark.types import column, columns_of
 from loader.entities import Selection
+from loader.errors import ProjectError
 from loader.field_types import INTEGER_BITS, STRING, Column, FieldType
 from loader.sql import quote
 
@@ -66,7 +68,7 @@ def read_columns(
 def read_query(database: Database, text: str, selection: Selection, spark: sql.SparkSession) -> sql.DataFrame:
     """In the types that the JDBC driver reports."""
     text = text.strip().rstrip(";")
-    found = columns_of(_reader(database, text, spark, None).load().schema)
+    found = _columns_of_query(database, text, spark)
     spelled = {c.name.lower(): c for c in found}
     options = {name: value for name in _SPLITTING if (value := database.setting(name))}
     if selection and database.has_dialect:
@@ -78,6 +80,17 @@ def read_query(database: Database, text: str, selection: Selection, spark: sql.S
     frame = _load(database, text, {c.name: c.type for c in found}, spark, options)
     tests = [column(name).isin(values) for name, values in selection.items()]
     return frame.where(reduce(and_, tests)) if tests else frame
+
+
+def _columns_of_query(database: Database, text: str, spark: sql.SparkSession) -> list[Column]:
+    try:
+        return columns_of(_reader(database, text, spark, None).load().schema)
+    except Exception as error:
+        if "FAILED_JDBC.CONNECTION" in str(error):
+            # Spark keeps the reason to itself.
+            with suppress(ProjectError), database.connect():
+                pass
+        raise
 
 
 def _reader(

@@ -117,7 +117,9 @@ class LiveTable:
         return connection.scalar(query) or 0
 
     def has_rows(self, connection: db.Connection, selection: Selection) -> bool:
-        query = db.select(db.literal_column("1")).select_from(self.table).where(self.where(selection)).limit(1)
+        query = (
+            db.select(db.literal_column("1", db.Integer)).select_from(self.table).where(self.where(selection)).limit(1)
+        )
         return connection.scalar(query) is not None
 
 

@@ -25,7 +25,8 @@ _OF_MYSQL: dict[str, TypeEngine[Any]] = {
     "tinyint": mysql.TINYINT(), "float": mysql.FLOAT(), "binary": mysql.LONGBLOB(),
     "timestamp": mysql.DATETIME(fsp=6), "timestamp_ntz": mysql.DATETIME(fsp=6),
 }  # fmt: skip
-_OF_MSSQL: dict[str, TypeEngine[Any]] = {"timestamp": mssql.DATETIME2(6), "timestamp_ntz": mssql.DATETIME2(6)}
+_DATETIME2 = mssql.DATETIME2(6)  # type: ignore[no-untyped-call]
+_OF_MSSQL: dict[str, TypeEngine[Any]] = {"timestamp": _DATETIME2, "timestamp_ntz": _DATETIME2}
 
 
 def sql_type(column: Column, dialect: str, is_key: bool = False) -> TypeEngine[Any]:
@@ -34,7 +35,7 @@ def sql_type(column: Column, dialect: str, is_key: bool = False) -> TypeEngine[A
     if wanted.is_text:
         return _text_type(column, dialect, is_key)
     if wanted.name == "decimal":
-        return db.Numeric(*wanted.sizes)
+        return db.Numeric(wanted.sizes[0], wanted.sizes[1])
     if wanted.name == "array" and dialect == "postgresql" and not wanted.members[0].type.members:
         return postgresql.ARRAY(sql_type(wanted.members[0], dialect))
     plain = _PLAIN | (_OF_MYSQL if dialect in _MYSQL else _OF_MSSQL if dialect == "mssql" else {})

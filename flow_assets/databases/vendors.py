@@ -30,7 +30,8 @@ class Vendor:
     drivers: tuple[Driver, ...] = ()
     """The first that is at hand serves."""
     connect_arguments: Callable[[Address, Properties], dict[str, Any]] = properties.plain
-    for_jdbc: Callable[[Address, Properties], tuple[str, dict[str, str]]] = properties.unchanged
+    for_jdbc: Callable[[Address, Properties, str], tuple[str, dict[str, str]]] = properties.unchanged
+    """The URL and the options, for a driver class."""
     sqlglot: str | None = None
     default_schema: str | None = None
     """None where a database has no schemas, or names them by user."""

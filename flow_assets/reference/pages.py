@@ -76,7 +76,8 @@ def _index(kinds: Kinds) -> str:
         "# Reference",
         "Keys in **bold** are required. A single value may stand for a list of one. The examples use the mappings "
         "`people` (`id`, `city`, `age`) and `cities` (`country`, `city`), the variable `$basedir`, and the relation "
-        "`people_file`, which is `$basedir/input/people.csv`.",
+        "`people_file`, which is `$basedir/input/people.csv`. The connection `shop_db` leads to PostgreSQL, with the "
+        "tables `orders` (`id`, `total`) and `job_log`.",
         _table(["Category", "Kinds"], [[f"[{c}]({_folder(c)}/README.md)", links(c)] for c in kinds.categories()]),
         "The keys of each file: " + ", ".join(f"[{file}](files/{file}.md)" for file in FILES) + ".",
     )

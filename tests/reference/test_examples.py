@@ -54,6 +54,11 @@ def project(shop, example, request):
         shop.define(text, module=f"more{index}")
     if example.file == "module":
         shop.define(request.getfixturevalue("sftp")(example.text) if "kind: ssh" in example.text else example.text)
+    if "shop_db" in example.text:
+        database = request.getfixturevalue("new_database")("postgresql").connect(shop, "shop_db")
+        tables = ["orders (id int, total int)", "job_log (job text, phase text, status text)"]
+        database.run(*(f"CREATE TABLE {table}" for table in tables), "INSERT INTO orders VALUES (1, 200)")
+        shop.heard = lambda: database.run("SELECT * FROM job_log")
     if uses_view := "table: visits" in example.text:
         spark = request.getfixturevalue("spark")
         spark.range(3).createOrReplaceTempView("visits")
@@ -76,9 +81,10 @@ def test_a_mapping_gives_rows(project, example):
 @for_each("relation", "schema")
 def test_a_relation_is_read_after_filling_it_if_it_has_a_new_folder(project, example):
     relation = project.load().scope().entity("relation", "example")
-    if relation.kind == "hiveView":
+    if relation.structure():
         relation.create(project.runtime(project.load()))
-    elif any("/input/" not in place.uri for place in relation.resources({})):
+    is_derived = relation.kind.endswith(("View", "Query"))
+    if not is_derived and any("/input/" not in place.uri for place in relation.resources({})):
         partition = ", ".join(f"{key.name}: 2020" for key in relation.partition_keys())
         fill = f"{{kind: relation, mapping: people, relation: example, partition: {{{partition}}}}}"
         project.define(f"targets: {{fill: {fill}}}", module="fill")
@@ -134,4 +140,4 @@ def test_a_hook_or_sink_hears_of_a_job(project, example, listener, monkeypatch, 
     announcer.close()
     assert [record.message for record in caplog.records if record.name.startswith("flow_assets")] == []
     has_told = listener.paths or contents(project.data) != before or "job_runtime" in capsys.readouterr().out
-    assert bool(has_told) == (example.kind != "none")
+    assert bool(project.heard() if example.kind == "jdbc" else has_told) == (example.kind != "none")

@@ -1,0 +1,29 @@
+"""No SQL Server can run here, so this sees only what would be sent to one."""
+
+import sqlalchemy as db
+
+from flow_assets.databases.ddl import Architect
+from flow_assets.databases.properties import Properties, for_odbc
+
+
+def test_loads_and_is_created_by_the_code_of_every_database(shop):
+    shop.define("""
+        relations:
+          t:
+            kind: sqlserver
+            connection: {url: 'jdbc:sqlserver://127.0.0.1:1433;databaseName=shop;encrypt=true', username: me}
+            table: Order
+            storageformat: columnstore
+            schema: {fields: [{name: id}, {name: at, type: timestamp}, {name: note}], primaryKey: id}
+    """)
+    relation = shop.load().scope().entity("relation", "t")
+    assert [place.uri for place in relation.resources({})] == ["jdbc://shop/dbo/Order"]
+    address = relation.server.address
+    assert for_odbc(address, Properties(address.properties))["odbc_connect"].startswith("Database={shop};Encrypt={yes}")
+    dialect = db.URL.create("mssql+pyodbc").get_dialect()()
+    statements = Architect(relation.table_name, relation.shape(relation.declared_columns()), dialect).creating()
+    assert [" ".join(ddl.statement.split()) for ddl in statements] == [
+        "CREATE TABLE [Order] ( [id] NVARCHAR(255) NOT NULL, [at] DATETIME2(6) NULL, [note] NVARCHAR(max) NULL, "
+        "PRIMARY KEY NONCLUSTERED ([id]) )",
+        "CREATE CLUSTERED COLUMNSTORE INDEX [CI_Order] ON [Order]",
+    ]
