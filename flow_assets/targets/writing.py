@@ -152,7 +152,7 @@ class WritingTarget(Target):
 
     @property
     def is_created_by_building(self) -> bool:
-        return self.is_asset and self.sink.is_created_by_writing
+        return self.is_asset and all(relation.is_created_by_writing for relation in self._created())
 
     def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
         sink, stores = self.sink, runtime.stores
@@ -160,11 +160,16 @@ class WritingTarget(Target):
             return f"the state of a {sink.kind} relation cannot be known"
         if self.scope.force:
             return None
-        if phase is Phase.CREATE and sink.is_as_declared(stores):
+        if phase is Phase.CREATE and all(relation.is_as_declared(stores) for relation in self._created()):
             return "it exists"
         if phase is Phase.TRUNCATE and sink.is_empty(self.output().selection, stores):
             return "it is empty"
         return "it does not exist" if phase is Phase.DESTROY and not sink.has_remains(stores) else None
+
+    def _created(self) -> list[Relation]:
+        """With the relation for rejects, unless writing them makes it."""
+        others = [cast(Relation, rejects.relation)] if self.is_asset and (rejects := self.rejects()) else []
+        return [self.sink, *(relation for relation in others if not relation.is_created_by_writing)]
 
     def creates(self) -> list[Resource]:
         return self.sink.structure()
@@ -174,10 +179,11 @@ class WritingTarget(Target):
 
     def pending_ddl(self, runtime: Runtime) -> list[Ddl]:
         with runtime.execution() as execution:
-            return self.sink.pending_ddl(execution)
+            return [ddl for relation in self._created() for ddl in relation.pending_ddl(execution)]
 
     def create(self, runtime: Runtime, report: BuildReport) -> None:
-        self.sink.create(runtime)
+        for relation in self._created():
+            relation.create(runtime)
 
     def decide(self, runtime: Runtime) -> Decision:
         return decision.decide(self, self.destination(runtime.stores), runtime)

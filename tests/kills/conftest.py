@@ -3,15 +3,19 @@ from contextlib import contextmanager
 import pytest
 
 from flow_assets.storage import protocols
+from tests.databases.servers import VENDORS
 from tests.kills.killer import Build
 from tests.kills.places import S3, Disk, shared_loader
 from tests.kills.scenarios import Site
 from tests.kills.steps import refuse_exchange
+from tests.kills.tables import TableSite
 
 
 @pytest.fixture
 def site(scenario, shop, request, monkeypatch):
     """For the test's `scenario`. It has yet to be prepared."""
+    if scenario.store in VENDORS:
+        return TableSite(scenario, shop, request.getfixturevalue("new_database")(scenario.store))
     monkeypatch.setattr("botocore.session.create_loader", shared_loader)
     if scenario.store == "nfs":
         monkeypatch.setattr(protocols, "exchange", refuse_exchange)

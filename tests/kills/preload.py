@@ -14,8 +14,9 @@ import flow_assets
 from tests.kills.places import shared_loader
 
 _LIBRARIES = ("pandera.pyspark", "pandera.backends.pyspark.container", "pyspark.sql.connect.session")
+_DRIVERS = ("psycopg", "pymysql", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.mysql")
 _OURS = (module.name for module in pkgutil.walk_packages(flow_assets.__path__, "flow_assets."))
-for name in (*_LIBRARIES, "sqlglot.dialects.spark", "tests.kills.killer", "tests.kills.scenarios", *_OURS):
+for name in (*_LIBRARIES, *_DRIVERS, "sqlglot.dialects.spark", "tests.kills.killer", "tests.kills.scenarios", *_OURS):
     if not name.startswith(("flow_assets.orchestration.", "flow_assets.cli.", "flow_assets.__main__")):
         importlib.import_module(name)
 

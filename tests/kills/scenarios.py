@@ -8,7 +8,7 @@ from tests.support import Workshop
 
 HOLD = "kills.hold"
 """While the JVM has this property, the task that writes the rows stands still."""
-_UNLESS_HELD = (
+UNLESS_HELD = (
     f"exists(sequence(1, 6000), i -> IF(reflect('java.lang.System', 'getProperty', '{HOLD}', '') = '',"
     " true, reflect('java.lang.Thread', 'sleep', 50L) = 'never'))"
 )
@@ -47,7 +47,7 @@ WRITES = {
 @dataclass(frozen=True)
 class Scenario:
     store: str
-    """`disk`, `s3`, or `nfs`: a disk that cannot exchange folders."""
+    """`disk`, `s3`, `nfs` (a disk that cannot exchange folders), or the vendor of a database."""
     name: str
     is_first: bool = False
 
@@ -84,7 +84,7 @@ class Site:
               raw: {{kind: relation, relation: raw}}
               rows:
                 kind: sql
-                sql: SELECT {columns} FROM raw WHERE {_UNLESS_HELD if can_hold else "true"}
+                sql: SELECT {columns} FROM raw WHERE {UNLESS_HELD if can_hold else "true"}
             targets:
               out:
                 kind: relation

@@ -7,12 +7,16 @@ import threading
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
+import sqlalchemy as db
 from botocore.endpoint import Endpoint
 from pyspark.sql.classic.dataframe import DataFrame
 from pyspark.sql.connect.dataframe import DataFrame as RemoteDataFrame
 
 from flow_assets.building.runtime import Progress
 from flow_assets.storage import protocols
+
+_CHANGE = re.compile(r"\s*(INSERT|UPDATE|DELETE|CREATE|DROP|ALTER|TRUNCATE)(?: INTO| FROM| TABLE)? [\"`]?(\w+)")
+_LOCK = re.compile(r"(pg_try_advisory_lock|GET_LOCK)|pg_advisory_unlock|RELEASE_LOCK")
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Step:
 
 
 class Watch(Progress):
-    """Calls `before` ahead of each phase, each query, each change to S3 and each change to the disk below `root`.
+    """Calls `before` ahead of each phase, each query, and each change to S3, a database or the disk below `root`.
 
     Calls that change nothing are no steps. Neither are those inside a tree that is being deleted, whose order is
     arbitrary, after the first two; nor the repeats of an action in the download cache within one phase.
@@ -46,6 +50,8 @@ class Watch(Progress):
         self._wrap(Endpoint, "make_request", self._request)
         for frame in (DataFrame, RemoteDataFrame):
             self._wrap(frame, "collect", lambda _: self._step("query"))
+        db.event.listen(db.Engine, "before_cursor_execute", self._statement)
+        db.event.listen(db.Engine, "commit", self._commit)
         return self
 
     def phase(self, report, name):
@@ -65,13 +71,24 @@ class Watch(Progress):
     def _step(self, action, path=""):
         with self._one_at_a_time:
             self._count += 1
-            self._before(Step(self._count, self._phase, action, re.sub(r"[0-9a-f]{16,}", "#", path)))
+            self._before(Step(self._count, self._phase, action, re.sub(r"[0-9a-f]{12,}", "#", path)))
 
     def _request(self, _, operation, request):
         # A lease is renewed by the clock, so its renewals have no place in the order.
         if request["method"] not in ("GET", "HEAD") and threading.current_thread().name != "lease":
             keys = re.findall(r"<Key>(.*?)</Key>", request["body"].decode()) if request["method"] == "POST" else []
             self._step(operation.name, " ".join(keys) or unquote(urlsplit(request["url"]).path).split("/", 2)[2])
+
+    def _statement(self, connection, _, statement, *__):
+        if change := _CHANGE.match(statement):
+            connection.info.setdefault("first changed", change[2])
+            self._step(*change.groups())
+        elif lock := _LOCK.search(statement):
+            self._step("lock" if lock[1] else "unlock")
+
+    def _commit(self, connection):
+        if table := connection.info.pop("first changed", None):
+            self._step("COMMIT", table)
 
     def _audit(self, event, arguments):
         match event, arguments:

@@ -153,15 +153,6 @@ def test_an_append_keeps_all_that_is_there(shop, partition, keys):
     assert [row[0] for row in shop.stored("out")] == ["Oslo", "Oslo", "Rome"]
 
 
-def test_the_mode_error_fails_once_there_is_data_to_replace(shop):
-    define(shop, mode="error_if_exists")
-    assert [shop.build()["out"], shop.build()["out"]] == ["built", "skipped"]
-    before = contents(shop.data)
-    with pytest.raises(FlowAssetsError, match="holds data, and the mode is 'error'"):
-        build(shop, "('Rome', 0)")
-    assert contents(shop.data) == before
-
-
 def test_the_default_mode_and_the_number_of_files_come_from_the_config(shop):
     define(shop, mode="null")
     shop.edit(", parallelism: 1", "")

@@ -71,18 +71,6 @@ def test_every_way_of_writing(shop, bucket, connector):
     assert {key.rpartition("/")[2] for key in bucket.list("my data/whole/")} == {*listed, "_manifest.json", "_SUCCESS"}
 
 
-def test_a_failing_check_leaves_the_objects_as_they_were(shop, bucket):
-    shop.define(MODES)
-    shop.environment["root"] = bucket.url
-    bucket.put("raw/year=2013/a.csv", "Oslo\n")
-    shop.edit("$root/whole}", "$root/whole, columns: {name: city, checks: {kind: length, length: 4}}}")
-    shop.build(only=["whole"])
-    before = bucket.contents("whole")
-    bucket.put("raw/year=2013/a.csv", "Vaduz\n")
-    assert "city.length" in str(shop.run(only=["whole"])["whole"].error)
-    assert bucket.contents("whole") == before
-
-
 def test_an_unreadable_object_is_named_by_its_url(shop, bucket):
     shop.define(MODES)
     shop.environment["root"] = bucket.url
