@@ -11,7 +11,7 @@ from flow_assets.inline_records import Records
 from flow_assets.testing.definition import Test
 from loader.assignments import Assignment
 from loader.entities import Read, mappings_named_in
-from loader.errors import FlowAssetsError
+from loader.errors import FlowAssetsError, Unconfigured
 from loader.field_types import FieldType
 from loader.jobs import Job
 from loader.kinds import Entity
@@ -100,6 +100,16 @@ def _places(reads: Iterable[Read]) -> list[str]:
 
 def entity_sheet(entity: Any) -> Sheet:
     """What a relation, mapping or target is connected to, and its definition as it is rendered."""
+    try:
+        facts = _connections_of(entity)
+    except Unconfigured as error:
+        facts = {"not configured": f"{error.entity}: {error.message}"}
+    definition = {key: value for key, value in _given(entity).items() if key not in ("name", "kind")}
+    head = {"name": entity.name, "kind": entity.kind, "defined at": entity.origin.location}
+    return {**head, **facts, "definition": definition}
+
+
+def _connections_of(entity: Any) -> Sheet:
     facts: Sheet
     if entity.category == "relation":
         facts = {"places": _places([Read(entity, {})])}
@@ -118,9 +128,7 @@ def entity_sheet(entity: Any) -> Sheet:
             "requires": list(dict.fromkeys(map(str, entity.requires()))),
             "provides": list(map(str, entity.provides())),
         }
-    definition = {key: value for key, value in _given(entity).items() if key not in ("name", "kind")}
-    head = {"name": entity.name, "kind": entity.kind, "defined at": entity.origin.location}
-    return {**head, **facts, "definition": definition}
+    return facts
 
 
 def _kinds(nodes: Iterable[Node]) -> list[object]:

@@ -20,6 +20,7 @@ from flow_assets.targets.base import Target
 from flow_assets.verifying.rules import ColumnDocumentation, Documentation
 from loader import entities
 from loader.entities import Read, Selection, mappings_named_in, reads_of
+from loader.errors import Unconfigured
 from loader.field_types import Column
 from loader.models import yaml_key
 from loader.phases import Phase
@@ -51,6 +52,7 @@ def _noting(page: Page) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        page.is_unconfigured |= isinstance(error, Unconfigured)
         if (message := explain(error).message) not in page.problems:
             page.problems.append(message)
 

@@ -74,7 +74,7 @@ def test_the_command_documents_the_weather_project(shop, connect_url, page):
     result = shop.command("documentation", "generate", "year=2014", env={"SPARK_REMOTE": connect_url})
     start = shop.folder / "generated-documentation/index.html"
     assert (result.returncode, result.stderr) == (0, "")
-    assert re.fullmatch(rf"Documented 5 relations, .* \(checks: \d+ SUCCESS\) in {start}\n", result.stdout)
+    assert re.fullmatch(rf"Documented 6 relations, .* \(checks: \d+ SUCCESS\) in {start}\n", result.stdout)
 
     page.goto(start.as_uri())
     page.get_by_role("link", name="Lineage", exact=True).click()

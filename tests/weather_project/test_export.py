@@ -20,6 +20,7 @@ def test_is_left_out_in_silence_until_it_has_a_database(shop, caplog):
 
     assert ("export" in assets(), caplog.text) == (False, "")
     assert assets(jdbc_url="jdbc:postgresql://127.0.0.1/weather")["export"] == ["aggregates"]
+    assert "not configured:" in shop.command("target", "inspect", "export").stdout
     result = shop.command("job", "build", "export")
     assert (result.returncode, "connection 'warehouse': it has no 'url'" in result.stderr) == (5, True), result.stderr
 
