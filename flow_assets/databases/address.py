@@ -1,6 +1,7 @@
 """Takes a JDBC URL apart."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from urllib.parse import unquote, unquote_plus
 
@@ -28,7 +29,11 @@ class Address:
         if not (match := re.fullmatch(r"jdbc:(\w[\w-]*):(.*)", url.strip(), re.DOTALL)):
             raise ProjectError(f"'{url}' is no JDBC URL", hint="Write it like jdbc:postgresql://host:5432/database.")
         scheme, rest = match[1].lower(), match[2]
-        place, properties = _split_at_semicolon(rest) if scheme == "sqlserver" else _split_at_question_mark(rest)
+        # MariaDB's driver takes values as they are written, with any `+` and `%`.
+        decode = str if scheme == "mariadb" else unquote_plus
+        place, properties = (
+            _split_at_semicolon(rest) if scheme == "sqlserver" else _split_at_question_mark(rest, decode)
+        )
         if scheme == "oracle":
             return _oracle(place, properties)
         if "//" not in place or not (server := _SERVER.fullmatch(place.partition("//")[2])):
@@ -40,12 +45,10 @@ class Address:
         return cls(scheme, place, _hosts(server["hosts"]), unquote(server["name"] or ""), properties)
 
 
-def _split_at_question_mark(text: str) -> tuple[str, dict[str, str]]:
+def _split_at_question_mark(text: str, decode: Callable[[str], str]) -> tuple[str, dict[str, str]]:
     place, _, query = text.partition("?")
     pairs = (item.partition("=") for item in query.split("&") if item)
-    return place, {
-        key: remember_if_secret(key, unquote_plus(value)) if is_set else "true" for key, is_set, value in pairs
-    }
+    return place, {key: remember_if_secret(key, decode(value)) if is_set else "true" for key, is_set, value in pairs}
 
 
 def _split_at_semicolon(text: str) -> tuple[str, dict[str, str]]:

@@ -161,17 +161,16 @@ class Architect:
         found = live.column(old.name)
         if new is None:
             return self._ddl(lambda op: op.drop_column(self._table, found.name, **self._where), loses)
-        if loses and not is_strict:
+        is_mysql = self.dialect.name in ("mysql", "mariadb")
+        # MySQL restates the whole column, and Alembic would leave out what generates it.
+        if (loses and not is_strict) or (is_mysql and found.computed is not None):
             return None
-        # MySQL restates the whole column.
         options: dict[str, Any] = self._where | {
             "existing_type": found.type,
             "existing_nullable": found.nullable,
             "existing_comment": found.comment,
             "existing_server_default": getattr(found.server_default, "arg", None),
-            "existing_autoincrement": found.autoincrement is True
-            if self.dialect.name in ("mysql", "mariadb")
-            else None,
+            "existing_autoincrement": found.autoincrement is True if is_mysql else None,
         }
         if new.type != old.type:
             kept: dict[str, Any] = {
@@ -179,7 +178,7 @@ class Architect:
             }
             options["type_"] = wanted = self._type(replace(new, **kept))
             # An explicit cast to bounded text would cut values in silence.
-            if self.dialect.name == "postgresql" and not new.type.is_text:
+            if self.dialect.name == "postgresql" and not new.type.is_text and found.computed is None:
                 cast = db.cast(db.column(found.name), wanted).compile(dialect=self.dialect)
                 options["postgresql_using"] = str(cast)
         if new.nullable != old.nullable:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,8 +39,12 @@ class Staging:
         """For a live row."""
         return db.exists().where(condition).correlate(self.live.table)
 
+    def settable(self, names: Iterable[str]) -> list[str]:
+        """A generated column takes no value, not even NULL."""
+        return [name for name in names if self.live.column(name).computed is None]
+
     def inserting(self, names: Sequence[str] | None = None, where: Condition | None = None) -> db.Insert:
-        columns = [self.live.column(name) for name in (self.new if names is None else names)]
+        columns = [self.live.column(name) for name in self.settable(self.new if names is None else names)]
         rows = db.select(*(self.new[str(column.name)] for column in columns))
         return db.insert(self.live.table).from_select(columns, rows if where is None else rows.where(where))
 
@@ -70,7 +74,7 @@ def upserting(connection: db.Connection, staging: Staging, key: Sequence[str]) -
             hint="Keep one of each, with a mapping of kind 'latest' or 'deduplicate'.",
         )
     live, lower = staging.live, {name.lower() for name in key}
-    values = {live.column(name): column for name, column in staging.new.items() if name.lower() not in lower}
+    values = {live.column(n): staging.new[n] for n in staging.settable(staging.new) if n.lower() not in lower}
     updates = [db.update(live.table).values(values).where(staging.matches(key))] if values else []
     is_new = ~db.exists().where(staging.matches(key)).correlate(staging.table)
     return [*updates, staging.inserting(where=is_new)]
@@ -91,7 +95,7 @@ def merging(staging: Staging, effects: Sequence[Effect], keys: Sequence[str]) ->
         sets_it = staging.of_clauses(effects, lambda effect: name in effect.columns)
         return db.case((sets_it, staging.staged(name)), else_=live.column(name))
 
-    if values := {live.column(name): value(name) for effect in updates for name in effect.columns}:
+    if values := {live.column(name): value(name) for effect in updates for name in staging.settable(effect.columns)}:
         is_update = staging.of_clauses(effects, lambda effect: effect in updates)
         statements.append(db.update(live.table).values(values).where(is_meant, is_update))
     for number, effect in enumerate(effects):

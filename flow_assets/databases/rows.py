@@ -134,7 +134,9 @@ def write_rows(database: Database, columns: Sequence[sql.Column], frame: sql.Dat
     """Appends to a staging table, whose columns are in the same order. Each of Spark's tasks writes batches."""
     chosen = frame.select(*(c.alias(str(name)) for c, name in zip(columns, table.columns.keys(), strict=True)))
     if (suffix := database.vendor.utc_suffix) is not None:
-        chosen = chosen.select(*(_text(c.name, c.type, suffix).alias(c.name) for c in columns_of(chosen.schema)))
+        chosen = chosen.select(
+            *(_text(column(c.name), c.type, suffix).alias(c.name) for c in columns_of(chosen.schema))
+        )
     given = database.spark_options(frame.sparkSession)
     options = {key: value for key, value in given.items() if key.lower() not in _SPLITTING[:3]}
     dialect = database.engine.dialect
@@ -142,10 +144,16 @@ def write_rows(database: Database, columns: Sequence[sql.Column], frame: sql.Dat
     chosen.write.format("jdbc").options(**options, dbtable=name).mode("append").save()
 
 
-def _text(name: str, found: FieldType, suffix: str) -> sql.Column:
-    value = column(name)
+def _text(value: sql.Column, found: FieldType, suffix: str) -> sql.Column:
     if found.name == "timestamp":
         # The one function that formats in a zone other than the session's, which has some hours twice.
         in_utc = F.to_json(F.array(value), {"timeZone": "UTC", "timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSS"})
         return F.when(value.isNotNull(), F.concat(F.btrim(in_utc, F.lit('["]')), F.lit(suffix)))
+    if found.name == "array" and ((item := found.members[0].type).is_text or item.name in _TIMES):
+        # PostgreSQL's literal, which also fits arrays of UUIDs and enums. The driver's own array would not.
+        def quoted(each: sql.Column) -> sql.Column:
+            escaped = F.regexp_replace(_text(each, item, suffix), r'(["\\])', r"\\$1")
+            return F.concat(F.lit('"'), escaped, F.lit('"'))
+
+        return F.concat(F.lit("{"), F.array_join(F.transform(value, quoted), ",", "NULL"), F.lit("}"))
     return value.cast("string") if found.name in _TIMES else value

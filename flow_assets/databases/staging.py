@@ -33,7 +33,7 @@ def make_staging(
 
     def copies(prefix: str, names: Sequence[str]) -> dict[str, AnyColumn]:
         found = [live.column(name) for name in names]
-        if unknown := [c.name for c in found if isinstance(c.type, db.types.NullType)]:
+        if unknown := [c.name for c in found if str(c.name).lower() in live.of_unknown_type]:
             raise BuildError(f"SQLAlchemy does not know the type of the column '{unknown[0]}' of {live.name}")
         return {str(c.name): db.Column(f"{prefix}{i}", c.type, nullable=True) for i, c in enumerate(found)}
 

@@ -101,6 +101,11 @@ class LiveTable:
     def key(self) -> list[str]:
         return [str(column.name) for column in self.table.primary_key]
 
+    @property
+    def of_unknown_type(self) -> list[str]:
+        """In lower case, the columns that SQLAlchemy cannot make in a staging table, such as XML."""
+        return [str(c.name).lower() for c in self.table.columns if isinstance(c.type, db.types.NullType)]
+
     def column(self, name: str) -> AnyColumn:
         """In any case, unless one has exactly this name. A quoted name ignores `lower`, so it goes through `str`."""
         found = [column for column in self.table.columns if str(column.name).lower() == str(name).lower()]

@@ -99,6 +99,9 @@ def _integer(found: db.Integer) -> FieldType:
 
 def moved_as(found: TypeEngine[Any]) -> FieldType:
     """The type in which Spark reads and writes the column."""
+    if isinstance(found, mysql.YEAR | mysql.BIT):
+        # As text, the driver would give a date and raw bytes.
+        return field_type(found) or FieldType("bigint" if isinstance(found, mysql.BIT) else "smallint")
     return field_type(found) or (_WIDEST_DECIMAL if isinstance(found, db.Numeric) else STRING)
 
 

@@ -114,8 +114,11 @@ class JdbcTableRelation(StoredJdbcRelation):
         declared = [column.name for column in self.data_columns(execution) or ()]
         if lacking := [name for name in declared if name.lower() in names - stored]:
             log.warning("the table %s lacks %s, which is not written", self.table_name, some(lacking))
+        with self.server.transaction() as connection:
+            unstageable = set(self.table_name.require(connection).of_unknown_type) - set(map(str.lower, declared))
         # A NULL would be refused, and the database has a value of its own, such as a serial number.
-        return [c for c in live if c.name.lower() in names or c.nullable or c.default is None]
+        nulled = {c.name.lower() for c in live if c.nullable or c.default is None} - unstageable
+        return [c for c in live if c.name.lower() in names | nulled]
 
     def verified_columns(self, execution: Execution) -> list[Column] | None:
         if (declared := self.data_columns(execution)) is None or not self.exists(execution.stores):

@@ -33,6 +33,7 @@ def asking(shop, url, query="SELECT 1", more=""):
             "jdbc:postgresql://a:1,[::1]/d%20b?ssl&x=a%26b",
             ([("a", 1), ("::1", None)], "d b", {"ssl": "true", "x": "a&b"}),
         ),
+        ("jdbc:mariadb://h/d?password=a+b%41;c", ([("h", None)], "d", {"password": "a+b%41;c"})),
         ("jdbc:postgresql:shop", ([], "shop", {})),
         ("jdbc:mysql://me:p%40ss@h/d", ([("h", None)], "d", {"user": "me", "password": "p@ss"})),
         ("jdbc:sqlserver://h:2;databaseName=d;x={a;}}b}", ([("h", 2)], "", {"databaseName": "d", "x": "a;}b"})),

@@ -166,3 +166,17 @@ def test_own_statements_make_a_table_that_is_never_migrated(shop, database):
         TABLE.replace("table: t", "table: t\n        sql: ['CREATE TABLE t (id int)', 'INSERT INTO t VALUES (5)']")
     )
     assert (migrate(shop), database.run("SELECT * FROM t")) == (["created", "skipped"], [(5,)])
+
+
+def test_a_generated_column_stays_generated(shop, database):
+    database.run("CREATE TABLE t (n int, twice int GENERATED ALWAYS AS (n * 2) STORED)")
+    shop.define("""
+        relations:
+          t: {kind: jdbcTable, connection: db, table: t, schema: {fields: [{name: twice, type: long}]}}
+        targets:
+          t: {kind: relation, relation: t}
+    """)
+    error = shop.run(phase="create")["t"].error
+    assert "cannot be altered" in str(error) if database.vendor == "mariadb" else error is None
+    database.run("INSERT INTO t (n) VALUES (5)")
+    assert database.run("SELECT twice FROM t") == [(10,)]

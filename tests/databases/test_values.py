@@ -102,3 +102,49 @@ def test_a_table_of_anothers_is_written_by_name_in_its_own_types(shop, database)
     assert database.run("SELECT id, note, concat(at, ''), feels, concat(doc, ''), spare FROM t") == [
         (1, "abc", "2020-01-02 03:04:05", "good", "[1]", None)
     ]
+
+
+def test_generated_columns_and_those_of_unknown_types_are_left_to_the_database(shop, database):
+    odd = "xml" if database.vendor == "postgresql" else "point"
+    database.run(f"CREATE TABLE t (id int, n int, twice int GENERATED ALWAYS AS (n * 2) STORED, odd {odd})")
+    database.run("INSERT INTO t (id, n) VALUES (1, 1)")
+    shop.define("""
+        mappings:
+          rows: {kind: sql, sql: "SELECT * FROM VALUES (1, 3), (2, 4) AS v(id, n)"}
+        relations:
+          t: {kind: jdbcTable, connection: db, table: t, mergeKey: id}
+        targets:
+          t: {kind: relation, mapping: rows, relation: t, mode: upsert}
+    """)
+    shop.build()
+    assert database.run("SELECT * FROM t ORDER BY id") == [(1, 3, 6, None), (2, 4, 8, None)]
+
+
+def test_years_and_bits_are_numbers(shop, new_database):
+    database = new_database("mariadb").connect(shop)
+    database.run("CREATE TABLE t (y year, b bit(16))", "INSERT INTO t VALUES (2020, 33000)")
+    shop.define("""
+        mappings:
+          rows: {kind: relation, relation: t}
+        relations:
+          t: {kind: jdbcTable, connection: db, table: t}
+    """)
+    assert shop.rows("rows") == [(2020, 33000)]
+
+
+def test_arrays_of_times_of_uuids_and_of_odd_text(shop, new_database):
+    database = new_database("postgresql").connect(shop)
+    database.run(
+        "CREATE TABLE a (at timestamptz[], days date[], ids uuid[], words text[])",
+        "CREATE TABLE b (LIKE a)",
+        r"""INSERT INTO a VALUES (ARRAY[now(), NULL], '{2020-01-02}', ARRAY[gen_random_uuid()],
+            ARRAY['', 'NULL', NULL, ' "a\,{b}']), ('{}', NULL, NULL, '{}')""",
+    )
+    shop.define("""
+        mappings:
+          a: {kind: relation, relation: {kind: jdbcTable, connection: db, table: a}}
+        targets:
+          b: {kind: relation, mapping: a, relation: {kind: jdbcTable, connection: db, table: b}}
+    """)
+    shop.build()
+    assert database.run("SELECT * FROM b ORDER BY at") == database.run("SELECT * FROM a ORDER BY at")
