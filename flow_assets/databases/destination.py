@@ -14,7 +14,7 @@ import sqlalchemy as db
 from flow_assets.databases.database import explained
 from flow_assets.databases.ledger import Entry, Ledger, spelled
 from flow_assets.databases.locks import TableLocks
-from flow_assets.databases.moves import Condition, Staging, merging, upserting
+from flow_assets.databases.moves import Condition, Staging, merging, refuse_other_matches, upserting
 from flow_assets.databases.rows import read_columns, read_table
 from flow_assets.databases.staging import fill, make_staging
 from flow_assets.databases.table import LiveTable, short_hash
@@ -184,6 +184,7 @@ class _StagedTable(Staged):
     def _statements(self, connection: db.Connection) -> list[db.Executable]:
         destination, staging, live = self.destination, self.staging, self.staging.live
         if destination.merge:
+            refuse_other_matches(connection, staging, self.effects, self._matched_keys)
             return merging(staging, self.effects, self._matched_keys)
         if destination.mode is Mode.UPDATE:
             return upserting(connection, staging, destination.relation.upsert_key())

@@ -11,6 +11,7 @@ import sqlalchemy as db
 from flow_assets.databases.table import AnyColumn, LiveTable
 from flow_assets.errors import BuildError
 from flow_assets.relations.merging import Effect, MergeAction
+from loader.errors import counted
 
 Condition = db.ColumnElement[bool]
 
@@ -78,6 +79,22 @@ def upserting(connection: db.Connection, staging: Staging, key: Sequence[str]) -
     updates = [db.update(live.table).values(values).where(staging.matches(key))] if values else []
     is_new = ~db.exists().where(staging.matches(key)).correlate(staging.table)
     return [*updates, staging.inserting(where=is_new)]
+
+
+def refuse_other_matches(
+    connection: db.Connection, staging: Staging, effects: Sequence[Effect], keys: Sequence[str]
+) -> None:
+    """The database has to find the rows that Spark chose. Its collation or a rounded float may tell it otherwise."""
+    is_matched = staging.of_clauses(effects, lambda effect: effect.action is not MergeAction.INSERT)
+    count = db.select(db.func.count())
+    meant = connection.scalar(count.select_from(staging.table).where(is_matched)) or 0
+    is_found = staging.has(db.and_(staging.is_meant(keys), is_matched))
+    if meant and (found := connection.scalar(count.select_from(staging.live.table).where(is_found))) != meant:
+        raise BuildError(
+            f"the merge changes {counted(meant, 'row')}, and the database finds {found} for that, "
+            "so nothing was published",
+            hint="If the table changed meanwhile, build again. Otherwise give it a primary key.",
+        )
 
 
 def merging(staging: Staging, effects: Sequence[Effect], keys: Sequence[str]) -> list[db.Executable]:

@@ -82,6 +82,20 @@ def test_a_condition_narrows_the_match_in_a_table_without_a_key(shop, database):
     ]
 
 
+def test_no_row_changes_that_only_the_databases_collation_matches(shop, new_database):
+    database = new_database("mariadb").connect(shop)
+    database.run(
+        "CREATE TABLE people (id int, city varchar(9) COLLATE utf8mb4_general_ci, moves int)",
+        "INSERT INTO people VALUES (1, 'Oslo', 0), (2, 'OSLO', 0)",
+    )
+    shop.define(MERGE.replace(", primaryKey: id", ""))
+    shop.edit("    clauses:", "    mergeKey: city\n    clauses:")
+    shop.put("changes.csv", "1,D,Oslo\n")
+    with pytest.raises(FlowAssetsError, match="changes 1 row, and the database finds 2"):
+        shop.build()
+    assert len(rows(database)) == 2
+
+
 def test_files_cannot_be_merged_into(shop):
     shop.define(MERGE.replace("relation: people", "relation: {kind: file, location: $data/out}\n        mergeKey: id"))
     with pytest.raises(FlowAssetsError, match="rows cannot be merged into a relation of kind 'file'"):
