@@ -8,7 +8,13 @@ _SECRET_NAME = re.compile(
     r"|(secret|access|private|account|api)[._-]?key([._-]?id)?|(access|auth|refresh|session)token)$",
     re.IGNORECASE,
 )
-_IN_URL = re.compile(r"(?i)(?<=[?&;])(password=|token=)[^&;\s]+|(://[^/:@\s]+:)[^/@\s]+(?=@)")
+_IN_URL = re.compile(
+    r"""(?ix)
+    (?<=[?&]) (\w*password=|token=) [^&\s"]+
+    | (?<=[;:]) (\w*password=|token=) (?: \{(?:[^}]|\}\})*\} | [^&;\s"]+ )
+    | (://[^/:@\s]+:|:thin:[^/@\s]+/) [^/@\s]+ (?=@)
+    """
+)
 # Masking a value as short as "1" would garble every message.
 _SHORTEST_SECRET = 4
 # A shorter one may be part of an innocent word.
@@ -42,4 +48,4 @@ def redact(text: str) -> str:
 
 def without_logins(text: str) -> str:
     """Masks only the passwords in URLs. For digests: any other value that reaches a definition may change its rows."""
-    return _IN_URL.sub(lambda match: (match[1] or match[2]) + MASK, text)
+    return _IN_URL.sub(lambda match: (match[1] or match[2] or match[3]) + MASK, text)

@@ -94,7 +94,8 @@ class Architect:
         return (text or "").strip().replace("\t", " ") or None if self.dialect.supports_comments else None
 
     def _type(self, column: Column) -> Any:
-        return sql_type(column, self.dialect.name, self.shape.is_key(column.name))
+        name = "mariadb" if getattr(self.dialect, "is_mariadb", False) else self.dialect.name
+        return sql_type(column, name, self.shape.is_key(column.name))
 
     def _column(self, column: Column) -> AnyColumn:
         name, comment = self._exact(column.name), self._comment(column.description)

@@ -51,8 +51,9 @@ def _text_type(column: Column, dialect: str, is_key: bool) -> TypeEngine[Any]:
     # These two index no unbounded text.
     length = length or (_KEY_LENGTH if is_key and dialect in (*_MYSQL, "mssql") else None)
     if dialect in _MYSQL:
-        # By default 'a' equals 'A' there, and writing the one partition would delete the other.
-        collation = collation or ("utf8mb4_bin" if is_key and not column.charset else None)
+        # By default 'a' equals 'A' and 'a ' there, and writing the one partition would delete the other.
+        exact = "utf8mb4_nopad_bin" if dialect == "mariadb" else "utf8mb4_0900_bin"
+        collation = collation or (exact if is_key and not column.charset else None)
         options: dict[str, Any] = {"charset": column.charset, "collation": collation}
         return (mysql.CHAR if is_fixed else mysql.VARCHAR)(length, **options) if length else mysql.LONGTEXT(**options)
     if dialect == "mssql":

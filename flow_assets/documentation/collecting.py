@@ -177,13 +177,14 @@ class _Survey:
         for page, relation in self._each("relation"):
             with _noting(page):
                 writers = self.writers[id(relation)]
-                # By place too, since one relation may read what another has written.
-                by_place = [name for resource in relation.resources({}) for name in provided.overlapping(resource)]
-                page.inputs = list(dict.fromkeys([*(self.names[id(target)] for target in writers), *by_place]))
+                page.inputs = [self.names[id(target)] for target in writers]
                 for target in writers if page.outputs else ():
                     constants = (target.written() or Read(relation, {})).selection
                     columns = [column for column in page.outputs["main"].columns if column.name not in constants]
                     self._add_sources(columns, target.lineage(tracer))
+                # By place too, since one relation may read what another has written.
+                by_place = [name for resource in relation.resources({}) for name in provided.overlapping(resource)]
+                page.inputs = list(dict.fromkeys([*page.inputs, *by_place]))
         self._pass_on_descriptions()
 
     def _named(self, refs: Sequence[Ref[entities.Mapping]], reads: Sequence[Read]) -> list[Name]:
