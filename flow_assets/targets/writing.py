@@ -172,10 +172,10 @@ class WritingTarget(Target):
         return [self.sink, *(relation for relation in others if not relation.is_created_by_writing)]
 
     def creates(self) -> list[Resource]:
-        return self.sink.structure()
+        return [made for relation in self._created() for made in relation.structure()]
 
     def prerequisites(self) -> list[Resource]:
-        return self.sink.prerequisites()
+        return [needed for relation in self._created() for needed in relation.prerequisites()]
 
     def pending_ddl(self, runtime: Runtime) -> list[Ddl]:
         with runtime.execution() as execution:

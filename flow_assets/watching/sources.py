@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flow_assets.relations.base import Relation
-from flow_assets.relations.file import FileRelation
+from flow_assets.relations.files.relation import RelationOfFiles
 from flow_assets.storage.store import is_hidden, join
 from flow_assets.watching.cursor import short_hash
 from flow_assets.watching.templates import spread
@@ -123,7 +123,7 @@ def source_of(read: Read, examples: Sequence[Resource]) -> Source | None:
     relation = read.relation
     if isinstance(relation, Relation) and relation.is_topic:
         return Topic(relation)
-    if not isinstance(relation, FileRelation):
+    if not isinstance(relation, RelationOfFiles):
         return None
     shape = relation.resources({name: [placeholder(name)] for name in read.selection})[0]
     layout = relation.layout

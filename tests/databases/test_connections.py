@@ -37,7 +37,7 @@ def asking(shop, url, query="SELECT 1", more=""):
         ("jdbc:postgresql:shop", ([], "shop", {})),
         ("jdbc:mysql://me:p%40ss@h/d", ([("h", None)], "d", {"user": "me", "password": "p@ss"})),
         ("jdbc:sqlserver://h:2;databaseName=d;x={a;}}b}", ([("h", 2)], "", {"databaseName": "d", "x": "a;}b"})),
-        ("jdbc:oracle:thin:me/word@//h:1/s", ([], "//h:1/s", {"user": "me", "password": "word"})),
+        ("jdbc:oracle:thin:me/0racle@//h:1/s", ([], "//h:1/s", {"user": "me", "password": "0racle"})),
     ],
 )
 def test_urls(url, parts):

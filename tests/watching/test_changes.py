@@ -29,6 +29,13 @@ def test_a_first_start_launches_nothing_and_then_an_old_year_rebuilds_alone(rig)
     assert rig.waves() == YEAR
 
 
+def test_the_files_of_a_local_relation_are_watched_too(rig):
+    local = YEARS.replace("raw: {kind: file", "raw: {kind: local").replace("pattern: $year", "pattern: '${year}.csv'")
+    assert rig.start(local) == []
+    rig.put("raw/1950.csv")
+    assert rig.waves() == YEAR
+
+
 def test_catching_up_builds_every_year_a_few_at_a_time(rig):
     rig.put(*(f"raw/{year}/a" for year in range(1961, 2021)))
     first = rig.start(catchUp="true")
