@@ -1,10 +1,8 @@
 """Where a parcel goes."""
 
-import time
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from flow_assets.delivery.parcel import Parcel, Receipt
 from flow_assets.storage.store import Lock, Store, StoredFile
@@ -35,14 +33,8 @@ class Place(ABC):
         else:
             self._receipts.delete([self._receipt])
 
-    @contextmanager
-    def locked(self) -> Iterator[Lock]:
-        while not (lock := self._receipts.try_lock(self._lock)):
-            time.sleep(0.2)
-        try:
-            yield lock
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[Lock]:
+        return self._receipts.locked(self._lock)
 
     def deliver(self, parcel: Parcel, target: str, definition: str, lock: Lock) -> None:
         self.put(parcel, target, lock)

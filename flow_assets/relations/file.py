@@ -126,14 +126,17 @@ class FileRelation(RelationOfFiles):
         return find
 
     def rejects_relation(self) -> entities.Relation:
-        if self.rejects:
-            return self.rejects.get()
-        beside = FileRelation(
-            kind="file",
-            name=f"{self.name}_rejects",
-            location=f"{'file://' if self.layout.location.startswith('/') else ''}{self.layout.location}_rejects",
-            format="parquet",
-            partitions=self.partitions,
-        )
-        beside._origin = self.origin
-        return beside
+        return self.rejects.get() if self.rejects else rejects_beside(self, self.layout.location)
+
+
+def rejects_beside(relation: entities.Relation, location: str) -> FileRelation:
+    """Where the rejects of a relation at `location` go, unless it names a relation for them."""
+    beside = FileRelation(
+        kind="file",
+        name=f"{relation.name}_rejects",
+        location=f"{'file://' if location.startswith('/') else ''}{location}_rejects",
+        format="parquet",
+        partitions=relation.partition_keys(),
+    )
+    beside._origin = relation.origin
+    return beside

@@ -14,7 +14,7 @@ from flow_assets.hive.table_files import TableFiles, files_of
 from flow_assets.hive.tables import LiveTable, TableName
 from flow_assets.relations.base import PartitionedRelation
 from flow_assets.relations.destination import Destination, Mode
-from flow_assets.relations.file import FileRelation
+from flow_assets.relations.file import rejects_beside
 from flow_assets.relations.files.layout import Layout
 from flow_assets.spark.files import spark_path
 from flow_assets.storage.removal import refuse_precious
@@ -233,12 +233,4 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
     def rejects_relation(self) -> entities.Relation:
         if self.rejects or not (location := self.declared_location):
             return super().rejects_relation()
-        beside = FileRelation(
-            kind="file",
-            name=f"{self.name}_rejects",
-            location=f"{spark_path(location)}_rejects",
-            format="parquet",
-            partitions=self.partitions,
-        )
-        beside._origin = self.origin
-        return beside
+        return rejects_beside(self, location)

@@ -1,7 +1,6 @@
 """A plain file on local disk that is an output by itself. Its lock, staging and manifests lie hidden beside it."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,14 +44,12 @@ class LoneFile:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        while not (lock := self.store.try_lock(self._beside("lock"))):
-            time.sleep(0.2)
-        try:
-            self.store.delete_tree(self.staging)
-            yield
-        finally:
-            self.store.delete_tree(self.staging)
-            lock.release()
+        with self.store.locked(self._beside("lock")):
+            try:
+                self.store.delete_tree(self.staging)
+                yield
+            finally:
+                self.store.delete_tree(self.staging)
 
     def _manifests(self) -> dict[str, Manifest] | None:
         if (content := self.store.read(self._beside("manifests.json"))) is None:

@@ -1,7 +1,9 @@
 """What a file system or object store has to offer. Paths are normalized URIs without a trailing slash."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from flow_assets.errors import StorageError
@@ -100,6 +102,16 @@ class Store(ABC):
     @abstractmethod
     def try_lock(self, uri: str) -> Lock | None:
         """None while another writer holds it. A dead writer's lock frees itself."""
+
+    @contextmanager
+    def locked(self, uri: str) -> Iterator[Lock]:
+        """Waits for the lock."""
+        while not (lock := self.try_lock(uri)):
+            time.sleep(0.2)
+        try:
+            yield lock
+        finally:
+            lock.release()
 
     def make_folder(self, uri: str) -> None:  # noqa: B027
         """Nothing to do where folders are only parts of names."""
