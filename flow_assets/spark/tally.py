@@ -1,8 +1,7 @@
-"""Counts the rows that fail each of many conditions, and keeps a few, in one pass."""
+"""Counts the rows that fail each of many conditions, and keeps the first few, in one pass."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -24,21 +23,22 @@ class Verdict:
 
 
 def tally(frame: sql.DataFrame, flags: Sequence[sql.Column]) -> list[Verdict]:
-    failed = F.array_compact(F.array(*(F.when(flag, index) for index, flag in enumerate(flags))))
-    # Spark compiles this, and would interpret a filter on the array for every row.
-    fails_any = F.coalesce(*(F.when(flag, True) for flag in flags))
-    rows = frame.select(failed.alias("failed"), F.struct("*").alias("row"), fails_any.alias("fails")).where("fails")
-    as_json = F.substring(F.to_json("row", {"ignoreNullFields": "false"}), 1, _LONGEST_SAMPLE)
-    # The least row of each bucket is a sample that takes no more memory however many rows fail.
-    buckets = (
-        rows.select(F.explode("failed").alias("flag"), as_json.alias("json"))
-        .groupBy("flag", F.pmod(F.hash("json"), F.lit(4 * SAMPLES)))
-        .agg(F.count("*").alias("rows"), F.min("json").alias("sample"))
+    marks = {f"failed{index}": F.when(flag, index) for index, flag in enumerate(flags)}
+    # Spark moves no filter past the position, and so works out each flag once.
+    position = F.monotonically_increasing_id().alias("position")
+    rows = frame.select(F.struct("*").alias("row"), position, *(mark.alias(name) for name, mark in marks.items()))
+    failures = (
+        rows.where(F.coalesce(*marks).isNotNull())
+        .select("row", "position", F.explode(F.array(*marks)).alias("flag"))
+        .where("flag IS NOT NULL")
     )
-    found = defaultdict(list)
-    for bucket in buckets.collect():
-        found[bucket["flag"]].append(bucket)
-    return [
-        Verdict(not found[i], sum(b["rows"] for b in found[i]), sorted(redact(b["sample"]) for b in found[i])[:SAMPLES])
-        for i in range(len(flags))
-    ]
+    firsts = F.transform(F.min_by("row", "position", SAMPLES), _as_json)
+    found = {
+        flag: Verdict(False, count, sorted(set(map(redact, samples))))
+        for flag, count, samples in failures.groupBy("flag").agg(F.count("*"), firsts).collect()
+    }
+    return [found.get(index, Verdict(True, 0)) for index in range(len(flags))]
+
+
+def _as_json(row: sql.Column) -> sql.Column:
+    return F.substring(F.to_json(row, {"ignoreNullFields": "false"}), 1, _LONGEST_SAMPLE)
