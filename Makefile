@@ -48,8 +48,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 # What the tests need: an S3 server, Spark's own connector, whose jars come inside a source package of AWS's, and a
-# BigQuery emulator.
-tools: .tools/bin/minio .tools/s3a .tools/bigquery/.installed
+# BigQuery emulator. The class archive saves each of their JVMs some seconds.
+tools: .tools/bin/minio .tools/s3a .tools/bigquery/.installed $(INSTALLED)
+	$(BIN)/flow-assets engine prepare
 
 .tools/bin/minio:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/conda --override-channels --channel conda-forge minio-server

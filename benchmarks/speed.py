@@ -7,7 +7,9 @@ import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import workloads
@@ -16,6 +18,8 @@ from workloads import SMALL_YEARS, YEAR, require_same_rows
 
 ROOT = Path(__file__).resolve().parent.parent
 RIVALS = ROOT / "benchmarks" / "rivals"
+UNPREPARED = ("--conf", "spark.driver.extraJavaOptions=-Xshare:auto")
+"""Java's default. Naming it keeps out the archive of `engine prepare`."""
 LOADING = """
 import sys, time
 from flow_assets import load_definitions
@@ -48,37 +52,53 @@ class Bench:
         places = ["-D", f"srcdir={source}", "-D", f"basedir={output}"]
         return self.command(ROOT / "weather_project", output, *places, *words, **variables)
 
+    @contextmanager
+    def engine(self, command: Callable[..., Timing]) -> Iterator[None]:
+        command("engine", "start")
+        try:
+            yield
+        finally:
+            command("engine", "stop")
+
     def rival(self, name: str, source: Path, output: Path, year: int = YEAR) -> float:
         return python(RIVALS / f"{name}_script.py", source, output, year).seconds
 
 
 def one_year(bench: Bench) -> Iterator[Ratio]:
-    source, (theirs, duck, cold, warm) = workloads.large(bench.data), (bench.fresh() for _ in range(4))
+    source, (theirs, duck, plain, cold, warm) = workloads.large(bench.data), (bench.fresh() for _ in range(5))
+
+    def warm_build() -> float:
+        for name in ("measurements", "stations", "aggregates"):
+            shutil.rmtree(warm / name, ignore_errors=True)
+        return bench.weather(source, warm, "job", "build", JAVA_HOME="/none").seconds
+
+    prepared = bench.weather(source, cold, "job", "build").seconds
     script = bench.rival("pyspark", source, theirs)
-    yield Ratio("Cold build of main", bench.weather(source, cold, "job", "build").seconds, script, 1.2)
+    yield Ratio("Cold build of main", prepared, script, 1.2)
+    yield Ratio("  unprepared", bench.weather(source, plain, *UNPREPARED, "job", "build").seconds, script, 1.2)
     yield Ratio("DuckDB, for reference", bench.rival("duckdb", source, duck), script)
-    bench.weather(source, warm, "engine", "start")
-    try:
-        for case in ("Warm engine, its first build", "Warm engine, a later build"):
-            for name in ("measurements", "stations", "aggregates"):
-                shutil.rmtree(warm / name, ignore_errors=True)
-            yield Ratio(case, bench.weather(source, warm, "job", "build", JAVA_HOME="/none").seconds, script, 0.6)
-    finally:
-        bench.weather(source, warm, "engine", "stop")
+    with bench.engine(partial(bench.weather, source, warm)):
+        builds = {number: warm_build() for number in ("first", "second", "third")}
+    # Again, since a machine's speed drifts.
+    script = bench.rival("pyspark", source, theirs)
+    for number, seconds in builds.items():
+        yield Ratio(f"Warm engine, its {number} build", seconds, script, 0.6)
     for case, words in (("Nothing to do", ["job", "build"]), ("plan", ["plan"])):
         yield Ratio(case, bench.weather(source, cold, *words, JAVA_HOME="/none").seconds, script, 0.1)
-    for output in (cold, warm, duck):
+    for output in (cold, plain, warm, duck):
         require_same_rows(output, theirs)
 
 
 def ten_years(bench: Bench) -> Iterator[Ratio]:
-    source, theirs, ours = workloads.small(bench.data), bench.fresh(), bench.fresh()
+    source, (theirs, ours, plain) = workloads.small(bench.data), (bench.fresh() for _ in range(3))
     years = [f"year:start={SMALL_YEARS.start}", f"year:end={SMALL_YEARS.stop}"]
     before = sum(bench.rival("pyspark", source, theirs, year) for year in SMALL_YEARS[:5])
     build = bench.weather(source, ours, "job", "build", "main", *years)
+    unprepared = bench.weather(source, plain, *UNPREPARED, "job", "build", "main", *years)
     after = sum(bench.rival("pyspark", source, theirs, year) for year in SMALL_YEARS[5:])
-    require_same_rows(ours, theirs)
-    yield Ratio("Ten small years", build.seconds, before + after, 0.35)
+    for case, output, timing in (("Ten small years", ours, build), ("  ten years unprepared", plain, unprepared)):
+        require_same_rows(output, theirs)
+        yield Ratio(case, timing.seconds, before + after, 0.35)
 
 
 def verify(bench: Bench) -> Iterator[Ratio]:
@@ -87,13 +107,17 @@ def verify(bench: Bench) -> Iterator[Ratio]:
     (rows / "_SUCCESS").touch()
     project = workloads.project_with_twenty_checks(home / "project", rows)
     stock = python(RIVALS / "pandera_script.py", rows, 1)
-    ours = bench.command(project, home, "relation", "verify", "rows")
+    command = partial(bench.command, project, home)
+    ours = command("relation", "verify", "rows")
+    with bench.engine(command):
+        _, warm = (command("relation", "verify", "rows", JAVA_HOME="/none") for _ in range(2))
     # A JVM's first query is slow whatever it does.
     theirs = json.loads(python(RIVALS / "pandera_script.py", rows, 2).output)
     alone = json.loads(python(ROOT / "benchmarks" / "checks_alone.py", project, 2).output)
     if not theirs["failed"] or alone["failed"] != theirs["failed"]:
         raise SystemExit(f"Pandera failed {theirs['failed']}, and we failed {alone['failed']}")
     yield Ratio("Verify, 20 checks", ours.seconds, stock.seconds, 0.25)
+    yield Ratio("  a second time on the engine", warm.seconds, stock.seconds, 0.25)
     yield Ratio("  a second pass alone", alone["seconds"], theirs["seconds"], 0.25)
 
 
@@ -138,6 +162,7 @@ def main() -> None:
         parser.error(f"there is no case {', '.join(unknown)}")
     rounds: dict[str, list[Ratio]] = defaultdict(list)
     options.data.mkdir(parents=True, exist_ok=True)
+    python("-m", "flow_assets", "engine", "prepare")
     for case in (CASES[name] for name in options.cases or CASES for _ in range(options.rounds)):
         with tempfile.TemporaryDirectory(dir=options.data) as scratch:
             for ratio in case(Bench(options.data.resolve(), Path(scratch).resolve())):

@@ -1,9 +1,11 @@
 """Locks on files of the state folder, which the system frees when their holder dies."""
 
 import fcntl
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 
 @contextmanager
@@ -28,3 +30,19 @@ def shared(file: Path) -> Iterator[None]:
     with file.open() as handle:
         fcntl.flock(handle, fcntl.LOCK_SH)
         yield
+
+
+def held_file(path: Path, text: str = "") -> IO[str]:
+    """Locked until the caller closes it. It gets its name only then, or it would pass for an abandoned one."""
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    file = draft.open("x")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.write(text)
+        file.flush()
+        draft.replace(path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        file.close()
+        raise
+    return file

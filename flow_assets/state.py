@@ -21,6 +21,11 @@ def state_folder(project: Project) -> Path:
     return _chosen() or _default(project.basedir.absolute())
 
 
+def instance_folder(project: Project) -> Path:
+    """Dagster's."""
+    return Path(os.environ.get("DAGSTER_HOME") or state_folder(project) / "dagster").expanduser()
+
+
 def state_folder_at(path: str) -> Path:
     """Of the project at `path`, which is not read, and so may be broken."""
     return _chosen() or _default(find_project_file(Path(os.path.abspath(path))).parent)

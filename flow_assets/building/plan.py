@@ -1,13 +1,15 @@
 """What a build of a job would do, found without Spark or Dagster."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from flow_assets.building.decision import Action, Decision
 from flow_assets.building.runtime import Runtime
-from flow_assets.errors import BuildError, Damaged, StorageError
+from flow_assets.errors import BuildError, Damaged, MissingInput, StorageError
+from flow_assets.execution import Inputs
 from flow_assets.lifecycle.job_run import Step
 from flow_assets.lifecycle.phases import why_skipped
+from flow_assets.relations.files.relation import RelationOfFiles
 from flow_assets.targets.base import Target
 from loader.errors import located
 from loader.resources import Resource, ResourceIndex
@@ -81,6 +83,16 @@ class Planner:
             return None
         self._adopted.add(target.provides() if decision.renews_version else [], now)
         return decision
+
+    def missing_files(self, target: Target) -> Iterator[MissingInput]:
+        """What it reads, and neither is there nor is written by a step so far. A first build's decision never looks."""
+        for read in target.reads():
+            is_stored = isinstance(relation := read.relation, RelationOfFiles) and relation.scheme != "http"
+            if is_stored and not self._written.latest(read.resources()):
+                try:
+                    Inputs(self.runtime.stores).snapshot(read)
+                except BuildError as error:
+                    yield from [error] if isinstance(error, MissingInput) else []
 
     def _as_stored(self, target: Target) -> Decision:
         try:

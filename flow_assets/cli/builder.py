@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from flow_assets.building.decision import Action, Decision
 from flow_assets.building.plan import Planner
+from flow_assets.building.recorded import Recorded
 from flow_assets.lifecycle.announcer import Announcer
 from flow_assets.lifecycle.job_run import JobRun, Step
-from flow_assets.metrics.recorded import Recorded, instance_folder
 from flow_assets.metrics.report import Status
+from flow_assets.state import instance_folder
 from loader.catalog import Asset
 from loader.resources import ResourceIndex
 
@@ -22,17 +23,14 @@ if TYPE_CHECKING:
 class Builder:
     def __init__(self, conductor: Conductor) -> None:
         self._conductor, self._progress = conductor, conductor.progress
-        self._planner = Planner(replace(conductor.runtime, rebuilt=ResourceIndex()))
+        self.planner = Planner(replace(conductor.runtime, rebuilt=ResourceIndex()))
         self._recorded = Recorded(instance_folder(conductor.catalog.project))
         self._missing: set[tuple[Asset, str | None]] = set()
         """The partitions that failed, or did not run."""
         self._unwritten: ResourceIndex[tuple[Asset, str | None]] = ResourceIndex()
 
-    def note_drops(self, steps: Sequence[Step]) -> None:
-        self._planner.note_drops(steps)
-
     def decided(self, steps: Sequence[Step]) -> list[tuple[Step, Decision]]:
-        return [(step, decision) for step in steps if (decision := self._planner.decide(step))]
+        return [(step, decision) for step in steps if (decision := self.planner.decide(step))]
 
     def build(self, run: JobRun, steps: Sequence[Step], announcer: Announcer, uncreated: Collection[str]) -> None:
         by_name = {step.target.name: step for step in steps}

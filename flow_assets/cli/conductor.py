@@ -78,7 +78,7 @@ class Conductor:
         for run in map(self.job_run, range(len(self.wanted.runs))):
             builds, ddl = self.steps(run, Phase.BUILD), {}
             creates, waiting = run.steps(Phase.CREATE), self._postponed(run)
-            self._builder.note_drops(creates)
+            self._builder.planner.note_drops(creates)
             for step in (step for step in creates if step.target.name not in waiting):
                 if (made := tuple(step.target.creates()) or step.target.name) not in asked:
                     asked.add(made)
@@ -87,6 +87,9 @@ class Conductor:
                         yield step, Decision(Action.BUILD, "the create phase has DDL to run"), statements
             for step, decision in self._builder.decided(builds):
                 _require_made(step, decision)
+                if decision.action is Action.BUILD and not decision.published.loaded:
+                    for missing in self._builder.planner.missing_files(step.target):
+                        self.app.terminal.warn(f"{step.target.label} lacks an input: {missing.message}")
                 statements = ddl.get(step.target.name, [])
                 if decision.action is not Action.BUILD and any(each.loses_data for each in statements):
                     decision = Decision(Action.BUILD, "its table loses data in the create phase")
@@ -165,7 +168,7 @@ class Conductor:
             if phase is Phase.BUILD:
                 self._builder.build(run, due, announcer, uncreated=failed)
             elif not self.is_stopped or list(steps) == [Phase.VERIFY]:
-                self._builder.note_drops(due if phase is Phase.CREATE else ())
+                self._builder.planner.note_drops(due if phase is Phase.CREATE else ())
                 due = self._unverified(due) if phase is Phase.VERIFY else due
                 failed = self.take(due, announcer, builds_next=Phase.BUILD in steps)
             if phase is Phase.VALIDATE and failed:

@@ -65,12 +65,24 @@ def stop(app: App) -> None:
     app.terminal.print("The engine is stopped." if control.stop(_folder(app)) else "No engine was running.")
 
 
+@engine.command()
+@pass_app
+def prepare(app: App) -> None:
+    """Make every later start of a local Spark quicker. Needed once for an installation, and takes a minute."""
+    from flow_assets.engine import preparing
+
+    with app.terminal.status("Archiving Spark's classes"):
+        archive = preparing.prepare()
+    app.terminal.print(f"Spark's classes are ready in {archive} ({archive.stat().st_size / 1e6:.0f} MB).")
+
+
 def _show(app: App) -> Exit:
-    from flow_assets.engine.folder import HOST
+    from flow_assets.ports import HOST
 
     folder = _folder(app)
-    if not ((record := folder.record()) and folder.is_up(record)):
-        app.terminal.print("The engine has died. The next build replaces it." if record else "No engine is running.")
+    if not (record := folder.running()):
+        has_died = folder.record() is not None
+        app.terminal.print("The engine has died. The next build replaces it." if has_died else "No engine is running.")
         return Exit.FAILED
     idle = timedelta(seconds=round(record.idle_seconds))
     facts = {

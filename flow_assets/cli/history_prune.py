@@ -35,8 +35,7 @@ def prune(app: App, retention: timedelta | None, dry_run: bool) -> Exit:
     from flow_assets.history.catching_up import catch_up
     from flow_assets.history.pending import Pending
     from flow_assets.history.store import HistoryStore
-    from flow_assets.metrics.recorded import instance_folder
-    from flow_assets.state import keeping_state, state_folder
+    from flow_assets.state import instance_folder, keeping_state, state_folder
     from loader.errors import counted
 
     project, now = app.project, datetime.now(UTC)

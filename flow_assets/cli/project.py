@@ -61,13 +61,15 @@ def check(app: App) -> Exit:
 def ui(app: App, port: int | None) -> Exit:
     """Serve Dagster's UI and daemon for the project, on loopback."""
     from flow_assets.engine.control import engine_for_now
-    from flow_assets.orchestration.ui import HOST, free_port, serving
+    from flow_assets.orchestration.ui import serving
+    from flow_assets.ports import HOST, free_port
     from flow_assets.state import state_folder
     from loader.catalog import Catalog
 
     # A mistake is clearer here than behind a page of the UI.
     Catalog(app.project)
-    port, log = free_port(port), app.terminal.open_log(state_folder(app.project))
+    port = free_port(*range(3000, 3020), 0) if port is None else free_port(port)
+    log = app.terminal.open_log(state_folder(app.project))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     app.terminal.say("Starting Dagster" + (f"; its log is {log.name}" if log else ""))
     try:

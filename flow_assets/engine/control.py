@@ -1,9 +1,7 @@
 """Starts and stops the engine's keeper."""
 
 import os
-import secrets
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -11,10 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from flow_assets.engine import fit
-from flow_assets.engine.folder import HOST, WATCHING, EngineFolder, EngineRecord
+from flow_assets.engine.folder import WATCHING, EngineFolder, EngineRecord
 from flow_assets.engine.keeper import Order
 from flow_assets.errors import BuildError
-from flow_assets.spark.launching import require_java
+from flow_assets.spark.java import require_java
 from flow_assets.spark.master import master_of, require_usable
 from flow_assets.spark.start_settings import project_settings
 from flow_assets.state import keeping_state, state_folder
@@ -32,8 +30,8 @@ def start(project: Project, idle_seconds: float) -> bool:
     folder = EngineFolder(state_folder(project))
     folder.prepare()
     with folder.controlled():
-        if (record := folder.record()) and folder.is_up(record):
-            if not (different := fit.differences(project, record)):
+        if record := folder.running():
+            if not (different := fit.differences(fit.makeup(project), record)):
                 folder.write(record.model_copy(update={"idle_seconds": idle_seconds}))
                 return False
             if users := len(folder.seats(taken=True)):
@@ -47,17 +45,12 @@ def start(project: Project, idle_seconds: float) -> bool:
 
 def replace(folder: EngineFolder, project: Project, idle_seconds: float) -> EngineRecord:
     """Ends what there is, and waits until the new one is ready. The caller has control of the folder."""
-    settings, token = project_settings(project), secrets.token_hex(24)
+    settings = project_settings(project)
     require_usable(master_of(project), settings)
     require_java()
     _end(folder)
-    record = EngineRecord(
-        port=_free_port(),
-        token=token,
-        started=time.time(),
-        idle_seconds=idle_seconds,
-        makeup=fit.digests(fit.makeup(project), token),
-    )
+    record = EngineRecord.new(idle_seconds)
+    record = record.model_copy(update={"makeup": fit.digests(fit.makeup(project), record.token)})
     keeper = _spawn(folder, Order(state=folder.state, record=record, settings=settings, secrets=known_secrets()))
     try:
         while not folder.record():
@@ -79,12 +72,6 @@ def _spawn(folder: EngineFolder, order: Order) -> subprocess.Popen[bytes]:
     with keeper.stdin:
         keeper.stdin.write(order.model_dump_json().encode())
     return keeper
-
-
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return int(probe.getsockname()[1])
 
 
 def stop(folder: EngineFolder) -> bool:
@@ -130,7 +117,7 @@ def engine_for_now(project: Project, say: Callable[[str], None]) -> Iterator[Non
 def _start_unless_up(folder: EngineFolder, project: Project, say: Callable[[str], None]) -> str | None:
     """Gives what went wrong."""
     with folder.controlled():
-        if not ((record := folder.record()) and folder.is_up(record)):
+        if not folder.running():
             say("Starting the warm engine")
             try:
                 replace(folder, project, idle_seconds=0)

@@ -83,6 +83,6 @@ def digests(values: Mapping[str, str], token: str) -> dict[str, str]:
     }
 
 
-def differences(project: Project, record: EngineRecord) -> list[str]:
-    wanted = digests(makeup(project), record.token)
+def differences(values: Mapping[str, str], record: EngineRecord) -> list[str]:
+    wanted = digests(values, record.token)
     return sorted(name for name in wanted | record.makeup if wanted.get(name) != record.makeup.get(name))

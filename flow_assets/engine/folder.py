@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import fcntl
 import os
-import socket
+import secrets
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from flow_assets.flocks import locked
+from flow_assets.flocks import held_file, locked
+from flow_assets.ports import answers, free_port
 from flow_assets.state import keeping_state, prepare_state_folder
 from loader.secrets import remember
 
-HOST = "127.0.0.1"
 WATCHING = ".watching"
 """Ends the name of a seat whose user only keeps the engine from idling out."""
 
@@ -34,17 +35,18 @@ class EngineRecord(BaseModel, frozen=True):
     makeup: dict[str, str]
     """A digest of each thing that it was started with."""
 
+    @classmethod
+    def new(cls, idle_seconds: float) -> Self:
+        token = secrets.token_hex(24)
+        return cls(port=free_port(), token=token, started=time.time(), idle_seconds=idle_seconds, makeup={})
+
 
 class Seat:
     """One user's hold on the engine, named by its Spark session. The system frees it when the user dies."""
 
     def __init__(self, folder: Path, suffix: str) -> None:
         self.session = str(uuid.uuid4())
-        # It gets its name only once locked, or it would pass for an abandoned one.
-        draft = folder / f".{self.session}"
-        self._file = draft.open("w")
-        fcntl.flock(self._file, fcntl.LOCK_EX)
-        draft.rename(folder / f"{self.session}{suffix}")
+        self._file = held_file(folder / f"{self.session}{suffix}")
 
     def close(self) -> None:
         self._file.close()
@@ -95,9 +97,9 @@ class EngineFolder:
             return int(self._keeper.read_text()) if _is_held(self._keeper) else None
         return None
 
-    def is_up(self, record: EngineRecord) -> bool:
-        with socket.socket() as probe:
-            return self.keeper() is not None and probe.connect_ex((HOST, record.port)) == 0
+    def running(self) -> EngineRecord | None:
+        """The record, if its engine is up."""
+        return record if (record := self.record()) and self.keeper() and answers(record.port) else None
 
     def take_seat(self, suffix: str = "") -> Seat:
         self.prepare()

@@ -13,6 +13,7 @@ from flow_assets.engine import control, fit
 from flow_assets.engine.client import open_session
 from flow_assets.engine.folder import EngineFolder, EngineRecord
 from flow_assets.errors import BuildError
+from flow_assets.ports import answers
 from flow_assets.spark import sql
 from flow_assets.spark.launching import CONNECT_MODE
 from loader.errors import some
@@ -37,7 +38,7 @@ _lock = threading.Lock()
 def join(folder: EngineFolder, project: Project) -> sql.SparkSession | None:
     """None, after saying why, if the engine does not fit."""
     with _lock:
-        if _joined and _joined[0].project is project.top and folder.is_up(_joined[0].record):
+        if _joined and _joined[0].project is project.top and folder.keeper() and answers(_joined[0].record.port):
             return _joined[0].spark
         leave()
         try:
@@ -59,7 +60,7 @@ def side_session(spark: sql.SparkSession) -> Iterator[sql.SparkSession]:
         return
     joined = _joined[0]
     with closing(joined.folder.take_seat()) as seat, open_session(joined.record, seat.session) as side:
-        _adapt(side, joined.project, fit.differences(joined.project, joined.record))
+        _adapt(side, joined.project, joined.record)
         yield side
 
 
@@ -77,23 +78,23 @@ def _join(folder: EngineFolder, project: Project) -> sql.SparkSession | None:
             seat = held.enter_context(closing(folder.take_seat()))
             if (record := folder.record()) is None:
                 return None
-            if not folder.is_up(record):
+            if not folder.running():
                 log.warning("the warm engine has died, and is replaced")
                 record = control.replace(folder, project, record.idle_seconds)
         spark = open_session(record, seat.session)
         held.callback(spark.stop)
-        _adapt(spark, project, fit.differences(project, record))
+        _adapt(spark, project, record)
         os.environ[CONNECT_MODE] = "1"
         _joined.append(_Joined(project, folder, record, spark, held.pop_all()))
         return spark
 
 
-def _adapt(spark: sql.SparkSession, project: Project, different: list[str]) -> None:
+def _adapt(spark: sql.SparkSession, project: Project, record: EngineRecord) -> None:
     """A session inherits the settings of whoever started the engine."""
+    different = fit.differences(wanted := fit.makeup(project), record)
     if static := [key for key in different if not (key.startswith("spark.sql.") and spark.conf.isModifiable(key))]:
         hint = "To start it anew for this project, run: flow-assets engine start"
         raise BuildError(f"it was started with another {some(static)}", hint=hint)
-    wanted = fit.makeup(project) if different else {}
     for key in different:
         # A value that Spark refuses is the build's to report.
         with suppress(Exception):

@@ -6,9 +6,7 @@ import atexit
 import os
 import signal
 import sys
-import tempfile
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,13 +15,12 @@ import psutil
 from pydantic import BaseModel
 
 from flow_assets.engine.client import open_session
-from flow_assets.engine.folder import HOST, WATCHING, EngineFolder, EngineRecord
+from flow_assets.engine.folder import WATCHING, EngineFolder, EngineRecord
+from flow_assets.engine.server import start_warm
 from flow_assets.noise import Sieve
 from flow_assets.spark import sql
 from flow_assets.spark.errors import explain
 from flow_assets.spark.event_folder import drop_finished_parts
-from flow_assets.spark.launching import launch
-from flow_assets.spark.start_settings import with_event_log
 from loader.secrets import remember
 
 _TICK_SECONDS = 0.25
@@ -37,29 +34,6 @@ class Order(BaseModel):
     record: EngineRecord
     settings: dict[str, str]
     secrets: list[str]
-
-
-def _server_settings(order: Order) -> dict[str, str]:
-    plugins = [order.settings.get("spark.plugins"), "org.apache.spark.sql.connect.SparkConnectPlugin"]
-    defaults = {"spark.app.name": "flow-assets: engine", "spark.log.level": "OFF"}
-    return with_event_log(defaults | order.settings) | {
-        "spark.plugins": ",".join(filter(None, plugins)),
-        "spark.connect.grpc.binding.address": HOST,
-        "spark.connect.grpc.binding.port": str(order.record.port),
-        "spark.connect.authenticate.token": order.record.token,
-        # A session ends with its user.
-        "spark.connect.session.manager.defaultSessionTimeout": "-1",
-    }
-
-
-def _warm_up(record: EngineRecord) -> None:
-    """Loads the classes that every build needs."""
-    with open_session(record, str(uuid.uuid4())) as spark, tempfile.TemporaryDirectory() as folder:
-        text, rows = f"file://{folder}/text", f"file://{folder}/rows"
-        spark.range(1000).selectExpr("id", "id % 7 AS key").write.csv(text, compression="gzip")
-        spark.read.csv(text, "id int, key string").write.parquet(rows)
-        frame = spark.read.parquet(rows)
-        frame.join(frame.groupBy("key").count(), "key").collect()
 
 
 def _clean_up(folder: EngineFolder, record: EngineRecord, engine: sql.SparkSession) -> None:
@@ -129,8 +103,7 @@ def main() -> None:
     with folder.kept():
         try:
             with _logging_only_the_start():
-                engine = launch(_server_settings(order))
-                _warm_up(order.record)
+                engine = start_warm(order.record, order.settings)
             folder.write(order.record)
             _serve(folder, order.record.token, engine)
         except KeyboardInterrupt:

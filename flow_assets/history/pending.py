@@ -8,7 +8,6 @@ import json
 import logging
 import os
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -17,8 +16,9 @@ from pathlib import Path
 from typing import IO, Self
 from urllib.parse import quote
 
+from flow_assets.flocks import held_file
 from flow_assets.history.details import RunDetails
-from flow_assets.metrics.recorded import instance_folder
+from flow_assets.state import instance_folder
 from loader.project import Project
 
 log = logging.getLogger(__name__)
@@ -73,20 +73,9 @@ class Pending:
         return None
 
     def write(self, run_id: str, details: RunDetails | None, is_watched: bool) -> IO[str]:
-        """The file shows only once it is whole and locked. It is held until the caller closes it."""
         self._runs.mkdir(parents=True, exist_ok=True)
-        draft = self._runs / f".{uuid.uuid4().hex}"
-        file = draft.open("x")
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            json.dump({"details": details and asdict(details), "watched": is_watched}, file)
-            file.flush()
-            draft.replace(self._runs / run_id)
-        except BaseException:
-            draft.unlink(missing_ok=True)
-            file.close()
-            raise
-        return file
+        note = {"details": details and asdict(details), "watched": is_watched}
+        return held_file(self._runs / run_id, json.dumps(note))
 
     def add(self, run_id: str) -> None:
         if run_id not in self:

@@ -9,9 +9,6 @@ from loader.assets import identifier
 from loader.project import Project
 from loader.settings import Trigger
 
-TRIGGER_TAG = "flow_assets/trigger"
-RUN_KEY_TAG, MAX_RETRIES_TAG = "dagster/run_key", "dagster/max_retries"
-
 
 def dagster_name(project: Project, name: str, role: str) -> str:
     """Distinct across the projects of a deployment, also where two names differ only in punctuation."""

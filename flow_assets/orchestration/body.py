@@ -12,6 +12,7 @@ from typing import Any
 
 import dagster as dg
 
+from flow_assets.building.recorded import Recorded
 from flow_assets.building.runtime import Progress, Runtime
 from flow_assets.history.details import RunDetails, shown_arguments
 from flow_assets.history.pending import LifeSign
@@ -20,7 +21,6 @@ from flow_assets.lifecycle.escort import Escort
 from flow_assets.lifecycle.job_run import JobRun, RunOptions, Step
 from flow_assets.lineage.assets import AssetLineage
 from flow_assets.lineage.tracer import Tracer
-from flow_assets.metrics.recorded import Recorded
 from flow_assets.metrics.report import BuildReport
 from flow_assets.noise import sifted
 from flow_assets.orchestration import events
@@ -29,6 +29,7 @@ from flow_assets.orchestration.missing import show_as_missing
 from flow_assets.orchestration.phase_jobs import Context, Observer
 from flow_assets.orchestration.resources import ResourceKeys, RunSettings, s3_client
 from flow_assets.orchestration.run_log import own_tags, trigger_of
+from flow_assets.orchestration.tags import BACKFILL_TAG, PARTITION_TAG
 from flow_assets.storage.stores import Stores
 from loader.assets import JOB_TAG, AssetGraph, lineage_metadata
 from loader.catalog import Asset, Catalog
@@ -120,7 +121,7 @@ class AssetBody:
         if asset.partitioning.dimensions:
             return asset.partitioning.arguments(context.partition_key, job.parameters)
         # An unpartitioned target in a partitioned run sees that run's parameters.
-        key, in_run = context.run.tags.get("dagster/partition"), context.run.asset_selection
+        key, in_run = context.run.tags.get(PARTITION_TAG), context.run.asset_selection
         for other in self.catalog.assets_of(job).values() if key else ():
             if other.partitioning.dimensions and (not in_run or dg.AssetKey(self.catalog.key(other.name)) in in_run):
                 try:
@@ -163,7 +164,7 @@ class _InRun:
     @cached_property
     def runtime(self) -> Runtime:
         context, caller, keys, settings = self._context, self._body.caller, self._body.keys, self._settings
-        backfill = context.instance.get_backfill(tag) if (tag := context.run.tags.get("dagster/backfill")) else None
+        backfill = context.instance.get_backfill(tag) if (tag := context.run.tags.get(BACKFILL_TAG)) else None
         resources = context.resources
         return Runtime(
             self._catalog.project,

@@ -9,9 +9,10 @@ import dagster as dg
 
 from flow_assets.building.runtime import Runtime
 from flow_assets.history.forwarding import forward, has_unsent
-from flow_assets.orchestration.automatic import MAX_RETRIES_TAG, dagster_name, forwarding_job_name
+from flow_assets.orchestration.automatic import dagster_name, forwarding_job_name
 from flow_assets.orchestration.exporting import ENDED, Exporter, pending_of
 from flow_assets.orchestration.resources import ResourceKeys, s3_client
+from flow_assets.orchestration.tags import MAX_RETRIES_TAG
 from flow_assets.storage.stores import Stores
 from loader.assets import AssetGraph
 from loader.project import Project

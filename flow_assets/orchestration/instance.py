@@ -5,9 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from flow_assets.metrics.recorded import instance_folder
 from flow_assets.spark.start_settings import machine_memory
-from flow_assets.state import keeping_state
+from flow_assets.state import instance_folder, keeping_state
 from loader.project import Project
 
 _CORES_PER_RUN, _MEMORY_PER_RUN = 2, 4 * 1024**3

@@ -11,7 +11,7 @@ from pathlib import Path
 import dagster as dg
 import sqlalchemy as db
 
-from flow_assets.metrics.recorded import Recorded
+from flow_assets.building.recorded import Recorded
 from loader.assets import AssetGraph
 from loader.catalog import Asset
 from loader.errors import FlowAssetsError

@@ -9,10 +9,11 @@ from pathlib import Path
 import dagster as dg
 from dagster._core.storage.compute_log_manager import ComputeIOType
 
-from flow_assets.orchestration.automatic import RUN_KEY_TAG, forwarding_job_name
+from flow_assets.orchestration.automatic import forwarding_job_name
 from flow_assets.orchestration.exporting import Exporter, ended_runs
 from flow_assets.orchestration.history_sensors import history_sensor_names
-from flow_assets.orchestration.run_log import PROJECT_TAG, RunLog, runs_key
+from flow_assets.orchestration.run_log import RunLog, runs_key
+from flow_assets.orchestration.tags import BACKFILL_TAG, PROJECT_TAG, RUN_KEY_TAG
 from flow_assets.watching.cursor import Cursor
 from loader.errors import FlowAssetsError
 from loader.project import Project
@@ -64,7 +65,7 @@ class RunPruner:
 
     def _is_needed(self, log: RunLog) -> bool:
         run = log.run
-        backfill = self._instance.get_backfill(tag) if (tag := run.tags.get("dagster/backfill")) else None
+        backfill = self._instance.get_backfill(tag) if (tag := run.tags.get(BACKFILL_TAG)) else None
         return (
             run.run_id in self._exporter.pending
             or run.tags.get(RUN_KEY_TAG) in self._awaited

@@ -10,12 +10,11 @@ import dagster as dg
 
 from flow_assets.history.details import RunDetails, masked, storable
 from flow_assets.metrics.report import Status
-from flow_assets.orchestration.automatic import TRIGGER_TAG
+from flow_assets.orchestration.tags import BACKFILL_TAG, PARTITION_TAG, PROJECT_TAG, TRIGGER_TAG
 from loader.assets import JOB_TAG
 from loader.catalog import key_part
 from loader.project import Project
 
-PROJECT_TAG = "flow_assets/project"
 KILLED = "The run's process ended without a word, as after a kill."
 _FORMAT = 1
 _RESERVED = ("dagster/", ".dagster/", "flow_assets/")
@@ -37,7 +36,7 @@ def trigger_of(run: dg.DagsterRun) -> str:
     tags = run.tags
     # A run that is repeated by hand inherits the tags of the first.
     if not run.parent_run_id or "dagster/retry_number" in tags:
-        if "dagster/backfill" in tags:
+        if BACKFILL_TAG in tags:
             return "backfill"
         if TRIGGER_TAG in tags:
             return tags[TRIGGER_TAG]
@@ -92,7 +91,7 @@ class RunLog:
             "project": self._project.name,
             "job": known.get("job") or self.run.tags.get(JOB_TAG) or None,
             "phase": known.get("run_phase", "build"),
-            "partition_key": self.run.tags.get("dagster/partition"),
+            "partition_key": self.run.tags.get(PARTITION_TAG),
             "parameters": masked(parameters),
             "profiles": known.get("profiles"),
             "trigger": known.get("trigger") or trigger_of(self.run),

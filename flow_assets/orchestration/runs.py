@@ -13,8 +13,6 @@ from flow_assets.history.details import RunDetails, shown_arguments
 from flow_assets.history.pending import LifeSign
 from flow_assets.lifecycle.announcer import Announcer
 from flow_assets.lifecycle.job_run import JobRun, Step
-from flow_assets.metrics.recorded import instance_folder
-from flow_assets.orchestration.automatic import TRIGGER_TAG
 from flow_assets.orchestration.body import AssetBody, Caller
 from flow_assets.orchestration.definitions import definitions, quietly
 from flow_assets.orchestration.exporting import Exporter
@@ -22,8 +20,8 @@ from flow_assets.orchestration.opening import databases_kept_open, open_instance
 from flow_assets.orchestration.partitions import add_partition
 from flow_assets.orchestration.phase_jobs import Observer, Outcomes, phase_job
 from flow_assets.orchestration.resources import run_config
-from flow_assets.orchestration.run_log import PROJECT_TAG
-from flow_assets.state import keeping_state
+from flow_assets.orchestration.tags import PROJECT_TAG, TRIGGER_TAG
+from flow_assets.state import instance_folder, keeping_state
 from loader.assets import JOB_TAG, identifier
 from loader.catalog import Catalog
 from loader.jobs import Arguments, Job

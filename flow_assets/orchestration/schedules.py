@@ -6,15 +6,15 @@ from typing import Any
 
 import dagster as dg
 
-from flow_assets.orchestration.automatic import TRIGGER_TAG, automatic_config, dagster_name
+from flow_assets.orchestration.automatic import automatic_config, dagster_name
 from flow_assets.orchestration.partitions import add_partition
+from flow_assets.orchestration.tags import PARTITION_TAG, TRIGGER_TAG
 from loader.assets import JOB_TAG, AssetGraph
 from loader.automation import scheduled_arguments, scheduled_job
 from loader.partitioning import Partitioning
 from loader.settings import ScheduleSettings
 from loader.templating import to_text
 
-_PARTITION_TAG = "dagster/partition"
 _EAST = timedelta(hours=14)
 """The most that a time zone is ahead of UTC."""
 
@@ -56,7 +56,7 @@ def _schedule(
         if key and is_early:
             # East of Greenwich a day begins before Dagster lists it. It refuses such a key, but runs these tags.
             parts = partitioning.split(key) if len(partitioning.dimensions) == 2 else {}
-            tags |= {_PARTITION_TAG: key} | {f"{_PARTITION_TAG}/{name}": part for name, part in parts.items()}
+            tags |= {PARTITION_TAG: key} | {f"{PARTITION_TAG}/{name}": part for name, part in parts.items()}
         return dg.RunRequest(
             partition_key=None if is_early else key,
             run_config=automatic_config(project, settings, parameters),

@@ -7,13 +7,11 @@ from typing import Any
 import dagster as dg
 
 from flow_assets.orchestration.automatic import (
-    MAX_RETRIES_TAG,
-    RUN_KEY_TAG,
-    TRIGGER_TAG,
     automatic_config,
     dagster_name,
 )
 from flow_assets.orchestration.resources import ResourceKeys, s3_client
+from flow_assets.orchestration.tags import MAX_RETRIES_TAG, RUN_KEY_TAG, TRIGGER_TAG
 from flow_assets.storage.stores import Stores
 from flow_assets.watching.cursor import Cursor, Flight
 from flow_assets.watching.network import Network

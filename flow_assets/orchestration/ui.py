@@ -3,12 +3,11 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO
@@ -17,20 +16,11 @@ import yaml
 
 from flow_assets.errors import BuildError
 from flow_assets.orchestration.instance import prepare_instance
+from flow_assets.ports import HOST, answers
 from loader.project import Project
 
 OPTIONS_VARIABLE = "FLOW_ASSETS_SERVED"
-HOST, DEFAULT_PORT = "127.0.0.1", 3000
 _SECONDS_TO_STOP = 60
-
-
-def free_port(wanted: int | None) -> int:
-    for port in [wanted] if wanted is not None else [*range(DEFAULT_PORT, DEFAULT_PORT + 20), 0]:
-        with socket.socket() as probe, suppress(OSError):
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            probe.bind((HOST, port))
-            return int(probe.getsockname()[1])
-    raise BuildError(f"the port {wanted} is in use", hint="Choose another with --port.")
 
 
 @contextmanager
@@ -49,7 +39,7 @@ def serving(project: Project, port: int, lenient: bool, log: IO[str] | None) -> 
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
-        while not _answers(port):
+        while not answers(port):
             if process.poll() is not None:
                 raise BuildError("Dagster's UI did not start", hint=f"See {log.name}." if log else None)
             time.sleep(0.2)
@@ -72,8 +62,3 @@ def _workspace(project: Project, home: Path, port: int) -> str:
     location = {"python_module": module | {"location_name": project.name.replace("/", "_")}}
     (path := _workspace_path(home, port)).write_text(yaml.safe_dump({"load_from": [location]}))
     return str(path)
-
-
-def _answers(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0

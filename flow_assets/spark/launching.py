@@ -5,17 +5,16 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
-from flow_assets.errors import BuildError
 from flow_assets.noise import sifted
 from flow_assets.spark import sql
+from flow_assets.spark.java import quick_options, require_java
 from flow_assets.spark.master import MASTER, installed_settings
+from loader.engine_settings import Master
 from loader.secrets import is_secret_name, redact
 
 CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
@@ -34,25 +33,17 @@ def launch(settings: Mapping[str, str], session_with: SessionWith = built_sessio
     require_java()
     for variable in ("SPARK_REMOTE", CONNECT_MODE):
         os.environ.pop(variable, None)
+    is_local, in_force = Master(settings.get(MASTER, "")).is_local, {**installed_settings(), **settings}
     # PySpark reads only the variable. Without it, workers get the `python3` on the PATH, which lacks a venv's packages.
     if python := settings.get("spark.pyspark.python"):
         os.environ["PYSPARK_PYTHON"] = python
-    elif settings.get(MASTER, "").startswith("local"):
+    elif is_local:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    settings = {**settings, **_redaction_of({**installed_settings(), **settings})}
+    settings = {**settings, **_redaction_of(in_force), **(quick_options(in_force) if is_local else {})}
     with sifted(), _secrets_withheld(settings) as public:
         session = session_with(public)
     # A JVM that was running already, as below spark-submit, has read no file.
     return session if public == settings else session_with(settings)
-
-
-def require_java() -> None:
-    home = os.environ.get("JAVA_HOME")
-    if not (Path(home, "bin", "java").exists() if home else shutil.which("java")):
-        raise BuildError(
-            f"Spark needs Java 17 or later, and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}",
-            hint="Run: sudo apt install default-jre-headless (Debian, Ubuntu), or brew install openjdk@17 (macOS).",
-        )
 
 
 def _secrets_among(settings: Mapping[str, str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from flow_assets.databases.jars import system_jars
 from flow_assets.hive.settings import hive_settings
+from flow_assets.ports import HOST
 from flow_assets.spark.event_folder import private_event_log
 from flow_assets.spark.master import MASTER, REMOTE, installed_settings, master_of
 from flow_assets.spark.session import build_settings
@@ -19,6 +20,7 @@ _QUIET = {
     # It notes the line of our Python behind each column, at several calls to the JVM apiece.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
+LOCAL_ONLY = {"spark.driver.host": HOST, "spark.driver.bindAddress": HOST, "spark.ui.enabled": "false"}
 _GIB = 1024**3
 
 
@@ -60,12 +62,10 @@ def _without_master(project: Project) -> dict[str, str]:
 
 def _local_defaults(project: Project) -> dict[str, str]:
     return {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
+        **LOCAL_ONLY,
         "spark.driver.memory": f"{max(1, min(machine_memory() // 4 // _GIB, max(8, os.cpu_count() or 1)))}g",
         # Or else each task of a shuffle opens 200 files, however few its rows.
         "spark.shuffle.sort.bypassMergeThreshold": "1",
-        "spark.ui.enabled": "false",
         "spark.sql.warehouse.dir": str(state_folder(project) / "warehouse"),
     }
 

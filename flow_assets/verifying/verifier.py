@@ -26,6 +26,8 @@ from flow_assets.verifying.schema import NestedSchemaCheck, RequiredMembersCheck
 from loader.errors import FlowAssetsError, counted, some
 from loader.secrets import redact
 
+_NO_VERDICT = "the check at "
+
 
 def rules_of(schema: pa.DataFrameSchema) -> list[Rule]:
     checks = [*(check for c in schema.columns.values() for check in c.checks), *schema.checks]
@@ -112,13 +114,13 @@ def _could_not_run(rule: Rule, error: Exception) -> Finding:
     if not (is_spark_error(error) or isinstance(error, FlowAssetsError)) or _was_cancelled(error):
         raise error
     severity = Severity.WARN if rule.severity is Severity.WARN else Severity.ERROR
-    message = f"the check at {rule.check.origin.location} could not run: {explain(error).message}"
+    message = f"{_NO_VERDICT}{rule.check.origin.location} could not run: {explain(error).message}"
     return Finding(name=rule.name, severity=severity, passed=False, message=message)
 
 
 def has_no_verdict(found: Finding) -> bool:
     """Whether the check could not run."""
-    return found.message.startswith("the check at ")
+    return found.message.startswith(_NO_VERDICT)
 
 
 def finding(name: str, severity: Severity, verdict: Verdict, expectation: str) -> Finding:

@@ -3,13 +3,14 @@
 import logging
 from contextlib import contextmanager
 
+from flow_assets.building.recorded import Recorded
 from flow_assets.cli.app import App
 from flow_assets.cli.conductor import Conductor
 from flow_assets.cli.wanted import job_runs
 from flow_assets.lifecycle.job_run import RunOptions
 from flow_assets.lifecycle.phases import run_steps
-from flow_assets.metrics.recorded import Recorded, instance_folder
 from flow_assets.metrics.report import Status
+from flow_assets.state import instance_folder
 from loader.phases import Phase
 
 

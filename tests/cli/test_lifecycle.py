@@ -218,3 +218,22 @@ def test_sql_that_looks_wrong_is_a_warning_of_check_and_an_empty_partition_an_er
     checked, planned = shop.command("check"), shop.command("plan", "side=")
     assert (checked.returncode, "main.yml:3: mapping 'rows': the SQL may have a mistake" in checked.stderr) == (0, True)
     assert (planned.returncode, "an empty value is no partition" in planned.stderr) == (5, True)
+
+
+def test_plan_warns_of_a_first_builds_missing_files_unless_a_target_writes_them(shop):
+    shop.define("""
+        relations:
+          raw: {kind: file, location: $data/raw}
+          clean: {kind: file, location: $data/clean}
+          final: {kind: file, location: $data/final}
+        mappings: {raw: {kind: relation, relation: raw}, clean: {kind: relation, relation: clean}}
+        targets:
+          clean: {kind: relation, mapping: raw, relation: clean}
+          final: {kind: relation, mapping: clean, relation: final}
+        jobs: {main: {targets: [final, clean]}}
+    """)
+    done = shop.command("plan")
+    warning = f"warning: target 'clean' lacks an input: there is no data at {shop.data}/raw\n"
+    assert (done.returncode, done.stderr) == (0, warning)
+    shop.put("raw/a.csv", "1\n")
+    assert shop.command("plan").stderr == ""

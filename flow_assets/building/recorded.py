@@ -1,16 +1,8 @@
 """Remembers which version of each partition Dagster has been told of, so that the CLI need not ask it."""
 
 import hashlib
-import os
 from contextlib import suppress
 from pathlib import Path
-
-from flow_assets.state import state_folder
-from loader.project import Project
-
-
-def instance_folder(project: Project) -> Path:
-    return Path(os.environ.get("DAGSTER_HOME") or state_folder(project) / "dagster").expanduser()
 
 
 class Recorded:

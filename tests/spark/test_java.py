@@ -1,0 +1,67 @@
+import os
+import shlex
+import sys
+
+import pytest
+
+from flow_assets.spark import java
+from flow_assets.spark.java import DEFAULT_OPTIONS, EXTRA_OPTIONS, class_archive, quick_options
+
+COLLECTOR, PAGES = "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages"
+
+
+@pytest.fixture
+def archive(tmp_path, monkeypatch):
+    """In an installation with an awkward path, on a machine that gives huge pages on request."""
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / 'my "own" venv'))
+    monkeypatch.setattr(java, "_HUGE_PAGES", tmp_path / "pages")
+    (tmp_path / "pages").write_text("always [madvise] never")
+    for name in ("SPARK_HOME", "SPARK_CONF_DIR", "PYSPARK_SUBMIT_ARGS", "JAVA_TOOL_OPTIONS"):
+        monkeypatch.delenv(name, raising=False)
+    class_archive().parent.mkdir(parents=True)
+    class_archive().touch()
+    return class_archive()
+
+
+def options(settings):
+    return shlex.split(quick_options(settings).get(DEFAULT_OPTIONS, ""))
+
+
+def test_ours_come_before_the_users_defaults(archive):
+    assert options({DEFAULT_OPTIONS: "-Da=1"}) == [COLLECTOR, PAGES, f"-XX:SharedArchiveFile={archive}", "-Da=1"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "variables", "left_out"),
+    [
+        ({EXTRA_OPTIONS: "-XX:+UseG1GC"}, {}, ["GC"]),
+        ({}, {"JAVA_TOOL_OPTIONS": "-Da=1 -XX:+UseZGC"}, ["GC"]),
+        ({EXTRA_OPTIONS: "-XX:-UseTransparentHugePages"}, {}, ["Pages"]),
+        ({EXTRA_OPTIONS: "-Xshare:off"}, {}, ["Archive"]),
+        ({"spark.driver.extraClassPath": "/jars/*"}, {}, ["Archive"]),
+        ({EXTRA_OPTIONS: "@options.txt"}, {}, ["GC", "Pages", "Archive"]),
+        ({}, {"SPARK_CONF_DIR": "/conf"}, ["GC", "Pages", "Archive"]),
+    ],
+)
+def test_the_users_own_choice_stands(archive, monkeypatch, settings, variables, left_out):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    names = " ".join(option.partition("=")[0] for option in options(settings))
+    assert [word for word in ("GC", "Pages", "Archive") if word not in names] == left_out
+
+
+def test_the_archive_of_another_java_is_left_with_a_warning(archive, tmp_path, monkeypatch, caplog):
+    (other := tmp_path / "jdk/bin/java").parent.mkdir(parents=True)
+    other.touch(0o755)
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path / "jdk"))
+    assert options({}) == [COLLECTOR, PAGES]
+    assert "Run: flow-assets engine prepare" in caplog.text
+
+    before = class_archive()
+    os.utime(other, (1, 1))
+    assert class_archive() != before
+
+
+def test_no_archive_is_no_reason_to_warn(archive, caplog):
+    archive.unlink()
+    assert (options({}), caplog.text) == ([COLLECTOR, PAGES], "")
