@@ -72,11 +72,13 @@ def one_year(bench: Bench) -> Iterator[Ratio]:
             shutil.rmtree(warm / name, ignore_errors=True)
         return bench.weather(source, warm, "job", "build", JAVA_HOME="/none").seconds
 
+    # First, so that no other run pays for reading the input from the disk.
+    duckdb = bench.rival("duckdb", source, duck)
     prepared = bench.weather(source, cold, "job", "build").seconds
     script = bench.rival("pyspark", source, theirs)
     yield Ratio("Cold build of main", prepared, script, 1.2)
     yield Ratio("  unprepared", bench.weather(source, plain, *UNPREPARED, "job", "build").seconds, script, 1.2)
-    yield Ratio("DuckDB, for reference", bench.rival("duckdb", source, duck), script)
+    yield Ratio("DuckDB, for reference", duckdb, script)
     with bench.engine(partial(bench.weather, source, warm)):
         builds = {number: warm_build() for number in ("first", "second", "third")}
     # Again, since a machine's speed drifts.

@@ -177,9 +177,12 @@ class Execution:
 
     def _finished(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
         if not mapping.inputs() and is_connect(self.spark):
-            # All sessions share what is cached, and find it by its plan. Another run's may be of older input.
-            frames = {output: frame.where(F.lit(self._tag).isNotNull()) for output, frame in frames.items()}
+            frames = {output: self.unshared(frame) for output, frame in frames.items()}
         return mapping.with_hints(self.meter.mapping_rows(mapping, frames), self)
+
+    def unshared(self, frame: sql.DataFrame) -> sql.DataFrame:
+        """All sessions share what is cached, and find it by its plan. Another run's may be of older input."""
+        return frame.where(F.lit(self._tag).isNotNull())
 
     def reject(self, by: Relation | Mapping, records: sql.DataFrame) -> int:
         """Sets records aside, for a build to keep, and counts them. Called from `read` or `transform`.

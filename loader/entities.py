@@ -123,7 +123,7 @@ class Mapping(Entity):
 
     def inputs(self) -> list[Ref["Mapping"]]:
         """The mappings whose rows this one uses."""
-        return mappings_named_in(list(self.parts()))
+        return mappings_named_in(self)
 
     def own_reads(self) -> list[Read]:
         """What this mapping reads itself, not through its inputs."""
@@ -170,7 +170,7 @@ class Target(Entity):
 
     def reads(self) -> list[Read]:
         """Everything that the target's rows come from."""
-        return reads_of(mappings_named_in(list(self.parts())))
+        return reads_of(mappings_named_in(self))
 
     @property
     def summary(self) -> str | None:
@@ -204,8 +204,8 @@ def named_in(value: object, category: str) -> list[Ref[Any]]:
     return [ref for item in items for ref in named_in(item, category)]
 
 
-def mappings_named_in(value: object) -> list[Ref[Any]]:
-    return named_in(value, "mapping")
+def mappings_named_in(entity: Entity) -> list[Ref[Any]]:
+    return named_in(list(entity.parts()), "mapping")
 
 
 def upstream_mappings(refs: Iterable[Ref[Mapping]]) -> list[Mapping]:

@@ -103,7 +103,7 @@ class Check(Entity):
         return []
 
     def reads(self) -> list[Read]:
-        return reads_of(mappings_named_in(list(self.parts())))
+        return reads_of(mappings_named_in(self))
 
     def applies(self, subject: Subject) -> sql.Column:
         return subject.execution.expression(self.filter) if self.filter else F.lit(True)

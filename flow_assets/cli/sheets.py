@@ -121,7 +121,7 @@ def _links_of(entity: Any) -> Sheet:
         }
     return {
         "phases": [phase for phase in Phase if phase in entity.phases()],
-        "mappings": _names(ref.get() for ref in mappings_named_in(list(entity.parts()))),
+        "mappings": _names(ref.get() for ref in mappings_named_in(entity)),
         "requires": list(dict.fromkeys(map(str, entity.requires()))),
         "provides": list(map(str, entity.provides())),
     }

@@ -51,7 +51,7 @@ def dependency_tree(root: Mapping | Target, scope: Scope) -> str:
         elif isinstance(item, Mapping):
             children = [*(ref.get() for ref in item.inputs()), *item.own_reads()]
         else:
-            refs = mappings_named_in(list(item.parts()))
+            refs = mappings_named_in(item)
             indirect = {read.identity for read in reads_of(refs)}
             of_relations = {resource for read in item.reads() for resource in read.resources()}
             children = [

@@ -168,7 +168,7 @@ class _Survey:
         tracer, provided = Tracer(stored), ResourceIndex[Name]()
         for page, target in self._each("target"):
             with _noting(page):
-                refs = mappings_named_in(list(target.parts()))
+                refs = mappings_named_in(target)
                 through = {read.identity for read in reads_of(refs)}
                 page.inputs = self._named(refs, [read for read in target.reads() if read.identity not in through])
                 for resource in target.provides():

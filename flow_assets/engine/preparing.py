@@ -14,7 +14,7 @@ from flow_assets.engine.server import start_warm
 from flow_assets.errors import BuildError
 from flow_assets.flocks import locked
 from flow_assets.spark.errors import explain
-from flow_assets.spark.java import EXTRA_OPTIONS, class_archive, option_with_path, own_spark
+from flow_assets.spark.java import EXTRA_OPTIONS, class_archive, own_spark, quoted
 from flow_assets.spark.master import MASTER
 from flow_assets.spark.start_settings import LOCAL_ONLY
 from loader.secrets import redact
@@ -59,7 +59,7 @@ def _dump(draft: Path) -> bool:
     """Java writes it on its way out."""
     with tempfile.TemporaryDirectory() as warehouse:
         settings = {MASTER: "local[2]", "spark.sql.warehouse.dir": warehouse, **LOCAL_ONLY}
-        settings[EXTRA_OPTIONS] = option_with_path("ArchiveClassesAtExit", draft)
+        settings[EXTRA_OPTIONS] = quoted(f"-XX:ArchiveClassesAtExit={draft}")
         start_warm(EngineRecord.new(idle_seconds=0), settings)
         (jvm,) = psutil.Process().children()
         jvm.terminate()

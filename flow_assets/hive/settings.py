@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from flow_assets.spark.java import DEFAULT_OPTIONS
+from flow_assets.spark.java import DEFAULT_OPTIONS, quoted
 from flow_assets.state import state_folder
 from loader.errors import ProjectError
 from loader.project import Project
@@ -53,7 +53,7 @@ def hive_settings(project: Project) -> dict[str, str]:
     if not (f"{_HADOOP}hive.metastore.warehouse.dir" in given or "warehouse.dir" in site):
         settings[_WAREHOUSE] = f"file://{top.basedir / 'spark-warehouse'}"
     if "defaultJavaOptions" not in site:
-        settings[DEFAULT_OPTIONS] = f'"-Dderby.stream.error.file={state_folder(top) / "derby.log"}"'
+        settings[DEFAULT_OPTIONS] = quoted(f"-Dderby.stream.error.file={state_folder(top) / 'derby.log'}")
     return settings | given
 
 

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import logging
-import uuid
 from functools import partial
 from typing import Literal
 
@@ -44,8 +43,7 @@ class ObserveMapping(Mapping):
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = execution.frame(self.input)
         if not execution.only_describes:
-            # Spark finds kept rows by their plan, so this one must match no other run's.
-            frame = frame.where(F.lit(uuid.uuid4().hex).isNotNull()).persist()
+            frame = execution.unshared(frame).persist()
             execution.at_end(frame.unpersist)
         # Spark's own observations count twice below a sort, stop at a limit, and through Connect get lost in a view.
         totals = frame.agg(*(F.expr(measure.text).alias(name) for name, measure in self.measures.items()))

@@ -4,14 +4,18 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import dagster as dg
-from sqlalchemy import Engine, event
+from sqlalchemy import Engine, create_engine, event
 
 from flow_assets.flocks import locked
 from flow_assets.orchestration.instance import prepare_instance
 from flow_assets.state import keeping_state
 from loader.project import Project
+
+_EVENT_LOG = "dagster._core.storage.event_log.sqlite.sqlite_event_log"
 
 
 def open_instance(project: Project) -> dg.DagsterInstance:
@@ -44,4 +48,16 @@ def databases_kept_open(folder: Path) -> Iterator[None]:
     with ExitStack() as held:
         event.listen(Engine, "connect", on_connect)
         held.callback(event.remove, Engine, "connect", on_connect)
+        yield
+
+
+@contextmanager
+def statements_kept() -> Iterator[None]:
+    """Dagster makes an engine for each event, which has to compile its SQL anew. They hold no connections."""
+    engines: dict[str, Engine] = {}
+
+    def engine_for(url: str, **options: Any) -> Engine:
+        return engines.get(url) or engines.setdefault(url, create_engine(url, **options))
+
+    with patch(f"{_EVENT_LOG}.create_engine", engine_for, create=True):
         yield

@@ -16,7 +16,7 @@ from flow_assets.lifecycle.job_run import JobRun, Step
 from flow_assets.orchestration.body import AssetBody, Caller
 from flow_assets.orchestration.definitions import definitions, quietly
 from flow_assets.orchestration.exporting import Exporter
-from flow_assets.orchestration.opening import databases_kept_open, open_instance
+from flow_assets.orchestration.opening import databases_kept_open, open_instance, statements_kept
 from flow_assets.orchestration.partitions import add_partition
 from flow_assets.orchestration.phase_jobs import Observer, Outcomes, phase_job
 from flow_assets.orchestration.resources import run_config
@@ -89,6 +89,7 @@ class Launcher:
         with (
             keeping_state(folder := instance_folder(self.graph.catalog.project)),
             databases_kept_open(folder),
+            statements_kept(),
             closing(LifeSign(self._exporter.pending, run_id, is_watched=True)) as sign,
             quietly(),
         ):

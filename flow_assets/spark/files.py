@@ -39,7 +39,7 @@ class SparkFiles:
     def __init__(self, execution: Execution) -> None:
         self._execution, self._stores = execution, execution.stores
         self._direct: dict[str, bool] = {}
-        self._doubted: set[str] = set()
+        self._advice_given: set[str] = set()
 
     def readable(self, files: Sequence[StoredFile]) -> Callable[[str], str]:
         """Gives the path by which Spark reads one of the files, or a folder above them. All are of one store."""
@@ -69,7 +69,7 @@ class SparkFiles:
     @property
     def may_be_unshared(self) -> bool:
         """Whether a cluster has been given a path of this machine, where each worker may have a disk of its own."""
-        return bool(self._doubted)
+        return bool(self._advice_given)
 
     @cached_property
     def _cluster(self) -> str | None:
@@ -80,8 +80,8 @@ class SparkFiles:
             cause, advice = "files of S3 pass through a local path", "Give Spark its S3 connector (hadoop-aws)"
         else:
             cause, advice = f"{path.partition(f'/{STAGING}/')[0]} is a local path", "Put the data on S3 or HDFS"
-        if advice not in self._doubted:
-            self._doubted.add(advice)
+        if advice not in self._advice_given:
+            self._advice_given.add(advice)
             needs = "That works only if every worker has the same folder mounted there"
             log.warning("%s, and Spark runs on %s. %s. %s.", cause, self._cluster, needs, advice)
 

@@ -1,4 +1,4 @@
-"""Finds Java, and gives a local Spark the options that make it quicker."""
+"""Finds Java, and chooses the options that Spark's driver starts with."""
 
 import hashlib
 import logging
@@ -6,12 +6,14 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
 
 from flow_assets.errors import BuildError
+from flow_assets.spark.master import MASTER
+from loader.engine_settings import Master
 
 log = logging.getLogger(__name__)
 DEFAULT_OPTIONS, EXTRA_OPTIONS = "spark.driver.defaultJavaOptions", "spark.driver.extraJavaOptions"
@@ -44,27 +46,31 @@ def class_archive() -> Path:
     return Path(sys.prefix, "var", "cache", "flow-assets", name)
 
 
-def quick_options(settings: Mapping[str, str]) -> dict[str, str]:
+def java_options(settings: Mapping[str, str]) -> dict[str, str]:
     """The setting that adds ours, except where the user's own options have a say. Java refuses two collectors."""
-    if own_spark() or "PYSPARK_SUBMIT_ARGS" in os.environ:
-        return {}
     given = [*map(settings.get, (DEFAULT_OPTIONS, EXTRA_OPTIONS)), *map(os.environ.get, _OPTION_VARIABLES)]
-    theirs, ours = " ".join(filter(None, given)), []
-    if re.search(r"(^|\s)@|-XX:(Flags|VMOptionsFile)=", theirs):
+    theirs = " ".join(filter(None, given))
+    if own_spark() or "PYSPARK_SUBMIT_ARGS" in os.environ or re.search(r"(^|\s)@|-XX:(Flags|VMOptionsFile)=", theirs):
         return {}
-    if not re.search(r"-XX:\+Use\w+GC", theirs):
-        ours.append("-XX:+UseParallelGC")
-    if "TransparentHugePages" not in theirs and _has_huge_pages_on_request():
-        ours.append("-XX:+UseTransparentHugePages")
-    is_plain = not (re.search("-Xshare|Archive|-XX:AOT", theirs) or settings.get("spark.driver.extraClassPath"))
-    if is_plain and (archive := _prepared()):
-        ours.append(option_with_path("SharedArchiveFile", archive))
+    ours = list(_for_speed(settings, theirs)) if Master(settings.get(MASTER, "")).is_local else []
+    if settings.get("spark.log.level", "").upper() == "INFO" and "log4j" not in theirs:
+        ours.append(quoted(f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"))
     return {DEFAULT_OPTIONS: " ".join([*ours, settings.get(DEFAULT_OPTIONS, "")]).strip()} if ours else {}
 
 
-def option_with_path(name: str, path: Path) -> str:
-    """Quoted as Spark's launcher splits options."""
-    return '"-XX:{}={}"'.format(name, re.sub(r'(["\\])', r"\\\1", str(path)))
+def quoted(option: str) -> str:
+    """As Spark's launcher splits options."""
+    return '"{}"'.format(re.sub(r'(["\\])', r"\\\1", option))
+
+
+def _for_speed(settings: Mapping[str, str], theirs: str) -> Iterator[str]:
+    if not re.search(r"-XX:\+Use\w+GC", theirs):
+        yield "-XX:+UseParallelGC"
+    if "TransparentHugePages" not in theirs and _has_huge_pages_on_request():
+        yield "-XX:+UseTransparentHugePages"
+    is_plain = not (re.search("-Xshare|Archive|-XX:AOT", theirs) or settings.get("spark.driver.extraClassPath"))
+    if is_plain and (archive := _prepared()):
+        yield quoted(f"-XX:SharedArchiveFile={archive}")
 
 
 def _has_huge_pages_on_request() -> bool:

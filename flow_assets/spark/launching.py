@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from flow_assets.noise import sifted
 from flow_assets.spark import sql
-from flow_assets.spark.java import quick_options, require_java
+from flow_assets.spark.java import java_options, require_java
 from flow_assets.spark.master import MASTER, installed_settings
 from loader.engine_settings import Master
 from loader.secrets import is_secret_name, redact
@@ -33,13 +33,13 @@ def launch(settings: Mapping[str, str], session_with: SessionWith = built_sessio
     require_java()
     for variable in ("SPARK_REMOTE", CONNECT_MODE):
         os.environ.pop(variable, None)
-    is_local, in_force = Master(settings.get(MASTER, "")).is_local, {**installed_settings(), **settings}
     # PySpark reads only the variable. Without it, workers get the `python3` on the PATH, which lacks a venv's packages.
     if python := settings.get("spark.pyspark.python"):
         os.environ["PYSPARK_PYTHON"] = python
-    elif is_local:
+    elif Master(settings.get(MASTER, "")).is_local:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    settings = {**settings, **_redaction_of(in_force), **(quick_options(in_force) if is_local else {})}
+    in_force = {**installed_settings(), **settings}
+    settings = {**settings, **_redaction_of(in_force), **java_options(in_force)}
     with sifted(), _secrets_withheld(settings) as public:
         session = session_with(public)
     # A JVM that was running already, as below spark-submit, has read no file.

@@ -108,7 +108,7 @@ class WritingTarget(Target):
 
     def _mappings(self) -> list[Mapping]:
         """Those that the rows come through."""
-        return cast(list[Mapping], upstream_mappings(mappings_named_in(list(self.parts()))))
+        return cast(list[Mapping], upstream_mappings(mappings_named_in(self)))
 
     @cached_property
     def may_lose_records(self) -> bool:

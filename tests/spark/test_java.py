@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from flow_assets.spark import java
-from flow_assets.spark.java import DEFAULT_OPTIONS, EXTRA_OPTIONS, class_archive, quick_options
+from flow_assets.spark.java import DEFAULT_OPTIONS, EXTRA_OPTIONS, class_archive, java_options
 
 COLLECTOR, PAGES = "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages"
 
@@ -24,7 +24,7 @@ def archive(tmp_path, monkeypatch):
 
 
 def options(settings):
-    return shlex.split(quick_options(settings).get(DEFAULT_OPTIONS, ""))
+    return shlex.split(java_options({"spark.master": "local[*]"} | settings).get(DEFAULT_OPTIONS, ""))
 
 
 def test_ours_come_before_the_users_defaults(archive):
@@ -40,6 +40,7 @@ def test_ours_come_before_the_users_defaults(archive):
         ({EXTRA_OPTIONS: "-Xshare:off"}, {}, ["Archive"]),
         ({"spark.driver.extraClassPath": "/jars/*"}, {}, ["Archive"]),
         ({EXTRA_OPTIONS: "@options.txt"}, {}, ["GC", "Pages", "Archive"]),
+        ({"spark.master": "yarn"}, {}, ["GC", "Pages", "Archive"]),
         ({}, {"SPARK_CONF_DIR": "/conf"}, ["GC", "Pages", "Archive"]),
     ],
 )
@@ -65,3 +66,10 @@ def test_the_archive_of_another_java_is_left_with_a_warning(archive, tmp_path, m
 def test_no_archive_is_no_reason_to_warn(archive, caplog):
     archive.unlink()
     assert (options({}), caplog.text) == ([COLLECTOR, PAGES], "")
+
+
+@pytest.mark.slow
+def test_sparks_log_shows_at_the_level_info(shop):
+    shop.define("mappings: {one: {kind: sql, sql: SELECT 1 AS id}}")
+    done = shop.command("-XX", "mapping", "count", "one")
+    assert (done.stdout.strip(), "INFO SparkContext" in done.stderr) == ("1", True), done.stderr
