@@ -19,16 +19,22 @@ class Sieve:
         self._clean = clean
         reading, self.entry = os.pipe()
         self._mark, self._drained = f"{uuid.uuid4().hex}\n".encode(), threading.Event()
-        threading.Thread(target=self._pass_on, args=[reading, os.dup(destination)], daemon=True).start()
+        self._destination = os.dup(destination)
+        threading.Thread(target=self._pass_on, args=[reading, self._destination], daemon=True).start()
 
-    def _pass_on(self, reading: int, destination: int) -> None:
-        with open(reading, "rb") as lines, open(destination, "wb", buffering=0) as out:
+    def _pass_on(self, reading: int, copy: int) -> None:
+        with open(reading, "rb") as lines, open(copy, "wb"):
             for line in lines:
                 # Writers would block if a full disk or a closed terminal ended the reading.
                 with suppress(OSError):
-                    out.write(self._clean(line.removesuffix(self._mark).decode(errors="replace")).encode())
+                    text = self._clean(line.removesuffix(self._mark).decode(errors="replace"))
+                    os.write(self._destination, text.encode())
                 if line.endswith(self._mark):
                     self._drained.set()
+
+    def follow(self, descriptor: int) -> None:
+        """Writes to wherever that leads from now on."""
+        self._destination = descriptor
 
     def close(self) -> None:
         """Waits for what has been written so far."""
@@ -45,12 +51,17 @@ def _flush() -> None:
 
 
 @contextmanager
-def sifted() -> Iterator[None]:
-    """For this process during the block, and for good for a JVM that starts in it."""
+def sifted(*, lasting: bool = False) -> Iterator[None]:
+    """For this process during the block, and for good for a JVM that starts in it.
+
+    With `lasting`, that JVM's later output goes where this process's then does, such as into the log of a later run.
+    """
     _flush()
     with ExitStack() as stack:
         for descriptor in (1, 2):
             before, sieve = os.dup(descriptor), Sieve(descriptor)
+            if lasting:
+                stack.callback(sieve.follow, descriptor)
             stack.callback(os.close, before)
             stack.callback(os.dup2, before, descriptor)
             stack.callback(sieve.close)

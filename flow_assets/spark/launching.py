@@ -40,7 +40,7 @@ def launch(settings: Mapping[str, str], session_with: SessionWith = built_sessio
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     in_force = {**installed_settings(), **settings}
     settings = {**settings, **_redaction_of(in_force), **java_options(in_force)}
-    with sifted(), _secrets_withheld(settings) as public:
+    with sifted(lasting=True), _secrets_withheld(settings) as public:
         session = session_with(public)
     # A JVM that was running already, as below spark-submit, has read no file.
     return session if public == settings else session_with(settings)

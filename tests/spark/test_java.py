@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 import sys
 
@@ -69,7 +70,13 @@ def test_no_archive_is_no_reason_to_warn(archive, caplog):
 
 
 @pytest.mark.slow
-def test_sparks_log_shows_at_the_level_info(shop):
-    shop.define("mappings: {one: {kind: sql, sql: SELECT 1 AS id}}")
-    done = shop.command("-XX", "mapping", "count", "one")
-    assert (done.stdout.strip(), "INFO SparkContext" in done.stderr) == ("1", True), done.stderr
+def test_sparks_log_shows_at_the_level_info_in_every_run_of_a_range(shop):
+    shop.define("""
+        relations: {out: {kind: file, format: parquet, location: $data/out, partitions: [{name: year, type: int}]}}
+        mappings: {one: {kind: sql, sql: SELECT 1 AS id}}
+        targets: {out: {kind: relation, mapping: one, relation: out, partition: {year: $year}}}
+        jobs: {main: {parameters: [{name: year, type: int}], targets: [out]}}
+    """)
+    done = shop.command("-XX", "job", "build", "main", "year:start=2001", "year:end=2003")
+    assert done.returncode == 0, done.stderr
+    assert len(re.findall(r"INFO FileFormatWriter: Write Job \S+ committed", done.stderr)) == 2
