@@ -11,6 +11,7 @@ from flow_assets.lifecycle.job_run import Step
 from flow_assets.lifecycle.phases import why_skipped
 from flow_assets.relations.files.relation import RelationOfFiles
 from flow_assets.targets.base import Target
+from flow_assets.targets.sourcing import SourcingTarget
 from loader.errors import located
 from loader.resources import Resource, ResourceIndex
 
@@ -86,7 +87,8 @@ class Planner:
 
     def missing_files(self, target: Target) -> Iterator[MissingInput]:
         """What it reads, and neither is there nor is written by a step so far. A first build's decision never looks."""
-        for read in target.reads():
+        # One that copies files finds them in its own way, and its decision says so.
+        for read in () if isinstance(target, SourcingTarget) else target.reads():
             is_stored = isinstance(relation := read.relation, RelationOfFiles) and relation.scheme != "http"
             if is_stored and not self._written.latest(read.resources()):
                 try:

@@ -27,13 +27,15 @@ def prepare() -> Path:
     if variable := own_spark():
         raise BuildError(f"only the Spark inside PySpark can be prepared, and {variable} names another")
     archive = class_archive()
+    if archive.exists() and not os.access(archive.parent, os.W_OK):
+        return archive
     # The JVM of a killed attempt may still be writing its own.
     draft = archive.with_name(f"{os.getpid()}.draft")
     try:
         with locked(archive.with_name("lock")):
+            for outdated in {*archive.parent.glob("*.jsa"), *archive.parent.glob("*.draft")} - {archive}:
+                outdated.unlink()
             if not archive.exists():
-                for outdated in [*archive.parent.glob("*.jsa"), *archive.parent.glob("*.draft")]:
-                    outdated.unlink()
                 _make(draft)
                 draft.replace(archive)
     except OSError as error:

@@ -20,13 +20,13 @@ _CHECKED = """
     FROM (
         SELECT struct(*) AS row, monotonically_increasing_id() AS position,
             explode(array(int(key RLIKE '^[0-5]$'), int(amount BETWEEN 0 AND 9 OR key IN ('1', '2')))) AS flag
-        FROM parquet.`{rows}`)
+        FROM typed)
     GROUP BY flag
 """
 _JOINED = """
     SELECT key, min(amount), max(amount), avg(amount), count(*), max(rank)
-    FROM (SELECT *, row_number() OVER (PARTITION BY key ORDER BY id) AS rank FROM parquet.`{rows}`)
-    LEFT JOIN parquet.`{lines}` USING (day)
+    FROM (SELECT *, row_number() OVER (PARTITION BY key ORDER BY id) AS rank FROM typed)
+    LEFT JOIN parsed USING (day)
     GROUP BY key ORDER BY key
 """
 
@@ -58,5 +58,7 @@ def _warm_up(spark: sql.SparkSession) -> None:
         spark.range(1000).selectExpr(*_MADE).write.csv(text, compression="gzip")
         spark.read.csv(text, _COLUMNS).coalesce(1).write.parquet(rows)
         spark.read.text(text).selectExpr(*_PARSED).write.parquet(lines)
+        spark.read.parquet(rows).createTempView("typed")
+        spark.read.parquet(lines).createTempView("parsed")
         for query in (_CHECKED, _JOINED):
-            spark.sql(query.format(rows=rows, lines=lines)).collect()
+            spark.sql(query).collect()

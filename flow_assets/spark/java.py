@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -39,9 +40,11 @@ def own_spark() -> str | None:
 
 def class_archive() -> Path:
     """Where `engine prepare` keeps Spark's classes, ready to map. It fits one Java and one copy of PySpark."""
-    parts = (require_java(), Path(str(distribution("pyspark").locate_file("pyspark/jars"))))
+    java, jars = require_java(), Path(str(distribution("pyspark").locate_file("pyspark/jars")))
+    # The file may be a stub that stays when Java changes, as on macOS. This option starts no JVM.
+    version = subprocess.run([java, "-fullversion"], capture_output=True).stderr.splitlines()[-1:]
     # Whole seconds, as Java compares them and as a container's layers keep them.
-    identity = repr([(str(part), int(part.stat().st_mtime)) for part in parts])
+    identity = repr([version, *((str(part), int(part.stat().st_mtime)) for part in (java, jars))])
     name = f"v1-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.jsa"
     return Path(sys.prefix, "var", "cache", "flow-assets", name)
 

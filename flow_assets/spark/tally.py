@@ -1,4 +1,4 @@
-"""Counts the rows that fail each of many conditions, and keeps the first few, in one pass."""
+"""Counts the rows that fail each of many conditions, and keeps a few, in one pass."""
 
 from __future__ import annotations
 

@@ -237,3 +237,13 @@ def test_plan_warns_of_a_first_builds_missing_files_unless_a_target_writes_them(
     assert (done.returncode, done.stderr) == (0, warning)
     shop.put("raw/a.csv", "1\n")
     assert shop.command("plan").stderr == ""
+
+
+def test_plan_does_not_miss_the_subfolders_that_a_target_copies(shop):
+    shop.define("""
+        targets: {copy: {kind: copyFile, source: $data/export, target: $data/copy}}
+        jobs: {main: {targets: [copy]}}
+    """)
+    shop.put("export/year=2020/a.csv", "1\n")
+    done = shop.command("plan")
+    assert (done.returncode, done.stderr) == (0, "")

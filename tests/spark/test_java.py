@@ -54,13 +54,18 @@ def test_the_users_own_choice_stands(archive, monkeypatch, settings, variables, 
 
 def test_the_archive_of_another_java_is_left_with_a_warning(archive, tmp_path, monkeypatch, caplog):
     (other := tmp_path / "jdk/bin/java").parent.mkdir(parents=True)
-    other.touch(0o755)
+    other.write_text("#!/bin/sh\necho $VERSION >&2")
+    other.chmod(0o755)
     monkeypatch.setenv("JAVA_HOME", str(tmp_path / "jdk"))
     assert options({}) == [COLLECTOR, PAGES]
     assert "Run: flow-assets engine prepare" in caplog.text
 
     before = class_archive()
     os.utime(other, (1, 1))
+    assert class_archive() != before
+
+    before = class_archive()
+    monkeypatch.setenv("VERSION", "21")
     assert class_archive() != before
 
 
