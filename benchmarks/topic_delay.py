@@ -19,6 +19,8 @@ import pyarrow.parquet as pq
 from pulsar_lite.binary_finder import find_pulsar_lite_binary
 from pyspark.sql import SparkSession
 
+from flow_assets.ports import free_port
+
 MESSAGES, INTERVAL = 5, 5
 MODEL = """
 relations:
@@ -38,11 +40,6 @@ def wait_for(condition: Callable[[], object]) -> None:
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 @contextmanager

@@ -93,8 +93,11 @@ class Planner:
             if is_stored and not self._written.latest(read.resources()):
                 try:
                     Inputs(self.runtime.stores).snapshot(read)
-                except BuildError as error:
-                    yield from [error] if isinstance(error, MissingInput) else []
+                except MissingInput as missing:
+                    yield missing
+                except BuildError:
+                    # Any other problem is the build's to report.
+                    continue
 
     def _as_stored(self, target: Target) -> Decision:
         try:
