@@ -118,7 +118,7 @@ def test_one_embedded_spark_outlives_builds_reloads_errors_and_ctrl_c(shop, star
     assert "UNRESOLVED_COLUMN" in shell.run("sql SELECT nope FROM scaled")
 
     # It takes the only core, so nothing else could run unless Ctrl-C stopped it.
-    for line in ("mapping show endless", "target build endless"):
+    for line in ["mapping show endless", "target build endless"] * 3:
         shell.child.send(f"{line}\r")
         (begun,) = wait_for(lambda: list(scratch.glob("begun*")), "the query to begin")
         shell.child.sendintr()
