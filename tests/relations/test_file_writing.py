@@ -165,6 +165,15 @@ def test_the_default_mode_and_the_number_of_files_come_from_the_config(shop):
     assert len(shop.stored("out")) == 60
 
 
+@pytest.mark.parametrize(("megabytes", "files"), [(1, 16), (40 * 256, 40)])
+def test_by_default_the_number_of_files_grows_with_the_input(shop, spark, megabytes, files):
+    define(shop)
+    shop.edit(", parallelism: 1", "")
+    target = shop.load().scope().entity("target", "out")
+    sized = target.sized(spark.range(1000, numPartitions=100), megabytes * 1000**2)
+    assert sized.rdd.getNumPartitions() == files
+
+
 def test_partition_values_are_escaped_and_stay_inside_the_location(shop):
     define(shop, "{year: ../x:y}", keys="[{name: year}]")
     shop.build()
