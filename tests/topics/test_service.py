@@ -35,19 +35,25 @@ def test_the_chunks_of_many_producers_may_be_interleaved(shop, topics, relay, mo
     monkeypatch.setattr(receiving, "_MAKING_SURE", 20_000)
     count, size, heads, tails = 11, 5_400_000, {}, {}
 
+    def is_whole():
+        return len(heads) == len(tails) == count
+
     def first_chunks_first(frame):
         if kind_of(frame) != MESSAGE:
             return [frame]
+        if frame.endswith(b"nudge"):
+            return []
         # By their content, since pulsar-lite may repeat some.
         (heads if len(frame) > size / 2 else tails)[frame[-1]] = frame
-        is_whole = len(heads) == len(tails) == count
-        return [chunks[number] for chunks in (heads, tails) for number in range(count)] if is_whole else []
+        return [chunks[number] for chunks in (heads, tails) for number in range(count)] if is_whole() else []
 
     relay.to_client = first_chunks_first
     with topic(shop, f"maxSize: 100MB; maxMessages: {count}").subscribe("store", patient=False) as subscription:
         with closing(topics.client.create_producer(topics.name("people"), chunking_enabled=True)) as producer:
             for number in range(count):
                 producer.send(bytes([number]) * size)
+            # pulsar-lite may hold the last chunk back until another message arrives.
+            wait_for(lambda: producer.send(b"nudge") and is_whole(), "the broker to deliver every chunk", seconds=60)
         assert [message.payload[0] for message in subscription.receive(after()).messages] == list(range(count))
 
 
