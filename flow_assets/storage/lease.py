@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import threading
+import time
 import uuid
 from abc import abstractmethod
 from contextlib import suppress
@@ -42,6 +43,8 @@ class Lease(Lock):
     def __init__(self, uri: str, seconds: float) -> None:
         self.uri, self.seconds = uri, seconds
         self._renewing, self._released = threading.Lock(), threading.Event()
+        # By the wall clock, which goes on while the machine sleeps.
+        self._runs_out = time.time() + seconds
 
     @abstractmethod
     def renew(self) -> bool:
@@ -63,18 +66,30 @@ class Lease(Lock):
         while not self._released.wait(self.seconds / 4):
             # The next beat may get through, and `confirm` has the last word.
             with self._renewing, suppress(StorageError):
-                if self._released.is_set() or not self.renew():
+                if self._released.is_set() or not self._extend():
                     return
+
+    def _extend(self) -> bool:
+        """A renewal looks and then writes. If another writer comes and goes in between, MinIO and HDFS let the write
+        bring the lease back. So a slow renewal that ends after the lease has run out proves nothing."""
+        started = time.time()
+        if self.was_lost or not self.renew():
+            self.was_lost = True
+        elif time.time() > max(self._runs_out, started + self.seconds / 2):
+            self.was_lost = True
+            self.remove()
+        else:
+            self._runs_out = started + self.seconds
+        return not self.was_lost
 
     def is_held(self) -> bool:
         with self._renewing:
-            self.was_lost = self.was_lost or not self.renew()
-        return not self.was_lost
+            return self._extend()
 
     def confirm(self) -> None:
         if not self.is_held():
             raise StorageError(
-                f"another writer has taken the lock {self.uri}, so nothing was published",
+                f"another writer has taken the lock {self.uri} or its lease has run out, so nothing was published",
                 hint=f"This one was silent for more than {self.seconds:g} s. Build again.",
             )
 

@@ -154,10 +154,10 @@ class S3Store(Store):
                 self.client.upload_fileobj(body, **self._at(uri), ExtraArgs=dict(self.encryption))
 
     def put_if(self, uri: str, content: bytes, version: str | None) -> str | None:
-        """The new ETag, or None if the object is not at that version."""
-        # Some servers, MinIO among them, let If-Match pass where the object has been deleted.
-        if version and self.stat(uri) is None:
-            return None
+        """The new ETag, or None if the object is not at that version.
+
+        Some servers, MinIO among them, let the condition pass where the object has been deleted. So look first.
+        """
         condition: dict[str, Any] = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
         put = partial(self.client.put_object, **self._at(uri), Body=content, **condition, **self.encryption)
         with explained("write", uri):
@@ -171,7 +171,8 @@ class S3Store(Store):
         return str(fetched[1]["ETag"]) if fetched and fetched[0] == content else None
 
     def replace(self, uri: str, content: bytes, version: str | None) -> str:
-        if (written := self.put_if(uri, content, version)) is None:
+        is_gone = version and self.stat(uri) is None
+        if is_gone or (written := self.put_if(uri, content, version)) is None:
             raise StorageError(f"another writer has changed {uri}, so nothing was published", hint="Build again.")
         return written
 
@@ -281,6 +282,9 @@ class _S3Lease(Lease):
         self.version: str | None = None
 
     def renew(self) -> bool:
+        # That a lease is there is not enough: another writer's could be gone by the time of the put.
+        if self.version and self.store.version(self.uri) != self.version:
+            return False
         version = self.store.put_if(self.uri, self.content(), self.version)
         self.version = version or self.version
         return version is not None

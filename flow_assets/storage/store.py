@@ -50,7 +50,7 @@ class Unreadable:
 
 class Lock(ABC):
     was_lost = False
-    """Whether another writer is known to have taken it, which happens only to a lease."""
+    """Whether another writer has taken it or may have, which happens only to a lease."""
 
     @abstractmethod
     def release(self) -> None: ...

@@ -9,7 +9,7 @@ from tests.kills.checks import plain_rows
 from tests.kills.killer import At, Build
 from tests.kills.matrix import IS_COMPLETE
 from tests.kills.scenarios import Scenario
-from tests.storage.faulty_proxy import Handler
+from tests.storage.faulty_proxy import Handler, delayed_renewal
 
 LATEST = [("Kyiv", 2012), ("Lima", 2013)]
 MANIFEST, MARKER = "out/year=2012/_manifest.json", "out/year=2012/_SUCCESS"
@@ -139,4 +139,20 @@ def test_a_late_sweep_leaves_the_next_writers_attempt_alone(site, connect_url):
             assert "another writer has taken the lock" in late.finish().error
             holder.resume()
             assert holder.finish().error is None
+    site.assert_settled(site.new)
+
+
+@pytest.mark.parametrize("scenario", [Scenario("s3", "partition")], ids=str)
+def test_a_late_renewal_does_not_bring_back_a_lease_that_another_writer_has_had(site, connect_url, proxy):
+    site.prepare().shop.write("assets.yml", "storage: {lease: 4s}")
+    with Build(site, connect_url, At(phase="publish", action="begin")) as late:
+        late.reach()
+        site.shop.write("assets.yml", "storage: {lease: 60s}")
+        with delayed_renewal(proxy):
+            assert site.shop.build() == {"out": "built"}
+        published = [name for name in site.place.names() if name.endswith(".parquet")]
+        late.resume()
+        assert "another writer has taken the lock" in late.finish().error
+    assert published
+    assert [name for name in site.place.names() if name.endswith(".parquet")] == published
     site.assert_settled(site.new)

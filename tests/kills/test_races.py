@@ -123,6 +123,7 @@ def test_the_lease_of_a_frozen_writer_runs_out(site, connect_url):
     site.prepare().shop.write("assets.yml", "storage: {lease: 2s}")
     with Build(site, connect_url, PUBLISHING) as frozen:
         frozen.reach()
+        site.shop.write("assets.yml", "storage: {lease: 60s}")
         with frozen.paused():
             assert site.shop.build() == {"out": "built"}
         frozen.resume()

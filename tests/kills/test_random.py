@@ -91,11 +91,12 @@ def test_a_kill_at_a_random_moment_loses_nothing(site, connect_url, dry_run, tri
 def test_a_pause_past_the_lease_at_a_random_moment_loses_nothing(site, connect_url, dry_run, trial):
     site.prepare()
     drawn = moments(dry_run(), site.scenario)
-    site.shop.write("assets.yml", "storage: {lease: 2s}")
     for _ in range(10 if IS_COMPLETE else 1):
+        site.shop.write("assets.yml", "storage: {lease: 2s}")
         with trial(moment := next(drawn), "pause"), Build(site, connect_url, At(moment.step.number)) as late:
             moment.wait(late)
             with late.paused():
+                site.shop.write("assets.yml", "storage: {lease: 60s}")
                 site.shop.build()
                 assert site.rows() == site.new
             error = late.finish().error

@@ -6,6 +6,8 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from tests.support import wait_for
+
 SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
 
 
@@ -59,3 +61,23 @@ def faulty_proxy(upstream_port):
             yield server
         finally:
             server.shutdown()
+
+
+@contextmanager
+def delayed_renewal(proxy):
+    """Waits for the next request that renews a lease, and holds it back until the block ends."""
+    first, has_come, may_pass = threading.Lock(), threading.Event(), threading.Event()
+
+    class Delaying(Handler):
+        def do_PUT(self):
+            if self.path.endswith(".lock") and "If-Match" in self.headers and first.acquire(blocking=False):
+                has_come.set()
+                may_pass.wait()
+            self.relay()
+
+    proxy.RequestHandlerClass = Delaying
+    try:
+        wait_for(has_come.is_set, "a renewal")
+        yield
+    finally:
+        may_pass.set()

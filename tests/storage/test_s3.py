@@ -2,6 +2,7 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +12,7 @@ from flow_assets.storage.s3_settings import S3Settings, encryption
 from flow_assets.storage.stores import Stores
 from loader.errors import FlowAssetsError
 from tests.minio import ACCESS_KEY, SECRET_KEY
-from tests.storage.faulty_proxy import faulty_proxy
+from tests.storage.faulty_proxy import Handler, faulty_proxy
 from tests.support import contents, free_port, wait_for
 
 S3A = "spark.hadoop.fs.s3a."
@@ -224,3 +225,34 @@ class TestLease:
             lock.confirm()
         lock.release()
         assert bucket.get("x.lock") == b"theirs"
+
+    def test_it_does_not_come_back_when_the_new_holder_leaves_during_a_renewal(self, shop, bucket, proxy):
+        class Leaving(Handler):
+            def do_PUT(self):
+                bucket.delete("x.lock")
+                self.relay()
+
+        lock = store_of(shop, bucket.url).try_lock(f"{bucket.url}/x.lock")
+        bucket.put("x.lock", "theirs")
+        proxy.RequestHandlerClass = Leaving
+        assert not lock.is_held()
+        lock.release()
+
+    @pytest.mark.parametrize(
+        ("silence", "delay", "is_kept"), [(3600, 0, True), (0, 45, True), (15, 50, False), (3600, 35, False)]
+    )
+    def test_only_a_slow_renewal_that_ends_too_late_loses_it(
+        self, shop, bucket, proxy, monkeypatch, silence, delay, is_kept
+    ):
+        class Slow(Handler):
+            def do_PUT(self):
+                clock.now += delay
+                self.relay()
+
+        clock = SimpleNamespace(now=0, time=lambda: clock.now)
+        monkeypatch.setattr("flow_assets.storage.lease.time", clock)
+        lock = store_of(shop, bucket.url).try_lock(f"{bucket.url}/x.lock")
+        clock.now, proxy.RequestHandlerClass = silence, Slow
+        assert lock.is_held() == is_kept
+        assert bucket.list() == (["x.lock"] if is_kept else [])
+        lock.release()
