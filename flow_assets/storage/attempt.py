@@ -93,6 +93,9 @@ class Attempt:
 
     def publish(self, planned: Sequence[Planned], lock: Lock, records: Mapping[str, Manifest] | None = None) -> None:
         """Each folder changes at once. With `records`, which mark a write to several, a journal sees all through."""
+        # A placeholder would list the files of this writer's earlier attempt as data, and no sweep would take them.
+        if lock.was_lost:
+            lock.confirm()
         self.store.make_folder(self.staging)
         changes = [item.change.model_copy(update={"swaps": self._swaps(item)}) for item in planned]
         self.store.write(self._journal, intent := Journal(changes=changes).encode())

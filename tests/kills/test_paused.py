@@ -156,3 +156,17 @@ def test_a_late_renewal_does_not_bring_back_a_lease_that_another_writer_has_had(
     assert published
     assert [name for name in site.place.names() if name.endswith(".parquet")] == published
     site.assert_settled(site.new)
+
+
+@pytest.mark.parametrize("scenario", [Scenario("s3", "all_partitions")], ids=str)
+def test_a_late_writer_that_starts_over_for_new_input_puts_no_more_files(site, connect_url):
+    uploading = At(action="PutObject", path="out/year=2014/part-00000-#.snappy.parquet")
+    with Build(site.prepare(), connect_url, uploading) as late:
+        last = late.reach()
+        site.end_leases()
+        build_latest(site)
+        late.resume()
+        assert "another writer has taken the lock" in late.finish().error
+    later = late.steps[last.number :]
+    assert not [step for step in later if step.action == "PutObject" and step.path.endswith(".parquet")]
+    site.assert_settled(LATEST)
