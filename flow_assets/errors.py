@@ -19,6 +19,10 @@ class UnreadableInput(BuildError):
     """Both only where it was Spark that found it."""
 
 
+class ForeignData(BuildError):
+    """A write or a removal would take data that the project did not write."""
+
+
 class ChecksFailed(BuildError):
     """The rows failed a check of severity `error`."""
 

@@ -85,6 +85,8 @@ class Mark(Stored):
 
 
 class BuildRecord(Stored):
+    project: str | None = None
+    """The name of the project that defines the target. The first release did not record it."""
     target: str
     created: str
     rows: int

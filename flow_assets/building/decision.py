@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, cast
 from flow_assets.building.fingerprint import checks_digest, difference, fingerprint, why_output_unknowable
 from flow_assets.building.intake import backlog, topics_of
 from flow_assets.building.runtime import Runtime
-from flow_assets.errors import MissingInput, StorageError
+from flow_assets.errors import BuildError, ForeignData, MissingInput, StorageError
 from flow_assets.execution import Inputs
 from flow_assets.records import BuildRecord
 from flow_assets.relations.destination import Destination, Mode, Published
@@ -55,6 +55,8 @@ class Decision:
     """Whether readers will see a new version, though nothing is built."""
     error: StorageError | None = None
     """What kept it from being made. A build goes on to try, and a plan fails."""
+    refusal: BuildError | None = None
+    """Why the build that is due must not be made."""
 
 
 def decide(target: WritingTarget, destination: Destination, runtime: Runtime, inputs: Inputs | None = None) -> Decision:
@@ -77,6 +79,11 @@ def decide(target: WritingTarget, destination: Destination, runtime: Runtime, in
     except MissingInput as missing:
         # The build fails and names the path, unless an earlier target fills it.
         action, reason = Action.BUILD, f"an input is missing: {missing.message}"
+    try:
+        if action is not Action.SKIP and not runtime.take_over:
+            destination.refuse_foreign(target.scope.project.name, published)
+    except ForeignData as foreign:
+        return Decision(Action.BUILD, foreign.message, published, refusal=foreign)
     ignores = target.output_mode is Mode.IGNORE and not (final and action is Action.BUILD)
     rests = not final and _rests_by_policy(target, runtime)
     never_builds = rests and target.policy is BuildPolicy.IF_TAINTED
@@ -97,7 +104,7 @@ def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inp
     if target.policy is BuildPolicy.ALWAYS:
         return Action.BUILD, "the build policy is always"
     if target.output_mode is Mode.APPEND and target.policy in (None, BuildPolicy.COMPAT, BuildPolicy.SMART):
-        return Action.BUILD, target.why_always
+        return Action.BUILD, "a merge runs every time" if target.is_merge else "the mode is append"
     if target.policy is None and published.loaded and (reason := why_output_unknowable(target, inputs)):
         return Action.BUILD, reason
     return None
@@ -105,6 +112,8 @@ def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inp
 
 def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inputs: Inputs) -> tuple[Action, str]:
     record, reason = published.record, None
+    if record and record.project not in (None, target.scope.project.name):
+        return Action.BUILD, f"the output was written by the project '{record.project}'"
     if target.scope.force and not _built_since(published, runtime.forced_since):
         reason = "forced"
     elif target.policy:

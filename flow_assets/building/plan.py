@@ -110,6 +110,8 @@ class Planner:
             return Decision(Action.BUILD, error.message)
 
     def _foreseen(self, step: Step, own: Decision, last: _Event | None, now: _Event) -> Decision:
+        if own.refusal and self._deleted.latest(step.target.provides()):
+            own = replace(own, refusal=None)
         if own.is_final and not own.keeps_any_output:
             return own
         if reason := self._why_due(step, own, last, now):

@@ -47,8 +47,12 @@ class Runtime:
     forced_since: float | None = None
     """When the backfill began that the run is part of. What another of its runs has built is not forced again."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
-    min_share: float = 0.0
-    """The share of its rows that a partition has to keep. Set for automatic runs."""
+    min_share: float | None = None
+    """The share of its rows that a partition has to keep. Set for builds that nobody has asked for."""
+    allow_empty: bool = False
+    """Whether source files without a record may empty a partition."""
+    take_over: bool = False
+    """Whether data that the project did not write may be replaced or removed."""
     keeps_state: bool = True
     """False in a test, which neither uses nor changes what the state folder remembers."""
     _report: BuildReport | None = field(default=None, init=False)
@@ -56,6 +60,7 @@ class Runtime:
 
     def __post_init__(self) -> None:
         self.stores.start_spark, self.stores.keeps_state = self.start_spark, self.keeps_state
+        self.stores.take_over = self.take_over
 
     def execution(self, inputs: Inputs | None = None) -> Execution:
         meter = Meter(self._report, self.project.settings.metrics.count_mappings)

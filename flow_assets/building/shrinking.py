@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def refuse_to_shrink(
-    target: WritingTarget, destination: Destination, rows: StagedRows, execution: Execution, share: float
+    target: WritingTarget, destination: Destination, rows: StagedRows, execution: Execution, share: float | None
 ) -> None:
     """Raises if publishing `rows` would leave a partition with less than `share` of the rows that it has."""
     if not share or target.output_mode in (Mode.APPEND, Mode.UPDATE):

@@ -144,6 +144,8 @@ class _Build:
         with self.runtime.execution() as self.execution:
             self.intake.offer(self.inputs)
             decision = self.decide()
+            if decision.refusal:
+                raise decision.refusal
             if decision.action is Action.SKIP:
                 return self.conclude(Status.SKIPPED, decision.published)
             if decision.action is not Action.BUILD and self._keeps_published(decision):
@@ -276,6 +278,9 @@ class _Build:
             if self.inputs_changed():
                 raise _InputsChanged("the inputs kept changing during the build", hint="Build again once they rest.")
             execution.files.confirm()
+            if not self.runtime.take_over:
+                # Another tool may have written there while the rows were computed.
+                self.destination.refuse_foreign(target.scope.project.name, self.destination.published())
             if self.note and self.open_batch:
                 self.open_batch.confirm()
                 self.note.open(self.open_batch.id)
@@ -296,6 +301,7 @@ class _Build:
     def _record(self, columns: list[Column], rows: int, consumed: Marks) -> BuildRecord:
         declared = {column.name: column for column in self.target.sink.all_columns(self.execution) or ()}
         return BuildRecord(
+            project=self.target.scope.project.name,
             target=self.target.name,
             created=datetime.now(UTC).isoformat(timespec="milliseconds"),
             rows=rows,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -44,8 +45,9 @@ class Conductor:
         self.app, self.wanted, self.options, self.forced_since = app, wanted, options, forced_since
         self.catalog = Catalog(app.project, wanted)
         self.progress = TerminalProgress(app.terminal)
-        self.runtime = app.runtime()
-        self.runtime.progress = self.progress
+        self.runtime = replace(
+            app.runtime(), progress=self.progress, take_over=options.take_over, allow_empty=options.allow_empty
+        )
         self._builder = Builder(self)
         self._verified: dict[tuple[Asset, str | None], int] = {}
         """When each partition was verified, as a count of the reports so far."""

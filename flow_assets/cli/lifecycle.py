@@ -11,6 +11,7 @@ from flow_assets.cli import groups
 from flow_assets.cli.app import App, Exit, comma_separated, pass_app
 from flow_assets.cli.options import (
     Decorator,
+    allow_empty,
     dirty,
     dry_run,
     force,
@@ -19,6 +20,7 @@ from flow_assets.cli.options import (
     lenient,
     no_lifecycle,
     only,
+    take_over,
     together,
     workers,
 )
@@ -76,7 +78,7 @@ def _show_rehearsal(app: App, steps: Iterable[tuple[Step, bool, str]]) -> Exit:
 
 
 def _with_options(command: Callable[..., Exit], *options: Decorator) -> Any:
-    return together(*options, force, keep_going, dry_run, lenient, pass_app)(command)
+    return together(*options, force, keep_going, dry_run, take_over, allow_empty, lenient, pass_app)(command)
 
 
 def _add_phase(name: str, phase: str) -> None:

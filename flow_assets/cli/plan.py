@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flow_assets.cli.app import App, pass_app
-from flow_assets.cli.options import dirty, force, job_words, lenient, only
+from flow_assets.cli.app import App, Exit, pass_app
+from flow_assets.cli.options import allow_empty, dirty, force, job_words, lenient, only, take_over
 
 if TYPE_CHECKING:
     from flow_assets.building.decision import Decision
@@ -26,19 +26,27 @@ _COLUMNS = ["target", "partition", "action", "reason"]
 @force
 @only
 @dirty
+@take_over
+@allow_empty
 @lenient
 @click.option("--json", "as_json", is_flag=True, help="A list of {target, partition, action, reason}, some with ddl.")
 @pass_app
-def plan(app: App, /, words: Sequence[str], as_json: bool, **options: Any) -> None:
+def plan(app: App, /, words: Sequence[str], as_json: bool, **options: Any) -> Exit:
     """Say what a build would do and why, with the DDL that it would run first."""
     from flow_assets.cli.conductor import Conductor
     from flow_assets.cli.wanted import job_runs
     from flow_assets.lifecycle.job_run import RunOptions
 
-    entries = [_entry(*planned) for planned in Conductor(app, job_runs(app, words), RunOptions(**options)).plan()]
-    if as_json:
-        app.terminal.print(json.dumps(entries, indent=2))
-        return
+    planned = list(Conductor(app, job_runs(app, words), RunOptions(**options)).plan())
+    entries = [_entry(*each) for each in planned]
+    app.terminal.print(json.dumps(entries, indent=2)) if as_json else _show(app, entries)
+    refusals = [(step, decision.refusal) for step, decision, _ in planned if decision.refusal]
+    for step, refusal in refusals:
+        app.terminal.error(f"{step.report().label}: {refusal}")
+    return Exit.FAILED if refusals else Exit.SUCCESS
+
+
+def _show(app: App, entries: Sequence[dict[str, Any]]) -> None:
     app.terminal.table(_COLUMNS, [[entry[name] or "-" for name in _COLUMNS] for entry in entries])
     for entry in (entry for entry in entries if "ddl" in entry):
         app.terminal.print(f"\nDDL of {entry['target']}:")
@@ -51,7 +59,7 @@ def _entry(step: Step, decision: Decision, statements: Sequence[Ddl]) -> dict[st
     from flow_assets.building.decision import Action
     from loader.secrets import redact
 
-    action = "build" if decision.action is Action.BUILD else "skip"
+    action = "refuse" if decision.refusal else "build" if decision.action is Action.BUILD else "skip"
     entry: dict[str, Any] = dict(
         zip(_COLUMNS, (step.target.name, step.partition, action, decision.reason), strict=True)
     )

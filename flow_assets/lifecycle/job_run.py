@@ -29,6 +29,8 @@ class Step:
     phase: Phase = Phase.BUILD
     selected: str | None = None
     """The partition that a `relation` command names. It is no key of an asset."""
+    is_requested: bool = True
+    """False for a partition that is built only because a requested one was built from it."""
 
     @property
     def partition(self) -> str | None:
@@ -48,6 +50,8 @@ class RunOptions:
     force: bool = False
     keep_going: bool = False
     dry_run: bool = False
+    take_over: bool = False
+    allow_empty: bool = False
     only: Sequence[str] = ()
     """Regular expressions for the whole names of the targets to run. By default, all."""
     dirty: Sequence[str] = ()

@@ -178,6 +178,8 @@ class _InRun:
             forced_since=backfill.backfill_timestamp if backfill else caller.forced_since,
             rebuilt=caller.rebuilt if caller.announcer else settings.rebuilt,
             min_share=settings.min_share,
+            allow_empty=settings.allow_empty,
+            take_over=settings.take_over,
         )
 
     def job_run(self, from_partition: Arguments, asset: Asset | None) -> JobRun:

@@ -25,7 +25,9 @@ class RunSettings:
     force: bool
     lenient: bool
     parameters: Mapping[str, object]
-    min_share: float = 0.0
+    min_share: float | None = None
+    allow_empty: bool = False
+    take_over: bool = False
     dirty: Sequence[str] = ()
     escorts: dict[str, Escort] = field(default_factory=dict)
     """By job."""
@@ -79,7 +81,11 @@ def run_resource(parameters: Mapping[str, str | None], lenient: bool) -> dg.Reso
             "force": dg.Field(bool, False, description="Build even what is up to date."),
             "dirty": dg.Field([str], [], description="The names of targets to force."),
             "lenient": dg.Field(bool, lenient, description="Count NULLs, repeated keys and lost values as warnings."),
-            "min_share": dg.Field(float, 0.0, description="Refuse to leave a partition a smaller share of its rows."),
+            "min_share": dg.Field(
+                float, is_required=False, description="The share of its rows that a partition keeps."
+            ),
+            "allow_empty": dg.Field(bool, False, description="Let source files without a record empty a partition."),
+            "take_over": dg.Field(bool, False, description="Replace data that this project did not write."),
             "parameters": dg.Field(fields, {}, description="Job parameters, other than those of the partition."),
         },
         description="How this run builds.",

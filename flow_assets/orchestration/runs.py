@@ -51,6 +51,7 @@ class Launcher:
         shown = leading.report().parameters.items()
         parameters = {name: text for name, text in shown if MASK not in text and name not in partitioning.names}
         settings = {"force": run.options.force, "dirty": sorted(run.dirty), "lenient": self.lenient}
+        settings |= {"allow_empty": run.options.allow_empty, "take_over": run.options.take_over}
         with self._recorded(self._details(job, Phase.BUILD, run.arguments)) as options:
             result = self._job(job, leading).execute_in_process(
                 run_config=run_config(self.graph.catalog.project, **settings, parameters=parameters),

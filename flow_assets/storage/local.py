@@ -49,7 +49,7 @@ def sync(path: str | os.PathLike[str]) -> None:
 
 
 def _stored(path: str, status: os.stat_result) -> StoredFile:
-    return StoredFile(path, status.st_size, str(status.st_mtime_ns), status.st_mtime, status.st_ctime)
+    return StoredFile(path, status.st_size, str(status.st_mtime_ns), status.st_mtime, status.st_ctime, status.st_ino)
 
 
 class LocalStore(Store):

@@ -21,6 +21,7 @@ class StoredFile:
     modified: float
     arrived: float | None = field(default=None, compare=False)
     """When it got here, where a copy or a move can bring an older `modified` along."""
+    inode: int | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:

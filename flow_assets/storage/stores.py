@@ -44,6 +44,7 @@ class Stores:
         self.start_spark: Callable[[], SparkSession] | None = None
         """For asking the Hive metastore. None where no Spark may start, as in a sensor."""
         self.keeps_state = True
+        self.take_over = False
         self._opened: dict[tuple[str, str], Store] = {("file", ""): LocalStore()}
 
     def of(self, uri: str) -> Store:

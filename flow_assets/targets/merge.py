@@ -53,7 +53,7 @@ class MergeTarget(WritingTarget):
     ```
     """
 
-    why_always: ClassVar[str] = "a merge runs every time"
+    is_merge: ClassVar[bool] = True
 
     kind: Literal["merge"]
     relation: Ref[Relation]

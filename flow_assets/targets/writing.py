@@ -42,12 +42,14 @@ class VerifyPolicy(Choice):
 
 
 class WritingTarget(Target):
-    why_always: ClassVar[str] = "the mode is append"
+    is_merge: ClassVar[bool] = False
 
     mode: Mode | None = None
     """`overwrite` (the default), `overwrite_dynamic`, `append`, `ignore` or `error`; in a database also `upsert`."""
     build_policy: Annotated[BuildPolicy | None, Mark.COSMETIC] = None
     """One of Flowman's rules for when to build, in place of ours, which is: when out of date."""
+    allow_empty: Annotated[bool, Mark.COSMETIC] = False
+    """Whether source files that hold no record may empty a partition that has rows."""
     parallelism: int | None = None
     """At most this many files. By default 16, or one for each 256 MB of input. 0 leaves it to Spark."""
     rebalance: bool | None = None
@@ -228,11 +230,14 @@ class WritingTarget(Target):
             # Such as an input that is yet to be built.
             return False
 
+    @cached_property
+    def reads_own_output(self) -> bool:
+        return self.is_merge or any(isinstance(mapping, PreviousMapping) for mapping in self._mappings())
+
     @property
     def replaces_earlier_builds(self) -> bool:
-        remembers = any(isinstance(mapping, PreviousMapping) for mapping in self._mappings())
         has_topic = any(cast(Relation, read.relation).is_topic for read in [self.output(), *self.reads()])
-        return self.output_mode is Mode.OVERWRITE and not (remembers or has_topic or self.policy)
+        return self.output_mode is Mode.OVERWRITE and not (self.reads_own_output or has_topic or self.policy)
 
     def decide(self, runtime: Runtime) -> Decision:
         return decision.decide(self, self.destination(runtime.stores), runtime)
