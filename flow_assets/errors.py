@@ -23,6 +23,10 @@ class ForeignData(BuildError):
     """A write or a removal would take data that the project did not write."""
 
 
+class AlreadyAppended(BuildError):
+    """An append would add rows of its source a second time."""
+
+
 class ChecksFailed(BuildError):
     """The rows failed a check of severity `error`."""
 

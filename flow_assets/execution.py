@@ -11,17 +11,19 @@ from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from flow_assets.errors import BuildError, UnreadableInput
+from flow_assets.errors import BuildError, MissingInput, UnreadableInput
 from flow_assets.metrics.meter import Meter
 from flow_assets.metrics.report import Measurement
 from flow_assets.records import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE, Finding
+from flow_assets.relations.gaps import may_have_gaps, refuse_gaps
 from flow_assets.spark import F, sql
 from flow_assets.spark.declarations import declared_columns_of, declared_frame, without_lengths
 from flow_assets.spark.errors import attributed, explain
 from flow_assets.spark.files import SparkFiles
 from flow_assets.spark.session import build_settings, configured, is_connect
+from flow_assets.storage.digests import content_versions
 from flow_assets.storage.stores import Stores
-from loader.entities import Read, upstream_mappings
+from loader.entities import IfMissing, Read, upstream_mappings
 from loader.errors import FlowAssetsError, counted, distinct
 from loader.field_types import Column
 from loader.models import Origin
@@ -44,6 +46,8 @@ class Inputs:
         self.stores = stores
         self.pinned: dict[tuple[int, str], Snapshot] = {}
         self._listed: dict[tuple[int, str], tuple[Read, Snapshot]] = {}
+        self._versions: dict[tuple[int, str], dict[str, str] | None] = {}
+        self._absent: set[tuple[int, str]] = set()
 
     def pin(self, read: Read, snapshot: Snapshot) -> None:
         """For what cannot be listed: the messages that a build has taken."""
@@ -53,10 +57,38 @@ class Inputs:
         if read.identity in self.pinned:
             return self.pinned[read.identity]
         if read.identity not in self._listed:
-            relation = cast("Relation", read.relation)
-            with attributed(relation.origin):
-                self._listed[read.identity] = read, relation.snapshot(read.selection, self.stores)
+            with attributed(read.relation.origin):
+                self._listed[read.identity] = read, self._list(read)
         return self._listed[read.identity][1]
+
+    def _list(self, read: Read) -> Snapshot:
+        from flow_assets.relations.base import Snapshot
+
+        relation = cast("Relation", read.relation)
+        try:
+            snapshot = relation.snapshot(read.selection, self.stores)
+        except MissingInput:
+            if read.if_missing is not IfMissing.EMPTY:
+                raise
+            self._absent.add(read.identity)
+            return Snapshot({})
+        stored = relation.stored_partitions(read.selection, snapshot, self.stores) if may_have_gaps(read) else None
+        if stored is not None:
+            refuse_gaps(read, (partition.values for partition in stored))
+        return snapshot
+
+    def is_absent(self, read: Read) -> bool:
+        """Whether there is nothing to read, and `ifMissing` takes that for no rows."""
+        return read.if_missing is IfMissing.EMPTY and not self.snapshot(read).versions and read.identity in self._absent
+
+    def versions(self, read: Read) -> dict[str, str] | None:
+        """Those of the snapshot, with each file's by its content."""
+        if not (snapshot := self.snapshot(read)).files or snapshot.versions is None:
+            return snapshot.versions
+        if read.identity not in self._versions:
+            with attributed(read.relation.origin):
+                self._versions[read.identity] = snapshot.versions | content_versions(snapshot.files, self.stores)
+        return self._versions[read.identity]
 
     @property
     def size(self) -> int:
@@ -217,7 +249,14 @@ class Execution:
         return self._reads[read.identity]
 
     def _read(self, relation: Relation, read: Read) -> sql.DataFrame:
-        return relation.read(self.inputs.snapshot(read), self)
+        if not self.inputs.is_absent(read):
+            return relation.read(self.inputs.snapshot(read), self)
+        if (columns := relation.all_columns(self)) is None:
+            raise BuildError(
+                "there is no data, and no rows can stand in for it, since its columns are not declared",
+                hint="Give the relation a 'schema', or the mapping 'columns'.",
+            )
+        return declared_frame(self.spark, columns)
 
     def view(self, frame: sql.DataFrame) -> str:
         """A temporary view that no other execution can see or replace."""

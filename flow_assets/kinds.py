@@ -5,7 +5,7 @@ import os
 import pkgutil
 from collections.abc import Iterator
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from types import ModuleType
 
 from loader.errors import FlowAssetsError, ProjectError
@@ -19,12 +19,12 @@ _PACKAGES = (
 )  # fmt: skip
 
 
-def _modules() -> Iterator[ModuleType]:
+def _modules(plugins: EntryPoints) -> Iterator[ModuleType]:
     for name in _PACKAGES:
         package = importlib.import_module(f"flow_assets.{name}")
         for module in pkgutil.iter_modules(package.__path__):
             yield importlib.import_module(f"{package.__name__}.{module.name}")
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
+    for entry in plugins:
         try:
             plugin = importlib.import_module(entry.module)
         except Exception as error:
@@ -37,7 +37,8 @@ def _modules() -> Iterator[ModuleType]:
 
 @cache
 def known_kinds() -> Kinds:
-    return Kinds(_modules())
+    plugins = entry_points(group=ENTRY_POINT_GROUP)
+    return Kinds(_modules(plugins), {entry.module.partition(".")[0]: entry.dist for entry in plugins})
 
 
 def open_project(

@@ -84,10 +84,24 @@ class Mark(Stored):
     """The latest time at which one of them was sent, in milliseconds since the epoch."""
 
 
+class Application(Stored):
+    """One build of an append, a merge or a target that reads its previous output."""
+
+    target: str
+    arguments: dict[str, str]
+    definitions: str
+    inputs: str
+    sources: dict[str, str] = {}
+    """For an append, the names of the files whose rows it added, by their content."""
+
+
 class BuildRecord(Stored):
     project: str | None = None
     """The name of the project that defines the target. The first release did not record it."""
     target: str
+    job: str | None = None
+    arguments: dict[str, str] | None = None
+    """The job's, without secrets. A later build renders the target with them to see if the rows are up to date."""
     created: str
     rows: int
     """Written by this build: for an append, the added rows."""
@@ -101,3 +115,7 @@ class BuildRecord(Stored):
     """By topic, subscription and the topic's partition."""
     has_rejects: bool = False
     """Whether the build published its rejects too, even if there were none."""
+    applications: list[Application] = []
+    """Those that the output holds, oldest first."""
+    origins: list[str] = []
+    """Digests of the source files behind an overwrite, by which an append knows its rows in a later build."""

@@ -9,7 +9,7 @@ from loader.errors import Cycle, ProjectError, located, suggest
 from loader.field_types import Column
 from loader.kinds import Entity
 from loader.limits import MAPPING_CHAIN, RANGE_VALUES
-from loader.models import Mark, Model, Value, walk
+from loader.models import Choice, Mark, Model, Value, walk
 from loader.phases import Phase
 from loader.references import Ref
 from loader.resources import Resource
@@ -97,16 +97,24 @@ class Relation(Entity):
         return selection
 
 
+class IfMissing(Choice):
+    SKIP = "skip"
+    FAIL = "fail"
+    EMPTY = "empty"
+
+
 @dataclass(frozen=True, eq=False)
 class Read:
     """Some partitions of a relation."""
 
     relation: Relation
     selection: Selection
+    if_missing: IfMissing | None = IfMissing.SKIP
+    """What an absent partition does. None fails only between partitions that exist."""
 
     @property
     def identity(self) -> tuple[int, str]:
-        return id(self.relation), repr(self.selection)
+        return id(self.relation), f"{self.selection!r} {self.if_missing}"
 
     def resources(self) -> list[Resource]:
         with located(self.relation.origin.location, self.relation.label):
@@ -124,6 +132,10 @@ class Mapping(Entity):
     def inputs(self) -> list[Ref["Mapping"]]:
         """The mappings whose rows this one uses."""
         return mappings_named_in(self)
+
+    def leading_inputs(self) -> list[Ref["Mapping"]]:
+        """Those whose rows become its own, as opposed to those that it looks values up in."""
+        return self.inputs()[:1]
 
     def own_reads(self) -> list[Read]:
         """What this mapping reads itself, not through its inputs."""
@@ -253,6 +265,17 @@ def reads_of(refs: Iterable[Ref[Mapping]]) -> list[Read]:
         with located(mapping.origin.location, mapping.label):
             reads |= {read.identity: read for read in mapping.own_reads()}
     return list(reads.values())
+
+
+def leading_reads(target: Target) -> list[Read]:
+    """The reads whose rows become the target's, through the first input of each join and all inputs of a union."""
+    refs = mappings_named_in(target)
+    mappings, leading = upstream_mappings(refs), {id(ref.get()) for ref in refs}
+    for mapping in reversed(mappings):
+        if id(mapping) in leading:
+            leading.update(id(ref.get()) for ref in mapping.leading_inputs())
+    ends = (mapping for mapping in mappings if id(mapping) in leading and not mapping.inputs())
+    return [read for mapping in ends for read in mapping.own_reads()] if mappings else target.reads()
 
 
 def reads_behind(value: object) -> list[Read]:

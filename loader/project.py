@@ -104,6 +104,7 @@ class Project:
         problems = [] if errors is None else errors
         unreadable: list[FlowAssetsError] = []
         files = module_files(self.file, header.modules, header.origin.location)
+        self.files = [self.file, *files]
         modules = [module for file in files for module in read_sections(file, reader, unreadable)]
         problems += [*unreadable, *repeated_names(modules, _DEFINED)]
         self.is_complete = not unreadable

@@ -58,6 +58,12 @@ class Sql(Value):
         names = (table.name for text in branches_of(self.text) for table in _find_tables(text) if table.name != THIS)
         return {name: Ref("mapping", name, self.origin) for name in names}
 
+    @property
+    def leading_tables(self) -> list[Ref[Any]]:
+        """The first table of each query whose rows reach the result. Where that cannot be told, all."""
+        names = _leading_names(self.text) if len(self.tables) > 1 else ()
+        return [ref for name, ref in self.tables.items() if name in names] or list(self.tables.values())
+
     def with_tables(self, view_of: Callable[[str], str]) -> str:
         """The same text, with each table replaced by a view that goes by the table's name."""
         text = self.text
@@ -167,6 +173,32 @@ def _find_tables(text: str) -> list[_Table]:
             aliased = bool(table.alias or table.args.get("sample") or table.args.get("pivots") or start in after_table)
             tables.append(_Table(text[start : end + 1].replace("`", ""), start, end, aliased))
     return sorted(tables, key=lambda table: table.start)
+
+
+@lru_cache(maxsize=20_000)
+def _leading_names(text: str) -> frozenset[str]:
+    import sqlglot
+    from sqlglot import exp
+
+    def leading(node: Any, ctes: dict[str, Any]) -> Iterator[str]:
+        ctes = ctes | {cte.alias.lower(): cte.this for cte in getattr(node, "ctes", ())}
+        if isinstance(node, exp.SetOperation):
+            for side in (node.left, node.right) if isinstance(node, exp.Union) else (node.left,):
+                yield from leading(side, ctes)
+        elif isinstance(node, exp.Select):
+            first = [each.this for each in node.iter_expressions() if isinstance(each, exp.From)]
+            for join in node.args.get("joins") or ():
+                first = {"RIGHT": [join.this], "FULL": [*first, join.this]}.get(join.side, first)
+            yield from (name for source in first for name in leading(source, ctes))
+        elif isinstance(node, exp.Subquery):
+            yield from leading(node.this, ctes)
+        elif isinstance(node, exp.Table):
+            yield from leading(cte, ctes) if (cte := ctes.pop(node.name.lower(), None)) else [node.name]
+
+    try:
+        return frozenset(leading(sqlglot.parse_one(text, read="spark"), {}))
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return frozenset()
 
 
 def _starts_query(token: "Token", tokens: "list[Token]") -> bool:

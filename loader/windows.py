@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from loader.entities import Target
 from loader.errors import ProjectError
+from loader.jobs import Arguments
 from loader.partition_names import unescape_path_name
 from loader.partitioning import Dimension, Partitioning
 from loader.resources import Resource, has_glob
@@ -110,6 +111,15 @@ def _keys_read(target: Target, writer: Sketch, dimension: Dimension) -> list[str
                 return []
             keys.add(dimension.key(writer.job.parameters[dimension.name].parse(text)))
     return sorted(keys)
+
+
+def arguments_at(place: Resource, writer: Sketch) -> Arguments | None:
+    """Those that send a target to the place. None where the place does not spell them all."""
+    for written in filter(place.overlaps, writer.target.provides()):
+        texts = {name: text for name in writer.partitioned_by if (text := _value_in(place, written, name))}
+        if texts.keys() == writer.partitioned_by:
+            return writer.job.parse_arguments(texts)
+    return None
 
 
 def _value_in(read: Resource, written: Resource, name: str) -> str | None:

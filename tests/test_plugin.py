@@ -27,6 +27,8 @@ relations:
     columns: [{name: age, checks: [{kind: positive}]}]
 targets:
   masked: {kind: relation, mapping: masked, relation: masked}
+jobs:
+  main: {targets: [masked]}
 """
 
 
@@ -56,6 +58,16 @@ def test_its_kinds_build_rows_rebuild_on_a_change_and_gate_the_publish(shop, ins
     with pytest.raises(FlowAssetsError, match="age is positive"):
         shop.build()
     assert shop.stored("masked") == [("-", 9), ("-", None), ("Oslo", 30)]
+
+
+@pytest.mark.parametrize("changed", ["acme_kinds.py", "acme-1.0.dist-info/METADATA"])
+def test_another_source_or_version_rebuilds(shop, installed, changed):
+    shop.define(MODULE)
+    shop.build()
+    assert "up to date" in shop.command("plan", "-t", "masked").stdout
+    file = installed.parent / changed
+    file.write_text(file.read_text().replace("Version: 1.0", "Version: 2.0").replace("def ", "def  "))
+    assert "the Python package 'acme_kinds' changed" in shop.command("plan").stdout
 
 
 def test_its_kinds_are_in_the_json_schema_and_the_reference(installed, tmp_path):

@@ -58,7 +58,7 @@ def verified_candidate(
             findings, rejected = gate.sift(target.sink, subject, restage)
             report.findings = gate.as_declared([*findings, lossless, *gate.check_mappings(target, execution)], target)
             gate.enforce(report.findings, target.sink, gate.UNPUBLISHED)
-            refuse_to_shrink(target, destination, rows, execution, runtime.min_share)
+            refuse_to_shrink(target, destination, rows, execution, runtime)
             report.measurements = execution.measurements()
             (rejects := Rejects(target, subject, rejected)).require_place()
         yield Candidate(rows, columns_of(subject.frame.schema), rejects)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
 from typing import TYPE_CHECKING, cast
 
+from flow_assets.building.adoption import newer_than
+from flow_assets.building.applications import is_applied, repetition
 from flow_assets.building.fingerprint import checks_digest, difference, fingerprint, why_output_unknowable
 from flow_assets.building.intake import backlog, topics_of
 from flow_assets.building.runtime import Runtime
-from flow_assets.errors import BuildError, ForeignData, MissingInput, StorageError
+from flow_assets.building.upgrading import upgraded
+from flow_assets.errors import AlreadyAppended, BuildError, ForeignData, MissingInput, StorageError
 from flow_assets.execution import Inputs
 from flow_assets.records import BuildRecord
 from flow_assets.relations.destination import Destination, Mode, Published
@@ -19,6 +22,8 @@ from loader.models import Choice
 if TYPE_CHECKING:
     from flow_assets.relations.base import Relation
     from flow_assets.targets.writing import WritingTarget
+
+_APPLIED = "up to date: this input has been applied"
 
 
 class BuildPolicy(Choice):
@@ -44,7 +49,11 @@ class Decision:
     reason: str
     published: Published = Published()  # noqa: RUF009
     needs_sweep: bool = False
-    """Whether a dead build has left files to clear, or published messages to acknowledge."""
+    """Whether there are a dead build's files to clear, published messages to acknowledge, or a record to migrate."""
+    needs_upgrade: bool = False
+    """Whether the record in `published` is the migration of the stored one."""
+    is_by_application: bool = False
+    """Whether it rests on what has been applied for these arguments, which other runs of a range do not change."""
     is_final: bool = False
     """Whether it holds whatever other targets do first."""
     is_tentative: bool = False
@@ -61,7 +70,7 @@ class Decision:
 
 def decide(target: WritingTarget, destination: Destination, runtime: Runtime, inputs: Inputs | None = None) -> Decision:
     published, inputs = destination.published(), inputs or Inputs(runtime.stores)
-    final, has_repeats = None, False
+    stored, final, refusal, has_repeats, is_by_application = published.record, None, None, False, False
     try:
         if target.output_mode is Mode.IGNORE and published.loaded:
             action, reason = final = Action.SKIP, "it holds data, and the mode is ignore"
@@ -71,14 +80,20 @@ def decide(target: WritingTarget, destination: Destination, runtime: Runtime, in
             final, has_repeats = (Action.BUILD, waiting.reason) if waiting.reason else None, waiting.has_repeats
             action, reason = final or (Action.SKIP, "no message is waiting")
         else:
+            if published.record:
+                published = replace(published, record=upgraded(published.record, target, inputs, runtime.lenient))
             final = _whatever_the_state(target, published, inputs)
+            is_by_application = target.output_mode is Mode.APPEND and not (final or target.policy)
             action, reason = final or _by_state(target, published, runtime, inputs)
+            is_by_application |= reason == _APPLIED
         may_recheck = action is Action.SKIP and not final and destination.keeps_rows
         if may_recheck and _checks_changed(target, published, runtime, inputs):
             action, reason = Action.RECHECK, "the checks changed, so the published rows are verified again"
     except MissingInput as missing:
         # The build fails and names the path, unless an earlier target fills it.
         action, reason = Action.BUILD, f"an input is missing: {missing.message}"
+    except AlreadyAppended as repeated:
+        action, reason, refusal = Action.BUILD, repeated.message, repeated
     try:
         if action is not Action.SKIP and not runtime.take_over:
             destination.refuse_foreign(target.scope.project.name, published)
@@ -87,27 +102,36 @@ def decide(target: WritingTarget, destination: Destination, runtime: Runtime, in
     ignores = target.output_mode is Mode.IGNORE and not (final and action is Action.BUILD)
     rests = not final and _rests_by_policy(target, runtime)
     never_builds = rests and target.policy is BuildPolicy.IF_TAINTED
+    needs_upgrade = published.record != stored and destination.keeps_rows and not (final or target.policy)
     return Decision(
         action,
         reason,
         published,
-        needs_sweep=has_repeats or destination.needs_sweep(),
+        needs_sweep=has_repeats or needs_upgrade or destination.needs_sweep(),
+        needs_upgrade=needs_upgrade,
+        is_by_application=is_by_application,
         is_final=final is not None or never_builds,
         keeps_any_output=ignores or (rests and not never_builds),
         renews_version=action is Action.ADOPT and destination.is_read_by_commit,
+        refusal=refusal,
     )
 
 
 def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str] | None:
     if not target.sink.has_known_state:
         return Action.BUILD, f"the state of a {target.sink.kind} relation cannot be known"
-    if target.policy is BuildPolicy.ALWAYS:
-        return Action.BUILD, "the build policy is always"
-    if target.output_mode is Mode.APPEND and target.policy in (None, BuildPolicy.COMPAT, BuildPolicy.SMART):
-        return Action.BUILD, "a merge runs every time" if target.is_merge else "the mode is append"
+    appends = target.output_mode is Mode.APPEND
+    if target.policy is BuildPolicy.ALWAYS or (appends and target.policy in (BuildPolicy.COMPAT, BuildPolicy.SMART)):
+        return Action.BUILD, f"the build policy is {target.policy}{_again(target, published)}"
     if target.policy is None and published.loaded and (reason := why_output_unknowable(target, inputs)):
-        return Action.BUILD, reason
+        return Action.BUILD, reason + _again(target, published)
     return None
+
+
+def _again(target: WritingTarget, published: Published) -> str:
+    """Ends the reason of an append that does not go by what has been appended."""
+    appends = target.output_mode is Mode.APPEND and not target.is_merge
+    return ", so it appends whatever has been appended before" if appends and published.loaded else ""
 
 
 def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inputs: Inputs) -> tuple[Action, str]:
@@ -115,11 +139,15 @@ def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inp
     if record and record.project not in (None, target.scope.project.name):
         return Action.BUILD, f"the output was written by the project '{record.project}'"
     if target.scope.force and not _built_since(published, runtime.forced_since):
-        reason = "forced"
+        reason = f"forced{_again(target, published)}"
     elif target.policy:
         reason = _due_by_policy(target, target.policy, published, runtime)
+    elif target.output_mode is Mode.APPEND:
+        return _by_applications(target, published, inputs)
     else:
         reason = _not_ours_or_not_whole(target, published)
+        if not reason and target.reads_own_output and is_applied(target, published, inputs):
+            return Action.SKIP, _APPLIED
         if not reason and record is None:
             return _adopt(target, published, inputs)
         if not reason and record:
@@ -128,6 +156,22 @@ def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inp
     if reason:
         return Action.BUILD, reason
     return Action.SKIP, f"the build policy is {target.policy}" if target.policy else "up to date"
+
+
+def _by_applications(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str]:
+    if not (published.loaded or published.batches):
+        return Action.BUILD, "not built yet"
+    verb = "merged" if target.is_merge else "appended"
+    if not is_applied(target, published, inputs):
+        if not target.reads_own_output and (repeated := repetition(target, published, inputs)):
+            raise repeated
+        return Action.BUILD, f"this input has not been {verb} yet"
+    if published.damage:
+        raise AlreadyAppended(
+            f"this input has been {verb}, and the output is not intact: {published.damage}",
+            hint="Mend the output, or truncate the target and build again. To append regardless, build with --force.",
+        )
+    return Action.SKIP, f"this input has been {verb}"
 
 
 def _checks_changed(target: WritingTarget, published: Published, runtime: Runtime, inputs: Inputs) -> bool:
@@ -172,9 +216,8 @@ def _rejects_not_whole(target: WritingTarget, record: BuildRecord, runtime: Runt
 
 
 def _adopt(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str]:
-    for read in target.reads():
-        if inputs.snapshot(read).newest > (published.adoptable_since or 0.0):
-            return Action.BUILD, f"the data of {read.relation.label} is newer than the output, which has no manifest"
+    if newer := newer_than(published.adoptable_since or 0.0, target, inputs):
+        return Action.BUILD, f"{newer} is newer than the output, which has no manifest"
     return Action.ADOPT, "the output has no manifest, so it is verified and adopted"
 
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from flow_assets.errors import BuildError
 from flow_assets.execution import Inputs
 from flow_assets.records import Fingerprint, InputState, Severity
 from flow_assets.spark.session import result_settings
 from flow_assets.spark.types import required_columns
+from flow_assets.usercode.installed import Package, package_of, plugin_of
+from flow_assets.usercode.names import PythonName
 from loader import entities
 from loader.entities import Read, Target, definitions_behind
 from loader.errors import some
@@ -20,6 +22,7 @@ from loader.models import fingerprint_of, walk
 from loader.partition_names import partition_text
 from loader.secrets import is_secret_name, redact, without_logins
 from loader.sql import Sql
+from loader.templating import to_text
 
 if TYPE_CHECKING:
     from flow_assets.targets.writing import WritingTarget
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _ENTRIES_KEPT = 2000
+_CODE = "the Python package"
 
 
 def digest(value: object) -> str:
@@ -44,8 +48,37 @@ def _hashed(text: str) -> str:
 
 def definition_digests(*roots: Entity) -> dict[str, str]:
     # Each model has left out its own logins. A URL in SQL or in a record is data.
-    used = (entity for root in roots for entity in [root, *definitions_behind(root)])
-    return _by_label((entity.label, _hashed(_as_text(entity.fingerprint()))) for entity in used)
+    used = [entity for root in roots for entity in [root, *definitions_behind(root)]]
+    return _by_label((entity.label, _hashed(_as_text(entity.fingerprint()))) for entity in used) | _code_digests(used)
+
+
+def installed_code(entities: Sequence[Entity]) -> dict[str, Package]:
+    """The plug-ins and packages that they run, by label."""
+    found: dict[str, Package] = {}
+    for part in walk(entities):
+        if isinstance(part, PythonName) and part.code.is_installed:
+            package: Package | None = package_of(part.module.partition(".")[0])
+        else:
+            package = plugin_of(part)
+        found |= {f"{_CODE} '{package.name}'": package} if package else {}
+    return found
+
+
+def _code_digests(entities: Sequence[Entity]) -> dict[str, str]:
+    return {label: package.digest for label, package in installed_code(entities).items()}
+
+
+def is_code(label: str) -> bool:
+    """Whether it is that of a plug-in or package, among the definitions of a fingerprint."""
+    return label.startswith(_CODE)
+
+
+def recorded_arguments(target: Target) -> dict[str, Any]:
+    """The `job` and `arguments` of a record."""
+    run = target.scope.run
+    texts = {name: to_text(value) for name, value in sorted(run.arguments.items())}
+    arguments = {name: text for name, text in texts.items() if not is_secret_name(name) and redact(text) == text}
+    return {"job": run.job.name if run.job else None, "arguments": arguments}
 
 
 def _by_label(labelled: Iterable[tuple[str, _T]]) -> dict[str, _T]:
@@ -76,6 +109,7 @@ def deciding_definitions(target: WritingTarget) -> dict[str, str]:
     definitions = definition_digests(unforced, *named_rejects) | {"the output mode": digest(unforced.output_mode)}
     if rejecting := rejecting_rules(unforced):
         definitions["the rejecting checks"] = digest([_rules(rejecting), list(map(str, unforced.provides()))])
+        definitions |= _code_digests([rule.check for rule in rejecting])
     return definitions
 
 
@@ -92,22 +126,24 @@ def _fingerprint(target: Target, definitions: dict[str, str], reads: list[Read],
     settings = result_settings(target.scope.project.config)
     return Fingerprint(
         definitions=definitions,
-        inputs=_by_label((_label(read), _state(inputs.snapshot(read).versions)) for read in reads),
+        inputs=_by_label((label_of(read), input_state(inputs.versions(read))) for read in reads),
         settings={key: digest(value) for key, value in settings.items() if not is_secret_name(key)},
     )
 
 
-def checks_digest(target: WritingTarget, inputs: Inputs, lenient: bool) -> str:
-    sink = target.sink
+def checks_digest(target: WritingTarget, inputs: Inputs, lenient: bool, with_code: bool = True) -> str:
+    sink, checks = target.sink, [rule.check for rule in target.all_rules()]
+    code = _code_digests([*checks, *definitions_behind(checks)]) if with_code else {}
     return digest(
         {
             "rules": _rules(target.all_rules()),
             "not null": required_columns(sink.declared_columns() or ()),
             "key": sink.key_columns(),
             "pandera": fingerprint_of(sink.pandera),
-            "other sides": _by_label((_label(read), _versions_if_any(read, inputs)) for read in target.check_reads()),
+            "other sides": _by_label((label_of(read), _versions_if_any(read, inputs)) for read in target.check_reads()),
             "lenient": lenient,
         }
+        | code
     )
 
 
@@ -117,13 +153,13 @@ def _rules(rules: Iterable[Rule]) -> list[object]:
 
 def _versions_if_any(read: Read, inputs: Inputs) -> object:
     try:
-        return inputs.snapshot(read).versions
+        return inputs.versions(read)
     except BuildError:
         # The check will say so, with its own severity.
         return None
 
 
-def _label(read: Read) -> str:
+def label_of(read: Read) -> str:
     relation = read.relation
     label = relation.label if relation.name else f"the relation at {some(list(map(str, relation.resources({}))))}"
     picks = [f"{key}={_span(list(map(partition_text, values)))}" for key, values in read.selection.items()]
@@ -134,7 +170,7 @@ def _span(values: list[str]) -> str:
     return ",".join(values) if len(values) < 4 else f"{values[0]},..,{values[-1]}~{digest(values)[:4]}"
 
 
-def _state(versions: Mapping[str, str] | None) -> InputState:
+def input_state(versions: Mapping[str, str] | None) -> InputState:
     small = versions is not None and len(versions) <= _ENTRIES_KEPT
     entries = {name: digest(version)[:8] for name, version in (versions or {}).items()} if small else None
     return InputState(digest=digest(versions), entries=entries)
@@ -153,7 +189,7 @@ def why_output_unknowable(target: WritingTarget, inputs: Inputs) -> str | None:
 def _why_unknowable(reads: list[Read], roots: list[tuple[str, Entity]], inputs: Inputs) -> str | None:
     behind = [(entity.label, entity) for _, root in roots for entity in definitions_behind(root)]
     for label, entity in [*roots, *behind]:
-        if any(isinstance(part, Sql) and part.reads_clock for part in walk(entity)):
+        if any(map(_reads_clock, walk(entity))):
             return f"{label} reads the clock"
         if any(isinstance(part, entities.Mapping) and part.reads_catalog for part in walk(entity)):
             return f"changes to the table of {label} cannot be seen"
@@ -161,6 +197,12 @@ def _why_unknowable(reads: list[Read], roots: list[tuple[str, Entity]], inputs: 
         if inputs.snapshot(read).versions is None:
             return f"changes to {read.relation.label} cannot be seen"
     return None
+
+
+def _reads_clock(part: object) -> bool:
+    if isinstance(part, Sql | PythonName):
+        return part.reads_clock
+    return (plugin := plugin_of(part)) is not None and plugin.reads_clock(type(part).__name__)
 
 
 def difference(old: Fingerprint, new: Fingerprint) -> str | None:

@@ -1,18 +1,21 @@
 """What a build of a job would do, found without Spark or Dagster."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from flow_assets.building.decision import Action, Decision
 from flow_assets.building.runtime import Runtime
-from flow_assets.errors import BuildError, Damaged, MissingInput, StorageError
+from flow_assets.building.upstream import Upstream
+from flow_assets.errors import BuildError, Damaged, ForeignData, MissingInput, StorageError
 from flow_assets.execution import Inputs
-from flow_assets.lifecycle.job_run import Step
+from flow_assets.lifecycle.job_run import JobRun, Step
 from flow_assets.lifecycle.phases import why_skipped
 from flow_assets.relations.files.relation import RelationOfFiles
 from flow_assets.targets.base import Target
 from flow_assets.targets.sourcing import SourcingTarget
+from loader.catalog import Catalog
 from loader.errors import located
+from loader.phases import Phase
 from loader.resources import Resource, ResourceIndex
 
 
@@ -48,7 +51,9 @@ class Planner:
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime, self._time = runtime, 0
+        self._upstream: Upstream | None = None
         self._written, self._deleted, self._adopted = _Events(), _Events(), _Events()
+        self._replaced = _Events()
         self._builds: dict[Hashable, _Event] = {}
         """The latest of each output."""
         self._turns: dict[Hashable, int] = {}
@@ -61,6 +66,26 @@ class Planner:
             places = step.target.changes()
             if self._written.latest(places) or not why_skipped(step.target, step.phase, self.runtime):
                 self._deleted.add(places, _Event(self._time, step.target.name))
+
+    def upstream(self, catalog: Catalog) -> Upstream:
+        self._upstream = self._upstream or Upstream(catalog, self.runtime)
+        return self._upstream
+
+    def decide_run(self, run: JobRun, steps: Sequence[Step]) -> Iterator[tuple[Step, Decision]]:
+        """Each step comes after the partitions that it was built from and that are out of date."""
+        upstream, may_build = self.upstream(run.catalog), {step.target.name for step in run.steps(Phase.BUILD)}
+        for step in steps:
+            with located(step.target.origin.location, step.target.label):
+                due = upstream.due_before(run, step, may_build)
+            for earlier in due:
+                if (decision := self.decide(earlier)) and decision.action is Action.BUILD:
+                    yield earlier, decision
+            if decision := self.decide(step):
+                if decision.action is Action.BUILD:
+                    upstream.note_rebuilt(step)
+                elif behind := upstream.left_behind(step):
+                    decision = replace(decision, reason=behind)
+                yield step, decision
 
     def decide(self, step: Step) -> Decision | None:
         """None for a step that an earlier one covers, as an unpartitioned target in a range of years."""
@@ -75,6 +100,7 @@ class Planner:
                 self._builds[output] = now
                 self.runtime.note_rebuilt(target)
                 self._written.add([] if target.only_removes else target.provides(), now)
+                self._replaced.add(target.provides() if target.replaces_earlier_builds else [], now)
                 self._deleted.add(target.deletes(), now)
                 return decision
             compared = [place for read in target.check_reads() for place in read.resources()]
@@ -110,8 +136,14 @@ class Planner:
             return Decision(Action.BUILD, error.message)
 
     def _foreseen(self, step: Step, own: Decision, last: _Event | None, now: _Event) -> Decision:
-        if own.refusal and self._deleted.latest(step.target.provides()):
-            own = replace(own, refusal=None)
+        is_foreign = isinstance(own.refusal, ForeignData)
+        if is_foreign and (deleter := self._deleted.latest(step.target.provides())):
+            return replace(own, refusal=None, reason=f"target '{deleter}' deletes its output")
+        if own.is_by_application and not is_foreign:
+            # An earlier run of the range has other arguments, so it does not stand in for this one.
+            reason = self._why_applied_anew(step.target)
+            is_settled = not reason or (own.action is Action.BUILD and not own.refusal)
+            return own if is_settled else replace(own, action=Action.BUILD, reason=reason or "", refusal=None)
         if own.is_final and not own.keeps_any_output:
             return own
         if reason := self._why_due(step, own, last, now):
@@ -120,6 +152,10 @@ class Planner:
             # Tentative, since that build may fail.
             return Decision(Action.SKIP, f"target '{last.target}' builds it earlier", own.published, is_tentative=True)
         return own
+
+    def _why_applied_anew(self, target: Target) -> str | None:
+        remover = self._deleted.latest(target.provides()) or self._replaced.latest(target.provides())
+        return f"target '{remover}' replaces its output" if remover else self._change(target.ingredients(), 0)
 
     def _why_due(self, step: Step, own: Decision, last: _Event | None, now: _Event) -> str | None:
         target, since = step.target, last.time if last else 0

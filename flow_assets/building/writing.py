@@ -12,11 +12,18 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flow_assets.building import gate
+from flow_assets.building.applications import accumulates, applied, origins_of, with_this_build
 from flow_assets.building.batches import Append, NoteWithData, OpenBatch, open_batch
 from flow_assets.building.candidate import verified_candidate
 from flow_assets.building.culprits import isolate, may_be_a_messages_fault
 from flow_assets.building.decision import Action, Decision, decide
-from flow_assets.building.fingerprint import checks_digest, digest, fingerprint
+from flow_assets.building.fingerprint import (
+    checks_digest,
+    digest,
+    fingerprint,
+    recorded_arguments,
+    why_output_unknowable,
+)
 from flow_assets.building.intake import Intake, open_intake
 from flow_assets.building.logbook import keeping_logbook
 from flow_assets.building.runtime import Progress, Runtime
@@ -147,6 +154,8 @@ class _Build:
             if decision.refusal:
                 raise decision.refusal
             if decision.action is Action.SKIP:
+                if decision.needs_upgrade and decision.published.record:
+                    self.destination.amend(decision.published.record)
                 return self.conclude(Status.SKIPPED, decision.published)
             if decision.action is not Action.BUILD and self._keeps_published(decision):
                 return self.conclude(Status.VERIFIED, self.destination.published())
@@ -168,7 +177,8 @@ class _Build:
             self.report.reason, self.report.findings = "the output has no manifest, and failed its checks", []
             return False
         if record is None:
-            self.destination.amend(self._record(columns, self.report.rows or 0, {}))
+            adopted = self._record(columns, rows := self.report.rows or 0, {})
+            self.destination.amend(adopted.model_copy(update=self._history(decision.published, rows)))
         else:
             self.destination.amend(
                 record.model_copy(update={"checks_digest": self._checks(), "findings": self.report.findings})
@@ -236,7 +246,7 @@ class _Build:
             self.report.reason = "an interrupted run had already appended these rows"
             self.conclude(Status.SKIPPED, published)
         else:
-            self._write(batch, intake.marks(published))
+            self._write(batch, published)
         if self.note:
             self.note.close()
         intake.acknowledge()
@@ -248,6 +258,9 @@ class _Build:
         if self.intake.messages:
             return self._messages_batch()
         name, has_rejects = self.target.name, self.target.rejects() is not None
+        if self._is_remembered() and not (self.target.scope.force or self.target.policy):
+            # The record keeps the rows from being added twice. The rejects come before it, and need the same id again.
+            return f"{digest([self._work(), published.version, recorded_arguments(self.target)])}/{name}"
         append = Append(
             writer=digest([self.destination.uri, name]),
             work=self._work(),
@@ -261,6 +274,11 @@ class _Build:
         self.open_batch = self.open_batches.enter_context(open_batch(state_folder(self.runtime.project), append))
         return self.open_batch.id
 
+    def _is_remembered(self) -> bool:
+        """Whether the input has a fingerprint, by which a later build can tell that it is the same."""
+        is_known = self.target.sink.has_known_state and not self.intake.held
+        return is_known and not why_output_unknowable(self.target, self.inputs)
+
     def _messages_batch(self) -> str:
         """The same messages are never meant twice, while a run's retry may have other ones."""
         return f"{self._work()}/{self.target.name}"
@@ -268,8 +286,9 @@ class _Build:
     def _work(self) -> str:
         return digest([self.destination.uri, fingerprint(self.target, self.inputs).model_dump()])
 
-    def _write(self, batch: str | None, consumed: Marks) -> None:
+    def _write(self, batch: str | None, published: Published) -> None:
         target, execution, report = self.target, self.execution, self.report
+        consumed = self.intake.marks(published)
         self._start_spark()
         with (
             verified_candidate(target, self.destination, execution, self.runtime, report) as candidate,
@@ -290,10 +309,20 @@ class _Build:
             report.rejected = candidate.rejects.publish(rejects_batch, partial(self._record, consumed={}))
             self.intake.set_aside()
             record = self._record(candidate.columns, rows.count, consumed)
-            rows.staged.publish(record.model_copy(update={"has_rejects": report.rejected is not None}), batch)
+            history = {"has_rejects": report.rejected is not None, **self._history(published, rows.count)}
+            rows.staged.publish(record.model_copy(update=history), batch)
             execution.meter.published(target.sink, rows.count, rows.staged.bytes)
         self.conclude(Status.BUILT, self.destination.published())
         report.files, report.bytes = rows.staged.files, rows.staged.bytes
+
+    def _history(self, published: Published, rows: int) -> dict[str, object]:
+        """What keeps a later append, here or downstream, from adding the same rows."""
+        target, inputs = self.target, self.inputs
+        if not self._is_remembered():
+            return {"applications": applied(target, published)}
+        if accumulates(target):
+            return {"applications": with_this_build(target, published, inputs, rows)}
+        return {"origins": origins_of(target, inputs)}
 
     def _checks(self) -> str:
         return checks_digest(self.target, self.inputs, self.runtime.lenient)
@@ -303,6 +332,7 @@ class _Build:
         return BuildRecord(
             project=self.target.scope.project.name,
             target=self.target.name,
+            **recorded_arguments(self.target),
             created=datetime.now(UTC).isoformat(timespec="milliseconds"),
             rows=rows,
             columns=[StoredColumn.of(declared.get(column.name, column)) for column in columns],

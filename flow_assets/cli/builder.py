@@ -10,7 +10,7 @@ from flow_assets.building.decision import Action, Decision
 from flow_assets.building.plan import Planner
 from flow_assets.building.recorded import Recorded
 from flow_assets.lifecycle.announcer import Announcer
-from flow_assets.lifecycle.job_run import JobRun, Step
+from flow_assets.lifecycle.job_run import JobRun, RunOptions, Step
 from flow_assets.metrics.report import Status
 from flow_assets.state import instance_folder
 from loader.catalog import Asset
@@ -18,6 +18,11 @@ from loader.resources import ResourceIndex
 
 if TYPE_CHECKING:
     from flow_assets.cli.conductor import Conductor
+
+
+def _can_share_a_run(step: Step, other: Step) -> bool:
+    is_alike = (step.arguments, step.is_requested) == (other.arguments, other.is_requested)
+    return is_alike and not (step.partition and other.partition and step.asset.partitioning != other.asset.partitioning)
 
 
 class Builder:
@@ -29,16 +34,11 @@ class Builder:
         """The partitions that failed, or did not run."""
         self._unwritten: ResourceIndex[tuple[Asset, str | None]] = ResourceIndex()
 
-    def decided(self, steps: Sequence[Step]) -> list[tuple[Step, Decision]]:
-        return [(step, decision) for step in steps if (decision := self.planner.decide(step))]
-
     def build(self, run: JobRun, steps: Sequence[Step], announcer: Announcer, uncreated: Collection[str]) -> None:
         by_name = {step.target.name: step for step in steps}
         group: dict[str, Step] = {}
-        for step, decision in self.decided(steps):
-            if step.partition and any(
-                s.partition and s.asset.partitioning != step.asset.partitioning for s in group.values()
-            ):
+        for step, decision in list(self.planner.decide_run(run, steps)):
+            if not all(_can_share_a_run(step, other) for other in group.values()):
                 self._launch(run, list(group.values()), announcer)
                 group = {}
             upstream = [by_name[name] for name in step.upstream if name in by_name]
@@ -90,6 +90,8 @@ class Builder:
     def _launch(self, run: JobRun, group: Sequence[Step], announcer: Announcer) -> None:
         if not group:
             return
+        if not group[0].is_requested:
+            run = replace(run, arguments=group[0].arguments, options=RunOptions(keep_going=run.options.keep_going))
         launcher, earlier = self._conductor.launcher, len(self._progress.reports)
         succeeded = launcher.run(run, group, announcer)
         reports = self._progress.reports[earlier:]

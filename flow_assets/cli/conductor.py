@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from flow_assets.building.decision import Action, Decision
 from flow_assets.building.plan import Planner
+from flow_assets.building.upstream import Upstream
 from flow_assets.cli.app import App, Exit
 from flow_assets.cli.builder import Builder
 from flow_assets.cli.progress import TerminalProgress, closing_table
@@ -87,7 +88,7 @@ class Conductor:
                     ddl[step.target.name] = statements = self._pending_ddl(step)
                     if statements and all(build.target.name != step.target.name for build in builds):
                         yield step, Decision(Action.BUILD, "the create phase has DDL to run"), statements
-            for step, decision in self._builder.decided(builds):
+            for step, decision in self._builder.planner.decide_run(run, builds):
                 _require_made(step, decision)
                 if decision.action is Action.BUILD and not decision.published.loaded:
                     for missing in self._builder.planner.missing_files(step.target):
@@ -114,15 +115,15 @@ class Conductor:
         for run, phase in ((self.job_run(index), phase) for index in range(len(self.wanted.runs)) for phase in phases):
             steps = self.steps(run, phase)
             planner.note_drops(steps if phase is Phase.CREATE else ())
-            for step in steps:
-                if phase is not Phase.BUILD:
-                    reason = why_skipped(step.target, phase, self.runtime, Phase.BUILD in phases)
-                    is_stale = phase is Phase.VERIFY and bool(self.runtime.rebuilt_upstream(step.target))
-                    if reason != LEFT_TO_BUILD:
-                        yield step, is_stale or not reason, "" if is_stale else reason or ""
-                elif decision := planner.decide(step):
-                    _require_made(step, decision)
-                    yield step, decision.action is Action.BUILD, decision.reason
+            for step, decision in planner.decide_run(run, steps) if phase is Phase.BUILD else ():
+                _require_made(step, decision)
+                reason = f"refused: {decision.reason}" if decision.refusal else decision.reason
+                yield step, decision.action is Action.BUILD and not decision.refusal, reason
+            for step in () if phase is Phase.BUILD else steps:
+                why_not = why_skipped(step.target, phase, self.runtime, Phase.BUILD in phases)
+                is_stale = phase is Phase.VERIFY and bool(self.runtime.rebuilt_upstream(step.target))
+                if why_not != LEFT_TO_BUILD:
+                    yield step, is_stale or not why_not, "" if is_stale else why_not or ""
 
     def conduct(self, phases: Sequence[Phase]) -> Exit:
         try:
@@ -229,6 +230,10 @@ class Conductor:
             log = self.app.terminal.log_file
             raise BuildError("the Dagster run failed outside the build", hint=f"See {log.name}." if log else None)
 
+    @property
+    def upstream(self) -> Upstream:
+        return self._builder.planner.upstream(self.catalog)
+
     @cached_property
     def launcher(self) -> Launcher:
         self.progress.doing("starting Dagster")
@@ -237,4 +242,5 @@ class Conductor:
         from flow_assets.orchestration.runs import Launcher
 
         caller = Caller(self.progress, is_stopped=lambda: self.is_stopped, forced_since=self.forced_since)
+        caller.upstream = self.upstream
         return Launcher(self.catalog, caller, self.app.lenient, self.app.labels)

@@ -1,7 +1,7 @@
 """What is delivered, and the receipt that a delivery leaves."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from pydantic import ValidationError
@@ -19,6 +19,10 @@ class Parcel:
     """Changes when the content does."""
     files: dict[str, Content]
     """By path from the top, in the order of delivery. Nothing is read until then."""
+    version_by_time: str
+    """What a receipt of the first release has for it."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Those of the source files."""
 
     @property
     def is_folder(self) -> bool:
@@ -32,10 +36,15 @@ class Receipt(Stored):
     target: str
     definition: str = ""
     source: str = ""
+    sizes: dict[str, int] = {}
+    """Those of the source files."""
     files: dict[str, str] = {}
     """The size and version of each delivered file."""
     commit: str | None = None
     """None until the delivery is whole."""
+
+    def of(self, parcel: Parcel) -> Self:
+        return self.model_copy(update={"source": parcel.version, "sizes": parcel.sizes})
 
     def encode(self) -> bytes:
         return self.model_dump_json(indent=1).encode()

@@ -40,8 +40,8 @@ class Place(ABC):
         self.put(parcel, target, lock)
         files = versions({name: file for name, file in (self.files() or {}).items() if name in parcel.files})
         lock.confirm()
-        commit = new_commit()
-        self.note(Receipt(target=target, definition=definition, source=parcel.version, files=files, commit=commit))
+        receipt = Receipt(target=target, definition=definition, files=files, commit=new_commit())
+        self.note(receipt.of(parcel))
 
 
 def versions(files: dict[str, StoredFile]) -> dict[str, str]:

@@ -8,18 +8,24 @@ from functools import partial
 from flow_assets.building.fingerprint import digest
 from flow_assets.delivery.parcel import ITSELF, Content, Parcel
 from flow_assets.errors import BuildError, MissingInput
+from flow_assets.storage.digests import content_versions
 from flow_assets.storage.folders import Folder, matching, open_folder
 from flow_assets.storage.manifest import SUCCESS
 from flow_assets.storage.protocols import STAGING
 from flow_assets.storage.store import Store, StoredFile, is_hidden, join, parent
+from flow_assets.storage.stores import Stores
 
 _BOOKKEEPING = re.compile(rf"\..*|_manifest(\..+)?\.json|{STAGING}|_temporary|.*\._COPYING_")
 
 
 @dataclass(frozen=True)
 class Source:
-    store: Store
+    stores: Stores
     uri: str
+
+    @property
+    def store(self) -> Store:
+        return self.stores.of(self.uri)
 
     def is_several(self) -> bool:
         """Whether it is a folder or a glob, and so gives a folder."""
@@ -28,7 +34,7 @@ class Source:
     def as_it_is(self) -> Parcel:
         files = self._list()
         contents: dict[str, Content] = {name: partial(self._unchanged, file) for name, file in files.items()}
-        return Parcel(_version(files), contents)
+        return self._parcel(files, contents)
 
     def merged(self, delimiter: bytes) -> Parcel:
         """One file, of the data files at the top in the order of their names."""
@@ -46,7 +52,12 @@ class Source:
                 yield from self._unchanged(file)
                 yield delimiter
 
-        return Parcel(_version(parts), {ITSELF: content})
+        return self._parcel(parts, {ITSELF: content})
+
+    def _parcel(self, files: dict[str, StoredFile], contents: dict[str, Content]) -> Parcel:
+        by_time = digest({name: [file.size, file.version] for name, file in files.items()})
+        sizes = {name: file.size for name, file in files.items()}
+        return Parcel(digest(content_versions(files, self.stores)), contents, by_time, sizes)
 
     def _list(self) -> dict[str, StoredFile]:
         found = matching(self.store, self.uri)
@@ -83,9 +94,5 @@ class Source:
         """Raises before the last step of the iteration, so that a torn copy is never published."""
         yield from self.store.chunks(file)
         now = self.store.stat(file.uri)
-        if now is None or (now.size, now.version) != (file.size, file.version):
+        if now is None or now.stamp != file.stamp:
             raise BuildError(f"{file.uri} changed while it was read", hint="Build again once it rests.")
-
-
-def _version(files: dict[str, StoredFile]) -> str:
-    return digest({name: [file.size, file.version] for name, file in files.items()})

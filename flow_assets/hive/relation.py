@@ -11,10 +11,10 @@ from flow_assets.building.fingerprint import digest
 from flow_assets.errors import MissingInput
 from flow_assets.execution import Execution, Inputs
 from flow_assets.hive.catalog import NoHive, catalog_of
-from flow_assets.hive.table_files import TableFiles
+from flow_assets.hive.table_files import TableFiles, files_of
 from flow_assets.hive.tables import TableName, literal
 from flow_assets.hive.views import through_views
-from flow_assets.relations.base import Relation, Snapshot
+from flow_assets.relations.base import Relation, Snapshot, StoredPartition
 from flow_assets.spark import sql
 from flow_assets.spark.types import column, spark_type
 from flow_assets.storage.stores import SCHEMES, Stores
@@ -105,9 +105,24 @@ class CatalogRelation(Relation):
                 f"there is no partition {self.resources(selection)[0]}",
                 hint="Check the values, or build the target that writes it.",
             )
-        files = table.files(selection)
-        versions = {f"{name}/{f.uri.removeprefix(live.location + '/')}": f.stamp for f in files}
-        return combined([own, Snapshot(versions, max((file.modified for file in files), default=0.0))], {})
+        files = {f"{name}/{file.uri.removeprefix(live.location + '/')}": file for file in table.files(selection)}
+        newest = max((file.modified for file in files.values()), default=0.0)
+        return combined([own, Snapshot({path: f.stamp for path, f in files.items()}, newest, files=files)], {})
+
+    def stored_partitions(
+        self, selection: Selection, snapshot: Snapshot, stores: Stores
+    ) -> list[StoredPartition] | None:
+        if not self.partition_keys() or snapshot.versions is None or len(names := self.tables_read()) != 1:
+            return None
+        if (table := files_of(self, names[0], stores)) is None or table.live.view_text:
+            return None
+        keys = {key.name.lower(): key.name for key in self.partition_keys()}
+        columns = [keys.get(key.name.lower(), key.name) for key in table.keys]
+        records = {p: folder.manifest.build for p, folder in table.stored(selection).items() if folder.manifest}
+        return [
+            StoredPartition(dict(zip(columns, partition.values(table.keys), strict=True)), records.get(partition))
+            for partition in table.registered(selection)
+        ]
 
     def contents_if_table(self, name: TableName, stores: Stores) -> Snapshot:
         """A name in SQL may be something else, such as a path."""
@@ -154,4 +169,5 @@ def combined(parts: Sequence[Snapshot], selection: Selection) -> HiveSnapshot:
     if any(part.versions is None for part in parts):
         return HiveSnapshot(None, selection=selection)
     versions = {name: version for part in parts for name, version in (part.versions or {}).items()}
-    return HiveSnapshot(versions, max((part.newest for part in parts), default=0.0), selection)
+    files = {name: file for part in parts for name, file in part.files.items()}
+    return HiveSnapshot(versions, max((part.newest for part in parts), default=0.0), selection, files=files)

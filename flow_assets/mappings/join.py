@@ -53,6 +53,9 @@ class JoinMapping(FilteredMapping):
         if not self.inputs_ or (self.condition and len(self.inputs_) != 2):
             raise self.error(f"a join needs inputs, and exactly two with 'condition'; it has {len(self.inputs_)}")
 
+    def leading_inputs(self) -> list[MappingRef]:
+        return {JoinMode.RIGHT: self.inputs_[-1:], JoinMode.FULL: self.inputs_}.get(self.mode, self.inputs_[:1])
+
     def transform(self, execution: Execution) -> sql.DataFrame:
         frames = [execution.frame(ref) for ref in self.inputs_]
         if self.condition:

@@ -1,9 +1,12 @@
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from pydantic import Field
 
+from flow_assets.building.fingerprint import digest
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.lineage.columns import UNKNOWN, Columns, Traced
@@ -12,12 +15,14 @@ from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.mappings.declaring import DeclaringMapping
 from flow_assets.records import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE
 from flow_assets.relations.base import Relation
+from flow_assets.relations.file import FileRelation
+from flow_assets.relations.implied import implied_by
 from flow_assets.spark import F, sql
 from flow_assets.spark.declarations import declared_columns_of, declared_frame, declaring
 from flow_assets.spark.session import set_for_now
 from flow_assets.spark.types import column, columns_of
 from flow_assets.usercode.names import PythonName
-from loader.entities import reads_of
+from loader.entities import Read, reads_of
 from loader.errors import counted
 from loader.models import AlsoSpelled, Choice, Mark
 
@@ -70,6 +75,8 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
     """Passed by name. Text, unless the parameter is an `int`, `float`, `bool`, `Decimal` or `date`."""
     max_rejected_percent: Annotated[float | None, Field(ge=0, le=100), Mark.VERIFIES] = None
     """The build fails if more of the records are rejected. By default it fails if all are, unless a topic is read."""
+    reads: Annotated[list[str], Mark.PATH] = []
+    """The files, folders or globs that the code opens, from the project's folder. A change to one rebuilds the rows."""
 
     def validate_definition(self) -> None:
         if not self.inputs_ or (self.may_reject and len(self.inputs_) > 1):
@@ -78,6 +85,17 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
             hint = "Set 'mode: records' if the function takes one record at a time."
             raise self.error("a function on DataFrames has no 'schema', 'columns' or 'maxRejectedPercent'", hint)
         self.function.require()
+        _ = self._opened
+
+    @cached_property
+    def _opened(self) -> list[Read]:
+        """As relations they are inputs like any other, which order the targets and which sensors watch."""
+        places = (path if "://" in path else f"file://{self.scope.project.basedir / path}" for path in self.reads)
+        files = (FileRelation(kind="file", location=place, format="binaryFile") for place in places)
+        return [Read(implied_by(self, relation), {}) for relation in files]
+
+    def own_reads(self) -> list[Read]:
+        return self._opened
 
     @property
     def may_reject(self) -> bool:
@@ -87,7 +105,10 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
         from flow_assets.usercode.function import UserFunction
 
         frames = [execution.frame(ref) for ref in self.inputs_]
-        function = UserFunction(self.function, len(frames), self.arguments)
+        # A module may read the files as it is imported, so it is imported again when they change.
+        opened = [execution.inputs.versions(read) for read in self._opened]
+        name = replace(self.function, data_version=digest(opened)) if opened else self.function
+        function = UserFunction(name, len(frames), self.arguments)
         if self.mode is PythonMode.FRAMES:
             return function.on_frames(frames)
         return self._on_records(function, frames[0], execution)

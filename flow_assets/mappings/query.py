@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated
 
-from flow_assets.mappings.base import Mapping
+from flow_assets.mappings.base import Mapping, MappingRef
 from loader.models import AlsoSpelled
 from loader.references import ProjectFile
 from loader.sql import Sql
@@ -28,6 +28,9 @@ class QueryMapping(Mapping):
 
     def validate_definition(self) -> None:
         _ = self.query
+
+    def leading_inputs(self) -> list[MappingRef]:
+        return self.query.leading_tables
 
     def parts(self) -> Iterator[object]:
         return iter([*(part for part in super().parts() if not isinstance(part, ProjectFile)), self.query])

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from flow_assets.execution import Execution
 from flow_assets.hive.composing import Composer, Select
@@ -9,9 +9,10 @@ from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FiltersEarly
 from flow_assets.spark import sql
 from flow_assets.spark.conform import Conformer, Policies, TextPolicy
-from flow_assets.spark.declarations import enforce
-from loader.entities import Read, Relation
+from flow_assets.spark.declarations import declared_frame, enforce
+from loader.entities import IfMissing, Read, Relation
 from loader.field_types import FieldType, typed_columns
+from loader.models import Mark
 from loader.references import Ref
 from loader.scalars import Range
 
@@ -33,14 +34,19 @@ class RelationMapping(FiltersEarly):
     """For each partition column a value, a list, or `start`, `end` (excluded) and `step`. By default, all."""
     columns: dict[str, FieldType] = {}
     """Picks and casts columns, after `filter`. A missing one is NULL."""
+    if_missing: Annotated[IfMissing | None, Mark.VERIFIES] = None
+    """For selected partitions that do not exist. `skip` passes over those of a range or list, `fail` over none, and
+    `empty` reads any as no rows, even the only one. By default, only those at either end are passed over."""
 
     def own_reads(self) -> list[Read]:
         relation = self.relation.get()
-        return [Read(relation, relation.select(self.partitions))]
+        return [Read(relation, relation.select(self.partitions), self.if_missing)]
 
     def transform(self, execution: Execution) -> sql.DataFrame:
-        frame = self.filtered(execution.read(self.own_reads()[0]), execution)
-        wanted = typed_columns(self.columns)
+        read, wanted = self.own_reads()[0], typed_columns(self.columns)
+        if wanted and read.relation.declared_columns() is None and execution.inputs.is_absent(read):
+            return declared_frame(execution.spark, wanted)
+        frame = self.filtered(execution.read(read), execution)
         return enforce(frame, wanted, Conformer(Policies(text=TextPolicy.IGNORE))) if wanted else frame
 
     def as_sql(self, composer: Composer) -> Select:

@@ -39,6 +39,9 @@ class UnionMapping(DeclaringMapping, FilteredMapping):
         if not self.inputs_:
             raise self.error("a union needs at least one input")
 
+    def leading_inputs(self) -> list[MappingRef]:
+        return self.inputs_
+
     def transform(self, execution: Execution) -> sql.DataFrame:
         frames = [execution.frame(ref) for ref in self.inputs_]
         if self.states_columns:

@@ -14,6 +14,8 @@ import dagster as dg
 
 from flow_assets.building.recorded import Recorded
 from flow_assets.building.runtime import Progress, Runtime
+from flow_assets.building.upstream import Upstream
+from flow_assets.errors import BuildError, MissingInput
 from flow_assets.history.details import RunDetails, shown_arguments
 from flow_assets.history.pending import LifeSign
 from flow_assets.lifecycle.announcer import Announcer
@@ -21,7 +23,7 @@ from flow_assets.lifecycle.escort import Escort
 from flow_assets.lifecycle.job_run import JobRun, RunOptions, Step
 from flow_assets.lineage.assets import AssetLineage
 from flow_assets.lineage.tracer import Tracer
-from flow_assets.metrics.report import BuildReport
+from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.noise import sifted
 from flow_assets.orchestration import events
 from flow_assets.orchestration.exporting import pending_of
@@ -55,6 +57,8 @@ class Caller:
     forced_since: float | None = None
     details: RunDetails | None = None
     """Set by a caller that sees to the history itself."""
+    upstream: Upstream | None = None
+    """Set by a caller that has the partitions built that a step was built from."""
     is_stopped: Callable[[], bool] = bool
     """Once true, the remaining steps do nothing."""
 
@@ -75,19 +79,21 @@ class AssetBody:
         builds = key in context.selected_asset_keys
         report = BuildReport(asset.target.name, context.partition_key if asset.partitioning.dimensions else None)
         report.phase = Phase.BUILD if builds else Phase.VERIFY
-        recorded = Recorded(Path(context.instance.root_directory))
-        recorded.note(tuple(key.path), report.partition, None)
+        step.recorded.note(tuple(key.path), report.partition, None)
         try:
             with _logging_to(context), ExitStack() as announced, step.runtime.reporting(asset.target, report):
                 run = step.job_run(self._partition_arguments(context, asset, job), asset)
                 target = run.target(asset.target.name)
-                report.parameters = Step(asset, target, run.arguments).report().parameters
+                report.parameters = (own := Step(asset, target, run.arguments)).report().parameters
                 if builds:
                     announcer = self.caller.announcer or step.escort(run).announcer
-                    # The escort's phases have times of their own.
-                    report.started = datetime.now(UTC)
                     announcer.enter(Phase.BUILD)
+                    if not self.caller.upstream:
+                        step.build_upstream(run, own, announcer)
+                    # What came before has times of its own.
+                    report.started = datetime.now(UTC)
                     announced.enter_context(announcer.target(target, report))
+                    announced.enter_context(step.upstream.building(own, step.runtime, report))
                 (target.build if builds else target.verify)(step.runtime, report)
         except BaseException:
             # An interrupted step yields nothing more.
@@ -97,9 +103,7 @@ class AssetBody:
         show_as_missing(context.instance, self.graph, report.emptied)
         # Dagster ties a check to the partition's latest materialization, so that goes first.
         if builds and report.status.is_good:
-            tracing = AssetLineage(self.catalog, Tracer(report.input_columns))
-            lineage = tracing.of(asset, target, [column.name for column in report.columns])
-            yield events.materialization(key, report, lineage_metadata(self.catalog, lineage))
+            yield events.materialization(key, report, step.lineage(own, report))
         selected = {check.name for check in context.selected_asset_check_keys}
         yield from (events.check_result(key, finding) for finding in report.findings if finding.name in selected)
         yield events.observation(key, report, step.about_run)
@@ -107,7 +111,7 @@ class AssetBody:
             if report.error:
                 raise report.error
             if builds:
-                recorded.note(tuple(key.path), report.partition, report.version or "")
+                step.recorded.note(tuple(key.path), report.partition, report.version or "")
                 with _logging_to(context):
                     step.conclude(asset)
 
@@ -162,10 +166,53 @@ class _InRun:
         settings.life_sign.show(replace(self._details, parameters=shown_arguments(arguments)))
 
     @cached_property
+    def _backfill(self) -> Any:
+        tag = self._context.run.tags.get(BACKFILL_TAG)
+        return self._context.instance.get_backfill(tag) if tag else None
+
+    @cached_property
+    def upstream(self) -> Upstream:
+        if self._body.caller.upstream:
+            return self._body.caller.upstream
+        if (shared := vars(self._settings).get("upstream")) is None:
+            partitions = self._backfill and self._backfill.partition_names
+            shared = vars(self._settings)["upstream"] = Upstream(self._catalog, self.runtime, partitions or ())
+        return shared
+
+    def build_upstream(self, run: JobRun, own: Step, announcer: Announcer) -> None:
+        """Builds the partitions that `own` is built from and that are out of date, of the assets in this run."""
+        planned = self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+        for step in self.upstream.due_before(run, own, planned):
+            report, key = step.report(), self._body.graph.key(step.asset.name)
+            with (
+                announcer.target(step.target, report),
+                self.runtime.reporting(step.target, report),
+                self.upstream.building(step, self.runtime, report),
+            ):
+                step.target.build(self.runtime, report)
+            if isinstance(report.error, MissingInput) and self.upstream.is_absent(step):
+                # Its own run reports that.
+                continue
+            self._context.log.info(events.summary(report))
+            if report.status is Status.BUILT:
+                self._context.log_event(events.other_materialization(key, report, self.lineage(step, report)))
+                self.recorded.note(tuple(key.path), report.partition, report.version or "")
+            self._context.log_event(events.observation(key, report, self.about_run))
+            if report.error:
+                raise BuildError(f"it is built from {report.label}, which is out of date and failed: {report.error}")
+
+    @property
+    def recorded(self) -> Recorded:
+        return Recorded(Path(self._context.instance.root_directory))
+
+    def lineage(self, step: Step, report: BuildReport) -> dict[str, Any]:
+        tracing = AssetLineage(self._catalog, Tracer(report.input_columns))
+        return lineage_metadata(self._catalog, tracing.of(step.asset, step.target, [c.name for c in report.columns]))
+
+    @cached_property
     def runtime(self) -> Runtime:
         context, caller, keys, settings = self._context, self._body.caller, self._body.keys, self._settings
-        backfill = context.instance.get_backfill(tag) if (tag := context.run.tags.get(BACKFILL_TAG)) else None
-        resources = context.resources
+        backfill, resources = self._backfill, context.resources
         return Runtime(
             self._catalog.project,
             Stores(

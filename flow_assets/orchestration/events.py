@@ -14,6 +14,7 @@ from loader.field_types import Column
 from loader.secrets import redact
 
 OBSERVATION_FORMAT = 1
+DATA_VERSION_TAG = "dagster/data_version"
 
 
 def _figures(report: BuildReport) -> dict[str, Any]:
@@ -90,6 +91,17 @@ def observed(report: BuildReport, run_parameters: dict[str, Any]) -> dict[str, A
 
 
 def materialization(key: dg.AssetKey, report: BuildReport, lineage: dict[str, Any]) -> dg.MaterializeResult[Any]:
+    version = dg.DataVersion(report.version) if report.version else None
+    return dg.MaterializeResult(asset_key=key, metadata=_materialized(report, lineage), data_version=version)
+
+
+def other_materialization(key: dg.AssetKey, report: BuildReport, lineage: dict[str, Any]) -> dg.AssetMaterialization:
+    """Of a partition other than the run's."""
+    tags = {DATA_VERSION_TAG: report.version} if report.version else None
+    return dg.AssetMaterialization(key, metadata=_materialized(report, lineage), partition=report.partition, tags=tags)
+
+
+def _materialized(report: BuildReport, lineage: dict[str, Any]) -> dict[str, Any]:
     columns = [Column(c.name, c.field_type(), c.nullable, c.description) for c in report.columns]
     standard = {
         "dagster/row_count": report.rows,
@@ -99,11 +111,7 @@ def materialization(key: dg.AssetKey, report: BuildReport, lineage: dict[str, An
         "dagster/column_schema": table_schema(columns) if columns else None,
         **lineage,
     }
-    return dg.MaterializeResult(
-        asset_key=key,
-        metadata={name: value for name, value in standard.items() if value is not None} | _figures(report),
-        data_version=dg.DataVersion(report.version) if report.version else None,
-    )
+    return {name: value for name, value in standard.items() if value is not None} | _figures(report)
 
 
 def check_result(key: dg.AssetKey, finding: Finding) -> dg.AssetCheckResult:

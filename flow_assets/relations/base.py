@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from flow_assets.checks.base import SchemaCheck
 from flow_assets.execution import Execution
-from flow_assets.records import Severity
+from flow_assets.records import BuildRecord, Severity
 from flow_assets.relations.destination import Destination, Mode
 from flow_assets.relations.merging import Merge
 from flow_assets.schemas.base import Schema
 from flow_assets.spark import sql
 from flow_assets.spark.conform import AS_THEY_ARE, Conformer, Policies
+from flow_assets.storage.digests import status_of
+from flow_assets.storage.manifest import Manifest
+from flow_assets.storage.store import StoredFile
 from flow_assets.storage.stores import Stores
 from flow_assets.usercode.names import PythonName
 from flow_assets.verifying.rules import ColumnDocumentation, Documentation, Rule, declared_rules, uniquely_named
@@ -42,16 +45,30 @@ class Snapshot:
     """For each file or committed partition, a text that changes when it does. None if that cannot be known."""
     newest: float = 0.0
     """When the latest of it was written, in seconds since the epoch."""
+    files: Mapping[str, StoredFile] = field(default_factory=dict, kw_only=True)
+    """Those of `versions` that are plain files. Fingerprints know them by their content."""
 
     @property
     def state(self) -> object:
         """If this changes during a build, the rows that were read may be torn, and the build starts over."""
-        return self.versions
+        return self.versions and self.versions | {name: status_of(file) for name, file in self.files.items()}
+
+    @property
+    def manifests(self) -> Sequence[Manifest]:
+        """Those of the folders that builds have published."""
+        return ()
 
     @property
     def size(self) -> int:
         """In bytes, as far as it is known."""
         return 0
+
+
+@dataclass(frozen=True)
+class StoredPartition:
+    values: Mapping[str, Any]
+    record: BuildRecord | None = None
+    """That of the build that wrote it."""
 
 
 class Removal(Enum):
@@ -87,6 +104,16 @@ class Relation(entities.Relation):
     def snapshot(self, selection: Selection, stores: Stores) -> Snapshot:
         """Lists the data without Spark. Raises `MissingInput` if what is asked for has to exist, and doesn't."""
         return Snapshot(None)
+
+    def stored_partitions(
+        self, selection: Selection, snapshot: Snapshot, stores: Stores
+    ) -> Sequence[StoredPartition] | None:
+        """The selected partitions that exist. None for a kind that cannot tell."""
+        return None
+
+    def without_records(self, snapshot: Snapshot, suspects: Collection[str], execution: Execution) -> list[str]:
+        """Of source files: their place if none holds a record, or else those of `suspects` that hold none."""
+        return []
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         """Exactly the rows of the snapshot, with the partition columns last."""

@@ -8,7 +8,8 @@ from functools import cached_property
 from flow_assets.building.decision import Action, Decision
 from flow_assets.building.fingerprint import definition_digests, digest
 from flow_assets.building.runtime import Runtime
-from flow_assets.delivery.parcel import Parcel
+from flow_assets.building.standing import Standing
+from flow_assets.delivery.parcel import Parcel, Receipt
 from flow_assets.delivery.place import Place, versions
 from flow_assets.errors import BuildError, MissingInput
 from flow_assets.execution import Execution
@@ -43,20 +44,42 @@ class DeliveringTarget(Target):
         published = self.published(place)
         if not self.may_replace and not self.scope.force and self._is_taken(place):
             return Decision(Action.SKIP, "it exists, and overwrite is false", published, keeps_any_output=True)
+        receipt, is_old = place.receipt(), False
         try:
-            reason = self._why_due(place, published, self.parcel(execution))
+            reason = self._why_due(receipt, published, parcel := self.parcel(execution))
+            is_old = not reason and receipt is not None and receipt.source != parcel.version
         except MissingInput as missing:
             # The build fails and names the path, unless an earlier target fills it.
             reason = f"an input is missing: {missing.message}"
         action, keeps = Action.BUILD if reason else Action.SKIP, not (self.may_replace or self.scope.force)
-        return Decision(action, reason or "up to date", published, keeps_any_output=keeps)
+        return Decision(action, reason or "up to date", published, needs_sweep=is_old, keeps_any_output=keeps)
+
+    def follows_inputs(self, runtime: Runtime) -> bool:
+        with self.place(runtime) as place:
+            return self.may_replace and (receipt := place.receipt()) is not None and receipt.target == self.name
+
+    def standing(self, runtime: Runtime) -> Standing:
+        with self.place(runtime) as place, runtime.execution() as execution:
+            receipt, published = place.receipt() or Receipt(target=self.name), self.published(place)
+            has_changed = bool(published.damage) or receipt.definition != self._definition
+            try:
+                parcel = self.parcel(execution)
+            except MissingInput:
+                return Standing.of(has_changed, has_expired=True)
+        if receipt.source in (parcel.version, parcel.version_by_time):
+            return Standing.of(has_changed, has_expired=False)
+        # A copy has no rows to count, so `minShare` goes by bytes.
+        has_shrunk = sum(parcel.sizes.values()) < sum(receipt.sizes.values()) * runtime.project.settings.min_share
+        has_expired = has_shrunk or len(parcel.sizes) < len(receipt.sizes or receipt.files)
+        only_lost = parcel.sizes.items() < receipt.sizes.items()
+        return Standing.of(has_changed or not only_lost, has_expired and bool(parcel.sizes or receipt.sizes))
 
     def build(self, runtime: Runtime, report: BuildReport) -> None:
         with self.place(runtime) as place, runtime.execution() as execution:
             report.uri = place.uri
             with runtime.phase(report, "decide"):
                 decision = self.decision(place, execution)
-            if decision.action is Action.BUILD:
+            if decision.action is Action.BUILD or decision.needs_sweep:
                 # Before the lock, so that a missing source leaves no folder behind.
                 self.parcel(execution)
                 report.reason = decision.reason
@@ -73,6 +96,8 @@ class DeliveringTarget(Target):
         with place.locked() as lock:
             decision = self.decision(place, execution)
             if decision.action is Action.SKIP:
+                if decision.needs_sweep and (receipt := place.receipt()):
+                    place.note(receipt.of(self.parcel(execution)))
                 return decision
             if not self.may_replace and self._is_taken(place):
                 raise BuildError(
@@ -102,8 +127,7 @@ class DeliveringTarget(Target):
         size = sum(file.size for file in present.values())
         return Published(True, digest(versions(present)), damage=damage, files=len(present), bytes=size)
 
-    def _why_due(self, place: Place, published: Published, parcel: Parcel) -> str | None:
-        receipt = place.receipt()
+    def _why_due(self, receipt: Receipt | None, published: Published, parcel: Parcel) -> str | None:
         if self.scope.force:
             return "forced"
         if not published.loaded:
@@ -114,4 +138,4 @@ class DeliveringTarget(Target):
             return f"the output was written by target '{receipt.target}'"
         if receipt.definition != self._definition:
             return "the definition changed"
-        return "the source changed" if receipt.source != parcel.version else None
+        return None if receipt.source in (parcel.version, parcel.version_by_time) else "the source changed"

@@ -61,14 +61,18 @@ class DescribingTarget(KeepingTarget):
         return export_schema(self.columns(execution), self.format)
 
     def parcel(self, execution: Execution) -> Parcel:
-        data = [execution.inputs.snapshot(read).versions for read in self.reads()]
+        data = [execution.inputs.versions(read) for read in self.reads()]
         is_unknowable = None in data or any(isinstance(m, Mapping) and m.reads_catalog for m in self._behind)
         # No fingerprint holds descriptions or nullability, since they change no row.
         declared = [model.declared_columns() for model in self._behind if isinstance(model, Schema)]
         notes = [_notes(list(model.fields_without(Mark.COSMETIC).values())) for model in self._behind]
         keys = [key.description for m in self._behind if isinstance(m, Relation) for key in m.partition_keys()]
-        version = uuid.uuid4().hex if is_unknowable else digest([self.format, data, repr(declared), notes, keys])
-        return Parcel(version, {ITSELF: lambda: [self.text(execution).encode()]})
+
+        def version(of_data: object) -> str:
+            return uuid.uuid4().hex if is_unknowable else digest([self.format, of_data, repr(declared), notes, keys])
+
+        by_time = version([execution.inputs.snapshot(read).versions for read in self.reads()])
+        return Parcel(version(data), {ITSELF: lambda: [self.text(execution).encode()]}, by_time)
 
 
 def _declares_columns(relation: Relation) -> bool:

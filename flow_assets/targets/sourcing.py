@@ -48,4 +48,4 @@ class SourcingTarget(DeliveringTarget):
         return [Read(self._files, {})]
 
     def source_in(self, stores: Stores) -> Source:
-        return Source(stores.of(self.source_uri), self.source_uri)
+        return Source(stores, self.source_uri)

@@ -32,6 +32,8 @@ class Code:
     """The module that the first word of an import stands for."""
     is_installed: bool = False
     """Then Python imports `entry` itself."""
+    data_version: str = ""
+    """That of the files which it opens."""
 
     @property
     def namespace(self) -> str:

@@ -3,10 +3,11 @@
 import hashlib
 import sys
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+from flow_assets.usercode.clock import reads_clock
 from flow_assets.usercode.finding import defined_names, find_code
 from flow_assets.usercode.importing import Code
 from loader.errors import FlowAssetsError, ProjectError, suggest
@@ -20,6 +21,7 @@ class PythonName(Value):
     module: str
     attribute: str
     origin: Origin
+    data_version: str = ""
 
     @classmethod
     def written_as(cls, *type_arguments: Any) -> object:
@@ -35,11 +37,15 @@ class PythonName(Value):
 
     @cached_property
     def code(self) -> Code:
-        return find_code(self.module, self.origin)
+        return replace(find_code(self.module, self.origin), data_version=self.data_version)
 
     def fingerprint(self) -> object:
         digests = {name: hashlib.sha256(file.text.encode()).hexdigest() for name, file in self.code.files.items()}
         return [self.attribute, digests.pop(self.code.entry, self.module), *sorted(digests.items())]
+
+    @property
+    def reads_clock(self) -> bool:
+        return reads_clock(tuple(file.text for file in self.code.files.values()), self.attribute)
 
     def require(self) -> None:
         """Raises for a mistake that shows without running anything."""

@@ -8,7 +8,6 @@ from flow_assets.cli.app import App
 from flow_assets.cli.conductor import Conductor
 from flow_assets.cli.wanted import job_runs
 from flow_assets.lifecycle.job_run import RunOptions
-from flow_assets.lifecycle.phases import run_steps
 from flow_assets.metrics.report import Status
 from flow_assets.state import instance_folder
 from loader.phases import Phase
@@ -21,12 +20,16 @@ class _Launcher:
         self.conductor, self.recorded = conductor, Recorded(instance_folder(conductor.catalog.project))
 
     def run(self, run, steps, announcer):
-        conductor, good = self.conductor, True
-        for step, report in run_steps(steps, conductor.runtime, announcer, run.options.keep_going):
+        conductor, runtime, missed = self.conductor, self.conductor.runtime, set()
+        for step in steps:
+            report = step.report()
+            if not missed or (run.options.keep_going and missed.isdisjoint(step.upstream)):
+                with runtime.reporting(step.target, report), conductor.upstream.building(step, runtime, report):
+                    step.target.build(runtime, report)
             version = (report.version or "") if report.status.is_good else None
             self.recorded.note(conductor.catalog.key(step.asset.name), step.partition, version)
-            good &= report.status.is_good
-        return good
+            missed |= set() if report.status.is_good else {step.target.name}
+        return not missed
 
     def run_phase(self, job, phase, arguments, outcomes, force):
         return all(report.status.is_good for _, report in list(outcomes))

@@ -1,14 +1,18 @@
 """Changes that are easy to miss, and would leave an output that no build from nothing gives."""
 
+import os
 import shutil
+import time
 
 import pytest
 
 from flow_assets.building.decision import Action
 from flow_assets.building.fingerprint import fingerprint
 from flow_assets.execution import Inputs
+from flow_assets.storage.local import LocalStore
 from flow_assets.storage.stores import Stores
 from loader.errors import FlowAssetsError
+from tests.support import wait_for
 
 OUT = "{kind: file, format: json, location: $data/out}"
 
@@ -151,3 +155,52 @@ def test_an_automatic_overwrite_has_to_keep_a_share_of_all_appended_rows(shop):
     shop.edit("append", "overwrite")
     with pytest.raises(FlowAssetsError, match="would shrink from 2 rows to 1"):
         shop.build(min_share=0.9)
+
+
+@pytest.mark.parametrize("copies", [False, True])
+def test_a_source_counts_by_its_content_and_is_read_again_only_once_it_may_differ(shop, monkeypatch, copies):
+    file = shop.put("raw/a.csv", "1\n")
+    define(shop, source(""))
+    if copies:
+        shop.define("targets: {out: {kind: copyFile, source: $data/raw, target: $data/out}}")
+    shop.build()
+    shutil.copy(file, copy := shop.data / "copy")
+    os.utime(copy, (1, 1))
+    copy.replace(file)
+    assert decided(shop) is None
+    # A file that has only just changed is not remembered.
+    wait_for(lambda: time.time() > file.stat().st_ctime + 0.1, "the file to rest")
+    decided(shop)
+    with monkeypatch.context() as patched:
+        patched.setattr(LocalStore, "chunks", lambda *_: pytest.fail("the file was read"))
+        assert decided(shop) is None
+    file.write_text("2\n")
+    os.utime(file, (1, 1))
+    assert "changed" in decided(shop)
+
+
+def test_a_file_that_python_opens_counts_once_it_is_listed(shop):
+    code = """
+        from pathlib import Path
+        RATE = int(Path(__file__).with_name("rate.txt").read_text())
+        def rated(rows): return rows.selectExpr(f"a * {RATE} AS a")
+    """
+    shop.write("rates.py", code)
+    define(shop, "{kind: python, input: one, function: 'rates.py:rated', reads: [rate.txt]}")
+    for rate in (2, 3):
+        shop.write("rate.txt", str(rate))
+        assert [shop.build(), shop.build()] == [{"out": "built"}, {"out": "skipped"}]
+        assert next((shop.data / "out").glob("part-*")).read_text() == f'{{"a":{rate}}}\n'
+    shop.edit("* {RATE}", "* year(current_date())", "rates.py")
+    assert decided(shop) == "mapping 'rows' reads the clock"
+
+
+@pytest.mark.parametrize("newer", ["model/main.yml", "project.yml", "rows.sql"])
+def test_output_that_is_older_than_a_definition_is_not_adopted(shop, newer):
+    define(shop, "{kind: sql, file: rows.sql}")
+    shop.write("rows.sql", "SELECT 1 AS a")
+    shop.put("out/part-00000.json", '{"a": 2}\n')
+    written = shop.put("out/_SUCCESS", "").stat().st_mtime
+    assert shop.plan()["out"].action is Action.ADOPT
+    os.utime(shop.folder / newer, (written + 1, written + 1))
+    assert decided(shop) == f"{newer.rpartition('/')[2]} is newer than the output, which has no manifest"

@@ -60,7 +60,8 @@ def test_of_two_builds_at_once_the_second_waits_and_finds_nothing_to_do(shop):
 
 def test_the_retry_of_an_append_adds_nothing(shop):
     shop.edit("overwrite", "append")
-    assert [shop.build(batch=batch)["out"] for batch in ("first", "first", "second")] == ["built", "skipped", "built"]
+    statuses = [shop.build(batch=batch, force=True)["out"] for batch in ("first", "first", "second")]
+    assert statuses == ["built", "skipped", "built"]
     assert shop.stored("out") == [("Oslo",), ("Oslo",)]
 
 

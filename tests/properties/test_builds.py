@@ -18,6 +18,7 @@ from flow_assets.building.decision import Action
 from flow_assets.errors import Damaged
 from flow_assets.metrics.report import Status
 from tests.building import commands
+from tests.properties.accounts import DAYS, Accounts
 from tests.properties.travels import ALL_YEARS, FOLDERS, OUTPUTS, SETTINGS, YEARS, Travels, with_readers
 from tests.support import Workshop, contents
 
@@ -206,3 +207,33 @@ def test_builds_do_what_was_planned_and_end_as_a_build_from_nothing(new_trial, r
         for step in [*steps, build]:
             trial.take(step)
     assert not trial.due
+
+
+days = st.sampled_from(DAYS)
+bookings = st.one_of(
+    call("arrive", days),
+    call("deliver", st.booleans()),
+    call("deliver_again", st.integers(0, 3)),
+    call("touch"),
+    call("lose_state"),
+    call("leave_foreign_file", days),
+    call("take_foreign_files_back"),
+)
+
+
+@sequences(examples=4)
+@given(rounds=st.lists(st.tuples(st.lists(bookings, min_size=1, max_size=3), days), min_size=4, max_size=4))
+@example(
+    rounds=[
+        ([("touch",), ("lose_state",)], 3),
+        ([("arrive", 1), ("deliver", True), ("leave_foreign_file", 2)], 3),
+        ([("deliver", False), ("take_foreign_files_back",)], 3),
+        ([("deliver_again", 0), ("arrive", 2)], 1),
+    ]
+)
+def test_what_accumulates_is_never_lost_doubled_or_wrongly_up_to_date(tmp_path_factory, spark, rounds):
+    accounts = Accounts(Workshop(tmp_path_factory.mktemp("accounts"), lambda: spark))
+    steps = [*(("build", day) for day in DAYS), ("post",)]
+    for name, *arguments in steps + [step for changes, day in rounds for step in [*changes, ("build", day), ("post",)]]:
+        getattr(accounts, name)(*arguments)
+        accounts.check()

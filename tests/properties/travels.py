@@ -4,7 +4,6 @@ raw ──> visits (a static write for each year) ──range──> lands (dyna
                                               cities ──┘
 """
 
-import itertools
 import json
 import os
 import shutil
@@ -107,8 +106,6 @@ class Travels:
     def __init__(self, shop):
         self.shop, self.files, self.edits = shop, {}, []
         self.settings = {name: values[0] for name, (values, _) in SETTINGS.items()}
-        # Two changes in one tick of the file system's clock would look like one.
-        self.clock = itertools.count(1_700_000_000)
 
     def start(self):
         """The same files each time, down to their times."""
@@ -146,12 +143,14 @@ class Travels:
     def put(self, name, rows):
         self.files[name] = rows
         self.shop.put(name, "".join(",".join(map(str, row)) + "\n" for row in rows))
-        return self.touch(name)
+        # Always the same time, so that only the content tells.
+        os.utime(self.shop.data / name, (1_700_000_000, 1_700_000_000))
+        return [FOLDERS[os.path.dirname(name)]]
 
     def touch(self, name):
         if name in self.files:
-            os.utime(self.shop.data / name, (now := next(self.clock), now))
-        return [FOLDERS[os.path.dirname(name)]]
+            os.utime(self.shop.data / name)
+        return ()
 
     def remove(self, name):
         if self.files.pop(name, None):

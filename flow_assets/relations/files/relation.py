@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, ClassVar
@@ -12,13 +12,13 @@ from flow_assets.errors import MissingInput
 from flow_assets.execution import Execution
 from flow_assets.metrics.sources import note_source
 from flow_assets.records import BuildRecord
-from flow_assets.relations.base import PartitionedRelation, Snapshot
+from flow_assets.relations.base import PartitionedRelation, Snapshot, StoredPartition
 from flow_assets.relations.files.formats import KNOWN_FORMATS, Format
 from flow_assets.relations.files.layout import Layout, Part
 from flow_assets.relations.files.sources import Source, sources_of
 from flow_assets.relations.files.unreadable import OnError, Threshold
 from flow_assets.spark import sql
-from flow_assets.storage.manifest import SUCCESS
+from flow_assets.storage.manifest import SUCCESS, Manifest
 from flow_assets.storage.protocols import STAGING
 from flow_assets.storage.store import StoredFile, is_debris, join
 from flow_assets.storage.stores import Stores, scheme_of
@@ -28,6 +28,9 @@ from loader.field_types import Column
 from loader.models import Mark
 from loader.resources import Resource
 from loader.templating.unknown import is_unknown
+
+_FILES_PROBED = 10
+"""Each takes a Spark job, and a file without records is among the smallest."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class FileSnapshot(Snapshot):
     @property
     def size(self) -> int:
         return sum(file.size for part in self.parts for file in part.files)
+
+    @property
+    def manifests(self) -> list[Manifest]:
+        return [folder.manifest for part in self.parts for folder in part.folders if folder.manifest]
 
 
 class RelationOfFiles(PartitionedRelation):
@@ -114,14 +121,43 @@ class RelationOfFiles(PartitionedRelation):
             raise MissingInput(
                 f"there is no data at {path}", hint="Check the path, or build the target that writes it."
             )
-        versions = {}
+        versions, files = {}, dict[str, StoredFile]()
         for folder in (folder.checked() for part in parts for folder in part.folders):
             if folder.manifest:
-                versions[folder.uri] = folder.manifest.commit
+                versions[folder.uri.removeprefix(location + "/")] = folder.manifest.commit
             else:
-                versions |= {file.uri: file.stamp for file in folder.files}
+                files |= {file.uri.removeprefix(location + "/"): file for file in folder.files}
+        versions |= {name: file.stamp for name, file in files.items()}
         newest = max((file.modified for part in parts for file in part.files), default=0.0)
-        return FileSnapshot({uri.removeprefix(location + "/"): v for uri, v in versions.items()}, newest, parts, debris)
+        return FileSnapshot(versions, newest, parts, debris, files=files)
+
+    def stored_partitions(
+        self, selection: Selection, snapshot: Snapshot, stores: Stores
+    ) -> list[StoredPartition] | None:
+        if not isinstance(snapshot, FileSnapshot):
+            return None
+        return [StoredPartition(part.values, self._record_of(part, stores)) for part in snapshot.parts]
+
+    def _record_of(self, part: Part, stores: Stores) -> BuildRecord | None:
+        return manifest.build if (manifest := part.folders[0].manifest) else None
+
+    def without_records(self, snapshot: Snapshot, suspects: Collection[str], execution: Execution) -> list[str]:
+        def is_empty(chosen: Snapshot) -> bool:
+            with Execution(execution.project, execution.inputs, lambda: execution.spark, lenient=True) as probe:
+                return self.read(chosen, probe).isEmpty() and not probe.rejected
+
+        def only(file: StoredFile) -> FileSnapshot:
+            return FileSnapshot({}, parts=[part.with_only(file.__eq__) for part in parts if file in part.files])
+
+        parts = snapshot.parts if isinstance(snapshot, FileSnapshot) else []
+        # No rows are a result like any other where a build has written them.
+        written = {file for part in parts if self._has_written(part, execution.stores) for file in part.files}
+        if snapshot.manifests or (written and written >= set(snapshot.files.values())):
+            return []
+        if not snapshot.versions or is_empty(snapshot):
+            return [file.uri for file in snapshot.files.values()] or [self.layout.location]
+        files = sorted({snapshot.files[name] for name in suspects} - written, key=lambda file: file.size)
+        return [file.uri for file in files[:_FILES_PROBED] if not file.size or is_empty(only(file))]
 
     def _is_data(self, file: StoredFile) -> bool:
         """A location or a pattern may ask for debris by name."""

@@ -1,0 +1,181 @@
+"""Finds the target, job and arguments behind each partition that a step reads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Container, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import cast
+
+from flow_assets.building.fingerprint import deciding_reads
+from flow_assets.building.runtime import Runtime
+from flow_assets.building.standing import Standing, follows_inputs, standing_of
+from flow_assets.errors import BuildError
+from flow_assets.execution import Inputs
+from flow_assets.lifecycle.job_run import Step
+from flow_assets.records import BuildRecord
+from flow_assets.relations.base import Relation, StoredPartition
+from flow_assets.targets.base import Target
+from flow_assets.targets.delivering import DeliveringTarget
+from flow_assets.targets.writing import WritingTarget
+from loader.catalog import Asset, Catalog
+from loader.entities import IfMissing, Read
+from loader.errors import FlowAssetsError, ProjectError
+from loader.jobs import Arguments, Job
+from loader.resources import Resource, ResourceIndex
+from loader.windows import Same, arguments_at
+
+Key = tuple[Asset, str | None]
+
+
+@dataclass(frozen=True)
+class Writer:
+    step: Step
+    """With the job and the arguments that the partition was built with."""
+    is_absent: bool = False
+    """Whether it is a partition of the running backfill that has not been built yet."""
+
+    @property
+    def key(self) -> Key:
+        return self.step.asset, self.step.partition
+
+    def step_in(self, job: Job) -> Step | None:
+        """What builds it in that job. None if the job cannot, or Dagster does not know the partition."""
+        asset, arguments = self.step.asset, self.step.arguments
+        if job.name not in asset.sketches or asset.partitioning.holding([arguments]) != asset.partitioning:
+            return None
+        with suppress(ProjectError):
+            return _step(asset, job, arguments)
+        return None
+
+
+def _step(asset: Asset, job: Job, given: Arguments) -> Step:
+    arguments = job.defaults() | {name: value for name, value in given.items() if name in job.parameters}
+    target = asset.target.scope.project.scope(job, arguments).entity("target", asset.target.name)
+    target.provides(), target.requires()
+    return Step(asset, target, arguments, is_requested=False)
+
+
+class Writers:
+    def __init__(self, catalog: Catalog, runtime: Runtime, backfill: Collection[str]) -> None:
+        self._catalog, self._runtime, self._backfill = catalog, runtime, backfill
+        self._in_backfill: dict[Asset, ResourceIndex[Step]] = {}
+
+    @cached_property
+    def _assets(self) -> ResourceIndex[Asset]:
+        index: ResourceIndex[Asset] = ResourceIndex()
+        for asset in self._catalog.assets.values():
+            for place in () if asset.target.only_removes else asset.target.provides():
+                index.add(place, asset)
+        return index
+
+    def is_followed(self, target: Target) -> bool:
+        with suppress(FlowAssetsError):
+            if isinstance(target, WritingTarget):
+                return follows_inputs(target, self._runtime)
+            return isinstance(target, DeliveringTarget) and target.follows_inputs(self._runtime)
+        return False
+
+    def standing(self, target: Target) -> Standing:
+        if isinstance(target, WritingTarget):
+            return standing_of(target, self._runtime)
+        return cast(DeliveringTarget, target).standing(self._runtime)
+
+    def behind(self, reader: Step, job: Job, known: Container[Key]) -> Iterator[Writer]:
+        """Those that are `known` are not looked at again. One that counts as its last commit is left out."""
+        target = reader.target
+        for read in deciding_reads(target) if isinstance(target, WritingTarget) else target.reads():
+            places = read.resources()
+            for asset in dict.fromkeys(asset for place in places for asset in self._assets.overlapping(place)):
+                own_job = job if job.name in asset.sketches else asset.sketch.job
+                seen: set[str | None] = set()
+                for arguments in self._arguments(reader, read, asset, own_job):
+                    if (partition := asset.partitioning.key(arguments)) in seen:
+                        continue
+                    seen.add(partition)
+                    if (asset, partition) in known:
+                        yield Writer(Step(asset, cast(Target, asset.target), arguments))
+                    elif step := self._as_built(asset, own_job, arguments):
+                        yield Writer(step)
+                    else:
+                        seen.discard(partition)
+                if self._backfill and asset.partitioning == reader.asset.partitioning and len(seen) < _wanted(read):
+                    yield from self._absent(reader, places, asset, own_job, seen)
+
+    def _arguments(self, reader: Step, read: Read, asset: Asset, job: Job) -> Iterator[Arguments]:
+        """Those for each partition of the asset that the read may hold."""
+        is_same = reader.asset.upstream.get(asset.name) == Same() and asset.partitioning == reader.asset.partitioning
+        if is_same or not asset.partitioning.dimensions:
+            yield reader.arguments
+            return
+        relation, sketch = cast(Relation, read.relation), asset.sketches[job.name]
+        for stored in self._stored(read):
+            if (record := stored.record) and record.target != asset.target.name:
+                continue
+            selection = read.selection | {name: [value] for name, value in stored.values.items()}
+            with suppress(ProjectError):
+                recorded = _parsed(record, job) if record else {}
+                if recorded.keys() >= set(asset.partitioning.names):
+                    found = [recorded]
+                else:
+                    found = [each for place in relation.resources(selection) if (each := arguments_at(place, sketch))]
+                yield from (reader.arguments | each for each in found if asset.partitioning.key(each))
+
+    def _stored(self, read: Read) -> Collection[StoredPartition]:
+        """Where the relation cannot tell, one that stands for all that is selected."""
+        inputs, read = Inputs(self._runtime.stores), replace(read, if_missing=IfMissing.EMPTY)
+        # The reader's own build reports an input that cannot be listed.
+        with suppress(BuildError):
+            if inputs.is_absent(read):
+                return []
+            relation = cast(Relation, read.relation)
+            if (stored := relation.stored_partitions(read.selection, inputs.snapshot(read), inputs.stores)) is not None:
+                return stored
+        return [StoredPartition({})]
+
+    def _as_built(self, asset: Asset, job: Job, arguments: Arguments) -> Step | None:
+        """None unless it is there, is this target's, and follows its inputs."""
+        with suppress(FlowAssetsError):
+            if record := self._record(asset, job, arguments):
+                job = asset.sketches[record.job].job if record.job in asset.sketches else job
+                arguments = arguments | _parsed(record, job)
+            step = _step(asset, job, arguments)
+            is_built = bool(record) or not isinstance(step.target, WritingTarget)
+            return step if is_built and self.is_followed(step.target) else None
+        return None
+
+    def _record(self, asset: Asset, job: Job, arguments: Arguments) -> BuildRecord | None:
+        # The sketch stands in for an argument that only the record knows.
+        scope = asset.sketches[job.name].target.scope.with_values(arguments)
+        if not isinstance(target := scope.entity("target", asset.target.name), WritingTarget):
+            return None
+        record = target.destination(self._runtime.stores).published().record
+        is_own = record and record.target == target.name and record.project in (None, target.scope.project.name)
+        return record if is_own else None
+
+    def _absent(
+        self, reader: Step, places: list[Resource], asset: Asset, job: Job, present: Container[str | None]
+    ) -> Iterator[Writer]:
+        """Another run of the backfill is going to build them, perhaps only after this one."""
+        if asset not in self._in_backfill:
+            self._in_backfill[asset] = index = ResourceIndex[Step]()
+            for key in self._backfill:
+                with suppress(FlowAssetsError, ValueError):
+                    step = _step(asset, job, reader.arguments | asset.partitioning.arguments(key, job.parameters))
+                    index.add(step.target.provides()[0], step)
+        for step in dict.fromkeys(step for place in places for step in self._in_backfill[asset].overlapping(place)):
+            if step.partition not in present and self.is_followed(step.target):
+                yield Writer(step, is_absent=True)
+
+
+def _wanted(read: Read) -> int:
+    """How many partitions it names."""
+    return math.prod(map(len, read.selection.values())) if read.selection else 0
+
+
+def _parsed(record: BuildRecord, job: Job) -> Arguments:
+    return job.parse_arguments(
+        {name: text for name, text in (record.arguments or {}).items() if name in job.parameters}
+    )
