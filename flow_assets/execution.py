@@ -248,6 +248,9 @@ class Execution:
                     self.found_columns[read.relation.label] = frame.columns if agree else []
         return self._reads[read.identity]
 
+    def replace_read(self, read: Read, frame: sql.DataFrame) -> None:
+        self._reads[read.identity] = frame
+
     def _read(self, relation: Relation, read: Read) -> sql.DataFrame:
         if not self.inputs.is_absent(read):
             return relation.read(self.inputs.snapshot(read), self)

@@ -55,16 +55,26 @@ def with_this_build(target: WritingTarget, published: Published, inputs: Inputs,
 def is_applied(target: WritingTarget, published: Published, inputs: Inputs) -> bool:
     """Ever, for an append. For a target that reads its own output, as the latest for these arguments."""
     now = application_of(target, fingerprint(target, inputs), {})
-    # A run may lack some arguments, as when Dagster builds an unpartitioned asset alone.
+    return any(
+        (each.definitions, each.inputs) == (now.definitions, now.inputs) for each in _like(now, target, published)
+    )
+
+
+def has_same_input(target: WritingTarget, published: Published, inputs: Inputs) -> bool:
+    """Like `is_applied`, whatever the definitions. False for a target that reads nothing but its own output."""
+    now = application_of(target, fingerprint(target, inputs), {})
+    earlier = (each for each in _like(now, target, published) if now.arguments.items() <= each.arguments.items())
+    return any(map(inputs.versions, target.reads())) and any(each.inputs == now.inputs for each in earlier)
+
+
+def _like(now: Application, target: WritingTarget, published: Published) -> list[Application]:
+    """A run may lack some arguments, as when Dagster builds an unpartitioned asset alone."""
     earlier = [
         other
         for other in _own(target, published)
         if all(other.arguments.get(name, value) == value for name, value in now.arguments.items())
     ]
-    return any(
-        (other.definitions, other.inputs) == (now.definitions, now.inputs)
-        for other in (earlier[-1:] if target.reads_own_output else earlier)
-    )
+    return earlier[-1:] if target.reads_own_output else earlier
 
 
 def repetition(target: WritingTarget, published: Published, inputs: Inputs) -> AlreadyAppended | None:

@@ -51,7 +51,7 @@ class Decision:
     needs_sweep: bool = False
     """Whether there are a dead build's files to clear, published messages to acknowledge, or a record to migrate."""
     needs_upgrade: bool = False
-    """Whether the record in `published` is the migration of the stored one."""
+    """Whether the record in `published` has to replace the stored one, as after an upgrade."""
     is_by_application: bool = False
     """Whether it rests on what has been applied for these arguments, which other runs of a range do not change."""
     is_final: bool = False
@@ -80,8 +80,7 @@ def decide(target: WritingTarget, destination: Destination, runtime: Runtime, in
             final, has_repeats = (Action.BUILD, waiting.reason) if waiting.reason else None, waiting.has_repeats
             action, reason = final or (Action.SKIP, "no message is waiting")
         else:
-            if published.record:
-                published = replace(published, record=upgraded(published.record, target, inputs, runtime.lenient))
+            published = replace(published, record=stored and _as_of_today(stored, target, runtime, inputs))
             final = _whatever_the_state(target, published, inputs)
             is_by_application = target.output_mode is Mode.APPEND and not (final or target.policy)
             action, reason = final or _by_state(target, published, runtime, inputs)
@@ -115,6 +114,13 @@ def decide(target: WritingTarget, destination: Destination, runtime: Runtime, in
         renews_version=action is Action.ADOPT and destination.is_read_by_commit,
         refusal=refusal,
     )
+
+
+def _as_of_today(record: BuildRecord, target: WritingTarget, runtime: Runtime, inputs: Inputs) -> BuildRecord:
+    """A renamed project takes over the record with the rows, so that an append is not made again."""
+    record = upgraded(record, target, inputs, runtime.lenient)
+    is_taken = runtime.take_over and record.project is not None
+    return record.model_copy(update={"project": target.scope.project.name}) if is_taken else record
 
 
 def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str] | None:

@@ -68,6 +68,10 @@ def rehearse(frame: sql.DataFrame, output: Read, execution: Execution) -> Findin
     return _lossless(losses, frame.select(*_measures(losses), every_cell).collect()[0].asDict(), execution)
 
 
+def as_staged(frame: sql.DataFrame, output: Read, execution: Execution) -> sql.DataFrame:
+    return frame.select(*_conformed(frame, output, execution)[0])
+
+
 def _measures(losses: Sequence[Loss]) -> list[sql.Column]:
     measures = [F.count(F.lit(1)).alias("rows")]
     for index, loss in enumerate(losses):

@@ -21,7 +21,7 @@ class _ByTime(Inputs):
         vars(self).update(vars(inputs))
 
     def versions(self, read: Read) -> dict[str, str] | None:
-        return self.snapshot(read).versions
+        return self.snapshot(read).former_versions
 
 
 def upgraded(record: BuildRecord, target: WritingTarget, inputs: Inputs, lenient: bool) -> BuildRecord:
@@ -53,10 +53,14 @@ def upgraded(record: BuildRecord, target: WritingTarget, inputs: Inputs, lenient
 def _translated(recorded: InputState, by_time: InputState, by_content: InputState) -> InputState:
     if recorded == by_time:
         return by_content
-    if recorded.entries is None or by_content.entries is None:
+    if recorded.entries is None or by_time.entries is None or by_content.entries is None:
         return recorded
-    same = {name: by_content.entries[name] for name in _unchanged(recorded, by_time)}
-    return recorded.model_copy(update={"entries": recorded.entries | same})
+    names, same = dict(zip(by_time.entries, by_content.entries, strict=True)), set(_unchanged(recorded, by_time))
+    entries = {
+        names.get(name, name): by_content.entries[names[name]] if name in same else version
+        for name, version in recorded.entries.items()
+    }
+    return recorded.model_copy(update={"entries": entries})
 
 
 def _unchanged(old: InputState, new: InputState) -> list[str]:

@@ -26,6 +26,7 @@ from flow_assets.building.fingerprint import (
 )
 from flow_assets.building.intake import Intake, open_intake
 from flow_assets.building.logbook import keeping_logbook
+from flow_assets.building.reapplying import refuse_to_count_twice
 from flow_assets.building.runtime import Progress, Runtime
 from flow_assets.building.staging import rehearse
 from flow_assets.checks.base import Subject
@@ -258,7 +259,7 @@ class _Build:
         if self.intake.messages:
             return self._messages_batch()
         name, has_rejects = self.target.name, self.target.rejects() is not None
-        if self._is_remembered() and not (self.target.scope.force or self.target.policy):
+        if self._goes_by_applications():
             # The record keeps the rows from being added twice. The rejects come before it, and need the same id again.
             return f"{digest([self._work(), published.version, recorded_arguments(self.target)])}/{name}"
         append = Append(
@@ -279,6 +280,11 @@ class _Build:
         is_known = self.target.sink.has_known_state and not self.intake.held
         return is_known and not why_output_unknowable(self.target, self.inputs)
 
+    def _goes_by_applications(self) -> bool:
+        return (
+            accumulates(self.target) and not (self.target.scope.force or self.target.policy) and self._is_remembered()
+        )
+
     def _messages_batch(self) -> str:
         """The same messages are never meant twice, while a run's retry may have other ones."""
         return f"{self._work()}/{self.target.name}"
@@ -294,6 +300,8 @@ class _Build:
             verified_candidate(target, self.destination, execution, self.runtime, report) as candidate,
             self.runtime.phase(report, "publish"),
         ):
+            if self._goes_by_applications():
+                refuse_to_count_twice(target, self.destination, published, candidate.rows.staged.read(), execution)
             if self.inputs_changed():
                 raise _InputsChanged("the inputs kept changing during the build", hint="Build again once they rest.")
             execution.files.confirm()

@@ -54,6 +54,11 @@ class Snapshot:
         return self.versions and self.versions | {name: status_of(file) for name, file in self.files.items()}
 
     @property
+    def former_versions(self) -> dict[str, str] | None:
+        """As the first release put them into fingerprints, in the same order."""
+        return self.versions
+
+    @property
     def manifests(self) -> Sequence[Manifest]:
         """Those of the folders that builds have published."""
         return ()

@@ -71,7 +71,7 @@ class DescribingTarget(KeepingTarget):
         def version(of_data: object) -> str:
             return uuid.uuid4().hex if is_unknowable else digest([self.format, of_data, repr(declared), notes, keys])
 
-        by_time = version([execution.inputs.snapshot(read).versions for read in self.reads()])
+        by_time = version([execution.inputs.snapshot(read).former_versions for read in self.reads()])
         return Parcel(version(data), {ITSELF: lambda: [self.text(execution).encode()]}, by_time)
 
 

@@ -174,6 +174,24 @@ def test_a_running_total_counts_the_latest_input_of_each_day_once(shop):
         assert (shop.build("day=1"), numbers(shop)) == (BUILT, [expected])
 
 
+def test_an_edit_applies_the_last_input_again_only_where_that_changes_nothing(shop):
+    shop.edit(", mode: append", "")
+    shop.edit("SELECT city, n FROM raw", "SELECT city, max(n) AS n FROM (FROM before UNION ALL FROM raw) GROUP BY 1")
+    shop.build()
+    shop.edit("max(n)", "sum(n)")
+    with pytest.raises(AlreadyAppended, match=r"(?s)would count twice.*--force"):
+        shop.build()
+    shop.edit("city, sum(n)", "upper(city) AS city, min(n)")
+    assert (shop.build(), shop.stored("log")) == (BUILT, [("OSLO", 1)])
+
+
+def test_a_renamed_project_takes_its_appends_over(shop):
+    shop.build()
+    shop.edit("name: shop", "name: store", "project.yml")
+    assert "--take-over" in str(shop.plan()["log"].refusal)
+    assert [shop.build(take_over=True), shop.build(), numbers(shop)] == [SKIPPED, SKIPPED, [1]]
+
+
 def test_an_append_that_leaves_out_its_previous_rows_may_read_a_growing_source(shop):
     shop.edit("FROM raw", "FROM raw ANTI JOIN before USING (city)")
     shop.build()

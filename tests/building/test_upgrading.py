@@ -42,7 +42,7 @@ def test_nothing_is_out_of_date_and_after_one_build_no_touch_counts(shop):
     )
     assert {report.status for words in (YEARS, ()) for report in commands.run(shop, *words)} == {"skipped"}
     assert rows_and_commits(shop) == before
-    for name in ("raw/2013/a.csv", "news/a.csv", "cities.csv"):
+    for name in ("raw/2013/a.csv", "news/a.csv", "cities/all.csv"):
         os.utime(shop.folder / name, (1, 1))
     assert set(actions(shop).values()) == {"SKIP"}
     assert not any(decision.needs_sweep for _, decision in commands.plan(shop))

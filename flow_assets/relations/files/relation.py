@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Annotated, ClassVar
 
 from flow_assets.documents.limits import Limits
@@ -26,7 +27,7 @@ from loader.entities import Selection
 from loader.errors import suggest
 from loader.field_types import Column
 from loader.models import Mark
-from loader.resources import Resource
+from loader.resources import Resource, has_glob
 from loader.templating.unknown import is_unknown
 
 _FILES_PROBED = 10
@@ -38,6 +39,12 @@ class FileSnapshot(Snapshot):
     parts: list[Part] = field(default_factory=list)
     debris: list[str] = field(default_factory=list)
     """The names of the files beside them that are no data."""
+    full_names: dict[str, str] = field(default_factory=dict)
+    """Of the entries that do not lie below the location, as with a glob."""
+
+    @property
+    def former_versions(self) -> dict[str, str]:
+        return {self.full_names.get(name, name): version for name, version in (self.versions or {}).items()}
 
     @property
     def size(self) -> int:
@@ -124,12 +131,23 @@ class RelationOfFiles(PartitionedRelation):
         versions, files = {}, dict[str, StoredFile]()
         for folder in (folder.checked() for part in parts for folder in part.folders):
             if folder.manifest:
-                versions[folder.uri.removeprefix(location + "/")] = folder.manifest.commit
+                versions[folder.uri] = folder.manifest.commit
             else:
-                files |= {file.uri.removeprefix(location + "/"): file for file in folder.files}
-        versions |= {name: file.stamp for name, file in files.items()}
+                files |= {file.uri: file for file in folder.files}
+        versions |= {uri: file.stamp for uri, file in files.items()}
+        # No name holds the location's path, so that a copy of the project elsewhere has the same inputs.
+        above = "/".join(takewhile(lambda segment: not has_glob(segment), location.split("/")[:-1])) + "/"
+        outside = {uri: uri.removeprefix(above) for uri in versions if not uri.startswith(location + "/")}
+        names = {uri: uri.removeprefix(location + "/") for uri in versions} | outside
         newest = max((file.modified for part in parts for file in part.files), default=0.0)
-        return FileSnapshot(versions, newest, parts, debris, files=files)
+        return FileSnapshot(
+            {names[uri]: version for uri, version in versions.items()},
+            newest,
+            parts,
+            debris,
+            {name: uri for uri, name in outside.items()},
+            files={names[uri]: file for uri, file in files.items()},
+        )
 
     def stored_partitions(
         self, selection: Selection, snapshot: Snapshot, stores: Stores
