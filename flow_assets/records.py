@@ -119,3 +119,9 @@ class BuildRecord(Stored):
     """Those that the output holds, oldest first."""
     origins: list[str] = []
     """Digests of the source files behind an overwrite, by which an append knows its rows in a later build."""
+    earlier: dict[str, "BuildRecord"] = {}
+    """For a dynamic overwrite, its builds for other arguments by their commit, without details."""
+
+    def without_details(self) -> Self:
+        details: dict[str, object] = {"columns": [], "findings": [], "input_columns": {}, "origins": [], "earlier": {}}
+        return self.model_copy(update=details)

@@ -14,8 +14,8 @@ from flow_assets.building.intake import topics_of
 from flow_assets.building.runtime import Runtime
 from flow_assets.building.upgrading import upgraded
 from flow_assets.execution import Inputs
-from flow_assets.records import InputState
-from flow_assets.relations.destination import Mode
+from flow_assets.records import BuildRecord, InputState
+from flow_assets.relations.destination import Mode, Published
 from loader.entities import IfMissing
 
 if TYPE_CHECKING:
@@ -46,8 +46,10 @@ def follows_inputs(target: WritingTarget, runtime: Runtime) -> bool:
     return not why_output_unknowable(target, _what_is_left(target, runtime))
 
 
-def standing_of(target: WritingTarget, runtime: Runtime) -> Standing:
-    inputs, published = _what_is_left(target, runtime), target.destination(runtime.stores).published()
+def standing_of(target: WritingTarget, runtime: Runtime, earlier: BuildRecord | None = None) -> Standing:
+    """Of what is published, or of the partitions that an `earlier` dynamic overwrite has written."""
+    inputs = _what_is_left(target, runtime)
+    published = Published(record=earlier) if earlier else target.destination(runtime.stores).published()
     if published.record is None:
         return Standing.STALE
     record = upgraded(published.record, target, inputs, runtime.lenient)

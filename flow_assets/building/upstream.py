@@ -12,6 +12,7 @@ from flow_assets.building.standing import Standing
 from flow_assets.building.writers import Key, Writer, Writers
 from flow_assets.lifecycle.job_run import JobRun, Step
 from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.relations.destination import Mode
 from loader.catalog import Catalog
 from loader.errors import FlowAssetsError, some
 
@@ -30,6 +31,12 @@ class _Partition:
     """Whether it or anything that it was built from stays out of date."""
     passes_on: bool = True
     """False for one that counts as its last commit."""
+
+
+def _label(step: Step) -> str:
+    report = step.report()
+    is_by_arguments = getattr(step.target, "output_mode", None) is Mode.OVERWRITE_DYNAMIC and not report.partition
+    return " ".join([report.label, *(f"{k}={v}" for k, v in sorted(report.parameters.items()) if is_by_arguments)])
 
 
 class Upstream:
@@ -52,10 +59,12 @@ class Upstream:
         while path:
             partition, writer, sources = path[-1]
             if source := next(sources, None):
+                if source.earlier and self._is_rebuilt_with(source.step):
+                    continue
                 if source.key not in self._known:
                     self._known[source.key] = found = _Partition(source.step)
                     path.append((found, source, self._behind(source.step, run)))
-                self._known[source.key].readers.add((partition.step.asset, partition.step.partition))
+                self._known[source.key].readers.add(writer.key if writer else key)
                 partition.sources.append(self._known[source.key])
                 continue
             path.pop()
@@ -66,12 +75,16 @@ class Upstream:
         root.passes_on = not root.is_behind or self._writers.is_followed(step.target)
         return due
 
+    def _is_rebuilt_with(self, step: Step) -> bool:
+        known = self._known.get((step.asset, step.partition))
+        return known is not None and known.is_rebuilt and known.step.arguments == step.arguments
+
     def _behind(self, step: Step, run: JobRun) -> Iterator[Writer]:
         return self._writers.behind(step, run.job, self._known)
 
     def _judge(self, partition: _Partition, writer: Writer, run: JobRun, may_build: Collection[str]) -> Step | None:
         try:
-            standing = Standing.STALE if writer.is_absent else self._writers.standing(writer.step.target)
+            standing = Standing.STALE if writer.is_absent else self._writers.standing(writer)
         except FlowAssetsError as error:
             partition.why_left, partition.is_behind = f"it cannot be checked: {error.message}", True
             return None
@@ -109,7 +122,7 @@ class Upstream:
                     seen.add(source)
                     pending.append(source)
                     if source.why_left:
-                        causes.setdefault(source.why_left, []).append(source.step.report().label)
+                        causes.setdefault(source.why_left, []).append(_label(source.step))
         named = "; ".join(f"{some(sorted(labels))} ({why})" for why, labels in causes.items())
         return f"it is built from what is out of date: {named}" if named else None
 

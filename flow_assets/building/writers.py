@@ -17,6 +17,7 @@ from flow_assets.execution import Inputs
 from flow_assets.lifecycle.job_run import Step
 from flow_assets.records import BuildRecord
 from flow_assets.relations.base import Relation, StoredPartition
+from flow_assets.relations.destination import Mode
 from flow_assets.targets.base import Target
 from flow_assets.targets.delivering import DeliveringTarget
 from flow_assets.targets.writing import WritingTarget
@@ -36,15 +37,20 @@ class Writer:
     """With the job and the arguments that the partition was built with."""
     is_absent: bool = False
     """Whether it is a partition of the running backfill that has not been built yet."""
+    earlier: tuple[str, BuildRecord] | None = None
+    """The commit and record of a dynamic overwrite that is not the target's latest."""
 
     @property
     def key(self) -> Key:
-        return self.step.asset, self.step.partition
+        return self.step.asset, self.earlier[0] if self.earlier else self.step.partition
 
     def step_in(self, job: Job) -> Step | None:
         """What builds it in that job. None if the job cannot, or Dagster does not know the partition."""
         asset, arguments = self.step.asset, self.step.arguments
-        if job.name not in asset.sketches or asset.partitioning.holding([arguments]) != asset.partitioning:
+        # An earlier dynamic overwrite may replace what a later one has written.
+        if self.earlier or job.name not in asset.sketches:
+            return None
+        if asset.partitioning.holding([arguments]) != asset.partitioning:
             return None
         with suppress(ProjectError):
             return _step(asset, job, arguments)
@@ -56,6 +62,12 @@ def _step(asset: Asset, job: Job, given: Arguments) -> Step:
     target = asset.target.scope.project.scope(job, arguments).entity("target", asset.target.name)
     target.provides(), target.requires()
     return Step(asset, target, arguments, is_requested=False)
+
+
+def _step_of(record: BuildRecord, asset: Asset, job: Job, given: Arguments) -> Step:
+    """`given` has what the record lacks, such as secrets."""
+    job = asset.sketches[record.job].job if record.job in asset.sketches else job
+    return _step(asset, job, given | _parsed(record, job))
 
 
 class Writers:
@@ -78,9 +90,9 @@ class Writers:
             return isinstance(target, DeliveringTarget) and target.follows_inputs(self._runtime)
         return False
 
-    def standing(self, target: Target) -> Standing:
-        if isinstance(target, WritingTarget):
-            return standing_of(target, self._runtime)
+    def standing(self, writer: Writer) -> Standing:
+        if isinstance(target := writer.step.target, WritingTarget):
+            return standing_of(target, self._runtime, writer.earlier[1] if writer.earlier else None)
         return cast(DeliveringTarget, target).standing(self._runtime)
 
     def behind(self, reader: Step, job: Job, known: Container[Key]) -> Iterator[Writer]:
@@ -101,8 +113,20 @@ class Writers:
                         yield Writer(step)
                     else:
                         seen.discard(partition)
+                yield from self._earlier(reader, read, asset, own_job)
                 if self._backfill and asset.partitioning == reader.asset.partitioning and len(seen) < _wanted(read):
                     yield from self._absent(reader, places, asset, own_job, seen)
+
+    def _earlier(self, reader: Step, read: Read, asset: Asset, job: Job) -> Iterator[Writer]:
+        """The builds of a dynamic overwrite, before its latest, whose partitions the read holds."""
+        if getattr(asset.target, "output_mode", None) is not Mode.OVERWRITE_DYNAMIC or asset.partitioning.dimensions:
+            return
+        with suppress(FlowAssetsError):
+            latest = self._record(asset, job, reader.arguments)
+            commits = {manifest.commit for manifest in Inputs(self._runtime.stores).snapshot(read).manifests}
+            for commit, record in latest.earlier.items() if latest else ():
+                if commit in commits:
+                    yield Writer(_step_of(record, asset, job, reader.arguments), earlier=(commit, record))
 
     def _arguments(self, reader: Step, read: Read, asset: Asset, job: Job) -> Iterator[Arguments]:
         """Those for each partition of the asset that the read may hold."""
@@ -138,10 +162,8 @@ class Writers:
     def _as_built(self, asset: Asset, job: Job, arguments: Arguments) -> Step | None:
         """None unless it is there, is this target's, and follows its inputs."""
         with suppress(FlowAssetsError):
-            if record := self._record(asset, job, arguments):
-                job = asset.sketches[record.job].job if record.job in asset.sketches else job
-                arguments = arguments | _parsed(record, job)
-            step = _step(asset, job, arguments)
+            record = self._record(asset, job, arguments)
+            step = _step_of(record, asset, job, arguments) if record else _step(asset, job, arguments)
             is_built = bool(record) or not isinstance(step.target, WritingTarget)
             return step if is_built and self.is_followed(step.target) else None
         return None

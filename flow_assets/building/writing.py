@@ -260,8 +260,7 @@ class _Build:
             return self._messages_batch()
         name, has_rejects = self.target.name, self.target.rejects() is not None
         if self._goes_by_applications():
-            # The record keeps the rows from being added twice. The rejects come before it, and need the same id again.
-            return f"{digest([self._work(), published.version, recorded_arguments(self.target)])}/{name}"
+            return f"{self.runtime.batch}/{self._application(published)}"
         append = Append(
             writer=digest([self.destination.uri, name]),
             work=self._work(),
@@ -274,6 +273,10 @@ class _Build:
         append = replace(append, fresh_id=self.note.interrupted() or append.fresh_id)
         self.open_batch = self.open_batches.enter_context(open_batch(state_folder(self.runtime.project), append))
         return self.open_batch.id
+
+    def _application(self, published: Published) -> str:
+        """The same for every try at one append, in whichever run."""
+        return f"{digest([self._work(), published.version, recorded_arguments(self.target)])}/{self.target.name}"
 
     def _is_remembered(self) -> bool:
         """Whether the input has a fingerprint, by which a later build can tell that it is the same."""
@@ -314,6 +317,9 @@ class _Build:
             rows = candidate.rows
             # No later build could make the rejects of messages again, so none may replace them.
             rejects_batch = self._messages_batch() if self.intake.messages else batch
+            if batch and self._goes_by_applications():
+                # The record keeps the rows from being added twice, but the rejects are published before it.
+                rejects_batch = self._application(published)
             report.rejected = candidate.rejects.publish(rejects_batch, partial(self._record, consumed={}))
             self.intake.set_aside()
             record = self._record(candidate.columns, rows.count, consumed)
@@ -324,13 +330,22 @@ class _Build:
         report.files, report.bytes = rows.staged.files, rows.staged.bytes
 
     def _history(self, published: Published, rows: int) -> dict[str, object]:
-        """What keeps a later append, here or downstream, from adding the same rows."""
+        """What later builds have to know, here and downstream."""
         target, inputs = self.target, self.inputs
         if not self._is_remembered():
             return {"applications": applied(target, published)}
         if accumulates(target):
             return {"applications": with_this_build(target, published, inputs, rows)}
-        return {"origins": origins_of(target, inputs)}
+        earlier = {}
+        if (
+            target.output_mode is Mode.OVERWRITE_DYNAMIC
+            and (last := published.record)
+            and not target.output().selection
+        ):
+            builds = last.earlier | {published.version or "": last.without_details()}
+            arguments = recorded_arguments(target)["arguments"]
+            earlier = {commit: each for commit, each in builds.items() if each.arguments not in (None, arguments)}
+        return {"origins": origins_of(target, inputs), "earlier": earlier}
 
     def _checks(self) -> str:
         return checks_digest(self.target, self.inputs, self.runtime.lenient)

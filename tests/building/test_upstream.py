@@ -116,6 +116,19 @@ def test_a_reader_of_all_partitions_gets_those_of_other_runs_first(shop):
     assert shop.stored("sum") == [(109,)]
 
 
+def test_an_earlier_run_of_a_dynamic_overwrite_is_named(shop):
+    shop.edit("relation: daily, partition: {day: $day}", "relation: daily, mode: overwrite_dynamic")
+    shop.edit("AS n FROM raw", "AS n, day FROM raw")
+    commands.run(shop, *ALL_DAYS)
+    commands.run(shop, LAST)
+    assert reason(shop) == "up to date"
+    shop.put(f"raw/{FIRST}/late.csv", "100\n")
+    assert f"out of date: daily day={FIRST} factor=1 (this run does not build it)" in reason(shop)
+    commands.run(shop, f"day={FIRST}")
+    commands.run(shop, LAST)
+    assert (totals(shop), reason(shop)) == ([103, 106, 109], "up to date")
+
+
 def test_a_copy_is_followed_too(shop):
     shop.define("targets: {fetch: {kind: copyFile, source: $data/far/$day, target: $data/raw/$day}}", "fetch")
     shop.edit("[total, daily]", "[total, daily, fetch]")
