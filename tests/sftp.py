@@ -18,6 +18,9 @@ class SftpServer:
     """Encrypted with `PASSPHRASE`."""
     known_hosts: Path
     port: int = 0
+    rsa_key: str = ""
+    """A second host key, which `known_hosts` lacks."""
+    logins: int = 0
     has_posix_rename: bool = True
     written: list[str] = field(default_factory=list)
     """The paths that were opened for writing."""
@@ -28,6 +31,8 @@ def running_sftp(folder):
     server = SftpServer(folder / "root", folder / "key", folder / "known_hosts")
     server.root.mkdir(parents=True)
     host_key, user_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
+    rsa_key = asyncssh.generate_private_key("ssh-rsa")
+    server.rsa_key = rsa_key.export_public_key().decode().strip()
     user_key.write_private_key(server.key_file, passphrase=PASSPHRASE, rounds=1, ignore_few_rounds=True)
 
     class Logins(asyncssh.SSHServer):
@@ -35,6 +40,7 @@ def running_sftp(folder):
             return True
 
         def validate_password(self, username, password):
+            server.logins += 1
             return (username, password) == (USER, PASSWORD)
 
     class Files(asyncssh.SFTPServer):
@@ -56,7 +62,7 @@ def running_sftp(folder):
             "127.0.0.1",
             0,
             server_factory=Logins,
-            server_host_keys=[host_key],
+            server_host_keys=[host_key, rsa_key],
             authorized_client_keys=allowed,
             sftp_factory=Files,
             gss_host=None,

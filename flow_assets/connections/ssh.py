@@ -2,11 +2,14 @@ from __future__ import annotations
 
 import logging
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from flow_assets.connections.known_hosts import KnownKeys
 from flow_assets.errors import StorageError
 from loader.entities import Connection
 from loader.errors import ProjectError
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from paramiko import PKey, SFTPClient, SSHClient
 
 _TIMEOUT_SECONDS = 60
+_USERS_KNOWN_HOSTS = "~/.ssh/known_hosts"
 # Paramiko logs a trace for each failure that it also raises.
 logging.getLogger("paramiko").propagate = False
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
@@ -28,7 +32,7 @@ def require_paramiko() -> None:
 
 
 class SshConnection(Connection):
-    """An SFTP server. Only the password and the key that are given here are tried, never an agent or `~/.ssh`.
+    """An SFTP server. Its host key has to be known. Only the password and the key that are given here are tried.
 
     ```yaml
     kind: ssh
@@ -50,7 +54,7 @@ class SshConnection(Connection):
     key_password: Annotated[str | None, Mark.COSMETIC] = None
     """The passphrase of `keyFile`."""
     known_hosts: Annotated[ProjectFile | None, Mark.COSMETIC] = None
-    """A file in OpenSSH's format that has to hold the server's key. Without it, any server is trusted."""
+    """A file in OpenSSH's format that has to hold the server's key. By default `~/.ssh/known_hosts`."""
 
     def url(self, path: str) -> str:
         return f"sftp://{self.host}:{self.port}{'' if path.startswith('/') else '/~/'}{path}"
@@ -76,10 +80,21 @@ class SshConnection(Connection):
 
         if not (self.password or self.key_file):
             raise self.error("the connection needs 'password' or 'keyFile'")
-        if self.known_hosts:
-            client.load_system_host_keys(self._existing(self.known_hosts))
-        else:
-            client.set_missing_host_key_policy(paramiko.MissingHostKeyPolicy)
+        path = self._existing(self.known_hosts) if self.known_hosts else os.path.expanduser(_USERS_KNOWN_HOSTS)
+        known, check = self._known_keys(path), self._check_host_key
+
+        class Policy(paramiko.MissingHostKeyPolicy):
+            # The client is given no keys, so it asks here about each server, before it logs in.
+            def missing_host_key(self, client: SSHClient, hostname: str, key: PKey) -> None:
+                check(key, known, path)
+
+        def transport(*arguments: Any, **options: Any) -> paramiko.Transport:
+            # A server has keys of several types, and the file may hold only one of them.
+            offer = (made := paramiko.Transport(*arguments, **options)).get_security_options()
+            offer.key_types = sorted(offer.key_types, key=known.can_verify, reverse=True)
+            return made
+
+        client.set_missing_host_key_policy(Policy)
         server = f"{self.host}:{self.port}"
         try:
             client.connect(
@@ -91,15 +106,32 @@ class SshConnection(Connection):
                 timeout=_TIMEOUT_SECONDS,
                 allow_agent=False,
                 look_for_keys=False,
+                transport_factory=transport,
             )
-        except paramiko.BadHostKeyException as error:
-            hint = "If the server has a new key, put that into the file."
-            raise StorageError(f"the host key of {server} is not the one in 'knownHosts'", hint=hint) from error
         except paramiko.AuthenticationException as error:
             hint = f"Check 'username', and 'password' or 'keyFile', of {self.label}."
             raise StorageError(f"{server} refused the login", hint=hint) from error
         except (OSError, EOFError, paramiko.SSHException) as error:
             raise StorageError(f"cannot connect to {server}: {_problem(error)}") from error
+
+    def _known_keys(self, path: str) -> KnownKeys:
+        try:
+            return KnownKeys.parse(Path(path).read_text(errors="replace"), self.host, self.port)
+        except FileNotFoundError:
+            return KnownKeys()
+        except OSError as error:
+            raise StorageError(f"cannot read {path}: {_problem(error)}") from error
+
+    def _check_host_key(self, key: PKey, known: KnownKeys, path: str) -> None:
+        shown = f"the host key of {self.host}:{self.port} ({key.get_name()} {key.fingerprint})"
+        if key.get_base64() in known.revoked:
+            raise StorageError(f"{shown} is revoked in {path}", hint="Ask the server's owner for a new key.")
+        if key.get_base64() not in known.trusted:
+            place = f"'knownHosts', {path}" if self.known_hosts else path
+            problem = f"is not the one in {place}" if known.trusted else f"is not in {place}"
+            scan = f"ssh-keyscan -p {self.port} {shlex.quote(self.host)} >> {shlex.quote(path)}"
+            hint = f"If the server's owner confirms that fingerprint, add the key: {scan}"
+            raise StorageError(f"{shown} {problem}", hint=hint)
 
     def _key(self) -> PKey | None:
         import paramiko

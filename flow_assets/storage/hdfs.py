@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +14,7 @@ from flow_assets.storage.lease import Lease, is_abandoned
 from flow_assets.storage.store import CHUNK_SIZE, Entries, Lock, Store, StoredFile, hidden_beside, join, parent
 
 _NEXT = ".next"
+_ATTEMPTS = 3
 
 
 def connect(authority: str) -> Any:
@@ -41,7 +42,11 @@ def _successor(uri: str) -> str:
 
 @dataclass
 class HdfsStore(Store):
-    """A rename replaces no file. So a new `x` first arrives as `.x.next`, which stands in while `x` is gone."""
+    """A rename replaces no file. So a new `x` first arrives as `.x.next`, which stands in while `x` is gone.
+
+    pyarrow reports any failure to look up a path as "not found". So a path counts as absent only when a listing of the
+    folder above it has succeeded without it.
+    """
 
     files: Any
     root: str
@@ -51,18 +56,29 @@ class HdfsStore(Store):
     def _path(self, uri: str) -> str:
         return uri.removeprefix(self.root) or "/"
 
-    def _info(self, uri: str) -> Any:
-        with _explained("read", uri):
-            return self.files.get_file_info(self._path(uri))
+    def _children(self, folder: str) -> dict[str, Any] | None:
+        """By name. None if there is no such folder."""
+        path, failures = self._path(folder), 0
+        with _explained("list", folder):
+            while True:
+                try:
+                    return {info.base_name: info for info in self.files.get_file_info(fs.FileSelector(path))}
+                except OSError:
+                    if path != "/" and self._listed_type(folder) != fs.FileType.Directory:
+                        return None
+                    # Another writer may have made the folder just now.
+                    if (failures := failures + 1) == _ATTEMPTS:
+                        raise
+
+    def _listed_type(self, uri: str) -> Any:
+        info = (self._children(parent(uri)) or {}).get(uri.rpartition("/")[2])
+        return info.type if info else fs.FileType.NotFound
 
     def entries(self, folder: str) -> Entries | None:
-        if self._info(folder).type != fs.FileType.Directory:
+        if (children := self._children(folder)) is None:
             return None
-        with _explained("list", folder):
-            listed = self.files.get_file_info(fs.FileSelector(self._path(folder), allow_not_found=True))
         found = Entries()
-        for info in sorted(listed, key=lambda info: info.base_name):
-            name = info.base_name
+        for name, info in sorted(children.items()):
             if info.type == fs.FileType.Directory:
                 found.folders.append(name)
             elif name.startswith(".") and name.endswith(_NEXT):
@@ -72,16 +88,24 @@ class HdfsStore(Store):
         return found
 
     def stat(self, uri: str) -> StoredFile | None:
-        infos = map(self._info, (uri, _successor(uri), uri))
-        return next((_stored(uri, info) for info in infos if info.type == fs.FileType.File), None)
+        with _explained("read", uri):
+            info = self.files.get_file_info(self._path(uri))
+        if info.type == fs.FileType.NotFound:
+            return (self.entries(parent(uri)) or Entries()).files.get(uri.rpartition("/")[2])
+        return _stored(uri, info) if info.type == fs.FileType.File else None
 
     def read(self, uri: str) -> bytes | None:
-        for candidate in (uri, _successor(uri), uri):
-            with _explained("read", uri), suppress(FileNotFoundError):
-                if self._info(candidate).type == fs.FileType.File:
-                    with self.files.open_input_stream(self._path(candidate), compression=None) as stream:
-                        return bytes(stream.read())
-        return None
+        for _ in range(_ATTEMPTS):
+            if self.stat(uri) is None:
+                return None
+            for path in map(self._path, (uri, _successor(uri))):
+                with (
+                    _explained("read", uri),
+                    suppress(FileNotFoundError),
+                    self.files.open_input_stream(path, compression=None) as stream,
+                ):
+                    return bytes(stream.read())
+        raise StorageError(f"cannot read {uri}: it is listed, but cannot be opened", hint="Try again.")
 
     def chunks(self, file: StoredFile) -> Iterator[bytes]:
         path = self._path(file.uri)
@@ -95,31 +119,43 @@ class HdfsStore(Store):
     def write_chunks(self, uri: str, chunks: Iterable[bytes]) -> None:
         draft, successor = hidden_beside(uri, ".draft"), _successor(uri)
         self.make_folder(parent(uri))
+        present = self._files_in(parent(uri))
         with _explained("write", uri):
-            if self._info(successor).type == fs.FileType.File and self._info(uri).type == fs.FileType.NotFound:
+            if successor in present and uri in present:
+                self._unlink(successor)
+            elif successor in present:
                 self.files.move(self._path(successor), self._path(uri))
             with self.files.open_output_stream(self._path(draft), compression=None) as stream:
                 for chunk in chunks:
                     stream.write(chunk)
-            self._unlink(successor)
             self.files.move(self._path(draft), self._path(successor))
-            self._unlink(uri)
+            if present & {uri, successor}:
+                self._unlink(uri)
             self.files.move(self._path(successor), self._path(uri))
 
+    def _files_in(self, folder: str) -> set[str]:
+        """Their URIs, with each stand-in under its own name."""
+        children = self._children(folder) or {}
+        return {join(folder, name) for name, info in children.items() if info.type == fs.FileType.File}
+
+    def _remove(self, uri: str, kind: Any, remove: Callable[[str], None]) -> None:
+        with _explained("delete", uri):
+            try:
+                remove(self._path(uri))
+            except OSError:
+                if self._listed_type(uri) == kind:
+                    raise
+
     def _unlink(self, uri: str) -> None:
-        with _explained("delete", uri), suppress(FileNotFoundError):
-            if self._info(uri).type == fs.FileType.File:
-                self.files.delete_file(self._path(uri))
+        self._remove(uri, fs.FileType.File, self.files.delete_file)
 
     def delete(self, uris: Sequence[str]) -> None:
-        for uri in uris:
-            self._unlink(_successor(uri))
-            self._unlink(uri)
+        present = {file for folder in set(map(parent, uris)) for file in self._files_in(folder)}
+        for file in (file for uri in uris for file in (_successor(uri), uri) if file in present):
+            self._unlink(file)
 
     def delete_tree(self, uri: str) -> None:
-        if self._info(uri).type == fs.FileType.Directory:
-            with _explained("delete", uri), suppress(FileNotFoundError):
-                self.files.delete_dir(self._path(uri))
+        self._remove(uri, fs.FileType.Directory, self.files.delete_dir)
 
     def move_in(self, moves: Sequence[tuple[StoredFile, str]]) -> None:
         for file, destination in moves:

@@ -1,10 +1,12 @@
 """No HDFS runs here. A local folder stands in, behind pyarrow's and Hadoop's own file system interfaces."""
 
+import itertools
 import uuid
 
 import pytest
 from pyarrow import fs
 
+from flow_assets.errors import StorageError
 from flow_assets.spark.session import set_for_now
 from flow_assets.storage.hdfs import HdfsStore
 from flow_assets.storage.stores import Stores
@@ -36,6 +38,25 @@ class LikeHdfs(fs.SubTreeFileSystem):
     def delete_file(self, path):
         self.change()
         super().delete_file(path)
+
+
+class Failing(LikeHdfs):
+    """Answers as pyarrow does for HDFS when a call fails. `fails` is asked before each look-up."""
+
+    def fails(self):
+        return False
+
+    def get_file_info(self, asked):
+        if not self.fails():
+            return super().get_file_info(asked)
+        if isinstance(asked, str):
+            return fs.FileInfo(asked, fs.FileType.NotFound)
+        if asked.allow_not_found:
+            return []
+        raise OSError("HDFS list directory failed")
+
+    def move(self, source, destination):
+        fs.SubTreeFileSystem.move(self, source, destination)
 
 
 @pytest.fixture
@@ -95,3 +116,49 @@ def test_without_hadoops_client_the_error_says_what_to_set(shop, monkeypatch, tm
         monkeypatch.setenv(variable, str(tmp_path))
     with pytest.raises(FlowAssetsError, match=r"(?s)cannot reach hdfs://127.0.0.1:1.*HADOOP_HOME"):
         Stores(shop.load()).of("hdfs://127.0.0.1:1/a")
+
+
+CALLS = {
+    "entries": lambda store: list(store.entries("hdfs://c/a/b").files) == ["x"],
+    "walk": lambda store: len(list(store.walk("hdfs://c/a"))) == 1,
+    "stat": lambda store: store.stat("hdfs://c/a/b/x").size == 3,
+    "read": lambda store: store.read("hdfs://c/a/b/x") == b"old",
+    "drop_folder": lambda store: store.drop_folder("hdfs://c/a") or contents(store.files.base_path),
+    "delete": lambda store: store.delete(["hdfs://c/a/b/x"]) or not contents(store.files.base_path),
+    "delete_tree": lambda store: store.delete_tree("hdfs://c/a") or not contents(store.files.base_path),
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("stored_as", ["x", ".x.next"])
+def test_a_failed_look_up_is_never_taken_for_absence(tmp_path, call, stored_as):
+    store = HdfsStore(Failing(str(tmp_path), fs.LocalFileSystem()), "hdfs://c", 60)
+    for first, length in itertools.product(range(4), (1, 2, 3, 1000)):
+        (tmp_path / "a/b").mkdir(parents=True, exist_ok=True)
+        (tmp_path / "a/b" / stored_as).write_bytes(b"old")
+        store.files.fails = (first <= number < first + length for number in itertools.count()).__next__
+        try:
+            assert CALLS[call](store)
+        except StorageError:
+            assert length > 1
+            assert contents(tmp_path) == {f"a/b/{stored_as}": b"old"}
+
+
+def test_a_failed_look_up_hides_no_holder_of_a_lock(tmp_path):
+    store = HdfsStore(Failing(str(tmp_path), fs.LocalFileSystem()), "hdfs://c", 60)
+    lock = store.try_lock("hdfs://c/a/all.lock")
+    for failing in range(6):
+        store.files.fails = (number == failing for number in itertools.count()).__next__
+        assert store.try_lock("hdfs://c/a/all.lock") is None
+    lock.release()
+
+
+def test_what_is_absent_is_no_error(files):
+    store = HdfsStore(files, "hdfs://c", 60)
+    store.write("hdfs://c/file", b"1")
+    for uri in ("hdfs://c/a/b/c", "hdfs://c/file/below"):
+        assert (store.entries(uri), store.stat(uri), store.read(uri)) == (None, None, None)
+        store.delete([uri])
+        store.delete_tree(uri)
+    store.delete_tree("hdfs://c/file")
+    assert (store.entries("hdfs://c/file"), contents(files.base_path)) == (None, {"file": b"1"})

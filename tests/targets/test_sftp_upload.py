@@ -1,3 +1,5 @@
+import base64
+import hmac
 import sys
 
 import asyncssh
@@ -9,8 +11,16 @@ from tests.support import contents
 
 
 @pytest.fixture
-def server(tmp_path):
+def users_hosts(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    (tmp_path / "home/.ssh").mkdir(parents=True)
+    return tmp_path / "home/.ssh/known_hosts"
+
+
+@pytest.fixture
+def server(tmp_path, users_hosts):
     with running_sftp(tmp_path / "sftp") as running:
+        users_hosts.write_text(running.known_hosts.read_text())
         yield running
 
 
@@ -98,7 +108,7 @@ def test_logs_in_with_an_encrypted_key_to_a_known_host(shop, server, upload):
         ("keyFile: {key}, keyPassword: wrong-password", "check 'keyPassword'"),
         ("keyFile: {key}", "check 'keyPassword'"),
         ("keyFile: $data/absent", "there is no file"),
-        ("password: {password}, knownHosts: $data/empty", "not found in known_hosts"),
+        ("password: {password}, knownHosts: $data/empty", "is not in 'knownHosts'"),
         ("password: {password}, knownHosts: $data/other", "is not the one in 'knownHosts'"),
     ],
 )
@@ -111,6 +121,40 @@ def test_a_refused_connection_is_explained(shop, server, upload, login, message)
         shop.build()
     assert "wrong-password" not in str(raised.value)
     assert server.written == []
+
+
+def hashed(name):
+    salt = b"s" * 20
+    return "|1|" + "|".join(base64.b64encode(part).decode() for part in (salt, hmac.digest(salt, name.encode(), "sha1")))
+
+
+@pytest.mark.parametrize(
+    ("lines", "refusal"),
+    [
+        ("{hashed} {key}", None),
+        ("other,[127.0.0.?]:* {key}", None),
+        ("{name} {rsa}", None),
+        ("# note\n@cert-authority *.example {other}\n|1|cut\nx y z\n{name} {other}\n{name} {key}", None),
+        (None, r"(?s)SHA256:.* is not in .*home/.ssh/known_hosts.*ssh-keyscan -p \d+ 127.0.0.1 >> "),
+        ("127.0.0.1 {key}", "is not in"),
+        ("*,!{name} {key}", "is not in"),
+        ("{hashed} {other}", "is not the one in"),
+        ("{name} {key}\n@revoked * {key}", "is revoked"),
+    ],
+)
+def test_the_host_key_has_to_be_in_the_users_file(shop, server, upload, users_hosts, lines, refusal):
+    name, _, key = server.known_hosts.read_text().strip().partition(" ")
+    other = asyncssh.generate_private_key("ssh-ed25519").export_public_key().decode().strip()
+    users_hosts.unlink()
+    if lines:
+        users_hosts.write_text(lines.format(name=name, hashed=hashed(name), key=key, other=other, rsa=server.rsa_key))
+    upload()
+    if refusal:
+        with pytest.raises(FlowAssetsError, match=refusal):
+            shop.build()
+        assert server.logins == 0
+    else:
+        assert shop.build() == {"up": "built"}
 
 
 def test_a_missing_extra_gives_the_install_command(shop, upload, monkeypatch):
