@@ -122,8 +122,9 @@ class Intake:
         self.dead = {message: reasons[message] for message in self.messages if message in reasons}
 
     def set_aside(self) -> None:
-        """Before the commit, whose marks cover the dead letters too."""
+        """Send the dead letters, if the subscriptions are still held. The commit then marks them as consumed."""
         for each in self.held:
+            each.subscription.confirm()
             if reasons := {message: redact(self.dead[message]) for message in each.own(list(self.dead))}:
                 each.subscription.set_aside(reasons)
                 (first, reason), letters = next(iter(reasons.items())), counted(len(reasons), "dead letter")

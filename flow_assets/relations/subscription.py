@@ -14,7 +14,8 @@ from flow_assets.relations.base import Snapshot
 from flow_assets.relations.destination import Destination
 
 Marks = dict[str, Mark]
-"""By the `stream` of the messages."""
+"""By the `mark_name` of the messages."""
+_CHUNKED, _CHUNKED_KEPT = " chunked ", 1000
 
 
 class SubscriptionBusy(StorageError):
@@ -36,10 +37,16 @@ class Message:
     """Why it cannot be a row, where receiving it has shown that."""
     receipt: object = None
     """What acknowledging it takes."""
+    is_chunked: bool = False
+
+    @property
+    def mark_name(self) -> str:
+        """A chunked message has a mark of its own, since the client may skip it and deliver it after later ones."""
+        return f"{self.stream}{_CHUNKED}{self.id}" if self.is_chunked else self.stream
 
     def is_within(self, marks: Mapping[str, Mark]) -> bool:
         # A broker that was set up anew gives the same positions again, but to later messages.
-        mark = marks.get(self.stream)
+        mark = marks.get(self.mark_name)
         return mark is not None and self.position <= mark.position and self.published <= mark.published
 
 
@@ -47,8 +54,12 @@ def marks_of(messages: Iterable[Message], before: Mapping[str, Mark]) -> Marks:
     """`before`, moved on to the last of the messages, which are in order."""
     ends = {stream: (mark.position, mark.published) for stream, mark in before.items()}
     for message in messages:
-        ends[message.stream] = message.position, max(message.published, ends.get(message.stream, ((), 0))[1])
-    return {stream: Mark(position=position, published=published) for stream, (position, published) in ends.items()}
+        name = message.mark_name
+        ends[name] = message.position, max(message.published, ends.get(name, ((), 0))[1])
+    # These were acknowledged long ago, or as repeats by one of the builds since.
+    for name in sorted((name for name in before if _CHUNKED in name), key=lambda name: ends[name][1])[:-_CHUNKED_KEPT]:
+        del ends[name]
+    return {name: Mark(position=position, published=published) for name, (position, published) in ends.items()}
 
 
 class Consumed:
@@ -108,6 +119,10 @@ class Subscription(ABC):
     @abstractmethod
     def set_aside(self, reasons: Mapping[Message, str]) -> None:
         """Returns once they are stored as dead letters."""
+
+    @abstractmethod
+    def confirm(self) -> None:
+        """Raise if the subscription is no longer held."""
 
     @abstractmethod
     def acknowledge(self, messages: Sequence[Message]) -> None: ...

@@ -7,9 +7,10 @@ import math
 import os
 import socket
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ import pulsar
 
 from flow_assets.errors import StorageError
 from flow_assets.relations.subscription import SubscriptionBusy
+from flow_assets.topics import client_log
 from flow_assets.topics.names import TopicName
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _TIMEOUTS_OF_PATIENCE = 30
+# By default the client withholds an encrypted message in silence.
+_SHOW_ENCRYPTED = {"crypto_failure_action": pulsar.ConsumerCryptoFailureAction.CONSUME}
 _UNREACHABLE = "Check that the broker runs, and 'url', 'token' and 'caFile'."
 _QUOTA = "Its backlog is full. Drain or remove its subscriptions, or raise the namespace's backlog quota."
 _HINTS = {
@@ -70,8 +74,7 @@ class Broker:
                 tls_certificate_file_path=certificate,
                 tls_private_key_file_path=key,
                 tls_validate_hostname=True,
-                # Its own log goes to standard output, and a Python logger is called from threads that outlive Python.
-                logger=pulsar.FileLogger(pulsar.LoggerLevel.Error, os.devnull),
+                logger=client_log.logger(),
             )
 
     def _knock(self) -> None:
@@ -113,27 +116,40 @@ class Broker:
     def subscribe(self, topic: TopicName, name: str, from_start: bool = True, patient: bool = False) -> Any:
         """Creates the subscription if need be. Being exclusive, it is a lock, keeps the order and has no limit on
         unacknowledged messages."""
-        start = pulsar.InitialPosition.Earliest if from_start else pulsar.InitialPosition.Latest
-        doing, said = f"subscribe to {topic.name} as '{name}'", False
-        deadline = time.monotonic() + patient * _TIMEOUTS_OF_PATIENCE * self.seconds
+        attempt = partial(self._subscribe_once, topic, name, from_start)
+        return self._wait_until_free(attempt) if patient else attempt()
+
+    def _subscribe_once(self, topic: TopicName, name: str, from_start: bool) -> Any:
+        doing = f"subscribe to {topic.name} as '{name}'"
+        self.reach(topic)
+        # pulsar-lite hangs up on a second consumer, which ends as a time-out.
+        with self.explained(doing), suppress(pulsar.ConsumerBusy, pulsar.Timeout):
+            return self.client.subscribe(
+                str(topic),
+                name,
+                pulsar.ConsumerType.Exclusive,
+                consumer_name=f"flow-assets on {socket.gethostname()}, process {os.getpid()}",
+                initial_position=pulsar.InitialPosition.Earliest if from_start else pulsar.InitialPosition.Latest,
+                receiver_queue_size=self.access.receiver_queue_size,
+                # By default it skips a chunked message once ten more have begun.
+                max_pending_chunked_message=0,
+                **_SHOW_ENCRYPTED,
+            )
+        hint = f"'pulsar-admin topics stats {topic}' names it. A build shows there with its host and process."
+        raise self._error(doing, "another consumer holds the subscription", SubscriptionBusy, hint)
+
+    def _wait_until_free(self, attempt: Callable[[], Any]) -> Any:
+        """The broker does not tell a consumer who holds a subscription, so the messages say where to look."""
+        seconds, started, said = _TIMEOUTS_OF_PATIENCE * self.seconds, time.monotonic(), False
         while True:
-            self.reach(topic)
-            # pulsar-lite hangs up on a second consumer, which ends as a time-out.
-            with self.explained(doing), suppress(pulsar.ConsumerBusy, pulsar.Timeout):
-                return self.client.subscribe(
-                    str(topic),
-                    name,
-                    pulsar.ConsumerType.Exclusive,
-                    initial_position=start,
-                    receiver_queue_size=self.access.receiver_queue_size,
-                    # By default it skips a chunked message once ten more have begun, and our mark would pass it.
-                    max_pending_chunked_message=0,
-                )
-            if time.monotonic() >= deadline:
-                raise self._error(doing, "another consumer holds the subscription", SubscriptionBusy)
-            if not said:
-                log.warning("waiting for another consumer of the subscription '%s' to %s", name, topic.name)
-            said = True
+            try:
+                return attempt()
+            except SubscriptionBusy as busy:
+                if time.monotonic() - started >= seconds:
+                    raise SubscriptionBusy(f"gave up after {seconds} s: {busy.message}", hint=busy.hint) from None
+                if not said:
+                    log.warning("waiting up to %s s: %s. %s", seconds, busy.message, busy.hint)
+                said = True
             time.sleep(0.5)
 
     def keep_for(self, topic: TopicName, subscription: str, from_start: bool = True) -> None:
@@ -148,7 +164,9 @@ class Broker:
         """Sees what the topic still holds, and moves no subscription."""
         with self.explained(f"read the topic {topic.name}"):
             ahead = self.access.receiver_queue_size
-            return self.client.create_reader(str(topic), pulsar.MessageId.earliest, receiver_queue_size=ahead)
+            return self.client.create_reader(
+                str(topic), pulsar.MessageId.earliest, receiver_queue_size=ahead, **_SHOW_ENCRYPTED
+            )
 
     def send(self, messages: Iterable[Outgoing], definition: object = None) -> None:
         """Returns once the broker has stored them all. `definition` is that of a JSON schema, in Avro's notation."""

@@ -128,7 +128,8 @@ class TopicDestination(Destination):
         return None
 
     def amend(self, record: BuildRecord) -> None:
-        """What has been sent is never verified again."""
+        if self._ledger and (manifest := self._ledger.manifest):
+            self._ledger.put(manifest.model_copy(update={"build": record}))
 
 
 def _definition(columns: Sequence[Column]) -> object:

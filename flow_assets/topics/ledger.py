@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from flow_assets.storage.manifest import DamagedManifest, Manifest
@@ -37,4 +38,5 @@ class Ledger:
 def open_ledger(access: BrokerAccess, topic: TopicName, patient: bool) -> Iterator[Ledger]:
     """Keeps out the same writer on any other machine."""
     with access.connect() as broker:
-        yield Ledger(Inbox(broker, topic, _SUBSCRIPTION, broker.subscribe(topic, _SUBSCRIPTION, patient=patient)))
+        subscribe = partial(broker.subscribe, topic, _SUBSCRIPTION, patient=patient)
+        yield Ledger(Inbox(broker, topic, _SUBSCRIPTION, subscribe))

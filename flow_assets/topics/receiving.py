@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import pulsar
 
+from flow_assets.errors import StorageError
 from flow_assets.records import Mark
 from flow_assets.relations.subscription import Message
 from flow_assets.topics.broker import Broker
+from flow_assets.topics.client_log import SkippedChunks
 from flow_assets.topics.names import TopicName
 
 _EXPECTING, _MAKING_SURE = 2000, 200
 """Milliseconds of silence that end a read, while a message may be on its way and when none should be."""
 _EMPTY = (-1, -1, -1)
-_SECONDS_BETWEEN_DRAINS = 20.0
+
+
+class Unreceivable(StorageError):
+    """A read has come to a message that can be neither a row nor a dead letter. It stays unacknowledged."""
 
 
 def _position(identity: Any) -> tuple[int, int, int]:
@@ -27,8 +31,10 @@ def _position(identity: Any) -> tuple[int, int, int]:
 
 
 class Inbox:
-    def __init__(self, broker: Broker, topic: TopicName, name: str, consumer: Any = None) -> None:
-        """Without a consumer, it reads what the topic still holds."""
+    def __init__(self, broker: Broker, topic: TopicName, name: str, subscribe: Callable[[], Any] | None = None) -> None:
+        """Without a way to subscribe, it reads what the topic still holds."""
+        self._skipped = SkippedChunks()
+        consumer: Any = subscribe() if subscribe else None
         self.broker, self.topic, self.consumer, self.name = broker, topic, consumer, name
         self._next: Callable[[int], Any] = consumer.receive if consumer else broker.reader(topic).read_next
         self.last = self._last() if consumer else None
@@ -62,38 +68,34 @@ class Inbox:
                 try:
                     received = self._next(patience if expects else _MAKING_SURE)
                 except pulsar.Timeout:
+                    self._refuse_skipped()
                     return
             message = self._message(received)
             if last not in (None, _EMPTY) and last and message.position[:2] > last[:2]:
                 return
+            self._refuse_skipped(before=message.receipt)
+            if received.encryption_context() is not None:
+                # A dead letter would lack the keys that are needed to decrypt it.
+                raise Unreceivable(
+                    f"the message {message.id} of {self.topic.name} is encrypted",
+                    hint="Take it from the subscription with a consumer that has the key, "
+                    "or pass over it with 'pulsar-admin topics skip'.",
+                )
             yield message
             if message.position == last:
                 return
             expects = last is None or message.position[:2] < last[:2]
 
-    @contextmanager
-    def flowing(self) -> Iterator[None]:
-        """For the time after a read. Drops what the client has fetched ahead, which the next reader gets again.
-
-        A full queue can stop in the middle of a chunked message, whose first chunks the client then acknowledges by
-        itself after a minute. Python has no setting for that.
-        """
-        ahead, is_over = self.broker.access.receiver_queue_size * self.broker.reach(self.topic), threading.Event()
-
-        def drain() -> None:
-            while not is_over.wait(_SECONDS_BETWEEN_DRAINS):
-                with suppress(pulsar.PulsarException):
-                    for _ in range(ahead):
-                        if is_over.is_set():
-                            return
-                        self._next(_MAKING_SURE)
-
-        (thread := threading.Thread(target=drain, name="drain", daemon=True)).start()
-        try:
-            yield
-        finally:
-            is_over.set()
-            thread.join()
+    def _refuse_skipped(self, before: Any = None) -> None:
+        """Raises if the client has skipped a message. With an id, only for one that precedes it in its partition."""
+        for partition, (ledger, entry) in self._skipped.first().items():
+            if before is None or (before.partition() == partition and _position(before)[:2] >= (ledger, entry)):
+                raise Unreceivable(
+                    f"a chunk came twice at {ledger}:{entry}:{partition} of {self.topic.name}, "
+                    "and the client cannot put its message together",
+                    hint="Build again. If its producer has sent the chunk twice, send the message again, "
+                    "and pass over the old one with 'pulsar-admin topics skip'.",
+                )
 
     def _message(self, received: Any) -> Message:
         identity, flaw = received.message_id(), None
@@ -108,7 +110,9 @@ class Inbox:
         ledger, entry, index = position = _position(identity)
         text = f"{ledger}:{entry}:{identity.partition()}:{index}"
         stream, published = self._stream(identity.partition()), received.publish_timestamp()
-        return Message(stream, position, published, text, received.data(), key, properties, flaw, identity)
+        # The id of a chunked message is those of its first and its last chunk.
+        is_chunked = str(identity).count("(") > 1
+        return Message(stream, position, published, text, received.data(), key, properties, flaw, identity, is_chunked)
 
     def acknowledge(self, messages: Iterable[Message]) -> None:
         """One by one, since a partitioned topic has no other way. Closing the consumer sends what is still queued."""

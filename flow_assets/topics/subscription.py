@@ -2,46 +2,68 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from flow_assets.execution import Execution
 from flow_assets.records import REJECT_REASON, REJECT_SOURCE
-from flow_assets.relations.subscription import Consumed, Message, Receipt, Subscription
+from flow_assets.relations.subscription import Consumed, Marks, Message, Receipt, Subscription
 from flow_assets.topics import rows
 from flow_assets.topics.broker import Outgoing
 from flow_assets.topics.dead_letters import MESSAGE_ID, SUBSCRIPTION, send_dead_letters
-from flow_assets.topics.receiving import Inbox, bounded
+from flow_assets.topics.receiving import Inbox, Unreceivable, bounded
+from flow_assets.topics.renewing import RenewingConsumer
 
 if TYPE_CHECKING:
     from flow_assets.relations.pulsar import PulsarRelation
 
+log = logging.getLogger(__name__)
+
 
 class PulsarSubscription(Subscription):
-    def __init__(self, relation: PulsarRelation, short_name: str, inbox: Inbox, held: ExitStack) -> None:
-        self.relation, self.short_name, self.inbox, self._held = relation, short_name, inbox, held
+    def __init__(self, relation: PulsarRelation, short_name: str, inbox: Inbox) -> None:
+        self.relation, self.short_name, self.inbox = relation, short_name, inbox
         self.name, self.max_retries = inbox.name, relation.max_retries
+        self._consumer: RenewingConsumer = inbox.consumer
+        self._read_after = 0
+        """How many renewals came before the latest read."""
 
     def peek(self, consumed: Consumed) -> Receipt:
         return self._take(consumed, 1, acknowledges=False)
 
     def receive(self, consumed: Consumed) -> Receipt:
-        receipt = self._take(consumed, self.relation.max_messages, acknowledges=True)
-        self._held.enter_context(self.inbox.flowing())
-        return receipt
+        return self._take(consumed, self.relation.max_messages, acknowledges=True)
+
+    def _read(self, marks: Marks) -> Iterator[Message]:
+        """Ends with the consumer that gave the first message, since the next one starts over."""
+        for index, message in enumerate(self.inbox.messages(marks)):
+            if not index:
+                self._read_after = self._consumer.renewals
+            elif self._read_after != self._consumer.renewals:
+                return
+            yield message
 
     def _take(self, consumed: Consumed, most: int, acknowledges: bool) -> Receipt:
         receipt = Receipt()
 
         def new() -> Iterator[Message]:
-            for message in self.inbox.messages(consumed.here):
-                if not message.is_within(consumed.anywhere):
-                    yield message
-                    continue
-                receipt.repeats += 1
-                if acknowledges:
-                    self.inbox.acknowledge([message])
+            has_new = False
+            try:
+                for message in self._read(consumed.here):
+                    if not message.is_within(consumed.anywhere):
+                        has_new = True
+                        yield message
+                        continue
+                    receipt.repeats += 1
+                    if acknowledges:
+                        self.inbox.acknowledge([message])
+            except Unreceivable as error:
+                if not has_new:
+                    raise
+                log.warning("the batch ends early, since %s", error.message)
 
         receipt.messages = bounded(new(), most, self.relation.max_size)
         return receipt
@@ -58,8 +80,20 @@ class PulsarSubscription(Subscription):
         )
         send_dead_letters(relation, letters)
 
+    def confirm(self) -> None:
+        self._consumer.confirm()
+
     def acknowledge(self, messages: Sequence[Message]) -> None:
-        self.inbox.acknowledge(messages)
+        if self._read_after == self._consumer.renewals:
+            self.inbox.acknowledge(messages)
+            return
+        # pulsar-lite takes an acknowledgement only from the consumer that it gave the message to.
+        left = {(message.id, message.published) for message in messages}
+        again = self._read({})
+        while left and (message := next(again, None)):
+            if (message.id, message.published) in left:
+                left.remove((message.id, message.published))
+                self.inbox.acknowledge([message])
 
 
 @contextmanager
@@ -67,6 +101,9 @@ def subscribed(relation: PulsarRelation, name: str, patient: bool) -> Iterator[P
     """On a connection of its own, which nothing else can make the broker drop."""
     with relation.connect() as broker, ExitStack() as held:
         topic = relation.topic_name
-        consumer = broker.subscribe(topic, name, relation.starts_at_earliest, patient)
-        inbox = Inbox(broker, topic, f"{relation.place(topic)} {name}", consumer)
-        yield PulsarSubscription(relation, name, inbox, held)
+        subscribe = partial(broker.subscribe, topic, name, relation.starts_at_earliest)
+
+        def hold() -> RenewingConsumer:
+            return held.enter_context(closing(RenewingConsumer(subscribe(patient), subscribe)))
+
+        yield PulsarSubscription(relation, name, Inbox(broker, topic, f"{relation.place(topic)} {name}", hold))
