@@ -16,7 +16,7 @@ from google.cloud import bigquery
 from flow_assets.bigquery import parquet, structure
 from flow_assets.bigquery.ledger import Entry, Ledger
 from flow_assets.bigquery.reading import read_rows
-from flow_assets.bigquery.table import Table, version_of
+from flow_assets.bigquery.table import Table, creation_of, version_of
 from flow_assets.building.fingerprint import digest
 from flow_assets.errors import BuildError, StorageError
 from flow_assets.execution import Execution
@@ -76,7 +76,7 @@ class BigQueryDestination(Destination):
     def published(self) -> Published:
         if (live := self.relation.remote.find()) is None:
             return Published(files=None, bytes=None)
-        table, entry = self.table, Ledger(self.table).find()
+        table, entry = self.table, Ledger(self.table).find(live)
         has_rows = table.has_rows(structure.fitting(self.relation, live))
         batches = _Batches(
             entry.manifest.batches if entry and has_rows else (),
@@ -90,6 +90,14 @@ class BigQueryDestination(Destination):
         loaded = has_rows or not (damage or self.mode in (Mode.IGNORE, Mode.ERROR))
         manifest = entry.manifest
         return Published(loaded, manifest.commit, manifest.build, damage, batches=batches, files=None, bytes=None)
+
+    def other_records(self) -> list[BuildRecord]:
+        days = Ledger(self.table).days(live) if self.table.day and (live := self.relation.remote.find()) else {}
+        return [entry.manifest.build for day, entry in days.items() if day != self.table.day and entry.manifest.build]
+
+    def refuse_foreign(self, project: str, published: Published) -> None:
+        if live := self.relation.remote.find():
+            Ledger(self.table).refuse_foreign({project}, live)
 
     def needs_sweep(self) -> bool:
         return self._locks.has_leftovers()
@@ -125,11 +133,29 @@ class BigQueryDestination(Destination):
         return read_rows(self.relation, [self.table], execution) if live and self.table.has_rows(live) else None
 
     def amend(self, record: BuildRecord) -> None:
-        if entry := (ledger := Ledger(self.table)).find():
-            amended = Entry(entry.table_version, entry.manifest.model_copy(update={"build": record}))
-            ledger.put(amended, self.relation.remote.require().location)
+        ledger = Ledger(self.table)
+        if (live := self.relation.remote.find()) and (entry := ledger.find(live)):
+            ledger.put(Entry(entry.table_version, entry.manifest.model_copy(update={"build": record})), live.location)
 
-    def load(self, path: Path, live: bigquery.Table, batch: str | None) -> Any:
+    def commit(self, path: Path | None, live: bigquery.Table, record: BuildRecord, batch: str | None) -> None:
+        """Loads the file, or without one no rows, and records the build."""
+        ledger, job, appends = Ledger(self.table), None, self.mode is Mode.APPEND
+        manifest, series = Manifest.of_build(new_commit(), record, batch), self.series(live, batch or uuid.uuid4().hex)
+        earlier = ledger.find(live) if appends else None
+        if earlier and self.table.has_rows(live):
+            manifest = manifest.following(earlier.manifest.batches)
+        if path:
+            if appends:
+                # Rows that land without their record would be appended again.
+                ledger.announce(earlier, manifest, series, live)
+            job = self._load(path, live, series)
+        elif not appends:
+            self.table.clear()
+        if not (appends or self.table.day) and live.time_partitioning:
+            ledger.forget_days()
+        self._note(manifest, job, live)
+
+    def _load(self, path: Path, live: bigquery.Table, series: str) -> Any:
         appends = self.mode is Mode.APPEND
         config = bigquery.LoadJobConfig(source_format="PARQUET", create_disposition="CREATE_NEVER", schema=live.schema)
         config.write_disposition = "WRITE_APPEND" if appends else self._truncation
@@ -140,7 +166,6 @@ class BigQueryDestination(Destination):
         config.decimal_target_types = ["NUMERIC", "BIGNUMERIC"]
         # Otherwise an array would be a record that holds `list.element`.
         config.parquet_options = bigquery.ParquetOptions.from_api_repr({"enableListInference": True})
-        series = self.series(live, batch or uuid.uuid4().hex)
         # Appended rows find their day themselves.
         return (self.relation.remote if appends else self.table).load(path, config, series, live.location)
 
@@ -152,16 +177,13 @@ class BigQueryDestination(Destination):
         """
         return "WRITE_TRUNCATE" if self.table.day or self.relation.endpoint else "WRITE_TRUNCATE_DATA"
 
-    def note(self, record: BuildRecord, batch: str | None, job: Any, location: str | None) -> None:
+    def _note(self, manifest: Manifest, job: Any, live: bigquery.Table) -> None:
         """After the commit, so a failure costs only a build that could have been skipped."""
-        ledger = Ledger(self.table)
-        manifest = Manifest.of_build(new_commit(), record, batch)
         try:
             now = self.table.find()
             is_overtaken = now and job and now.modified and job.ended and now.modified > job.ended
-            if batch and (earlier := ledger.find()):
-                manifest = manifest.following(earlier.manifest.batches)
-            ledger.put(Entry(None if is_overtaken else version_of(now), manifest), location)
+            version = None if is_overtaken else version_of(now)
+            Ledger(self.table).put(Entry(version or creation_of(live), manifest), live.location)
         except StorageError as error:
             log.warning("the rows are published, but not the record of their build: %s", error.message)
 
@@ -194,7 +216,7 @@ class _StagedParquet(Staged):
             yield copy
 
     def publish(self, record: BuildRecord, batch: str | None) -> None:
-        destination, job = self.destination, None
+        destination = self.destination
         live = structure.ensure(destination.relation, self.columns)
         with destination.stores.cache.workspace() as workspace:
             with explained("write to", str(workspace)):
@@ -205,8 +227,4 @@ class _StagedParquet(Staged):
                     hint="Nothing was published; build again.",
                 )
             destination.held_lock.confirm()
-            if count:
-                job = destination.load(path, live, batch)
-            elif destination.mode is not Mode.APPEND:
-                destination.table.clear()
-        destination.note(record, batch, job, live.location)
+            destination.commit(path if count else None, live, record, batch)

@@ -27,6 +27,7 @@ def read_rows(relation: BigQueryRelation, parts: Sequence[Table], execution: Exe
     columns = [column_of(field, declared.get(field.name.lower())) for field in live.schema]
     if execution.only_describes:
         return empty_frame(execution.spark, relation.with_partitions(columns))
+    parts = [part.with_streamed_rows(live) for part in parts]
     path = execution.cleanup.enter_context(execution.stores.cache.workspace()) / "rows.parquet"
     with explained("write to", str(path)):
         note_source(rows=parquet.download(parts, live.schema, columns, path))

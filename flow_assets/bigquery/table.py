@@ -139,11 +139,30 @@ class Table:
             for page in self._rows(fields, page_size=_ROWS_PER_PAGE).pages:
                 yield [dict(row.items()) for row in page]
 
+    def _queried(self, live: bigquery.Table, columns: str, limit: str = "") -> Any:
+        """Only a query is sure to see the rows that are still in the streaming buffer."""
+        by_day = (
+            f" WHERE `{live.time_partitioning.field}` = DATE '{self.day}'"
+            if self.day and live.time_partitioning
+            else ""
+        )
+        text = f"SELECT {columns} FROM `{self.on(None)}`{by_day}{limit}"
+        return self.client.query(text, location=live.location, **_LIMITS)
+
+    def with_streamed_rows(self, live: bigquery.Table) -> Table:
+        """A table to page through: this one, or while it has a streaming buffer the result of a query."""
+        if not live.streaming_buffer:
+            return self
+        with self._explained():
+            if (job := _finished(self._queried(live, "*"))).error_result:
+                raise self._failure_of(job)
+        return Table(self.client, job.destination.dataset_id, job.destination.table_id)
+
     def has_rows(self, live: bigquery.Table) -> bool:
-        if self.day is None and not live.streaming_buffer:
-            return bool(live.num_rows)
         with self._explained(), suppress(exceptions.NotFound):
-            return bool(live.schema) and next(iter(self._rows(live.schema, max_results=1)), None) is not None
+            if live.schema and next(iter(self._rows(live.schema, max_results=1)), None) is not None:
+                return True
+            return bool(live.streaming_buffer and list(self._queried(live, "1", " LIMIT 1").result(**_LIMITS)))
         return False
 
     def _job(self, job_id: str, location: str | None) -> Any:
@@ -217,6 +236,11 @@ def _finished(job: Any) -> Any:
     while not job.done(**_LIMITS):
         time.sleep(1)
     return job
+
+
+def creation_of(live: bigquery.Table) -> str:
+    """As a version, it names the table and matches none of its states."""
+    return live.created.isoformat() if live.created else "unknown"
 
 
 def version_of(live: bigquery.Table | None) -> str | None:

@@ -176,6 +176,13 @@ class BigQueryRelation(PartitionedRelation):
             if columns := self.all_columns(execution):
                 ensure(self, columns)
 
+    def _refuse_foreign(self, parts: list[Table], runtime: Runtime) -> None:
+        from flow_assets.bigquery.ledger import Ledger
+
+        if not runtime.take_over and (live := self.remote.find()):
+            for part in parts:
+                Ledger(part).refuse_foreign({runtime.project.name, self.scope.project.name}, live)
+
     def truncate(self, selection: Selection, runtime: Runtime) -> None:
         if (live := self.remote.find()) is None:
             return
@@ -184,6 +191,7 @@ class BigQueryRelation(PartitionedRelation):
 
         fitting(self, live)
         with self.destination({}, Mode.OVERWRITE, "", runtime.stores).lock():
+            self._refuse_foreign(self.days(selection), runtime)
             for part in self.days(selection):
                 Ledger(part).forget()
                 part.clear()
@@ -195,5 +203,6 @@ class BigQueryRelation(PartitionedRelation):
         if live and live.table_type != "TABLE":
             raise self.error(f"refusing to destroy {self.remote}, which is of type {live.table_type}")
         with self.destination({}, Mode.OVERWRITE, "", runtime.stores).lock():
+            self._refuse_foreign([self.remote], runtime)
             Ledger(self.remote).forget()
             self.remote.drop()

@@ -48,7 +48,7 @@ def running_emulator(folder):
 
 
 class Front:
-    """Adds `table$YYYYMMDD`, job ids that count once, and a `lastModifiedTime` that follows loads.
+    """Adds `table$YYYYMMDD`, job ids that count once, a `lastModifiedTime` that follows loads, and results as tables.
 
     `intercept(method, path, load)` may answer a request itself. `loads` are the configurations of the load jobs.
     """
@@ -56,6 +56,7 @@ class Front:
     def __init__(self, emulator):
         self.emulator, self.jobs, self.loads, self.changes, self.calls = emulator, {}, [], {}, 0
         self.intercept, self.loses_replies, self.uploads = lambda method, path, load: None, False, []
+        self.queries = {}
 
     def _ask(self, method, path, **arguments):
         reply = requests.request(method, self.emulator + path, **arguments)
@@ -95,6 +96,13 @@ class Front:
             return reply
         if job := self.jobs.get(plain.partition("/jobs/")[2]):
             return 200, job
+        if result := re.search(r"/_bqemu_anonymous/tables/(\w+)/data$", plain):
+            return self._ask("GET", f"/bigquery/v2/projects/{PROJECT}/queries/{self.queries[result[1]]}")
+        if (method, plain.rpartition("/")[2]) == ("POST", "jobs"):
+            status, reply = self._ask(method, path, data=body, headers=kept)
+            if table := reply.get("configuration", {}).get("query", {}).get("destinationTable"):
+                self.queries[table["tableId"]] = reply["jobReference"]["jobId"]
+            return status, reply
         if not (match := re.search(r"/datasets/(\w+)/tables/(\w+)(?:\$(\d{8}))?(/data)?$", plain)):
             return self._ask(method, path, data=body, headers=kept)
         dataset, table, day, data = match.groups()

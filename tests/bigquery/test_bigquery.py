@@ -7,7 +7,7 @@ from google.cloud.bigquery import SchemaField, Table
 
 from flow_assets.bigquery import table as calls
 from flow_assets.bigquery.types import field_of, widened
-from flow_assets.errors import BuildError, ChecksFailed, MissingInput, StorageError
+from flow_assets.errors import BuildError, ChecksFailed, ForeignData, MissingInput, StorageError
 from flow_assets.relations.destination import Mode
 from flow_assets.storage.stores import Stores
 from loader.errors import ProjectError
@@ -38,6 +38,11 @@ def write(shop, rows, relation=SCHEMA, target="", **options):
 
 def held(shop, client):
     return sorted(row.values() for row in client.list_rows(f"{shop.environment['dataset']}.visits"))
+
+
+def published(shop):
+    project = shop.load()
+    return project.scope().entity("relation", "visits").destination({}, Mode.APPEND, "", Stores(project)).published()
 
 
 def tables(shop, client):
@@ -124,9 +129,9 @@ def test_an_append_lands_once_whatever_fails(shop, client, front, monkeypatch, c
     monkeypatch.setattr(calls, "_PAUSES", (0,))
     errors = [{"reason": "invalid", "message": "no good"}, {"reason": "backendError"}]
     refused = {"reason": "quotaExceeded", "message": "too many"}
-    # Its build is never recorded, as if the writer died each time.
+    # Nothing is recorded once the rows have landed, as if the writer died then.
     front.intercept = lambda method, table, _: (
-        method == "LOAD" and (errors and errors.pop(0) if table == "visits" else refused)
+        method == "LOAD" and (errors and errors.pop(0) if table == "visits" else held(shop, client) and refused)
     )
     with pytest.raises(StorageError, match=r"job flow_assets_\w+_0 failed .*: no good"):
         write(shop, "(1, 'Oslo')", "", "mode: append", batch="a")
@@ -134,6 +139,7 @@ def test_an_append_lands_once_whatever_fails(shop, client, front, monkeypatch, c
     assert [shop.build(batch="a")["fill"] for _ in range(2)] == ["built", "skipped"]
     assert held(shop, client) == [(1, "Oslo")]
     assert "the rows are published, but not the record of their build" in caplog.text
+    assert (published(shop).record.rows, list(published(shop).batches)) == (1, ["a/fill"])
     front.intercept = lambda *_: failure(403, "accessDenied")
     with pytest.raises(StorageError, match=r"BigQuery failed for the table .*visits: .*accessDenied"):
         shop.build()
@@ -227,3 +233,46 @@ def test_missing_credentials_or_client_say_what_to_do(shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "google.cloud.bigquery", None)
     with pytest.raises(ProjectError, match=r"pip install 'flow-assets\[bigquery\]'"):
         _ = relation().remote
+
+
+def test_appends_are_remembered_for_as_long_as_their_rows_are_there(shop, client, front):
+    name = f"{PROJECT}.{shop.environment['dataset']}.visits"
+
+    def append(number):
+        write(shop, f"({number}, 'Oslo')", "", "mode: append", batch=str(number), force=True)
+        return list(published(shop).batches)
+
+    assert [append(1), append(2)] == [["1/fill"], ["1/fill", "2/fill"]]
+    client.query(f"TRUNCATE TABLE `{name}`").result()
+    assert [list(published(shop).batches), append(3)] == [[], ["3/fill"]]
+    schema = client.get_table(name).schema
+    client.delete_table(name)
+    client.insert_rows_json(client.create_table(Table(name, schema)), [{"id": 9}])
+    assert (published(shop).record, list(published(shop).batches)) == (None, [])
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [(False, False), (False, True), (True, False)])
+def test_another_projects_rows_are_replaced_or_removed_only_knowingly(shop, client, front, theirs, ours):
+    def build(number, by_day, **options):
+        query = f"SELECT {number} AS id, DATE '2024-01-01' AS day"
+        define(shop, query, DAYS, "partition: {day: 2024-01-01}" if by_day else "")
+        return list(shop.build(**options).values())
+
+    build(1, theirs)
+    shop.edit("name: shop", "name: other", "project.yml")
+    for phase in ("build", "truncate", "destroy"):
+        with pytest.raises(ForeignData, match=r"(?s)visits.* the project 'shop'.*--take-over"):
+            build(2, ours, phase=phase)
+    assert held(shop, client) == [(1, date(2024, 1, 1))]
+    assert [build(2, ours, take_over=True), build(3, ours)] == [["built"], ["built"]]
+    assert build(3, ours, phase="truncate") == ["truncated"]
+
+
+def test_a_read_of_a_day_has_the_rows_in_the_streaming_buffer(shop, client, front):
+    write(shop, "(1, 'Oslo')", f"{SCHEMA}, {DAYS}", "partition: {day: 2024-01-01}")
+    name = f"{PROJECT}.{shop.environment['dataset']}.visits"
+    client.insert_rows_json(name, [{"id": 2, "city": "Bern", "day": "2024-01-02"}])
+    streaming = client.get_table(name).to_api_repr() | {"streamingBuffer": {"estimatedRows": "1"}}
+    replies = {"visits": (200, streaming), "visits$20240102/data": (200, {})}
+    front.intercept = lambda _, path, __: replies.get(path.rpartition("/tables/")[2])
+    assert shop.stored("visits", day="2024-01-02") == [(2, "Bern", date(2024, 1, 2))]

@@ -27,7 +27,7 @@ def visits(shop, client, front, monkeypatch):
 def load(table):
     """The job that records a build is a load like any other."""
     Ledger(table).put(Entry("loaded", Manifest(commit="c", files={})), None)
-    return Ledger(table).find().table_version
+    return Ledger(table).find(table.require()).table_version
 
 
 def in_turn(front, method, *replies):
