@@ -9,8 +9,9 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
-from flow_assets.web.discretion import is_credential
+from flow_assets.web.discretion import excerpt, is_credential
 from flow_assets.web.messages import Request, WebError, may_share_credentials, query_of, with_query
+from flow_assets.web.next_page import field_that_leads_on, header_that_leads_on
 from flow_assets.web.page import JsonPath, Page, as_json
 from loader.errors import counted
 from loader.models import Model
@@ -61,6 +62,8 @@ class Paging(Model):
                     raise WebError(f"page {number} of {first} repeats the one before", hint=hint)
                 following, previous = self._with(request, self._offset(request) + len(found)), found
             elif (mark := self._mark(page)) is None:
+                if number == 1:
+                    self._refuse_if_misplaced(page)
                 yield page
                 return
             else:
@@ -82,6 +85,20 @@ class Paging(Model):
             links = parse_header_links(page.reply.headers.get("Link", ""))
             marks = [link["url"] for link in links if "next" in link.get("rel", "").lower().split()]
         return None if not marks or marks[-1] is False or marks[-1] == "" else marks[-1]
+
+    def _refuse_if_misplaced(self, page: Page) -> None:
+        """A misspelled `next` or `header` would make the first page the last."""
+        if self.next:
+            wanted = str(self.next)
+            is_absent = page.document and ".." not in wanted and not page.find(wanted)
+            found = field_that_leads_on(page, wanted) if is_absent else None
+            hint = "Correct 'next'. If it is right, and a last page leaves it out, start it with '$..'."
+        else:
+            wanted, hint = self.header or "Link", "Name the header that leads to the next page under 'header'."
+            found = header_that_leads_on(page, wanted) if wanted not in page.reply.headers else None
+        if found:
+            problem = f"the reply to {page.reply.request} has no '{wanted}', but '{excerpt(found)}' tells of more pages"
+            raise WebError(problem, hint=hint)
 
     def _linked(self, first: Request, page: Page, link: object) -> Request:
         if not isinstance(link, str):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from flow_assets.web.messages import WebError
@@ -95,3 +97,25 @@ def test_another_reply_is_not_taken_for_no_rows(api, fetch, answer, message):
 def test_a_record_keeps_every_digit(api, fetch):
     api.on("/r", record := b'{"a":[0.12345678901234567890123,1.10,2.5],"b":123456789012345678901,"c":"\\ud800"}')
     assert as_json(fetch()[0]) == record
+
+
+@pytest.mark.parametrize(
+    ("paging", "answer", "found"),
+    [
+        ("next: meta.nxet", {"items": [1], "meta": {"next": "a"}}, "$.meta.next"),
+        ("next: curser", {"items": [1], "cursor": "a"}, "$.cursor"),
+        ("next: after", {"items": [1], "has_more": True}, "$.has_more"),
+        ("header: X-Nxt", Answer({"items": [1]}, headers={"X-Next-Page": "a"}), "X-Next-Page"),
+        ("next: next", {"items": [1], "has_more": False, "total": 1}, None),
+        ("next: next", {"items": [1], "next": None, "next_sync": "a"}, None),
+        ("next: $..next", {"items": [1], "next_sync": "a"}, None),
+    ],
+)
+def test_a_misspelled_cursor_does_not_make_the_first_page_the_last(api, fetch, paging, answer, found):
+    api.on("/r", answer)
+    keys = f"records: items\npaging: {{kind: cursor, param: c, {paging}}}"
+    if found:
+        with pytest.raises(WebError, match=f"but '{re.escape(found)}' tells of more pages"):
+            fetch(keys)
+    else:
+        assert fetch(keys) == [1]
