@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 from loader.errors import FlowAssetsError
 
 VERSION = 1
-_BITS = 48
+_BITS, _FEWER_BITS = 48, 32
 _RESET = "Or reset the sensor's cursor in Dagster: the files that are there then count as seen."
 
 
@@ -19,8 +19,12 @@ def short_hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=_BITS // 8).digest())
 
 
+def tiny_hash(text: str) -> int:
+    return short_hash(text) % (1 << _FEWER_BITS)
+
+
 class Tally(NamedTuple):
-    """A set of files in four numbers, whatever their order."""
+    """A set of files in five numbers, whatever their order."""
 
     files: int = 0
     digest: int = 0
@@ -28,18 +32,30 @@ class Tally(NamedTuple):
     """The latest arrival, in milliseconds since the epoch."""
     tied: int = 0
     """How many files arrived just then: S3's clock may tick in seconds."""
+    inodes: int | None = 0
+    """A digest of the local files' inodes and their times. None in a cursor of the first release."""
 
     @classmethod
-    def of(cls, identity: str, arrived: float) -> "Tally":
-        return cls(1, short_hash(identity), int(arrived * 1000), 1)
+    def of(cls, identity: str, arrived: float, inode: int | None = None) -> "Tally":
+        inodes = 0 if inode is None else tiny_hash(f"{inode} {arrived}")
+        return cls(1, short_hash(identity), int(arrived * 1000), 1, inodes)
 
     def plus(self, other: "Tally") -> "Tally":
         newest = max(self.newest, other.newest)
         tied = self.tied * (self.newest == newest) + other.tied * (other.newest == newest)
-        return Tally(self.files + other.files, (self.digest + other.digest) % 2**_BITS, newest, tied)
+        inodes = None if self.inodes is None or other.inodes is None else (self.inodes + other.inodes) % 2**_FEWER_BITS
+        return Tally(self.files + other.files, (self.digest + other.digest) % 2**_BITS, newest, tied, inodes)
+
+    def differs(self, before: "Tally") -> bool:
+        """Also for a local file that was replaced by one of the same size and modification time."""
+        if self[:2] != before[:2]:
+            return True
+        if self.inodes is None or before.inodes is None:
+            return bool(self.inodes) and self.newest > before.newest
+        return self.inodes != before.inodes
 
     def has_only_lost(self, before: "Tally") -> bool:
-        """Whether files went, and none came or changed."""
+        """Whether files went, and none came or changed, as far as their times tell."""
         return self.files < before.files and (self.newest, self.tied) <= (before.newest, before.tied)
 
 
@@ -63,6 +79,7 @@ class Listing:
     unreadable: dict[str, str] = field(default_factory=dict)
     """The error, by folder."""
     commits: dict[str, str] = field(default_factory=dict)
+    undated: dict[str, list[int]] = field(default_factory=dict)
 
 
 @dataclass
@@ -79,6 +96,8 @@ class Watched:
     """By a hash of each manifest's path and version, so that it is read once."""
     listing: Listing | None = None
     listed: float = 0.0
+    undated: dict[str, list[int]] | None = None
+    """By slot, a hash of each file or folder that can arrive with an old time. The first release kept none."""
 
 
 class Item(NamedTuple):
@@ -159,14 +178,18 @@ class Cursor:
             raise FlowAssetsError("the sensor's cursor is damaged", hint=f"Put the last one back. {_RESET}") from error
 
 
+def _tally(numbers: list[Any]) -> Tally:
+    return Tally(*numbers) if len(numbers) == len(Tally._fields) else Tally(*numbers)._replace(inodes=None)
+
+
 def _tallies(stored: dict[str, list[int]]) -> dict[str, Tally]:
-    return {slot: Tally(*numbers) for slot, numbers in stored.items()}
+    return {slot: _tally(numbers) for slot, numbers in stored.items()}
 
 
 def _watched(stored: dict[str, Any]) -> Watched:
     watched = Watched(**stored)
     watched.seen = None if stored["seen"] is None else _tallies(stored["seen"])
     if listing := stored["listing"]:
-        folders = {uri: OpenFolder(slot, Tally(*tally), kind) for uri, (slot, tally, kind) in listing["open"].items()}
+        folders = {uri: OpenFolder(slot, _tally(tally), kind) for uri, (slot, tally, kind) in listing["open"].items()}
         watched.listing = Listing(**listing | {"found": _tallies(listing["found"]), "open": folders})
     return watched

@@ -1,17 +1,20 @@
 """Lists a source into a tally for each slot, over as many ticks as it takes, and compares that with the last time."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from flow_assets.errors import StorageError
 from flow_assets.storage.manifest import MANIFEST, DamagedManifest, Manifest, attempt_of
 from flow_assets.storage.store import StoredFile, Unreadable, is_debris, is_hidden, parent
 from flow_assets.storage.stores import Stores
-from flow_assets.watching.cursor import Listing, OpenFolder, Tally, Watched, short_hash
+from flow_assets.watching.cursor import Listing, OpenFolder, Tally, Watched, short_hash, tiny_hash
 from flow_assets.watching.sources import Source
 from loader.resources import Resource, escape_glob
 from loader.settings import SensorSettings
 
 _PLACEHOLDER, _COMMIT = "placeholder", "commit"
+_SECONDS_OF_A_SINGLE_UPLOAD = 3600
 
 
 def advance(source: Source, listing: Listing, known: dict[str, str], stores: Stores, stop: Callable[[], bool]) -> bool:
@@ -39,7 +42,7 @@ class _Pass:
         # The location may be a single file. A bucket is none.
         may_be_file = source.is_named(source.root) and (source.root.startswith("/") or source.root.count("/") > 2)
         if not listing.after and may_be_file and (file := self.store.stat(source.root)):
-            self._count("", _tally(file))
+            self._count("", self._tally("", file))
         return True
 
     def _take(self, file: StoredFile) -> None:
@@ -49,9 +52,13 @@ class _Pass:
             slot = self.source.slot_of(uri)
             if slot is None or any(above.manifest == _COMMIT for above in folders.values()):
                 if name and self.source.is_named(file.uri) and (own := self.source.slot_of(file.uri)) is not None:
-                    self._count(own, _tally(file))
+                    self._count(own, self._tally(own, file))
                 return
             folders[uri] = OpenFolder(slot, Tally())
+            if file.inode is not None:
+                # A local folder that is moved here leaves the times of its files as they are.
+                with suppress(OSError):
+                    self._note_undated(slot, f"{uri} {os.stat(uri).st_ino}")
         slot, tally, manifest = folders[uri]
         if name == MANIFEST and (commit := self._commit(file)):
             by_commit = OpenFolder(slot, Tally.of(f"{uri} {commit}", file.arrived or file.modified), _COMMIT)
@@ -62,7 +69,7 @@ class _Pass:
             and manifest != _COMMIT
             and not (manifest and attempt_of(name))
         ):
-            folders[uri] = OpenFolder(slot, tally.plus(_tally(file)), manifest)
+            folders[uri] = OpenFolder(slot, tally.plus(self._tally(slot, file)), manifest)
 
     def _commit(self, file: StoredFile) -> str:
         """Empty for another tool's file."""
@@ -88,30 +95,46 @@ class _Pass:
         if tally.files:
             self.listing.found[slot] = self.listing.found.get(slot, Tally()).plus(tally)
 
+    def _tally(self, slot: str, file: StoredFile) -> Tally:
+        identity = f"{file.uri} {file.size} {file.version}"
+        if self._may_arrive_late(file):
+            self._note_undated(slot, identity)
+        return Tally.of(identity, file.arrived or file.modified, file.inode)
 
-def _tally(file: StoredFile) -> Tally:
-    return Tally.of(f"{file.uri} {file.size} {file.version}", file.arrived or file.modified)
+    def _may_arrive_late(self, file: StoredFile) -> bool:
+        """Whether a file like this one can appear with a time before that of files that are already there."""
+        if file.inode is not None:
+            return os.path.islink(file.uri)
+        # HDFS keeps the time through a rename. S3 dates an upload by its start, and marks one in parts with a dash.
+        is_recent = file.modified > self.listing.started - _SECONDS_OF_A_SINGLE_UPLOAD
+        return file.uri.startswith("hdfs:") or "-" in file.version or is_recent
+
+    def _note_undated(self, slot: str, identity: str) -> None:
+        self.listing.undated.setdefault(slot, []).append(tiny_hash(identity))
 
 
 def compare(source: Source, watched: Watched, listing: Listing, settings: SensorSettings, now: float) -> None:
     """Take in a complete listing: note the slots that changed, and settle those that have been quiet."""
     before = watched.seen if watched.seen is not None else {} if settings.catch_up else listing.found
-    found, changing = dict(listing.found), set()
+    found, undated, changing = dict(listing.found), dict(listing.undated), set()
     unreadable = [Resource(escape_glob(uri)) for uri in listing.unreadable]
 
     def is_obscured(slot: str) -> bool:
         return bool(unreadable) and any(map(source.place(slot).overlaps, unreadable))
 
+    def has_undated_arrival(slot: str) -> bool:
+        return watched.undated is not None and not set(undated.get(slot, ())) <= set(watched.undated.get(slot, ()))
+
     for slot in sorted(before.keys() | found.keys()):
         old, new = before.get(slot, Tally()), found.get(slot, Tally())
-        if old[:2] == new[:2]:
+        if not new.differs(old):
             continue
         changing.add(slot)
         if is_obscured(slot):
-            found[slot] = old
+            found[slot], undated[slot] = old, (watched.undated or {}).get(slot, [])
         elif not new.files and not settings.deletions:
             watched.unsettled.pop(slot, None)
-        elif slot in watched.unsettled or settings.deletions or not new.has_only_lost(old):
+        elif slot in watched.unsettled or settings.deletions or not new.has_only_lost(old) or has_undated_arrival(slot):
             watched.unsettled[slot] = [watched.unsettled.get(slot, [now])[0], now]
     quiet = settings.quiet.total_seconds()
     for slot, (first, last) in list(watched.unsettled.items()):
@@ -121,4 +144,6 @@ def compare(source: Source, watched: Watched, listing: Listing, settings: Sensor
             del watched.unsettled[slot]
             watched.settled.append(slot)
     watched.seen = {slot: tally for slot, tally in found.items() if tally.files}
+    # A slot of one file cannot lose a file and keep one.
+    watched.undated = {slot: hashes for slot, hashes in undated.items() if found.get(slot, Tally()).files > 1}
     watched.commits, watched.listing = listing.commits, None

@@ -1,16 +1,20 @@
 """What counts as a change, and when it has settled."""
 
+import base64
 import itertools
 import json
 import os
 import shutil
 import socket
 import time
+import zlib
 from dataclasses import replace
 
 import pytest
 
+from flow_assets.storage.local import LocalStore
 from flow_assets.storage.manifest import Manifest, file_name
+from flow_assets.storage.store import StoredFile
 from flow_assets.watching.cursor import Cursor, Tally
 from loader.errors import FlowAssetsError
 from tests.minio import Bucket
@@ -68,6 +72,53 @@ def test_a_copy_with_an_old_date_is_noticed_among_deletions(rig, shop):
     os.utime(shop.put("raw/1950/old", "x"), (1, 1))
     for name in "ab":
         (shop.data / "raw/1950" / name).unlink()
+    assert rig.waves() == YEAR
+
+
+def test_an_older_folder_that_is_moved_in_is_no_deletion(rig, shop):
+    rig.put("corrected/a", "raw/1950/a", "raw/1950/b")
+    rig.start()
+    (shop.data / "raw/1950").rename(shop.data / "wrong")
+    (shop.data / "corrected").rename(shop.data / "raw/1950")
+    assert rig.waves() == YEAR
+
+
+def test_an_upload_that_is_dated_by_its_start_is_noticed_among_deletions(rig, shop, monkeypatch):
+    def listed(*names):
+        files = {"late": ("e-2", 1), "a": ("a-2", 2), "b": ("b", 3), "c": ("c", 4), "d": ("d", 5)}
+        found = [StoredFile(f"{shop.data}/raw/1950/{name}", 1, *files[name]) for name in names]
+        monkeypatch.setattr(LocalStore, "scan", lambda _, folder, *__: found if folder.endswith("raw") else [])
+        return rig.waves() if rig.cursor else rig.start()
+
+    assert [listed("a", "b", "c", "d"), listed("a", "b", "d"), listed("d", "late")] == [[], [], YEAR]
+
+
+def replace_with_the_same_size_and_time(path):
+    time.sleep(0.02)
+    before = path.stat()
+    path.write_text("B")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_a_file_that_is_replaced_with_its_old_size_and_time_is_a_change(rig, shop):
+    path = shop.put("raw/1950/a", "A")
+    rig.start()
+    replace_with_the_same_size_and_time(path)
+    assert rig.waves() == YEAR
+
+
+def test_a_cursor_of_the_first_release_fires_only_for_what_changed(rig, shop):
+    path = shop.put("raw/1950/a", "A")
+    rig.put("raw/1951/a", "raw/1952/a", "raw/1952/b")
+    rig.start()
+    state = json.loads(zlib.decompress(base64.b64decode(json.loads(rig.cursor)["state"])))
+    for watched in state["sources"].values():
+        del watched["undated"]
+        watched["seen"] = {slot: numbers[:4] for slot, numbers in watched["seen"].items()}
+    packed = base64.b64encode(zlib.compress(json.dumps(state).encode())).decode()
+    rig.cursor = json.dumps({"version": 1, "state": packed})
+    replace_with_the_same_size_and_time(path)
+    (shop.data / "raw/1952/b").unlink()
     assert rig.waves() == YEAR
 
 
