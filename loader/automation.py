@@ -1,15 +1,17 @@
 """Holds the sensors, schedules, freshness rules and history of `assets.yml` against the project's definitions."""
 
+from collections.abc import Container, Mapping
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from loader.catalog import MAIN_JOB
 from loader.errors import FlowAssetsError, ProjectError, collected, located, suggest
+from loader.given_values import FromEnvironment
 from loader.jobs import Arguments, Job
 from loader.partitioning import Calendar, Dimension
 from loader.project import Project
-from loader.secrets import is_secret_name
-from loader.settings import ScheduleSettings, Trigger, WindowChoice
+from loader.secrets import holds_login, is_known_secret
+from loader.settings import Placed, ScheduleSettings, Trigger, WindowChoice
 
 
 def automation_mistakes(project: Project) -> list[FlowAssetsError]:
@@ -31,14 +33,33 @@ def automation_mistakes(project: Project) -> list[FlowAssetsError]:
 
 
 def given_arguments(job: Job, trigger: Trigger) -> Arguments:
+    """Without those that come from environment variables."""
     arguments: Arguments = {}
-    for name, text in trigger.parameters.items():
-        with located(text.location):
-            if is_secret_name(name):
-                hint = "Give it a default in the job, from an environment variable."
+    for name, value in _given(trigger).items():
+        with located(value.location if isinstance(value, Placed) else value.origin.location):
+            with located(None, job.label):
+                parameter = job.parameter(name)
+            if isinstance(value, FromEnvironment):
+                continue
+            if parameter.is_secret or holds_login(value) or is_known_secret(value):
+                hint = "Write {env: NAME}, with the name of an environment variable that holds the value."
                 raise ProjectError(f"'{name}' is a secret, and Dagster stores and shows a run's parameters", hint=hint)
-            arguments |= job.parse_arguments({name: str(text)})
+            arguments |= job.parse_arguments({name: str(value)})
     return arguments
+
+
+def given_by_environment(trigger: Trigger) -> dict[str, FromEnvironment]:
+    return {name: value for name, value in _given(trigger).items() if isinstance(value, FromEnvironment)}
+
+
+def refuse_keys_from_environment(trigger: Trigger, partitions: Container[str]) -> None:
+    for name, value in given_by_environment(trigger).items():
+        if name in partitions:
+            raise value.error(f"'{name}' is a partition key, which Dagster stores", "Write its value.")
+
+
+def _given(trigger: Trigger) -> Mapping[str, Placed | FromEnvironment]:
+    return trigger.parameters
 
 
 def scheduled_job(project: Project, schedule: ScheduleSettings) -> Job:
@@ -52,9 +73,11 @@ def scheduled_arguments(project: Project, schedule: ScheduleSettings, due: datet
     arguments = given_arguments(job, schedule)
     for name, parameter in job.parameters.items():
         dimension = Dimension.of(parameter, project.settings.partitions.get(name))
-        if name in arguments:
-            with located(schedule.parameters[name].location):
+        if isinstance(given := _given(schedule).get(name), Placed):
+            with located(given.location):
                 dimension.key(arguments[name])
+        elif given:
+            continue
         elif dimension.calendar and (name in partitions or parameter.default is None):
             key = dimension.key(_moment(dimension.calendar, schedule, due))
             arguments[name] = dimension.value(key, parameter)

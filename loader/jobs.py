@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from loader.limits import RANGE_VALUES
 from loader.models import Choice, Mark, Model, ReadAs
 from loader.phases import Phase
 from loader.scalars import Key
-from loader.secrets import remember_if_secret
+from loader.secrets import holds_login, is_secret_name, remember_if_secret, remember_with_logins
 from loader.templating.unknown import is_unknown
 from loader.yaml_reader import Node
 
@@ -31,13 +32,28 @@ class Parameter(Key):
         if is_unknown(self.granularity):
             raise ProjectError(f"{self.name}: the granularity '{self.granularity}' holds the reserved character ⟦")
         if self.default is not None:
-            self.parse_exactly(self.default)
+            self.parse_exactly(remember_if_secret(self.name, self.default))
+
+    @property
+    def is_secret(self) -> bool:
+        """Not a switch such as `use_token`."""
+        return is_secret_name(self.name) and self.type.name != "boolean"
 
     def parse_exactly(self, text: str) -> Any:
         # It would pass for a placeholder, and so escape its type.
         if is_unknown(text):
             raise ProjectError(f"{self.name}: '{text}' holds the reserved character ⟦")
         return super().parse_exactly(text)
+
+
+def argument_from_environment(parameter: str, variable: str) -> str:
+    """The value is masked from now on, whatever the names."""
+    if variable not in os.environ:
+        raise ProjectError(
+            f"the parameter '{parameter}' comes from the environment variable {variable}, which is not set",
+            hint="Set it for the processes that Dagster starts.",
+        )
+    return remember_with_logins(os.environ[variable])
 
 
 class Turn(Choice):
@@ -126,7 +142,19 @@ class Job:
 
     def parse_arguments(self, given: Mapping[str, str]) -> Arguments:
         with located(None, self.label):
-            return {name: self._parameter(name).parse(remember_if_secret(name, text)) for name, text in given.items()}
+            return {name: self.parameter(name).parse(remember_if_secret(name, text)) for name, text in given.items()}
+
+    def refuse_secret_partitions(self, names: Iterable[str], arguments: Arguments) -> None:
+        """Dagster stores and shows partition keys. `names` are the parameters that partition a target."""
+        for name in names:
+            if self.parameters[name].is_secret or holds_login(str(arguments.get(name, ""))):
+                raise ProjectError(
+                    f"the parameter '{name}' holds a secret, and would be a partition key, which Dagster stores",
+                    hint="Keep secrets out of where a target writes: give them a key of their own, such as 'password'. "
+                    "If the value is no secret, rename the parameter.",
+                    location=self.location,
+                    entity=self.label,
+                )
 
     def expand(self, words: Sequence[str]) -> list[Arguments]:
         """Complete arguments for each run that `k=v` and `k:start= k:end= [k:step=]` ask for."""
@@ -151,7 +179,7 @@ class Job:
         return [fixed | dict(zip(values, run, strict=True)) for run in itertools.product(*values.values())]
 
     def _range(self, name: str, bounds: dict[str, str], single: dict[str, str]) -> list[Any]:
-        parameter = self._parameter(name)
+        parameter = self.parameter(name)
         if name in single or not {"start", "end"} <= bounds.keys() <= {"start", "end", "step"}:
             raise ProjectError(f"give either {name}=..., or {name}:start=... {name}:end=... [{name}:step=...]")
         if not (values := parameter.between(**bounds)):
@@ -161,7 +189,7 @@ class Job:
             )
         return values
 
-    def _parameter(self, name: str) -> Parameter:
+    def parameter(self, name: str) -> Parameter:
         if name not in self.parameters:
             hint = suggest(name, self.parameters) or f"To set a variable, use -D {name}=..."
             raise ProjectError(f"there is no parameter '{name}'", hint=hint)

@@ -45,6 +45,11 @@ def remember(secret: str) -> str:
     return secret
 
 
+def is_known_secret(text: str) -> bool:
+    """Whether the text holds a remembered secret that is too long to be there by chance."""
+    return any(len(secret) >= _UNMISTAKABLE and secret in text for secret in _known.copy())
+
+
 def known_secrets() -> list[str]:
     """For another process to remember."""
     return list(_known)
@@ -53,6 +58,22 @@ def known_secrets() -> list[str]:
 def remember_if_secret(name: str, value: str) -> str:
     """Not a switch such as `use_password=true`."""
     return remember(value) if is_secret_name(name) and value.lower() not in ("true", "false") else value
+
+
+def is_variable_name(text: str) -> bool:
+    return re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text) is not None
+
+
+def remember_with_logins(value: str) -> str:
+    # A driver may quote the password of a URL by itself.
+    for match in _IN_URL.finditer(value):
+        remember(match[0].removeprefix(match[1] or match[2] or match[3]))
+    return remember(value)
+
+
+def holds_login(text: str) -> bool:
+    """Whether a URL in the text has a password or a token."""
+    return _IN_URL.search(text) is not None
 
 
 def redact(text: str) -> str:

@@ -56,6 +56,9 @@ def load_definitions(
         key = dg.AssetKey.from_user_string(asset) if isinstance(asset, str) else dg.AssetDep(asset).asset_key
         catalog.replace_source(name, key.path)
     raise_all(automation_mistakes(catalog.project))
+    for job in catalog.jobs.values():
+        for partitioning in catalog.by_partitioning(job):
+            job.refuse_secret_partitions(partitioning.names, {})
     body = AssetBody(catalog, Caller(), AssetLineage(catalog))
     return definitions(body, lenient=lenient, spark=spark, s3=s3, automated=True)
 
@@ -87,7 +90,7 @@ def definitions(
 ) -> dg.Definitions:
     """`automated` adds sensors with their jobs, schedules and freshness, which the command line has no use for."""
     graph, project, keys = body.graph, body.catalog.project, body.keys
-    parameters = {name: p.description for job in graph.catalog.jobs.values() for name, p in job.parameters.items()}
+    parameters = [parameter for job in graph.catalog.jobs.values() for parameter in job.parameters.values()]
     with quietly():
         assets, jobs = graph.assets(), {job.name: job for job in graph.jobs()}
         own_jobs = [*jobs.values(), *_jobs_without_assets(body)]
@@ -99,7 +102,7 @@ def definitions(
             sensors=[*sensors(graph, jobs), *alert_sensors(graph), *for_history] if automated else None,
             schedules=list(schedules(graph, jobs)) if automated else None,
             resources={
-                keys.run: run_resource(parameters, lenient or project.settings.lenient),
+                keys.run: run_resource(parameters, lenient or project.settings.lenient, lambda: body.caller.arguments),
                 keys.spark: borrowed(spark) or spark_resource(project),
                 keys.s3: borrowed(s3) or s3_resource(),
             },

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,9 +11,12 @@ import dagster as dg
 from flow_assets.engine.choosing import start_spark
 from flow_assets.history.pending import LifeSign
 from flow_assets.lifecycle.escort import Escort
+from flow_assets.orchestration.parameters import config_fields, refuse_secrets, resolved
 from flow_assets.spark import sql
 from flow_assets.storage.s3_settings import ATTEMPTS, S3Settings
-from loader.assets import as_text, identifier
+from loader.assets import identifier
+from loader.errors import FlowAssetsError
+from loader.jobs import Parameter
 from loader.project import Project
 from loader.resources import ResourceIndex
 
@@ -54,9 +57,16 @@ def run_config(project: Project, **settings: object) -> dict[str, Any]:
     return {"resources": {ResourceKeys.of(project).run: {"config": settings}}}
 
 
-def _run_settings(context: dg.InitResourceContext) -> RunSettings | Iterator[RunSettings]:
+def _run_settings(
+    given_in_memory: Callable[[], Container[str]], context: dg.InitResourceContext
+) -> RunSettings | Iterator[RunSettings]:
     """Outside a run there is nothing to close, and a sensor's test context would refuse a generator."""
-    settings = RunSettings(**context.resource_config)
+    config = context.resource_config
+    stored = {name: value for name, value in config["parameters"].items() if name not in given_in_memory()}
+    try:
+        settings = RunSettings(**config | {"parameters": resolved(stored)})
+    except FlowAssetsError as error:
+        raise dg.Failure(str(error), allow_retries=False) from None
     return _closing(settings) if context.run else settings
 
 
@@ -72,24 +82,28 @@ def _closing(settings: RunSettings) -> Iterator[RunSettings]:
                 settings.life_sign.close()
 
 
-def run_resource(parameters: Mapping[str, str | None], lenient: bool) -> dg.ResourceDefinition:
-    """`parameters` has the description of each job parameter."""
-    fields = {name: dg.Field(dg.Any, is_required=False, description=as_text(text)) for name, text in parameters.items()}
-    return dg.ResourceDefinition(
-        _run_settings,
-        config_schema={
-            "force": dg.Field(bool, False, description="Build even what is up to date."),
-            "dirty": dg.Field([str], [], description="The names of targets to force."),
-            "lenient": dg.Field(bool, lenient, description="Count NULLs, repeated keys and lost values as warnings."),
-            "min_share": dg.Field(
-                float, is_required=False, description="The share of its rows that a partition keeps."
-            ),
-            "allow_empty": dg.Field(bool, False, description="Let source files without a record empty a partition."),
-            "take_over": dg.Field(bool, False, description="Replace data that this project did not write."),
-            "parameters": dg.Field(fields, {}, description="Job parameters, other than those of the partition."),
-        },
-        description="How this run builds.",
-    )
+def run_resource(
+    parameters: Iterable[Parameter], lenient: bool, given_in_memory: Callable[[], Container[str]]
+) -> dg.ResourceDefinition:
+    """`given_in_memory` names the parameters for which a caller in this process has values of its own."""
+    fields = config_fields(parameters)
+    schema = {
+        "force": dg.Field(bool, False, description="Build even what is up to date."),
+        "dirty": dg.Field([str], [], description="The names of targets to force."),
+        "lenient": dg.Field(bool, lenient, description="Count NULLs, repeated keys and lost values as warnings."),
+        "min_share": dg.Field(float, is_required=False, description="The share of its rows that a partition keeps."),
+        "allow_empty": dg.Field(bool, False, description="Let source files without a record empty a partition."),
+        "take_over": dg.Field(bool, False, description="Replace data that this project did not write."),
+        "parameters": dg.Field(fields, {}, description="Job parameters, other than those of the partition."),
+    }
+
+    def without_secrets(config: dict[str, Any]) -> dict[str, Any]:
+        refuse_secrets(config["parameters"])
+        return config
+
+    resource = dg.ResourceDefinition(lambda context: _run_settings(given_in_memory, context), schema)
+    # Dagster calls such a function when it plans a run, which is before it stores one.
+    return resource.configured(without_secrets, schema, "How this run builds.")
 
 
 def borrowed(resource: object) -> object:

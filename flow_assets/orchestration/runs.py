@@ -17,6 +17,7 @@ from flow_assets.orchestration.body import AssetBody, Caller
 from flow_assets.orchestration.definitions import definitions, quietly
 from flow_assets.orchestration.exporting import Exporter
 from flow_assets.orchestration.opening import databases_kept_open, open_instance, statements_kept
+from flow_assets.orchestration.parameters import repeatable
 from flow_assets.orchestration.partitions import add_partition
 from flow_assets.orchestration.phase_jobs import Observer, Outcomes, phase_job
 from flow_assets.orchestration.resources import run_config
@@ -26,7 +27,7 @@ from loader.assets import JOB_TAG, identifier
 from loader.catalog import Catalog
 from loader.jobs import Arguments, Job
 from loader.phases import Phase
-from loader.secrets import MASK, redact
+from loader.secrets import redact
 
 log = logging.getLogger(__name__)
 
@@ -42,17 +43,16 @@ class Launcher:
 
     def run(self, run: JobRun, steps: Sequence[Step], announcer: Announcer) -> bool:
         """The steps have the same arguments, and at most one partitioning. True if the run succeeded."""
+        details = self._details(run.job, Phase.BUILD, run.arguments)
         leading = max(steps, key=lambda step: len(step.asset.partitioning.dimensions))
         partitioning, partition = leading.asset.partitioning, leading.partition
         for name, key in self.graph.dynamic_keys(partitioning, partition).items() if partition else ():
             add_partition(self.instance, name, key)
         job, self.caller.arguments, self.caller.announcer = run.job, run.arguments, announcer
-        # Stored, so that the run can be repeated from the UI. A secret shows as a mask, and is left out.
-        shown = leading.report().parameters.items()
-        parameters = {name: text for name, text in shown if MASK not in text and name not in partitioning.names}
+        parameters = repeatable(job, {k: v for k, v in run.arguments.items() if k not in partitioning.names})
         settings = {"force": run.options.force, "dirty": sorted(run.dirty), "lenient": self.lenient}
         settings |= {"allow_empty": run.options.allow_empty, "take_over": run.options.take_over}
-        with self._recorded(self._details(job, Phase.BUILD, run.arguments)) as options:
+        with self._recorded(details) as options:
             result = self._job(job, leading).execute_in_process(
                 run_config=run_config(self.graph.catalog.project, **settings, parameters=parameters),
                 partition_key=partition,
@@ -79,6 +79,9 @@ class Launcher:
             return self._succeeded(phase_job(name, job, work).execute_in_process(**options))
 
     def _details(self, job: Job, phase: Phase, arguments: Arguments) -> RunDetails:
+        """Is called before anything of a run is stored."""
+        for asset in self.graph.catalog.assets_of(job).values():
+            job.refuse_secret_partitions(asset.partitioning.names, arguments)
         details = RunDetails.of(self.graph.catalog.project, job.name, "cli", self._labels)
         return replace(details, run_phase=phase.value, parameters=shown_arguments(arguments))
 

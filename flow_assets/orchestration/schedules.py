@@ -10,7 +10,7 @@ from flow_assets.orchestration.automatic import automatic_config, dagster_name
 from flow_assets.orchestration.partitions import add_partition
 from flow_assets.orchestration.tags import PARTITION_TAG, TRIGGER_TAG
 from loader.assets import JOB_TAG, AssetGraph
-from loader.automation import scheduled_arguments, scheduled_job
+from loader.automation import given_by_environment, refuse_keys_from_environment, scheduled_arguments, scheduled_job
 from loader.partitioning import Partitioning
 from loader.settings import ScheduleSettings
 from loader.templating import to_text
@@ -28,6 +28,7 @@ def schedules(graph: AssetGraph, jobs: Mapping[str, Any]) -> Iterator[dg.Schedul
             raise settings.error(f"{job.label} has nothing that can be built", "Run 'flow-assets check'.")
         taken: set[str] = set()
         for partitioning in groups:
+            refuse_keys_from_environment(settings, partitioning.names)
             label = f"{name}_by_{'_'.join(partitioning.names)}" if len(groups) > 1 else name
             taken.add(label := f"{label}_{len(taken)}" if label in taken else label)
             yield _schedule(graph, label, settings, partitioning, jobs[graph.job_name(job, partitioning)])
@@ -59,7 +60,7 @@ def _schedule(
             tags |= {PARTITION_TAG: key} | {f"{PARTITION_TAG}/{name}": part for name, part in parts.items()}
         return dg.RunRequest(
             partition_key=None if is_early else key,
-            run_config=automatic_config(project, settings, parameters),
+            run_config=automatic_config(project, settings, parameters | given_by_environment(settings)),
             tags=tags,
         )
 

@@ -18,6 +18,7 @@ from flow_assets.watching.network import Network
 from flow_assets.watching.tick import Tick, summary
 from flow_assets.watching.work import Outcome, RunState
 from loader.assets import JOB_TAG, AssetGraph
+from loader.automation import refuse_keys_from_environment
 from loader.errors import FlowAssetsError
 from loader.settings import SensorSettings
 
@@ -35,6 +36,8 @@ def sensors(graph: AssetGraph, jobs: Mapping[str, Any]) -> Iterator[dg.SensorDef
     for job in catalog.jobs.values():
         # Unasked for, it starts stopped: listing a bucket costs money, and builds replace data.
         settings = catalog.project.settings.sensors.get(job.name, SensorSettings(running=False))
+        for asset in catalog.assets_of(job).values():
+            refuse_keys_from_environment(settings, asset.partitioning.names)
         if (network := Network(catalog, job, settings.parameters)).first:
             yield _Sensor(graph, network, settings).definition(jobs)
 

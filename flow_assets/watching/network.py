@@ -1,5 +1,6 @@
 """The part of the asset graph that one job's sensor looks after."""
 
+import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -12,8 +13,9 @@ from flow_assets.watching.cursor import Item
 from flow_assets.watching.readers import Reader
 from flow_assets.watching.sources import Source, source_of, topics_read_by
 from loader.catalog import Asset, Catalog
+from loader.given_values import FromEnvironment
 from loader.graph import Writers
-from loader.jobs import Job
+from loader.jobs import Arguments, Job, argument_from_environment
 from loader.resources import Resource, escape_glob, glob_pattern
 from loader.templating.unknown import is_unknown
 from loader.windows import Same
@@ -28,11 +30,21 @@ def _appends(asset: Asset) -> bool:
 class Network:
     """`parameters` hold for every job that has one of that name."""
 
-    def __init__(self, catalog: Catalog, job: Job, parameters: Mapping[str, str]) -> None:
+    def __init__(self, catalog: Catalog, job: Job, parameters: Mapping[str, str | FromEnvironment]) -> None:
         self.catalog, self.job, self.parameters = catalog, job, parameters
 
-    def parameters_of(self, job: Job) -> dict[str, str]:
-        return {name: str(text) for name, text in self.parameters.items() if name in job.parameters}
+    def parameters_of(self, job: Job) -> dict[str, str | FromEnvironment]:
+        return {name: value for name, value in self.parameters.items() if name in job.parameters}
+
+    def _arguments_of(self, job: Job) -> Arguments:
+        """A secret that is not set here is left to the run, which names the variable."""
+        texts = {}
+        for name, value in self.parameters_of(job).items():
+            if isinstance(value, str):
+                texts[name] = str(value)
+            elif value.env in os.environ:
+                texts[name] = argument_from_environment(name, value.env)
+        return job.parse_arguments(texts)
 
     @cached_property
     def first(self) -> list[Asset]:
@@ -56,7 +68,7 @@ class Network:
             jobs = [self.catalog.jobs[job] for job in (self.job.name, *asset.sketches) if job in self.catalog.jobs]
             job = next((job for job in jobs if job.name in asset.sketches), None)
             if job and (name in first or (not _appends(asset) and asset.upstream.keys() & readers.keys())):
-                readers[name] = Reader(asset, job, job.parse_arguments(self.parameters_of(job)))
+                readers[name] = Reader(asset, job, self._arguments_of(job))
         return readers
 
     @cached_property

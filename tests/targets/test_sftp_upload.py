@@ -125,7 +125,9 @@ def test_a_refused_connection_is_explained(shop, server, upload, login, message)
 
 def hashed(name):
     salt = b"s" * 20
-    return "|1|" + "|".join(base64.b64encode(part).decode() for part in (salt, hmac.digest(salt, name.encode(), "sha1")))
+    return "|1|" + "|".join(
+        base64.b64encode(part).decode() for part in (salt, hmac.digest(salt, name.encode(), "sha1"))
+    )
 
 
 @pytest.mark.parametrize(
