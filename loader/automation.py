@@ -10,7 +10,7 @@ from loader.given_values import FromEnvironment
 from loader.jobs import Arguments, Job
 from loader.partitioning import Calendar, Dimension
 from loader.project import Project
-from loader.secrets import holds_login, is_known_secret
+from loader.secrets import holds_login, is_known_secret, is_secret_name
 from loader.settings import Placed, ScheduleSettings, Trigger, WindowChoice
 
 
@@ -37,11 +37,11 @@ def given_arguments(job: Job, trigger: Trigger) -> Arguments:
     arguments: Arguments = {}
     for name, value in _given(trigger).items():
         with located(value.location if isinstance(value, Placed) else value.origin.location):
-            with located(None, job.label):
-                parameter = job.parameter(name)
             if isinstance(value, FromEnvironment):
+                job.parameter(name)
                 continue
-            if parameter.is_secret or holds_login(value) or is_known_secret(value):
+            is_secret = job.parameters[name].is_secret if name in job.parameters else is_secret_name(name)
+            if is_secret or holds_login(value) or is_known_secret(value):
                 hint = "Write {env: NAME}, with the name of an environment variable that holds the value."
                 raise ProjectError(f"'{name}' is a secret, and Dagster stores and shows a run's parameters", hint=hint)
             arguments |= job.parse_arguments({name: str(value)})

@@ -1,6 +1,7 @@
 """Batches, subscriptions and acknowledgements."""
 
 import json
+import time
 from contextlib import ExitStack
 from datetime import datetime
 
@@ -9,6 +10,7 @@ import pytest
 from flow_assets.building.decision import Action
 from flow_assets.building.runtime import Progress
 from flow_assets.errors import ChecksFailed
+from flow_assets.topics import renewing
 from tests.broker import Topics, running_broker
 from tests.support import contents, free_port
 from tests.topics.conftest import IN_OSLO, define, forbid_spark, ids, people, send_in_batches
@@ -136,3 +138,18 @@ def test_a_broker_that_dies_before_the_acknowledgement_costs_no_row(shop, tmp_pa
         topics.send("people", *people(2))
         shop.build()
     assert ids(shop) == [1, 2]
+
+
+@pytest.mark.parametrize("broker", ["topics", "partitioned_topics"])
+def test_a_build_that_outlasts_its_consumer_publishes_each_message_once(shop, request, broker, monkeypatch):
+    class Slow(Progress):
+        def phase(self, report, name):
+            if name == "publish":
+                monkeypatch.setattr(renewing, "_SECONDS_OF_LIFE", 1.0)
+                time.sleep(1)
+
+    define(shop, "timeout: 3s")
+    (topics := request.getfixturevalue(broker)).send("people", *people(1, 2, 3))
+    assert shop.build(progress=Slow()) == {"store": "built"}
+    monkeypatch.setattr(renewing, "_SECONDS_OF_LIFE", 30.0)
+    assert (shop.build(), ids(shop)) == ({"store": "skipped"}, [1, 2, 3])
