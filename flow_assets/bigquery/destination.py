@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from google.cloud import bigquery
 from flow_assets.bigquery import parquet, structure
 from flow_assets.bigquery.ledger import Entry, Ledger
 from flow_assets.bigquery.reading import read_rows
-from flow_assets.bigquery.table import Table, creation_of, version_of
+from flow_assets.bigquery.table import Table, version_of
 from flow_assets.building.fingerprint import digest
 from flow_assets.errors import BuildError, StorageError
 from flow_assets.execution import Execution
@@ -32,7 +32,7 @@ from flow_assets.storage.manifest import Manifest, new_commit
 from flow_assets.storage.store import StoredFile, join
 from flow_assets.storage.stores import Stores, scheme_of
 from loader.entities import Selection
-from loader.errors import counted
+from loader.errors import ProjectError, counted
 from loader.field_types import Column
 from loader.resources import escape_glob
 
@@ -56,7 +56,10 @@ class _Batches(list[str]):
 
 
 class BigQueryDestination(Destination):
-    def __init__(self, relation: BigQueryRelation, selection: Selection, mode: Mode, stores: Stores) -> None:
+    def __init__(
+        self, relation: BigQueryRelation, selection: Selection, mode: Mode, writer: str, stores: Stores
+    ) -> None:
+        self._writer = writer
         self.relation, self.selection, self.mode, self.stores = relation, selection, mode, stores
         self.uri, self._folder = relation.resources(selection)[0].uri, relation.staging_folder(stores)
         self._slot = slot_of(self.uri if selection else "")
@@ -69,6 +72,13 @@ class BigQueryDestination(Destination):
     def _locks(self) -> Locks:
         return Locks(self.stores.of(self._folder), self._folder)
 
+    @property
+    def _reads_own_output(self) -> bool:
+        # Not every writer is a target.
+        with suppress(ProjectError):
+            return getattr(self.relation.scope.entity("target", self._writer), "reads_own_output", False)
+        return False
+
     def series(self, live: bigquery.Table, batch: str) -> str:
         """Names the jobs of an append. A table that was dropped and made again is another."""
         return f"flow_assets_{digest([self.uri, live.created, batch])}"
@@ -80,7 +90,7 @@ class BigQueryDestination(Destination):
         has_rows = table.has_rows(structure.fitting(self.relation, live))
         batches = _Batches(
             entry.manifest.batches if entry and has_rows else (),
-            lambda batch: table.has_loaded(self.series(live, batch), live.location),
+            lambda batch: table.loaded_by(self.series(live, batch), live.location) is not None,
         )
         if entry is None:
             return Published(has_rows, batches=batches, files=None, bytes=None)
@@ -141,12 +151,13 @@ class BigQueryDestination(Destination):
         """Loads the file, or without one no rows, and records the build."""
         ledger, job, appends = Ledger(self.table), None, self.mode is Mode.APPEND
         manifest, series = Manifest.of_build(new_commit(), record, batch), self.series(live, batch or uuid.uuid4().hex)
-        earlier = ledger.find(live) if appends else None
-        if earlier and self.table.has_rows(live):
+        accumulates = appends or self._reads_own_output
+        earlier = ledger.find(live) if accumulates else None
+        if appends and earlier and self.table.has_rows(live):
             manifest = manifest.following(earlier.manifest.batches)
         if path:
-            if appends:
-                # Rows that land without their record would be appended again.
+            if accumulates:
+                # Rows that land without their record would be added again.
                 ledger.announce(earlier, manifest, series, live)
             job = self._load(path, live, series)
         elif not appends:
@@ -180,10 +191,7 @@ class BigQueryDestination(Destination):
     def _note(self, manifest: Manifest, job: Any, live: bigquery.Table) -> None:
         """After the commit, so a failure costs only a build that could have been skipped."""
         try:
-            now = self.table.find()
-            is_overtaken = now and job and now.modified and job.ended and now.modified > job.ended
-            version = None if is_overtaken else version_of(now)
-            Ledger(self.table).put(Entry(version or creation_of(live), manifest), live.location)
+            Ledger(self.table).put(Entry(self.table.version_after(job, live), manifest), live.location)
         except StorageError as error:
             log.warning("the rows are published, but not the record of their build: %s", error.message)
 

@@ -58,7 +58,7 @@ class Ledger:
     def _whole(self) -> Table:
         return self._table(self.of.day is not None)
 
-    def _entries(self, day: date | None) -> dict[date | None, Entry]:
+    def _entries(self, day: date | None, live: bigquery.Table) -> dict[date | None, Entry]:
         """Without a day, all of the ledger's table."""
         if self._whole.find() is None:
             return {}
@@ -69,8 +69,10 @@ class Ledger:
                 continue
             if not (version := row["table_version"] or "").startswith(_ANNOUNCED):
                 entries[row["day"]] = Entry(version or None, manifest)
-            elif (live := self.of.on(None).find()) and self.of.has_loaded(version.split()[-1], live.location):
-                entries[row["day"]] = Entry(version.split()[1], manifest)
+            elif version.startswith(f"{_ANNOUNCED}{creation_of(live)} ") and (
+                job := self.of.loaded_by(version.split()[-1], live.location)
+            ):
+                entries[row["day"]] = Entry(self.of.on(row["day"]).version_after(job, live), manifest)
         return entries
 
     def _decode(self, text: str) -> Manifest | None:
@@ -79,12 +81,12 @@ class Ledger:
         return None
 
     def find(self, live: bigquery.Table) -> Entry | None:
-        entry = self._entries(self.of.day).get(self.of.day)
+        entry = self._entries(self.of.day, live).get(self.of.day)
         return entry if entry and entry.is_about(live) else None
 
     def days(self, live: bigquery.Table) -> dict[date, Entry]:
         # Any day chooses the table of the days.
-        entries = Ledger(self.of.on(date(2000, 1, 1)))._entries(None)
+        entries = Ledger(self.of.on(date(2000, 1, 1)))._entries(None, live)
         return {day: entry for day, entry in entries.items() if day and entry.is_about(live)}
 
     def put(self, entry: Entry, location: str | None) -> None:

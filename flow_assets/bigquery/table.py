@@ -170,11 +170,17 @@ class Table:
             return _finished(self.client.get_job(job_id, location=location, **_LIMITS))
         return None
 
-    def has_loaded(self, series: str, location: str | None) -> bool:
-        """Whether `load` has succeeded under that name. Waits for a job that still runs."""
+    def loaded_by(self, series: str, location: str | None) -> Any:
+        """The job with which `load` has succeeded under that name, if any. Waits for one that still runs."""
         with self._explained():
             jobs = itertools.takewhile(bool, (self._job(f"{series}_{n}", location) for n in itertools.count()))
-            return any(not job.error_result for job in jobs)
+            return next((job for job in jobs if not job.error_result), None)
+
+    def version_after(self, job: Any, live: bigquery.Table) -> str:
+        """The version that the job left. If something has changed the rows since, one that matches no state."""
+        now = self.find()
+        is_overtaken = now and job and now.modified and job.ended and now.modified > job.ended
+        return (None if is_overtaken else version_of(now)) or creation_of(live)
 
     def load(self, path: Path, config: bigquery.LoadJobConfig, series: str, location: str | None) -> Any:
         def submit(job_id: str) -> Any:

@@ -145,7 +145,7 @@ class BigQueryRelation(PartitionedRelation):
                 f"a BigQuery table cannot be written in the mode '{mode}'",
                 "Use 'append', or 'overwrite' for the table or for the target's 'partition'.",
             )
-        return BigQueryDestination(self, selection, mode, stores)
+        return BigQueryDestination(self, selection, mode, writer, stores)
 
     def exists(self, stores: Stores) -> bool:
         return self.remote.find() is not None

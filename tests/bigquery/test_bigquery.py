@@ -276,3 +276,12 @@ def test_a_read_of_a_day_has_the_rows_in_the_streaming_buffer(shop, client, fron
     replies = {"visits": (200, streaming), "visits$20240102/data": (200, {})}
     front.intercept = lambda _, path, __: replies.get(path.rpartition("/tables/")[2])
     assert shop.stored("visits", day="2024-01-02") == [(2, "Bern", date(2024, 1, 2))]
+
+
+def test_a_running_total_has_its_record_although_the_writer_dies_after_the_load(shop, client, front):
+    define(shop, "SELECT int(count(*)) + 1 AS id, 'Oslo' AS city FROM before")
+    shop.define("mappings: {before: {kind: previous, relation: visits}}", "before")
+    refused = {"reason": "quotaExceeded", "message": "too many"}
+    front.intercept = lambda method, table, _: method == "LOAD" and table != "visits" and held(shop, client) and refused
+    assert shop.build() == {"fill": "built"}
+    assert (published(shop).record.rows, published(shop).damage, held(shop, client)) == (1, None, [(1, "Oslo")])

@@ -149,7 +149,7 @@ def test_a_build_that_outlasts_its_consumer_publishes_each_message_once(shop, re
                 time.sleep(1)
 
     define(shop, "timeout: 3s")
-    (topics := request.getfixturevalue(broker)).send("people", *people(1, 2, 3))
+    request.getfixturevalue(broker).send("people", *people(1, 2, 3))
     assert shop.build(progress=Slow()) == {"store": "built"}
     monkeypatch.setattr(renewing, "_SECONDS_OF_LIFE", 30.0)
     assert (shop.build(), ids(shop)) == ({"store": "skipped"}, [1, 2, 3])
