@@ -31,7 +31,7 @@ mappings:
 
 
 @pytest.fixture
-def sftp(shop, tmp_path):
+def sftp(shop, tmp_path, monkeypatch):
     """Starts a server that takes the examples' key, and gives a text that leads there in place of `localhost`."""
     with ExitStack() as stack:
 
@@ -39,6 +39,8 @@ def sftp(shop, tmp_path):
             server = stack.enter_context(running_sftp(tmp_path / "sftp"))
             asyncssh.read_private_key(server.key_file, PASSPHRASE).write_private_key(shop.data / "id_ed25519")
             shop.put("known_hosts", server.known_hosts.read_text())
+            shop.put(".ssh/known_hosts", server.known_hosts.read_text())
+            monkeypatch.setenv("HOME", str(shop.data))
             shop.put("outbox/part-0.csv", PEOPLE)
             return re.sub(r"host: localhost(,?\s+)", rf"host: 127.0.0.1\1port: {server.port}\1", text)
 
