@@ -1,6 +1,6 @@
 """Holds the sensors, schedules, freshness rules and history of `assets.yml` against the project's definitions."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -35,7 +35,7 @@ def automation_mistakes(project: Project) -> list[FlowAssetsError]:
 def given_arguments(job: Job, trigger: Trigger) -> Arguments:
     """Without those that come from environment variables."""
     arguments: Arguments = {}
-    for name, value in _given(trigger).items():
+    for name, value in trigger.parameters.items():
         with located(value.location if isinstance(value, Placed) else value.origin.location):
             if isinstance(value, FromEnvironment):
                 job.parameter(name)
@@ -49,17 +49,13 @@ def given_arguments(job: Job, trigger: Trigger) -> Arguments:
 
 
 def given_by_environment(trigger: Trigger) -> dict[str, FromEnvironment]:
-    return {name: value for name, value in _given(trigger).items() if isinstance(value, FromEnvironment)}
+    return {name: value for name, value in trigger.parameters.items() if isinstance(value, FromEnvironment)}
 
 
 def refuse_keys_from_environment(trigger: Trigger, partitions: Container[str]) -> None:
     for name, value in given_by_environment(trigger).items():
         if name in partitions:
             raise value.error(f"'{name}' is a partition key, which Dagster stores", "Write its value.")
-
-
-def _given(trigger: Trigger) -> Mapping[str, Placed | FromEnvironment]:
-    return trigger.parameters
 
 
 def scheduled_job(project: Project, schedule: ScheduleSettings) -> Job:
@@ -73,7 +69,7 @@ def scheduled_arguments(project: Project, schedule: ScheduleSettings, due: datet
     arguments = given_arguments(job, schedule)
     for name, parameter in job.parameters.items():
         dimension = Dimension.of(parameter, project.settings.partitions.get(name))
-        if isinstance(given := _given(schedule).get(name), Placed):
+        if isinstance(given := schedule.parameters.get(name), Placed):
             with located(given.location):
                 dimension.key(arguments[name])
         elif given:

@@ -191,6 +191,8 @@ class Catalog:
             asset.partitioning = stretched.get(asset.partitioning, asset.partitioning)
 
     def _partitioning(self, sketch: Sketch) -> Partitioning:
+        if sketch.target.is_asset:
+            sketch.job.refuse_secret_partitions(sketch.partitioned_by, {})
         parameters = [sketch.job.parameters[name] for name in sketch.partitioned_by]
         return Partitioning.of(parameters, self.project.settings.partitions)
 

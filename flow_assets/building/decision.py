@@ -101,7 +101,7 @@ def decide(target: WritingTarget, destination: Destination, runtime: Runtime, in
     ignores = target.output_mode is Mode.IGNORE and not (final and action is Action.BUILD)
     rests = not final and _rests_by_policy(target, runtime)
     never_builds = rests and target.policy is BuildPolicy.IF_TAINTED
-    needs_upgrade = published.record != stored and destination.keeps_rows and not (final or target.policy)
+    needs_upgrade = published.record != stored and not (final or target.policy)
     return Decision(
         action,
         reason,

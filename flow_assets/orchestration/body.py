@@ -174,15 +174,19 @@ class _InRun:
     def upstream(self) -> Upstream:
         if self._body.caller.upstream:
             return self._body.caller.upstream
-        if (shared := vars(self._settings).get("upstream")) is None:
+        if self._settings.upstream is None:
             partitions = self._backfill and self._backfill.partition_names
-            shared = vars(self._settings)["upstream"] = Upstream(self._catalog, self.runtime, partitions or ())
-        return shared
+            self._settings.upstream = Upstream(self._catalog, self.runtime, partitions or ())
+        return self._settings.upstream
+
+    def _planned(self) -> set[str]:
+        if (name := self._job.name) not in self._settings.planned:
+            self._settings.planned[name] = self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+        return self._settings.planned[name]
 
     def build_upstream(self, run: JobRun, own: Step, announcer: Announcer) -> None:
         """Builds the partitions that `own` is built from and that are out of date, of the assets in this run."""
-        planned = self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
-        for step in self.upstream.due_before(run, own, planned):
+        for step in self.upstream.due_before(run, own, self._planned()):
             report, key = step.report(), self._body.graph.key(step.asset.name)
             with (
                 announcer.target(step.target, report),
@@ -250,16 +254,14 @@ class _InRun:
                 name for asset in self._catalog.assets_of(self._job).values() for name in asset.partitioning.names
             }
             escorts[self._job.name] = Escort(run, partitioned - self._given, self.runtime)
-        escorts[self._job.name].before(
-            partial(self._targets, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED), self.observer
-        )
+        escorts[self._job.name].before(self._planned, self.observer)
         return escorts[self._job.name]
 
     def conclude(self, asset: Asset) -> None:
         """The step that ends a job's builds goes on to its verify phase."""
         escort = self._settings.escorts.get(self._job.name)
         if escort and escort.verifies:
-            planned = self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+            planned = self._planned()
             if planned <= {asset.target.name, *self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION)}:
                 escort.after(planned, self.observer)
 

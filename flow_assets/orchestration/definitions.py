@@ -56,9 +56,6 @@ def load_definitions(
         key = dg.AssetKey.from_user_string(asset) if isinstance(asset, str) else dg.AssetDep(asset).asset_key
         catalog.replace_source(name, key.path)
     raise_all(automation_mistakes(catalog.project))
-    for job in catalog.jobs.values():
-        for partitioning in catalog.by_partitioning(job):
-            job.refuse_secret_partitions(partitioning.names, {})
     body = AssetBody(catalog, Caller(), AssetLineage(catalog))
     return definitions(body, lenient=lenient, spark=spark, s3=s3, automated=True)
 

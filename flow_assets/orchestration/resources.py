@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from flow_assets.building.upstream import Upstream
 from flow_assets.engine.choosing import start_spark
 from flow_assets.history.pending import LifeSign
 from flow_assets.lifecycle.escort import Escort
@@ -36,6 +37,9 @@ class RunSettings:
     """By job."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
     life_sign: LifeSign | None = None
+    upstream: Upstream | None = None
+    planned: dict[str, set[str]] = field(default_factory=dict)
+    """By job, the targets that the run builds."""
 
 
 @dataclass(frozen=True)

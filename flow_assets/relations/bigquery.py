@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from flow_assets.errors import MissingInput
 from flow_assets.execution import Execution
-from flow_assets.relations.base import PartitionedRelation, Snapshot
+from flow_assets.relations.base import PartitionedRelation, Snapshot, StoredPartition
 from flow_assets.relations.destination import Destination, Mode
 from flow_assets.spark import sql
 from flow_assets.storage.store import join
@@ -129,6 +129,21 @@ class BigQueryRelation(PartitionedRelation):
         versions = {name: version for name, version in found.items() if version}
         is_known = versions == found and not live.streaming_buffer
         return _Days(versions if is_known else None, live.modified.timestamp() if live.modified else 0.0, selection)
+
+    def stored_partitions(
+        self, selection: Selection, snapshot: Snapshot, stores: Stores
+    ) -> list[StoredPartition] | None:
+        from flow_assets.bigquery.ledger import Ledger
+
+        if not selection:
+            return None
+        ((name, days),) = selection.items()
+        entries = {day: Ledger(self.remote.on(day)).find() for day in days}
+        return [
+            StoredPartition({name: day}, entry.manifest.build if entry else None)
+            for day, entry in entries.items()
+            if entry or self.is_loaded({name: [day]}, stores)
+        ]
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         from flow_assets.bigquery.reading import read_rows
