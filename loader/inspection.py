@@ -26,7 +26,7 @@ from loader.partitioning import Partitioning
 from loader.project import Project
 from loader.references import Ref
 from loader.scope import CATEGORIES, Scope
-from loader.sketch import JobSketch
+from loader.sketch import JobSketch, Sketch
 from loader.sql import Sql
 from loader.templates import read_template
 from loader.templating import Undefined
@@ -36,9 +36,12 @@ log = logging.getLogger(__name__)
 
 
 def find_mistakes(
-    project: Project, inspect_target: Callable[[Target], None], test_scopes: Iterable[Scope] = ()
+    project: Project,
+    inspect_target: Callable[[Target], None],
+    test_scopes: Iterable[Scope] = (),
+    inspect_job: Callable[[Job, list[Sketch]], None] = lambda job, sketches: None,
 ) -> list[FlowAssetsError]:
-    """`inspect_target` raises for what only the kinds can tell."""
+    """`inspect_target` and `inspect_job` raise for what only the kinds can tell."""
     errors: list[FlowAssetsError] = []
     jobs = []
     with collected(errors):
@@ -49,7 +52,7 @@ def find_mistakes(
         found: list[FlowAssetsError] = []
         with collected(found):
             jobs.append(job := project.job(name))
-            _inspect_job(project, job, inspect_target)
+            inspect_job(job, _sound_sketches(project, job, inspect_target))
         errors += _undrawable(project, name, distinct(found))
     scopes = [*_scopes(project, jobs), *test_scopes]
     if project.is_complete and len(jobs) == len(project.definitions["job"]):
@@ -121,12 +124,14 @@ def _unused_calendars(project: Project, jobs: list[Job]) -> Iterator[FlowAssetsE
             yield settings.error(f"no job has a parameter '{name}'", suggest(name, parameters))
 
 
-def _inspect_job(project: Project, job: Job, inspect_target: Callable[[Target], None]) -> None:
+def _sound_sketches(project: Project, job: Job, inspect_target: Callable[[Target], None]) -> list[Sketch]:
+    """Those of the targets that build, in their order. Raises for a mistake in any target."""
     sketches = JobSketch(project, job).targets
-    TargetGraph({name: sketch.target for name, sketch in sketches.items()})
+    graph = TargetGraph({name: sketch.target for name, sketch in sketches.items()})
     for sketch in sketches.values():
         Partitioning.of([job.parameters[name] for name in sketch.partitioned_by], project.settings.partitions)
         inspect_target(sketch.target)
+    return [sketches[name] for name in graph.order]
 
 
 def _scopes(project: Project, jobs: list[Job]) -> Iterator[Scope]:

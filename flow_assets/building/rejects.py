@@ -59,6 +59,8 @@ class Rejects:
             # A record that never became a row has no value in any of its columns.
             findings = [finding for finding in findings if not (execution.rejected and finding.name == NOT_NULL)]
             gate.enforce([*findings, rows.lossless], relation, gate.UNPUBLISHED)
+            if not execution.stores.take_over:
+                destination.refuse_foreign(target.scope.project.name, destination.published())
             if batch is None or (rows.count and batch not in destination.published().batches):
                 record = record_of(columns_of(stored.schema), rows.count)
                 rows.staged.publish(record.model_copy(update={"findings": []}), batch)

@@ -23,6 +23,7 @@ from flow_assets.cli.options import (
     take_over,
     together,
     workers,
+    yes,
 )
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ _PHASES = {
     "build": "Validate, create, then build what is out of date.",
     "verify": "Build, then check the published data. With -nl, nothing is built or changed.",
     "truncate": "Remove the partitions that are written.",
-    "destroy": "Remove the relations that are written, with all of their partitions.",
+    "destroy": "Remove the relations that are written, with all of their partitions and rejects.",
 }
 _RELATION_PHASES = {
     "create": "Create the places of these relations.",
@@ -47,18 +48,28 @@ _RELATION_PHASES = {
 _ARGUMENTS = "A parameter takes a value (year=2014) or a range without its end (year:start=2013 year:end=2015)."
 
 
-def _conduct(app: App, wanted: JobRuns, name: str, no_lifecycle: bool, workers: int = 1, **options: Any) -> Exit:
+def _conduct(app: App, wanted: JobRuns, words: Sequence[str], name: str, no_lifecycle: bool, **options: Any) -> Exit:
     from flow_assets.cli.conductor import Conductor
     from flow_assets.cli.parallel import conduct_in_parallel, reads_other_runs
+    from flow_assets.cli.removing import approve
     from flow_assets.hive.catalog import embedded_metastore
     from flow_assets.lifecycle.job_run import RunOptions
     from loader.phases import Phase
 
+    workers, is_approved = options.pop("workers", 1), options.pop("yes", False)
     conductor, phase = Conductor(app, wanted, RunOptions(**options)), Phase(name)
     phases = [phase] if no_lifecycle else phase.lifecycle
     if conductor.options.dry_run:
-        return _show_rehearsal(app, conductor.rehearse(phases))
+        _show_rehearsal(app, conductor.rehearse(phases))
+    if phase.removes:
+        steps = (step for index in range(len(wanted.runs)) for step in conductor.job_run(index).steps(phase))
+        approve(conductor, steps, _given(app, wanted, words), is_approved)
+    if conductor.options.dry_run:
+        return Exit.SUCCESS
     if min(workers, len(wanted.runs)) > 1:
+        # A mistake of the whole range shows in its first run, which the other workers would not wait for.
+        for each in phases:
+            conductor.steps(conductor.job_run(0), each)
         if target := reads_other_runs(conductor):
             app.terminal.warn(f"target '{target}' reads the partitions of other runs, so they go one at a time")
         elif embedded_metastore(app.project):
@@ -68,24 +79,33 @@ def _conduct(app: App, wanted: JobRuns, name: str, no_lifecycle: bool, workers: 
     return conductor.conduct(phases)
 
 
-def _show_rehearsal(app: App, steps: Iterable[tuple[Step, bool, str]]) -> Exit:
+def _given(app: App, wanted: JobRuns, words: Sequence[str]) -> set[str]:
+    """The parameters that the user has given a value."""
+    typed = {word.partition("=")[0].partition(":")[0] for word in [*words, *(app.entered.words if app.entered else ())]}
+    return {name for name, parameter in wanted.job.parameters.items() if name in typed or parameter.default is None}
+
+
+def _show_rehearsal(app: App, steps: Iterable[tuple[Step, bool, str]]) -> None:
     rows = [
         [step.phase, step.target.name, step.shown_partition or "-", "run" if runs else "skip", reason or "-"]
         for step, runs, reason in steps
     ]
     app.terminal.table(["phase", "target", "partition", "action", "reason"], rows)
-    return Exit.SUCCESS
 
 
 def _with_options(command: Callable[..., Exit], *options: Decorator) -> Any:
     return together(*options, force, keep_going, dry_run, take_over, allow_empty, lenient, pass_app)(command)
 
 
+def _asking(phase: str) -> list[Decorator]:
+    return [yes] if phase in ("truncate", "destroy") else []
+
+
 def _add_phase(name: str, phase: str) -> None:
     def of_job(app: App, /, words: Sequence[str], **options: Any) -> Exit:
         from flow_assets.cli.wanted import job_runs
 
-        return _conduct(app, job_runs(app, words), phase, **options)
+        return _conduct(app, job_runs(app, words), words, phase, **options)
 
     def of_project(app: App, /, words: Sequence[str], **options: Any) -> Exit:
         return of_job(app, ["main", *words], **options)
@@ -94,21 +114,23 @@ def _add_phase(name: str, phase: str) -> None:
         from flow_assets.cli.wanted import target_runs
 
         wanted, names = target_runs(app, words)
-        return _conduct(app, wanted, phase, only=names, **options)
+        return _conduct(app, wanted, words, phase, only=names, **options)
 
-    for_jobs, text = (only, dirty, workers, no_lifecycle), _PHASES[phase]
+    asking = _asking(phase)
+    for_jobs, text = (only, dirty, workers, no_lifecycle, *asking), _PHASES[phase]
     arguments = click.argument("words", nargs=-1, metavar="[KEY=VALUE]...")
     targets = click.argument("words", nargs=-1, required=True, metavar="NAME[,NAME].. [KEY=VALUE]...")
     groups.project.command(name, help=f"{text}\n\nOn the job `main`.")(_with_options(of_project, arguments, *for_jobs))
     if name == phase:
         groups.job.command(name, help=f"{text}\n\n{_ARGUMENTS}")(_with_options(of_job, job_words, *for_jobs))
         alone = f"{text}\n\nOnly these targets, and none of those that they read from."
-        groups.target.command(name, help=alone)(_with_options(of_target, targets, no_lifecycle))
+        groups.target.command(name, help=alone)(_with_options(of_target, targets, no_lifecycle, *asking))
 
 
 def _add_relation_phase(name: str) -> None:
     def of_relations(app: App, /, names: Sequence[str], partition: Sequence[str], **options: Any) -> Exit:
         from flow_assets.cli.conductor import Conductor
+        from flow_assets.cli.removing import approve
         from flow_assets.cli.wanted import relation_steps
         from flow_assets.lifecycle.job_run import RunOptions
         from flow_assets.lifecycle.phases import why_skipped
@@ -119,11 +141,14 @@ def _add_relation_phase(name: str) -> None:
         if partition and name == "destroy":
             raise click.UsageError("destroy removes a whole relation. For one partition, use: relation truncate -p")
         steps = relation_steps(app, names, partition, Phase(name), options["force"])
+        is_approved = options.pop("yes", False)
         conductor = Conductor(app, JobRuns(Job(), [{}]), RunOptions(**options))
-        if not conductor.options.dry_run:
-            return conductor.conduct_alone(steps)
-        reasons = [why_skipped(step.target, step.phase, conductor.runtime) or "" for step in steps]
-        return _show_rehearsal(app, ((step, not reason, reason) for step, reason in zip(steps, reasons, strict=True)))
+        if conductor.options.dry_run:
+            reasons = ((step, why_skipped(step.target, step.phase, conductor.runtime)) for step in steps)
+            _show_rehearsal(app, ((step, not reason, reason or "") for step, reason in reasons))
+        if Phase(name).removes:
+            approve(conductor, steps, (), is_approved)
+        return Exit.SUCCESS if conductor.options.dry_run else conductor.conduct_alone(steps)
 
     names = click.argument("names", nargs=-1, required=True, callback=comma_separated, metavar="NAME[,NAME]..")
     partition = click.option(
@@ -134,7 +159,8 @@ def _add_relation_phase(name: str) -> None:
         metavar="KEY=VALUE,..",
         help="Only this partition.",
     )
-    groups.relation.command(name, help=_RELATION_PHASES[name])(_with_options(of_relations, names, partition))
+    command = _with_options(of_relations, names, partition, *_asking(name))
+    groups.relation.command(name, help=_RELATION_PHASES[name])(command)
 
 
 for _name in _PHASES:

@@ -32,6 +32,7 @@ keep_going = click.option("-k", "--keep-going", is_flag=True, help="After a fail
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would run, and change nothing.")
 take_over = click.option("--take-over", is_flag=True, help="Replace or remove data that this project did not write.")
 allow_empty = click.option("--allow-empty", is_flag=True, help="Let source files without a record empty a partition.")
+yes = click.option("-y", "--yes", is_flag=True, help="Remove even more than the named partition, without asking.")
 lenient = click.option("--lenient", is_flag=True, expose_value=False, callback=_set_lenient, hidden=True)
 no_lifecycle = click.option("-nl", "--no-lifecycle", is_flag=True, help="Run this phase without those before it.")
 only = _patterns("-t", "--target", "only", text="Only the targets whose names match.")

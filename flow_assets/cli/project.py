@@ -21,12 +21,16 @@ def all_mistakes(project: Project, from_loading: list[FlowAssetsError]) -> list[
     from flow_assets.lifecycle.announcer import refuse_unknown_listeners
     from flow_assets.storage.stores import Stores
     from flow_assets.targets.base import Target
+    from flow_assets.targets.overwrites import mistakes_in_job
     from flow_assets.testing.mistakes import mistakes_in_tests, scopes_of_tests
-    from loader.errors import collected, distinct
+    from loader.errors import collected, distinct, raise_all
     from loader.inspection import find_mistakes
 
     errors = from_loading + find_mistakes(
-        project, lambda target: cast(Target, target).validate_use(Stores(project)), scopes_of_tests(project)
+        project,
+        lambda target: cast(Target, target).validate_use(Stores(project)),
+        scopes_of_tests(project),
+        lambda job, sketches: raise_all(distinct([e for _, e in mistakes_in_job(job, sketches, Stores(project))])),
     )
     errors += mistakes_in_tests(project)
     with collected(errors):

@@ -69,6 +69,13 @@ class Terminal(logging.Handler):
     def error(self, text: str) -> None:
         self.say(text, "error: ", "bold red")
 
+    def confirms(self, question: str) -> bool:
+        """False where no person is there to answer."""
+        if not (sys.stdin and sys.stdin.isatty()):
+            return False
+        self.err.print(f"{question} [y/N] ", end="")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str | Text]], numeric: Sequence[str] = ()) -> None:
         table = Table(box=box.SIMPLE_HEAD if self.out.is_terminal else None, pad_edge=False, show_edge=False)
         for name in header:

@@ -16,8 +16,11 @@ from flow_assets.hive.table_files import TableFiles
 from flow_assets.hive.writers import ManyPartitions, OnePartition, TableWriter
 from flow_assets.records import BuildRecord
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
+from flow_assets.relations.files.layout import Layout
+from flow_assets.relations.files.owners import owner_of_table
 from flow_assets.spark import sql
 from flow_assets.storage.locking import Locks, slot_of
+from flow_assets.storage.ownership import Survey
 from flow_assets.storage.removal import refuse_precious
 from flow_assets.storage.stores import Stores
 from loader.entities import Selection
@@ -50,7 +53,7 @@ class HiveDestination(Destination):
         table = TableFiles(self._relation, live, self._stores)
         if declared and not self._selection:
             return ManyPartitions(table, self._name, self._mode)
-        return OnePartition(table, self._selection, self._mode)
+        return OnePartition(table, self._selection, self._name, self._mode)
 
     def published(self) -> Published:
         if (writer := self._writer()) is None:
@@ -62,6 +65,16 @@ class HiveDestination(Destination):
 
     def other_records(self) -> list[BuildRecord]:
         return writer.other_records() if (writer := self._writer()) else []
+
+    def refuse_foreign(self, project: str, published: Published) -> None:
+        if writer := self._writer():
+            writer.refuse_foreign(project, published)
+        elif (location := self._relation.declared_location) and self._mode not in (Mode.APPEND, Mode.OVERWRITE_DYNAMIC):
+            # The table is yet to be created, over whatever lies there.
+            layout = Layout(location, self._relation.partitions, None, self._relation.scope)
+            store, owner = self._stores.of(location), owner_of_table(self._relation, self._stores)
+            paths = layout.paths_to_remove(store, self._selection)
+            Survey(store, location, replace(owner, projects={project})).of(paths).refuse_foreign()
 
     def needs_sweep(self) -> bool:
         writer = self._writer()

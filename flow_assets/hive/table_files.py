@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 from flow_assets.hive.catalog import catalog_of
 from flow_assets.hive.tables import LiveTable, Partition, TableName, literal
 from flow_assets.relations.files.neighbours import refuse_to_take_others
+from flow_assets.relations.files.owners import owner_of_table
 from flow_assets.spark.files import spark_path
 from flow_assets.storage import removal
 from flow_assets.storage.folders import Folder, descend, open_folder
 from flow_assets.storage.locking import Locks
+from flow_assets.storage.ownership import Contents, Survey
 from flow_assets.storage.protocols import STAGING, WHOLE, prune
 from flow_assets.storage.store import StoredFile, join
 from flow_assets.storage.stores import Stores
@@ -31,6 +33,7 @@ class TableFiles:
     def __init__(self, relation: CatalogRelation, live: LiveTable, stores: Stores) -> None:
         self.relation, self.live, self.stores, self.catalog = relation, live, stores, catalog_of(stores)
         self.location, self.store = live.location, stores.of(live.location)
+        self.owner = owner_of_table(relation, stores)
 
     @cached_property
     def keys(self) -> list[Key]:
@@ -96,7 +99,16 @@ class TableFiles:
         registered = {partition.values(self.keys) for partition in self.registered(selection)}
         manifests = {p: folder.manifest for p, folder in self.stored(selection).items() if folder.manifest}
         emptied = [partition for partition, manifest in manifests.items() if not (manifest.files or manifest.build)]
-        return [p for p in manifests if p not in emptied and p.values(self.keys) not in registered], emptied
+        new = [p for p in manifests if p not in emptied and p.values(self.keys) not in registered]
+        return new, [p for p in emptied if not self.holds_foreign(join(self.location, p.path))]
+
+    def _contents(self, place: str) -> Contents:
+        path = self.relative(place)
+        return Survey(self.stores.of(place), self.location if path else place, self.owner).of([path or ""])
+
+    def holds_foreign(self, place: str) -> bool:
+        """Dropping a partition of a managed table would delete such files."""
+        return bool(self._contents(place).foreign)
 
     def settle(self, selection: Selection) -> None:
         """The caller holds the lock."""
@@ -126,46 +138,61 @@ class TableFiles:
         removal.refuse_precious(place, self.relation.scope.project, verb)
         refuse_to_take_others(self.relation, self.stores.of(place), place, [""], are_named=False)
 
-    def _guarded_places(self, verb: str, selection: Selection) -> dict[Partition, str]:
+    def guarded_places(self, verb: str, selection: Selection, is_locked: bool = False) -> dict[Partition, str]:
+        """The folder of each selected partition. Raises unless all that a removal would take may go."""
         removal.refuse_precious(self.location, self.relation.scope.project, verb)
         places = self.places(selection, lambda folder: folder.manifest is not None)
         for place in [*places.values(), *([] if selection else [self.location])]:
             self.guard(verb, place)
+        outside = [place for place in places.values() if self.relative(place) is None]
+        inside = {*(p.path for p in self.stored(selection)), *filter(None, map(self.relative, places.values()))}
+        for top, paths in [(self.location, sorted(inside) if selection else [""]), *((each, [""]) for each in outside)]:
+            if is_locked:
+                Survey(self.stores.of(top), top, self.owner).of(paths).refuse_foreign()
+            else:
+                removal.refuse_foreign(self.stores.of(top), top, paths.copy, self.owner)
         return places
 
     def truncate(self, selection: Selection) -> None:
         """Partitions leave the metastore before their files go, so that no reader meets one without its folder."""
-        self._guarded_places("truncate", selection)
+        self.guarded_places("truncate", selection)
 
         def find() -> list[str]:
             self.catalog.doubt(self.live.name)
-            places = self._guarded_places("truncate", selection)
+            places = self.guarded_places("truncate", selection, is_locked=True)
             self.drop(list(places))
             paths = {partition.path for partition in self.stored(selection)}
             for place in places.values():
                 if (path := self.relative(place)) is None:
-                    removal.destroy(self.stores.of(place), place, lambda: [""])
+                    removal.destroy(self.stores.of(place), place, lambda: [""], self.owner)
                 elif self.store.entries(place) is not None:
                     paths.add(path)
             return sorted(paths) if selection else [""]
 
         self.store.keep_folder(self.location)
-        removal.truncate(self.store, self.location, find)
+        removal.truncate(self.store, self.location, find, self.owner)
         self.catalog.refresh(self.live.name)
 
     def remove_all(self, verb: str) -> None:
         """The metastore deletes a managed table's folders whatever they hold, so they pass our guards first."""
-        outside = [place for place in self._guarded_places(verb, {}).values() if self.relative(place) is None]
+        outside = [place for place in self.guarded_places(verb, {}).values() if self.relative(place) is None]
         for place in [*outside, self.location]:
-            removal.destroy(self.stores.of(place), place, lambda: [""])
+            removal.destroy(self.stores.of(place), place, lambda: [""], self.owner)
+        for place in [*outside, self.location]:
+            # A file may have arrived meanwhile.
+            self._contents(place).refuse_foreign()
 
     def remove_own(self) -> None:
         """What builds of ours have put into an external table, and no other tool's files."""
         folders = {partition.path: folder for partition, folder in self.stored({}).items()}
         folders = folders if self.keys else {"": open_folder(self.store, self.location)}
-        if paths := [path for path, folder in folders.items() if folder.manifest and not folder.foreign]:
+        if paths := [
+            path
+            for path, folder in folders.items()
+            if folder.manifest and not (folder.foreign or self.holds_foreign(folder.uri))
+        ]:
             self.guard("truncate", self.location)
-            removal.truncate(self.store, self.location, lambda: paths)
+            removal.truncate(self.store, self.location, lambda: paths, self.owner)
 
     def sweep(self) -> None:
         """Waits for the writers, and removes what dead ones have left."""

@@ -25,6 +25,7 @@ from flow_assets.storage.attempt import Attempt, Planned
 from flow_assets.storage.folders import open_folder
 from flow_assets.storage.locking import slot_of
 from flow_assets.storage.manifest import Manifest
+from flow_assets.storage.ownership import Contents, Owner, Survey
 from flow_assets.storage.protocols import Change
 from flow_assets.storage.store import join
 from loader.entities import Selection
@@ -41,6 +42,10 @@ class TableWriter(FileDestination):
         self.table, self.selection = table, selection
         self.staging_tables = StagingTables(table.live, table.catalog)
         self._format = spark_format(table.live)
+
+    @property
+    def owner(self) -> Owner:
+        return self.table.owner
 
     @contextmanager
     def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
@@ -106,15 +111,15 @@ def _as_files(table: TableFiles, location: str, keys: Sequence[Key]) -> FileRela
 class OnePartition(TableWriter, OneFolder):
     """A given partition, wherever the metastore has it, or all of a table that has none."""
 
-    def __init__(self, table: TableFiles, selection: Selection, mode: Mode) -> None:
+    def __init__(self, table: TableFiles, selection: Selection, writer: str, mode: Mode) -> None:
         given = {name.lower(): values[0] for name, values in selection.items()}
         values = {key.name: given[key.name.lower()] for key in table.keys}
         known = table.registered(selection)
         place = table.catalog.place_of(table.live.name, known[0]) if known else None
         if place and table.relative(place) is None:
-            super().__init__(_as_files(table, place, []), {}, mode, table.stores)
+            super().__init__(_as_files(table, place, []), {}, writer, mode, table.stores)
         else:
-            super().__init__(_as_files(table, table.location, table.keys), values, mode, table.stores)
+            super().__init__(_as_files(table, table.location, table.keys), values, writer, mode, table.stores)
             self.uri, self.folder = place or self.uri, table.relative(place or self.uri) or ""
         self._attach(table, selection)
 
@@ -131,8 +136,18 @@ class ManyPartitions(TableWriter, ManyFolders):
         self._attach(table, {})
         self._places: dict[Partition, str] = {}
 
-    def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
+    def _find_places(self) -> None:
         self._places, keys = self.table.places({}, lambda _: True), self.table.keys
+        self._folders = {p.values(keys): self.table.relative(place) for p, place in self._places.items()}
+
+    def touched(self, survey: Survey) -> Contents:
+        if self._staged:
+            self._find_places()
+        return super().touched(survey)
+
+    def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
+        self._find_places()
+        keys = self.table.keys
         written = {_partition_of(part).values(keys) for part in staged}
         others = [p for p in self._places if self._replaces_all and p.values(keys) not in written]
         for partition, place in self._places.items():
@@ -141,9 +156,8 @@ class ManyPartitions(TableWriter, ManyFolders):
                     f"the partition {partition.path} of {self.table.live.name} lies outside its location, at {place}",
                     hint="Give the target a 'partition', or drop that one.",
                 )
-        self._folders = {p.values(keys): self.table.relative(place) for p, place in self._places.items()}
         super().commit(attempt, staged, manifest)
-        self.table.drop(others)
+        self.table.drop([each for each in others if not self.table.holds_foreign(self._places[each])])
         self._register()
 
     def folder_of(self, part: Part) -> str:
@@ -152,14 +166,14 @@ class ManyPartitions(TableWriter, ManyFolders):
         usual = "/".join(f"{escape_path_name(key.name)}={text}" for key, text in zip(keys, texts, strict=True))
         return self._folders.get(staged.values(keys)) or usual
 
-    def _removals(self, written: set[str], manifest: Manifest) -> list[Planned]:
+    def _removals(self, written: set[str], manifest: Manifest, survey: Survey) -> list[Planned]:
         """A registered partition is only emptied, since a reader would miss its folder. It goes once it is dropped."""
         registered = set(self._places.values())
         return [
-            Planned(Change(folder=item.change.folder, manifest=manifest), item.old)
+            Planned(Change(folder=item.change.folder, manifest=manifest, takes=item.change.takes), item.old)
             if join(self.uri, item.change.folder) in registered
             else item
-            for item in super()._removals(written, manifest)
+            for item in super()._removals(written, manifest, survey)
         ]
 
 

@@ -33,6 +33,8 @@ class Escort:
         if open_parameters:
             known = [name for name in known if not _needs(run, name, open_parameters)]
         self._run, self._known, self._runtime = run, known, runtime
+        partitioned = {name for asset in run.catalog.assets_of(run.job).values() for name in asset.partitioning.names}
+        self._backfilled = partitioned - set(open_parameters) if runtime.forced_since is not None else set()
         self.announcer = Announcer(run.scope, runtime)
         self._failure: FlowAssetsError | None = None
         self._is_open = False
@@ -52,8 +54,8 @@ class Escort:
         if not self._is_open:
             self._is_open = True
             try:
+                self._run.refuse_erasing(building := assets(), self._backfilled)
                 self._take(self._steps(Phase.VALIDATE), record)
-                building = assets()
                 is_whole = set(building) >= set(self._built)
                 creating = (s for s in self._steps(Phase.CREATE, building) if is_whole or s.target.name in building)
                 self._take(list(creating), record, builds_next=True)

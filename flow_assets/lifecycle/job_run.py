@@ -6,7 +6,9 @@ from functools import cached_property
 from typing import cast
 
 from flow_assets.metrics.report import BuildReport
+from flow_assets.storage.stores import Stores
 from flow_assets.targets.base import Target
+from flow_assets.targets.overwrites import erasing_parameter, mistakes_in_job, refuse_erasing_range
 from loader.catalog import Asset, Catalog
 from loader.errors import ProjectError, suggest
 from loader.graph import TargetGraph
@@ -102,11 +104,32 @@ class JobRun:
         targets = {name: self.target(name) for name in assets if self.known is None or name in self.known}
         chosen = matching_names(self.options.only, assets) if self.options.only else assets.keys()
         graph = TargetGraph(targets, phase)
+        if phase is Phase.BUILD and Turn.FIRST in self.turns:
+            self.refuse_erasing([name for name in targets if name in chosen])
         return [
             Step(assets[name], targets[name], self.arguments, list(graph.upstream[name]), phase)
             for name in graph.order
             if name in chosen and self.job.runs(name, phase, self.turns)
         ]
+
+    def refuse_erasing(self, building: Collection[str], backfilled: Collection[str] = ()) -> None:
+        """Raises if a target that is to build erases another's output, or its own from another run.
+
+        `backfilled` are the parameters in which the other runs of a backfill differ from this one.
+        """
+        job, stores, wanted = self.job, Stores(self.catalog.project), self.catalog._wanted
+        sketches = [
+            asset.sketches[job.name] for name, asset in self.catalog.assets_of(job).items() if name in job.targets
+        ]
+        for name, error in mistakes_in_job(job, sketches, stores):
+            if name in building:
+                raise error
+        sketches = [sketch for sketch in sketches if sketch.target.name in building]
+        for sketch in sketches:
+            if erasing := erasing_parameter(sketch, backfilled, stores):
+                raise erasing
+        if wanted and self.arguments is wanted.runs[0]:
+            refuse_erasing_range(job, sketches, wanted.runs, stores)
 
 
 def matching_names(patterns: Sequence[str], names: Collection[str]) -> set[str]:

@@ -6,6 +6,8 @@ from flow_assets.checks.base import Subject
 from flow_assets.errors import MissingInput
 from flow_assets.metrics.report import BuildReport
 from flow_assets.relations.base import Relation
+from flow_assets.relations.removing import RelationRemoval, remove_all
+from flow_assets.storage.stores import Stores
 from flow_assets.targets.base import Target
 from loader.entities import Read
 from loader.phases import Phase
@@ -44,9 +46,9 @@ class RelationAlone(Target):
             return None
         if phase is Phase.CREATE:
             return "it exists" if self.subject.is_as_declared(runtime.stores) else None
-        if phase is Phase.TRUNCATE:
-            return "it is empty" if self.subject.is_empty(self._read.selection, runtime.stores) else None
-        return None if self.subject.has_remains(runtime.stores) else "it does not exist"
+        if any(removal.is_due(runtime.stores) for removal in self.removals(phase, runtime.stores)):
+            return None
+        return "it is empty" if phase is Phase.TRUNCATE else "it does not exist"
 
     def create(self, runtime: Runtime, report: BuildReport) -> None:
         self.subject.create(runtime)
@@ -63,10 +65,13 @@ class RelationAlone(Target):
                 report.findings += execution.parse_losses
         gate.enforce(report.findings, self.subject, " on the published rows")
 
+    def removals(self, phase: Phase, stores: Stores) -> list[RelationRemoval]:
+        return RelationRemoval(self.subject, self._read.selection if phase is Phase.TRUNCATE else None).with_rejects(
+            stores
+        )
+
     def truncate(self, runtime: Runtime, report: BuildReport) -> None:
-        self.subject.truncate(self._read.selection, runtime)
-        report.emptied = self.subject.emptied_by(self._read.selection)
+        report.emptied = remove_all(self.removals(Phase.TRUNCATE, runtime.stores), runtime)
 
     def destroy(self, runtime: Runtime, report: BuildReport) -> None:
-        self.subject.destroy(runtime)
-        report.emptied = self.subject.emptied_by({})
+        report.emptied = remove_all(self.removals(Phase.DESTROY, runtime.stores), runtime)

@@ -8,10 +8,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import ClassVar
 
-from flow_assets.errors import ForeignData
 from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord
 from flow_assets.spark import sql
+from flow_assets.storage.ownership import other_project
 from loader.models import Choice
 
 
@@ -92,10 +92,7 @@ class Destination(ABC):
     def refuse_foreign(self, project: str, published: Published) -> None:
         """Raise `ForeignData` if a write would replace what the named project did not write. Needs no Spark."""
         if (record := published.record) and record.project not in (None, project):
-            raise ForeignData(
-                f"{self.uri} holds the output of the project '{record.project}'",
-                hint="Write somewhere else. To replace it, or if this project was renamed, build with --take-over.",
-            )
+            raise other_project(self.uri, str(record.project))
 
     @abstractmethod
     def needs_sweep(self) -> bool:

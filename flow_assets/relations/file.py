@@ -1,11 +1,13 @@
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from flow_assets.documents.archives import has_archive_name
 from flow_assets.relations.destination import Destination, Mode
 from flow_assets.relations.files.dynamic_write import ManyFolders
 from flow_assets.relations.files.neighbours import refuse_to_take_others
+from flow_assets.relations.files.owners import owner_of_files
 from flow_assets.relations.files.reading import ReadableFiles
 from flow_assets.relations.files.static_write import OneFolder
 from flow_assets.relations.files.url import is_served
@@ -13,6 +15,7 @@ from flow_assets.storage import removal
 from flow_assets.storage.folders import has_wildcard, matching, open_folder
 from flow_assets.storage.locking import Locks
 from flow_assets.storage.manifest import SUCCESS
+from flow_assets.storage.ownership import Owner
 from flow_assets.storage.protocols import STAGING
 from flow_assets.storage.store import Entries, Store, join
 from flow_assets.storage.stores import Stores
@@ -46,7 +49,7 @@ class FileRelation(ReadableFiles):
             raise self.error("files cannot be written in the mode 'update'", "Use overwrite or append.")
         destination: Destination
         if selection or not self.partitions:
-            destination = OneFolder(self, {name: values[0] for name, values in selection.items()}, mode, stores)
+            destination = OneFolder(self, {name: values[0] for name, values in selection.items()}, writer, mode, stores)
         elif self.pattern:
             raise self.error("with a 'pattern', the target has to name the partition that it writes")
         else:
@@ -117,25 +120,26 @@ class FileRelation(ReadableFiles):
             store.keep_folder(self.layout.location)
 
     def truncate(self, selection: Selection, runtime: Runtime) -> None:
-        store = self._store_to("truncate", runtime)
-        removal.truncate(store, self.layout.location, self._finder("truncate", selection, store))
+        removal.truncate(*self._removal("truncate", selection, runtime.stores))
 
     def destroy(self, runtime: Runtime) -> None:
-        store = self._store_to("destroy", runtime)
-        removal.destroy(store, self.layout.location, self._finder("destroy", {}, store))
+        removal.destroy(*self._removal("destroy", {}, runtime.stores))
 
-    def _store_to(self, verb: str, runtime: Runtime) -> Store:
-        if self.request:
-            raise self.error(f"cannot {verb} {self.layout.location}: a URL is only read")
-        return runtime.stores.of(self.layout.location)
+    def refuse_removal(self, selection: Selection | None, stores: Stores) -> None:
+        removal.refuse_foreign(*self._removal("destroy" if selection is None else "truncate", selection or {}, stores))
+
+    def partitions_outside(self, selections: Sequence[Selection], stores: Stores) -> list[str]:
+        return self.layout.partitions_outside(stores.of(self.layout.location), selections)
 
     def _is_glob(self, store: Store) -> bool:
         location = self.layout.location
         return has_wildcard(location) or any(found.uri != location for found in matching(store, location))
 
-    def _finder(self, verb: str, selection: Selection, store: Store) -> removal.Finder:
+    def _removal(self, verb: str, selection: Selection, stores: Stores) -> tuple[Store, str, removal.Finder, Owner]:
         """Refuses before a lock is left anywhere."""
-        location = self.layout.location
+        if self.request:
+            raise self.error(f"cannot {verb} {self.layout.location}: a URL is only read")
+        store = stores.of(location := self.layout.location)
         removal.refuse_precious(location, self.scope.project, verb)
         if self._is_glob(store):
             raise self.error(f"refusing to {verb} {location}, which is a glob", "Remove those files yourself.")
@@ -145,7 +149,7 @@ class FileRelation(ReadableFiles):
             refuse_to_take_others(self, store, location, paths, are_named=len(selection) == len(self.partitions))
             return paths
 
-        return find
+        return store, location, find, owner_of_files(self, self.format, stores)
 
     def rejects_relation(self) -> entities.Relation:
         return self.rejects.get() if self.rejects else rejects_beside(self, self.layout.location)

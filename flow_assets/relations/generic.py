@@ -7,13 +7,14 @@ from typing import Annotated, ClassVar, Literal
 
 from flow_assets.execution import Execution
 from flow_assets.relations.base import Removal, SchemaRelation, Snapshot
-from flow_assets.relations.destination import Destination, Mode, Staged
-from flow_assets.relations.files.formats import Format
+from flow_assets.relations.destination import Destination, Mode, Published, Staged
+from flow_assets.relations.files.formats import KNOWN_FORMATS, Format
 from flow_assets.relations.unstored import Evaluated, Unrecorded
 from flow_assets.spark import sql
 from flow_assets.spark.types import spark_schema
+from flow_assets.storage.ownership import Owner, Survey, spark_files
 from flow_assets.storage.removal import why_precious
-from flow_assets.storage.stores import Stores
+from flow_assets.storage.stores import SCHEMES, Stores
 from loader.entities import Selection
 from loader.models import Mark
 from loader.resources import Resource
@@ -65,13 +66,21 @@ class GenericRelation(SchemaRelation):
         for place in self.resources({}):
             if reason := why_precious(place.uri, self.scope.project):
                 raise self.error(f"refusing to write to {place}, {reason}", "Give the relation a folder of its own.")
-        return _SparkSink(self, _SPARK_MODES[mode])
+        return _SparkSink(self, _SPARK_MODES[mode], stores)
 
 
 class _SparkSink(Unrecorded):
-    def __init__(self, relation: GenericRelation, mode: str) -> None:
-        self.spark_format, self.mode = relation.spark_format, mode
+    def __init__(self, relation: GenericRelation, mode: str, stores: Stores) -> None:
+        self.spark_format, self.mode, self.stores = relation.spark_format, mode, stores
         self.uri = next((place.uri for place in relation.resources({})), f"{relation.format}:{relation.name}")
+
+    def refuse_foreign(self, project: str, published: Published) -> None:
+        """Spark's own file formats delete all that the path holds. What another source does is up to it."""
+        is_listable = self.uri.startswith(("/", *(f"{scheme}://" for scheme in SCHEMES)))
+        if is_listable and any(map(self.spark_format.is_a, KNOWN_FORMATS)):
+            owner = Owner({project}, part_files=spark_files(self.spark_format.name))
+            contents = Survey(self.stores.of(self.uri), self.uri, owner).of([""])
+            contents.refuse_foreign() if self.mode == "overwrite" else contents.refuse_other_projects()
 
     @contextmanager
     def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -222,6 +223,17 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
             if reason := live.why_not_plain_files:
                 raise BuildError(f"cannot truncate {live.name}: {reason}")
             TableFiles(self, live, runtime.stores).truncate(selection)
+
+    def refuse_removal(self, selection: Selection | None, stores: Stores) -> None:
+        table = files_of(self, self.table_name, stores)
+        if table and (selection is not None or self.owns_files(table.live)):
+            table.guarded_places("destroy" if selection is None else "truncate", selection or {})
+
+    def partitions_outside(self, selections: Sequence[Selection], stores: Stores) -> list[str]:
+        if (table := files_of(self, self.table_name, stores)) is None:
+            return [str(self.table_name.resource)]
+        named = {partition for selection in selections for partition in table.registered(selection)}
+        return [f"{self.table_name.resource}/{each.path}" for each in table.registered({}) if each not in named]
 
     def owns_files(self, live: LiveTable) -> bool:
         return super().owns_files(live) and not self.external

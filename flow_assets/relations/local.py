@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,6 +9,7 @@ from flow_assets.relations.destination import Destination, Mode
 from flow_assets.relations.files.formats import Format
 from flow_assets.relations.files.layout import Layout, Part
 from flow_assets.relations.files.one_file import OneFile
+from flow_assets.relations.files.owners import owner_of_files
 from flow_assets.relations.files.relation import RelationOfFiles
 from flow_assets.storage import removal
 from flow_assets.storage.clearing import refuse_escape
@@ -74,7 +76,7 @@ class LocalRelation(RelationOfFiles):
             raise self.error("the target has to name the partition that it writes", "Or use the kind 'file'.")
         if mode is Mode.UPDATE or (mode is Mode.APPEND and self.format.lower() not in ("csv", "json", "text")):
             raise self.error(f"a local {self.format} file cannot be written in the mode '{mode}'", "Use overwrite.")
-        destination = OneFile(self, {name: values[0] for name, values in selection.items()}, mode, stores)
+        destination = OneFile(self, {name: values[0] for name, values in selection.items()}, writer, mode, stores)
         if has_wildcard(destination.uri):
             raise self.error(f"cannot write to {destination.uri}, which is a glob")
         return destination
@@ -106,16 +108,23 @@ class LocalRelation(RelationOfFiles):
         if not has_wildcard(self._folder):
             runtime.stores.of(self._folder).make_folder(self._folder)
 
-    def truncate(self, selection: Selection, runtime: Runtime) -> None:
+    def refuse_removal(self, selection: Selection | None, stores: Stores) -> None:
         if self.partitions:
             # A pattern may match more than was meant.
             removal.refuse_precious(self._folder, self.scope.project, "remove files from")
+        for file in self._files(selection or {}, stores):
+            refuse_escape(file.store, self._folder, os.path.relpath(file.path, self._folder))
+            file.contents(owner_of_files(self, self.format, stores)).refuse_foreign()
+
+    def partitions_outside(self, selections: Sequence[Selection], stores: Stores) -> list[str]:
+        return self.layout.partitions_outside(stores.of(self._folder), selections)
+
+    def truncate(self, selection: Selection, runtime: Runtime) -> None:
         files = self._files(selection, runtime.stores)
-        paths = [os.path.relpath(file.path, self._folder) for file in files]
-        for file, path in zip(files, paths, strict=True):
-            refuse_escape(file.store, self._folder, path)
-        for file, path in zip(files, paths, strict=True):
+        self.refuse_removal(selection, runtime.stores)
+        for file in files:
             file.remove()
+            path = os.path.relpath(file.path, self._folder)
             while path := os.path.dirname(path):
                 file.store.remove_if_empty(join(self._folder, path))
 

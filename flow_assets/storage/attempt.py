@@ -10,13 +10,12 @@ from pydantic import ValidationError
 
 from flow_assets.errors import StorageError
 from flow_assets.records import Stored
-from flow_assets.storage.clearing import Clearing, refuse_escape
+from flow_assets.storage.clearing import Clearing
+from flow_assets.storage.disposal import among, is_disposable, is_link, is_slot
 from flow_assets.storage.folders import Folder
 from flow_assets.storage.manifest import SUCCESS, Manifest, new_commit
-from flow_assets.storage.protocols import STAGING, WHOLE, Change, InPlace, Moves, Swap, prune
+from flow_assets.storage.protocols import JOURNAL, STAGING, WHOLE, Change, InPlace, Moves, Swap, prune
 from flow_assets.storage.store import Lock, Store, join
-
-_JOURNAL = "journal.json"
 
 
 class Journal(Stored):
@@ -34,6 +33,8 @@ class Journal(Stored):
     """A folder that gets only a new manifest."""
     clears: list[str] = []
     """What a truncate or destroy removes, by path from the location."""
+    takes: list[str] | None = None
+    """The files in there that may go, besides those whose names show it. With None, all may."""
 
     def encode(self) -> bytes:
         return self.model_dump_json().encode()
@@ -69,7 +70,7 @@ class Attempt:
 
     @property
     def _journal(self) -> str:
-        return join(self.staging, _JOURNAL)
+        return join(self.staging, JOURNAL)
 
     @property
     def _swap(self) -> Swap:
@@ -79,8 +80,8 @@ class Attempt:
         in_place = InPlace(self.store, self.location, self.id, partial(self._confirm, lock))
         return self._swap if change.swaps else in_place
 
-    def _clearing(self, lock: Lock) -> Clearing:
-        return Clearing(self.store, self.location, self.staging, partial(self._confirm, lock))
+    def _clearing(self, journal: Journal, lock: Lock) -> Clearing:
+        return Clearing(self.store, self.location, self.staging, partial(self._confirm, lock), among(journal.takes))
 
     def _is_swept(self) -> bool:
         return self.store.version(self._journal) is None
@@ -137,19 +138,24 @@ class Attempt:
         finally:
             self.discard(lock)
 
-    def clear(self, paths: Sequence[str], lock: Lock) -> None:
-        """Remove files and folders. Once the journal is written they all go, by this writer or the next."""
-        for path in paths:
-            refuse_escape(self.store, self.location, path)
-        self.store.write(self._journal, Journal(changes=[], clears=list(paths), committed=True).encode())
-        self._clearing(lock).clear(paths)
+    def clear(self, paths: Sequence[str], files: Sequence[str] | None, lock: Lock) -> None:
+        """Remove `files` from these places, or with None all that they hold.
+
+        Once the journal is written they all go, by this writer or the next.
+        """
+        takes = None if files is None else [path for path in files if not is_disposable(path.rpartition("/")[2])]
+        journal = Journal(changes=[], clears=list(paths), takes=takes, committed=True)
+        self.store.write(self._journal, journal.encode())
+        self._clearing(journal, lock).clear(paths)
         self.store.delete([self._journal])
         self.store.delete_tree(self.staging)
 
     def _swaps(self, item: Planned) -> bool:
         # Files that lie above partitions go one by one, since the partitions may stay.
         above = item.change.removes and (item.old.subfolders or item.is_above_others)
-        return not above and self._swap.is_possible(item.change.folder)
+        # An append would put a folder in the place of a link.
+        is_linked = item.change.keeps and item.change.folder and is_link(self.store, item.old.uri)
+        return not (above or is_linked) and self._swap.is_possible(item.change.folder)
 
     def _record_versions(self, journal: Journal) -> dict[str, str | None]:
         return {name: self.store.version(join(self.location, name)) for name in journal.records}
@@ -176,6 +182,8 @@ class Attempt:
 
     def sweep(self, lock: Lock) -> None:
         """Leave no trace of the attempt but what it committed. `lock` is that of its slot."""
+        if not is_slot(self.slot):
+            return
         version = self.store.version(self._journal)
         if version and (content := self.store.read(self._journal)):
             try:
@@ -187,7 +195,7 @@ class Attempt:
             if self.slot == WHOLE and not journal.committed:
                 self.store.replace(self._journal, journal.model_copy(update={"abandoned": True}).encode(), version)
             versions = self._record_versions(journal)
-            self._clearing(lock).clear(journal.clears)
+            self._clearing(journal, lock).clear(journal.clears)
             made = [self._protocol(each, lock).recover(each, forward=journal.committed) for each in journal.changes]
             if journal.records or journal.amends is not None:
                 self.store.remove_drafts(join(self.location, journal.amends or ""))

@@ -1,20 +1,17 @@
 """Deletes folders so that a reader finds each of them whole or gone, wherever the work stops."""
 
+import hashlib
 import os
-import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from flow_assets.errors import StorageError
-from flow_assets.storage.local import LocalStore, sync
+from flow_assets.storage.disposal import carry_over, is_link
+from flow_assets.storage.local import LocalStore, explained, sync
 from flow_assets.storage.manifest import MANIFEST, SUCCESS, TOMBSTONE, is_record
 from flow_assets.storage.protocols import STAGING, set_marker
 from flow_assets.storage.store import Entries, Store, StoredFile, join, parent
-
-
-def is_link(store: Store, uri: str) -> bool:
-    return isinstance(store, LocalStore) and os.path.islink(uri)
 
 
 def refuse_escape(store: Store, location: str, path: str) -> None:
@@ -43,6 +40,8 @@ class Clearing:
     trash: str
     confirm: Callable[[], None]
     """Raises if the lock has been lost."""
+    goes: Callable[[str], bool]
+    """Whether a file may be deleted, by its path from the location."""
 
     def clear(self, paths: Sequence[str]) -> None:
         for path in paths:
@@ -54,19 +53,27 @@ class Clearing:
             while path := path.rpartition("/")[0]:
                 self.store.drop_folder(join(self.location, path))
 
+    def _path(self, uri: str) -> str:
+        return uri.removeprefix(self.location + "/")
+
     def _remove(self, uri: str) -> None:
+        # The name is the same in every try, so that the next writer finds what a dead one has moved.
+        trash = join(self.trash, hashlib.sha256(os.fsencode(self._path(uri))).hexdigest()[:32])
         if is_link(self.store, uri) or self.store.entries(uri) is None:
             self.confirm()
-            self.store.delete([uri])
-        elif not self._moved_to_trash(uri):
+            self.store.delete([uri] if self.goes(self._path(uri)) else [])
+        elif not self._moved(uri, trash):
             self._empty(uri)
             self.store.drop_folder(uri)
+        if isinstance(self.store, LocalStore):
+            with explained("restore", uri):
+                carry_over(trash, uri, self.goes, self._path(uri))
 
-    def _moved_to_trash(self, uri: str) -> bool:
+    def _moved(self, uri: str, trash: str) -> bool:
         if isinstance(self.store, LocalStore):
             # A folder on another device is emptied in place.
             with suppress(OSError):
-                os.rename(uri, join(self.trash, uuid.uuid4().hex))
+                os.rename(uri, trash)
                 sync(parent(uri))
                 return True
         return False
@@ -84,7 +91,8 @@ class Clearing:
         self.confirm()
         # A later writer's record has the same name.
         records = {name: file for name, file in entries.files.items() if is_record(name)}
-        self.store.delete([join(folder, name) for name in self._other_names(folder, entries) if name not in records])
+        others = (join(folder, name) for name in self._other_names(folder, entries) if name not in records)
+        self.store.delete([uri for uri in others if self.goes(self._path(uri))])
         for record in records.values():
             self.store.delete_if(record.uri, record.version)
         self.store.delete_if(tombstone, version)

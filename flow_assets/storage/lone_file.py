@@ -1,5 +1,6 @@
 """A plain file on local disk that is an output by itself. Its lock, staging and manifests lie hidden beside it."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from flow_assets.errors import StorageError
 from flow_assets.records import Stored
 from flow_assets.storage.local import explained, sync
 from flow_assets.storage.manifest import Manifest
+from flow_assets.storage.ownership import Contents, Owner
 from flow_assets.storage.store import Store, StoredFile, hidden_beside, join, parent
 
 
@@ -58,13 +60,41 @@ class LoneFile:
                 raise StorageError(message, hint="Upgrade flow-assets.") from error
             return {}
 
+    def last_manifest(self) -> Manifest | None:
+        """That of the latest write, whatever has happened to the file since."""
+        return next(reversed((self._manifests() or {}).values()), None)
+
     @property
     def is_ours(self) -> bool:
         return self._manifests() is not None
 
     def manifest_of(self, file: StoredFile) -> Manifest | None:
-        """None if something else has written or changed it."""
-        return (self._manifests() or {}).get(file.stamp)
+        """None if something else has written or changed it. A touch or a fresh copy is no change."""
+        manifests = self._manifests() or {}
+        if file.stamp in manifests:
+            return manifests[file.stamp]
+        alike = [each for each in reversed(manifests.values()) if each.digest and file.size in each.files.values()]
+        digest = self._digest(file) if alike else None
+        return next((each for each in alike if each.digest == digest), None)
+
+    def _digest(self, file: StoredFile) -> str:
+        hashed = hashlib.sha256()
+        for chunk in self.store.chunks(file):
+            hashed.update(chunk)
+        return hashed.hexdigest()
+
+    def contents(self, owner: Owner) -> Contents:
+        """Whose the file is."""
+        found = Contents(self.path, owner)
+        if not os.path.lexists(self.path) or os.path.isdir(self.path):
+            return found
+        file = self.store.stat(self.path)
+        manifest = (file and self.manifest_of(file)) or self.last_manifest()
+        if manifest and owner.is_other(manifest.written_by):
+            found.projects[""] = str(manifest.written_by)
+        is_own = self.is_ours and not (os.path.islink(self.path) or (manifest and manifest.absorbed))
+        (found.own if is_own else found.foreign).append("")
+        return found
 
     def describe(self, file: StoredFile, manifest: Manifest) -> None:
         """`file` is the published one, or the one that is about to be."""
@@ -78,7 +108,7 @@ class LoneFile:
     def publish(self, staged: StoredFile, manifest: Manifest) -> None:
         with explained("write", self.path):
             sync(staged.uri)
-            self.describe(staged, manifest)
+            self.describe(staged, manifest.model_copy(update={"digest": self._digest(staged)}))
             sync(parent(self.path))
             os.replace(staged.uri, self.path)
             sync(parent(self.path))

@@ -11,12 +11,13 @@ from functools import cache
 
 from flow_assets.errors import StorageError
 from flow_assets.records import Stored
+from flow_assets.storage.disposal import among, carry_over, is_bookkeeping
 from flow_assets.storage.folders import Folder, open_folder
 from flow_assets.storage.local import LocalStore, explained, sync
 from flow_assets.storage.manifest import MANIFEST, SUCCESS, Manifest, attempt_of, is_record
 from flow_assets.storage.store import Store, StoredFile, hidden_beside, join, parent
 
-STAGING, LOCK_SUFFIX = "_staging", ".lock"
+STAGING, LOCK_SUFFIX, JOURNAL = "_staging", ".lock", "journal.json"
 WHOLE = "all"
 """The slot of a writer that locks the whole location."""
 Moves = Sequence[tuple[StoredFile, str]]
@@ -35,6 +36,8 @@ class Change(Stored):
     swaps: bool = False
     replaces: str | None = None
     """The version of the manifest that this one is put over."""
+    takes: list[str] | None = None
+    """The files that may be deleted, by path from the folder. Journals of the first release have no such list."""
 
 
 @dataclass(frozen=True)
@@ -54,23 +57,19 @@ class InPlace:
     """Raises if the lock has been lost."""
 
     def prepare(self, change: Change, old: Folder, moves: Moves) -> Change:
-        manifest_uri, version = join(old.uri, MANIFEST), old.manifest_version
         if old.is_file:
-            self.store.delete([old.uri])
+            change = change.model_copy(update={"takes": [move_into_folder(self.store, old.files[0])]})
+            old = open_folder(self.store, old.uri)
+        manifest_uri, version = join(old.uri, MANIFEST), old.manifest_version
         if old.own_manifest is None:
-            files = {} if old.is_file else {file.name: file.size for file in old.files}
+            files = {file.name: file.size for file in old.files}
             placeholder = Manifest(commit=self.attempt, files=files, placeholder=True)
             version = self.store.replace(manifest_uri, placeholder.encode(), version)
         self.store.move_in([(file, join(old.uri, name)) for file, name in moves])
-        manifest = change.manifest.model_copy(update={"superseded": self._superseded(change, old)})
+        taken = (path for path in change.takes or () if "/" in path or not is_bookkeeping(path))
+        superseded = [path for path in taken if path not in change.manifest.files]
+        manifest = change.manifest.model_copy(update={"superseded": superseded})
         return change.model_copy(update={"manifest": manifest, "replaces": version})
-
-    def _superseded(self, change: Change, old: Folder) -> list[str]:
-        names = [] if old.is_file else [file.name for file in old.visible]
-        if not (change.keeps or change.removes):
-            nested = (file for name in old.subfolders for file in self.store.walk(join(old.uri, name)))
-            names += [file.uri.removeprefix(old.uri + "/") for file in nested]
-        return [name for name in names if name not in change.manifest.files]
 
     def commit(self, change: Change) -> None:
         folder = join(self.location, change.folder)
@@ -155,13 +154,14 @@ class Swap:
             if old.exists and not old.is_file:
                 shutil.copymode(old.uri, aside)
             if change.keeps and old.exists:
-                _link_tree(old.uri, aside, skip={file.name for file in old.visible} - change.manifest.files.keys())
+                _link_tree(old.uri, aside, skip={STAGING, MANIFEST, SUCCESS, *(change.takes or ())})
             if not change.folder:
-                # The lock lies in the folder that is exchanged, and has to be there afterwards too.
-                lock = join(STAGING, WHOLE + LOCK_SUFFIX)
-                os.mkdir(join(aside, STAGING))
-                with suppress(OSError):
-                    os.link(join(self.location, lock), join(aside, lock))
+                # The lock and the journal lie in the folder that is exchanged, and have to be there afterwards too.
+                staging = join(STAGING, os.path.basename(self.staging))
+                os.makedirs(join(aside, staging))
+                for name in (join(STAGING, WHOLE + LOCK_SUFFIX), join(staging, JOURNAL)):
+                    with suppress(OSError):
+                        os.link(join(self.location, name), join(aside, name))
         self.store.move_in([(file, join(aside, name)) for file, name in moves])
         self.store.write(join(aside, SUCCESS), b"")
         self.store.write(join(aside, MANIFEST), change.manifest.encode())
@@ -182,11 +182,10 @@ class Swap:
         self._discard(change)
 
     def _carry_over(self, change: Change) -> None:
-        """Another tool may have added a file between the linking of the old folder and the exchange."""
-        path, old = self._path(change.folder), self._aside(change.folder)
-        if change.keeps and os.path.isdir(old):
-            with explained("publish", path):
-                _link_tree(old, path, skip={name for name in os.listdir(old) if attempt_of(name)})
+        """Another tool may have added a file between the last look at the old folder and the exchange."""
+        path, takes = self._path(change.folder), [] if change.keeps and change.takes is None else change.takes
+        with explained("publish", path):
+            carry_over(self._aside(change.folder), path, among(takes))
 
     def _discard(self, change: Change) -> None:
         self.store.delete_tree(self._aside(change.folder))
@@ -194,7 +193,8 @@ class Swap:
 
     def recover(self, change: Change, forward: bool) -> bool:
         path = self._path(change.folder)
-        done = not os.path.lexists(path) if change.removes else self._is_ours(path)
+        is_moved = os.path.lexists(self._aside(change.folder)) or not os.path.lexists(path)
+        done = is_moved if change.removes else self._is_ours(path)
         if done:
             self._carry_over(change)
         # After the exchange the old version lies aside, and must not come back if the new one was since deleted.
@@ -206,6 +206,16 @@ class Swap:
     def _is_ours(self, path: str) -> bool:
         manifest = open_folder(self.store, path).manifest
         return manifest is not None and manifest.commit == self.attempt
+
+
+def move_into_folder(store: Store, file: StoredFile) -> str:
+    """Turn a plain file into a folder that holds it, so that it need not be deleted before a commit. Gives its name."""
+    name, aside = f"was-{file.name}", hidden_beside(file.uri, ".moving")
+    store.move_in([(file, aside)])
+    store.delete([file.uri])
+    store.move_in([(moved, join(file.uri, name)) for moved in [store.stat(aside)] if moved])
+    store.delete([aside])
+    return name
 
 
 def set_marker(store: Store, folder: str, version: str | None, is_complete: bool) -> None:
@@ -236,7 +246,7 @@ def _beside(location: str) -> str:
 
 
 def left_beside(store: Store, location: str) -> str | None:
-    """What a writer leaves that dies just after swapping a whole location, its own journal with it."""
+    """What a writer leaves that dies while it swaps a whole location."""
     return _beside(location) if isinstance(store, LocalStore) and os.path.isdir(_beside(location)) else None
 
 
@@ -250,8 +260,10 @@ def _link_tree(source: str, destination: str, skip: set[str]) -> None:
             if not os.path.exists(new):
                 shutil.copy2(old, new)
 
-    ignored = {STAGING, MANIFEST, SUCCESS, *skip}
-    shutil.copytree(source, destination, ignore=lambda *_: ignored, copy_function=link, dirs_exist_ok=True)
+    def ignored(folder: str, _: list[str]) -> set[str]:
+        return skip if folder == source else set()
+
+    shutil.copytree(source, destination, symlinks=True, ignore=ignored, copy_function=link, dirs_exist_ok=True)
 
 
 @cache

@@ -8,8 +8,10 @@ from pathlib import Path
 from flow_assets.errors import StorageError
 from flow_assets.state import state_folder
 from flow_assets.storage.attempt import Attempt
-from flow_assets.storage.clearing import is_link
+from flow_assets.storage.clearing import refuse_escape
+from flow_assets.storage.disposal import is_link
 from flow_assets.storage.locking import Locks
+from flow_assets.storage.ownership import Owner, Survey
 from flow_assets.storage.protocols import STAGING, WHOLE
 from flow_assets.storage.store import Store, join
 from loader.project import Project
@@ -44,32 +46,51 @@ def refuse_precious(uri: str, project: Project, verb: str = "remove") -> None:
         raise StorageError(f"refusing to {verb} {uri or '/'}, {reason}", hint="Give the data a folder of its own.")
 
 
-def truncate(store: Store, location: str, find: Finder) -> None:
-    """The location itself stays, unless it is a plain file."""
-    if _clear(store, location, find):
+def truncate(store: Store, location: str, find: Finder, owner: Owner) -> None:
+    """The location itself stays, unless it is a plain file. Raises `ForeignData` for what is not the owner's."""
+    if _clear(store, location, find, owner):
         store.keep_folder(location)
 
 
-def destroy(store: Store, location: str, find: Finder) -> None:
-    """The location goes too, if nothing else is left in it."""
+def destroy(store: Store, location: str, find: Finder, owner: Owner | None) -> None:
+    """The location goes too, if nothing else is left in it. With no `owner`, files go whoever wrote them."""
     if is_link(store, location) and find() == [""]:
+        _removable(store, location, [""], owner)
         # Waits for the writers that are at work behind the link.
-        _clear(store, location, list)
+        _clear(store, location, list, owner)
         log.warning("%s is a link; what it points to is left as it is", location)
         store.delete([location])
-    elif _clear(store, location, find):
+    elif _clear(store, location, find, owner):
         store.drop_folder(location)
 
 
-def _clear(store: Store, location: str, find: Finder) -> bool:
+def _removable(store: Store, location: str, paths: Sequence[str], owner: Owner | None) -> list[str] | None:
+    if owner is None:
+        return None
+    contents = Survey(store, location, owner).of(paths)
+    contents.refuse_foreign()
+    return contents.removable
+
+
+def _clear(store: Store, location: str, find: Finder, owner: Owner | None) -> bool:
     """False if the location is no folder."""
     if store.entries(location) is None:
         if store.stat(location) and find() == [""]:
+            _removable(store, location, [""], owner)
             store.delete([location])
         return False
     with Locks(store, location).hold(WHOLE) as lock:
         # Only now, since a writer may have added a partition while this one waited.
         if paths := find():
-            Attempt.start(store, location, WHOLE).clear(paths, lock)
+            for path in paths:
+                refuse_escape(store, location, path)
+            Attempt.start(store, location, WHOLE).clear(paths, _removable(store, location, paths, owner), lock)
     store.drop_folder(join(location, STAGING))
     return True
+
+
+def refuse_foreign(store: Store, location: str, find: Finder, owner: Owner) -> None:
+    """Raises where a removal would, and takes no lock. What an unfinished one has left is judged under the lock."""
+    paths = find()
+    if not (owner.takes_over or Locks(store, location).slots_in_use()):
+        Survey(store, location, owner).of(paths).refuse_foreign()

@@ -16,6 +16,7 @@ from loader.phases import Phase
 from loader.resources import Resource
 
 if TYPE_CHECKING:
+    from flow_assets.relations.removing import RelationRemoval
     from flow_assets.storage.stores import Stores
     from flow_assets.tables.migration import Ddl
 
@@ -106,6 +107,29 @@ class Target(entities.Target):
     def verify(self, runtime: Runtime, report: BuildReport) -> None:
         """Check what is published, and change nothing."""
         raise NotImplementedError
+
+    @property
+    def overwrites(self) -> bool:
+        """Whether a build replaces some of what it finds, and does not add to it."""
+        return False
+
+    def replaced(self, stores: Stores) -> list[Resource]:
+        """The places where a build keeps nothing of what it finds."""
+        return []
+
+    def removals(self, phase: Phase, stores: Stores) -> list[RelationRemoval]:
+        """What the truncate or the destroy phase does to relations."""
+        return []
+
+    def removed(self, phase: Phase, stores: Stores) -> list[Resource]:
+        """The places that the truncate or the destroy phase takes data from."""
+        due = [each for each in self.removals(phase, stores) if each.is_due(stores)]
+        return [place for each in due for place in each.relation.resources(each.selection or {})]
+
+    def refuse_removal(self, phase: Phase, runtime: Runtime) -> None:
+        """Raise where that phase would take what is not the project's. Changes nothing."""
+        for removal in self.removals(phase, runtime.stores):
+            removal.refuse(runtime.stores)
 
     def truncate(self, runtime: Runtime, report: BuildReport) -> None:
         raise NotImplementedError

@@ -11,7 +11,9 @@ from flow_assets.execution import Execution
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.metrics.report import BuildReport, Status
+from flow_assets.relations.removing import RelationRemoval
 from flow_assets.spark import sql
+from flow_assets.storage.stores import Stores
 from flow_assets.targets.describing import DescribingTarget
 from flow_assets.targets.writing import WritingTarget
 from loader.entities import Read
@@ -98,15 +100,17 @@ class CopyTarget(WritingTarget):
 
     def decide(self, runtime: Runtime) -> Decision:
         decision = super().decide(runtime)
-        if decision.action is Action.SKIP and self._is_schema_due(runtime):
+        side = self._schema_file.decide(runtime) if self._schema_file else None
+        if side and side.refusal and not decision.refusal:
+            return replace(decision, action=Action.BUILD, reason=side.reason, refusal=side.refusal)
+        if decision.action is Action.SKIP and side and side.action is Action.BUILD:
             return replace(decision, action=Action.BUILD, reason=_SCHEMA_DUE, is_final=False, keeps_any_output=False)
         return decision
 
-    def _is_schema_due(self, runtime: Runtime) -> bool:
-        return self._schema_file is not None and self._schema_file.decide(runtime).action is Action.BUILD
-
     def build(self, runtime: Runtime, report: BuildReport) -> None:
-        if self._schema_file and self._is_schema_due(runtime):
+        if self._schema_file and (due := self._schema_file.decide(runtime)).action is Action.BUILD:
+            if due.refusal:
+                raise due.refusal
             # Columns that the format cannot hold fail the build before any row is published.
             with runtime.execution() as execution:
                 self._schema_file.text(execution)
@@ -123,7 +127,19 @@ class CopyTarget(WritingTarget):
         if super().why_needless(Phase.VERIFY, runtime) is None:
             super().verify(runtime, report)
 
+    def removals(self, phase: Phase, stores: Stores) -> list[RelationRemoval]:
+        return super().removals(phase, stores) if phase is Phase.TRUNCATE else []
+
+    def removed(self, phase: Phase, stores: Stores) -> list[Resource]:
+        return super().removed(phase, stores) + (self._schema_file.removed(phase, stores) if self._schema_file else [])
+
+    def refuse_removal(self, phase: Phase, runtime: Runtime) -> None:
+        super().refuse_removal(phase, runtime)
+        if self._schema_file:
+            self._schema_file.refuse_removal(phase, runtime)
+
     def truncate(self, runtime: Runtime, report: BuildReport) -> None:
+        self.refuse_removal(Phase.TRUNCATE, runtime)
         self.destroy(runtime, report)
         if super().why_needless(Phase.TRUNCATE, runtime) is None:
             super().truncate(runtime, report)

@@ -8,7 +8,7 @@ from flow_assets.delivery.stored import StoredPlace
 from flow_assets.errors import BuildError
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.storage import removal
-from flow_assets.storage.clearing import is_link
+from flow_assets.storage.disposal import is_link
 from flow_assets.storage.store import Entries
 from flow_assets.storage.stores import Stores, scheme_of
 from flow_assets.targets.base import Target
@@ -84,7 +84,7 @@ class DeleteFileTarget(Target):
             if is_link(store, self._uri):
                 store.delete([self._uri])
             else:
-                removal.destroy(store, self._uri, lambda: [""])
+                removal.destroy(store, self._uri, lambda: [""], owner=None)
             # A receipt would claim whatever comes to lie there next.
             StoredPlace(store, self._uri).note(None)
         report.status, report.emptied = Status.BUILT, self.deletes()

@@ -4,6 +4,9 @@ from flow_assets.building.runtime import Runtime
 from flow_assets.errors import BuildError
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.relations.base import Relation
+from flow_assets.relations.removing import RelationRemoval, remove_all
+from flow_assets.storage.stores import Stores
+from flow_assets.tables.migration import Ddl
 from flow_assets.targets.base import Target
 from loader import entities
 from loader.phases import Phase
@@ -35,8 +38,18 @@ class DropTarget(Target):
         return {Phase.CREATE, Phase.VERIFY, Phase.DESTROY}
 
     def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
-        is_due = phase is Phase.VERIFY or self._doomed.has_remains(runtime.stores)
+        is_due = phase is Phase.VERIFY or any(
+            each.is_due(runtime.stores) for each in self.removals(phase, runtime.stores)
+        )
         return None if is_due else "it does not exist"
+
+    def removals(self, phase: Phase, stores: Stores) -> list[RelationRemoval]:
+        return RelationRemoval(self._doomed, None).with_rejects(stores)
+
+    def pending_ddl(self, runtime: Runtime) -> list[Ddl]:
+        """None, but a plan hears of a refusal this way."""
+        self.refuse_removal(Phase.DESTROY, runtime)
+        return []
 
     def create(self, runtime: Runtime, report: BuildReport) -> None:
         self.destroy(runtime, report)
@@ -46,5 +59,5 @@ class DropTarget(Target):
             raise BuildError(f"{self._doomed.label} still exists", hint="Run the create phase.")
 
     def destroy(self, runtime: Runtime, report: BuildReport) -> None:
-        self._doomed.destroy(runtime)
-        report.status, report.emptied = Status.DESTROYED, self._doomed.emptied_by({})
+        report.emptied = remove_all(self.removals(Phase.DESTROY, runtime.stores), runtime)
+        report.status = Status.DESTROYED

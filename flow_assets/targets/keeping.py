@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
+from flow_assets.building.decision import Action, Decision
 from flow_assets.building.runtime import Runtime
+from flow_assets.delivery.place import Place
 from flow_assets.delivery.stored import StoredPlace
-from flow_assets.errors import BuildError, MissingInput
+from flow_assets.errors import ForeignData, MissingInput
+from flow_assets.execution import Execution
 from flow_assets.metrics.report import BuildReport
 from flow_assets.storage.folders import has_wildcard
 from flow_assets.storage.removal import refuse_precious
@@ -15,6 +19,7 @@ from flow_assets.targets.delivering import DeliveringTarget
 from loader.errors import located
 from loader.phases import Phase
 from loader.resources import Resource
+from loader.templating.unknown import is_unknown
 
 
 class KeepingTarget(DeliveringTarget):
@@ -38,10 +43,37 @@ class KeepingTarget(DeliveringTarget):
     def _place(self, runtime: Runtime, verb: str) -> StoredPlace:
         uri = self.final_uri(runtime.stores)
         refuse_precious(uri, self.scope.project, verb)
-        return StoredPlace(runtime.stores.of(uri), uri)
+        return StoredPlace(runtime.stores.of(uri), uri, self.scope.project.name, runtime.take_over)
 
     def place(self, runtime: Runtime) -> AbstractContextManager[StoredPlace]:
         return nullcontext(self._place(runtime, "replace"))
+
+    def decision(self, place: Place, execution: Execution) -> Decision:
+        assert isinstance(place, StoredPlace)
+        decision = super().decision(place, execution)
+        if not decision.keeps_any_output and (project := place.other_project):
+            decision = replace(
+                decision, action=Action.BUILD, reason=f"the output was written by the project '{project}'"
+            )
+        try:
+            if decision.action is Action.BUILD:
+                place.contents().refuse_foreign()
+        except ForeignData as foreign:
+            return replace(decision, reason=foreign.message, refusal=foreign)
+        return decision
+
+    @property
+    def overwrites(self) -> bool:
+        return self.may_replace
+
+    def replaced(self, stores: Stores) -> list[Resource]:
+        uri = self.output_uri
+        if uri.startswith("/") and not is_unknown(uri):
+            uri = self.final_uri(stores)
+        elif "." not in uri.rpartition("/")[2]:
+            # It may be a folder that files are put into, and `check` asks no server.
+            return []
+        return [Resource(uri)] if self.may_replace else []
 
     def phases(self) -> set[Phase]:
         return {Phase.BUILD, Phase.VERIFY, Phase.TRUNCATE, Phase.DESTROY}
@@ -63,14 +95,16 @@ class KeepingTarget(DeliveringTarget):
             raise MissingInput(f"nothing is published at {place.uri}", hint="Build the target.")
         report.version, report.files, report.bytes = published.version, published.files, published.bytes
 
+    def removed(self, phase: Phase, stores: Stores) -> list[Resource]:
+        uri = self.final_uri(stores)
+        return [Resource(uri)] if StoredPlace(stores.of(uri), uri).exists() else []
+
+    def refuse_removal(self, phase: Phase, runtime: Runtime) -> None:
+        self._place(runtime, phase.value).contents().refuse_foreign()
+
     def truncate(self, runtime: Runtime, report: BuildReport) -> None:
         place = self._place(runtime, report.phase.value)
         with place.locked():
-            if place.is_folder() and not place.belongs_to(self.name):
-                raise BuildError(
-                    f"refusing to {report.phase.value} {place.uri}, a folder that this target did not write",
-                    hint="Remove it yourself.",
-                )
             place.remove()
         report.emptied = [Resource(place.uri)]
 

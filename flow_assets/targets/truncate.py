@@ -2,9 +2,11 @@ from typing import ClassVar, Literal, cast
 
 from flow_assets.building.decision import Action, Decision
 from flow_assets.building.runtime import Runtime
-from flow_assets.errors import BuildError
+from flow_assets.errors import BuildError, ForeignData
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.relations.base import Relation
+from flow_assets.relations.removing import RelationRemoval
+from flow_assets.storage.stores import Stores
 from flow_assets.targets.base import Target
 from loader import entities
 from loader.entities import Read, Selection
@@ -66,7 +68,16 @@ class TruncateTarget(Target):
         return _EMPTY if phase is Phase.TRUNCATE and self._is_done(runtime) else None
 
     def decide(self, runtime: Runtime) -> Decision:
-        return Decision(Action.SKIP, _EMPTY) if self._is_done(runtime) else Decision(Action.BUILD, "it holds data")
+        if self._is_done(runtime):
+            return Decision(Action.SKIP, _EMPTY)
+        try:
+            self.refuse_removal(Phase.TRUNCATE, runtime)
+        except ForeignData as foreign:
+            return Decision(Action.BUILD, foreign.message, refusal=foreign)
+        return Decision(Action.BUILD, "it holds data")
+
+    def removals(self, phase: Phase, stores: Stores) -> list[RelationRemoval]:
+        return [RelationRemoval(self._emptied, self._selection)]
 
     def build(self, runtime: Runtime, report: BuildReport) -> None:
         decision = self.decide(runtime)

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, ClassVar, cast
 
 from flow_assets.building import decision, writing
-from flow_assets.building.decision import BuildPolicy, Decision
+from flow_assets.building.decision import Action, BuildPolicy, Decision
 from flow_assets.building.fingerprint import deciding_definitions, deciding_reads, why_output_unknowable
 from flow_assets.building.runtime import Runtime
-from flow_assets.errors import BuildError, MissingInput
+from flow_assets.errors import BuildError, ForeignData, MissingInput
 from flow_assets.execution import Execution, Inputs
 from flow_assets.mappings.base import Mapping
 from flow_assets.mappings.previous import PreviousMapping
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.records import Severity
-from flow_assets.relations.base import Relation, SchemaRelation
+from flow_assets.relations.base import Relation, Removal, SchemaRelation
 from flow_assets.relations.destination import Destination, Mode
+from flow_assets.relations.removing import KeptInFiles, RelationRemoval, remove_all
 from flow_assets.spark import sql
 from flow_assets.spark.types import required_columns
+from flow_assets.storage.ownership import other_project
 from flow_assets.storage.stores import Stores
 from flow_assets.tables.migration import Ddl
 from flow_assets.targets.base import Target
@@ -194,9 +197,9 @@ class WritingTarget(Target):
             return None
         if phase is Phase.CREATE and all(relation.is_as_declared(stores) for relation in self._created()):
             return "it exists"
-        if phase is Phase.TRUNCATE and sink.is_empty(self.output().selection, stores):
-            return "it is empty"
-        return "it does not exist" if phase is Phase.DESTROY and not sink.has_remains(stores) else None
+        if phase.removes and not any(removal.is_due(stores) for removal in self.removals(phase, stores)):
+            return "it is empty" if phase is Phase.TRUNCATE else "it does not exist"
+        return None
 
     def _created(self) -> list[Relation]:
         """With the relation for rejects, unless writing them makes it."""
@@ -240,7 +243,32 @@ class WritingTarget(Target):
         return self.output_mode is Mode.OVERWRITE and not (self.reads_own_output or has_topic or self.policy)
 
     def decide(self, runtime: Runtime) -> Decision:
-        return decision.decide(self, self.destination(runtime.stores), runtime)
+        decided = decision.decide(self, self.destination(runtime.stores), runtime)
+        if decided.action is Action.BUILD and not (decided.refusal or runtime.take_over):
+            try:
+                self._refuse_foreign_rejects(runtime.stores)
+            except ForeignData as foreign:
+                return replace(decided, reason=foreign.message, refusal=foreign)
+        return decided
+
+    def _refuse_foreign_rejects(self, stores: Stores) -> None:
+        """For the plan. A build asks just before it publishes them."""
+        if (rejects := self.rejects()) and not (relation := cast(Relation, rejects.relation)).is_topic:
+            adds = self.output_mode is Mode.APPEND or any(cast(Relation, r.relation).is_topic for r in self.reads())
+            destination = relation.destination(
+                rejects.selection, Mode.APPEND if adds else Mode.OVERWRITE, self.name, stores
+            )
+            destination.refuse_foreign(self.scope.project.name, destination.published())
+
+    @property
+    def overwrites(self) -> bool:
+        replaces = self.is_asset and self.output_mode in (Mode.OVERWRITE, Mode.OVERWRITE_DYNAMIC)
+        return replaces and not (self.sink.is_topic or self.reads_own_output)
+
+    def replaced(self, stores: Stores) -> list[Resource]:
+        is_dynamic = bool(self.sink.partition_keys()) and not self.output().selection
+        keeps_others = is_dynamic and self.output_mode is Mode.OVERWRITE_DYNAMIC
+        return self.output().resources() if self.overwrites and not keeps_others else []
 
     def build(self, runtime: Runtime, report: BuildReport) -> None:
         writing.build(self, runtime, report)
@@ -260,10 +288,34 @@ class WritingTarget(Target):
         else:
             writing.verify_published(self, runtime, report)
 
+    def removals(self, phase: Phase, stores: Stores) -> list[RelationRemoval]:
+        return RelationRemoval(self.sink, self.output().selection if phase is Phase.TRUNCATE else None).with_rejects(
+            stores
+        )
+
+    def refuse_removal(self, phase: Phase, runtime: Runtime) -> None:
+        super().refuse_removal(phase, runtime)
+        self._refuse_other_projects_table(phase, runtime)
+
+    def _refuse_other_projects_table(self, phase: Phase, runtime: Runtime) -> None:
+        """A table has no files to look through, so this goes by its records."""
+        sink, stores = self.sink, runtime.stores
+        if runtime.take_over or not (self.is_asset and sink.structure() and sink.removal is Removal.ROWS):
+            return
+        if isinstance(sink, KeptInFiles) or not self.removals(phase, stores):
+            return
+        destination = self.destination(stores)
+        others = destination.other_records() if phase is Phase.DESTROY else []
+        for record in filter(None, [destination.published().record, *others]):
+            if record.project not in (None, self.scope.project.name):
+                raise other_project(destination.uri, str(record.project))
+
+    def _remove(self, phase: Phase, runtime: Runtime, report: BuildReport) -> None:
+        self._refuse_other_projects_table(phase, runtime)
+        report.emptied = remove_all(self.removals(phase, runtime.stores), runtime)
+
     def truncate(self, runtime: Runtime, report: BuildReport) -> None:
-        self.sink.truncate(self.output().selection, runtime)
-        report.emptied = self.sink.emptied_by(self.output().selection)
+        self._remove(Phase.TRUNCATE, runtime, report)
 
     def destroy(self, runtime: Runtime, report: BuildReport) -> None:
-        self.sink.destroy(runtime)
-        report.emptied = self.sink.emptied_by({})
+        self._remove(Phase.DESTROY, runtime, report)

@@ -7,7 +7,7 @@ import logging
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from flow_assets.errors import BuildError
@@ -15,13 +15,15 @@ from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.relations.files.layout import Part
+from flow_assets.relations.files.owners import owner_of_files
 from flow_assets.spark import sql
 from flow_assets.spark.types import columns_of
 from flow_assets.storage.attempt import Attempt, Planned
 from flow_assets.storage.folders import Folder, open_folder
 from flow_assets.storage.locking import Locks, slot_of
-from flow_assets.storage.manifest import DamagedManifest, Manifest, attempt_of, file_name
-from flow_assets.storage.protocols import Change
+from flow_assets.storage.manifest import MANIFEST, DamagedManifest, Manifest, attempt_of, file_name
+from flow_assets.storage.ownership import Contents, Owner, Survey
+from flow_assets.storage.protocols import Change, move_into_folder
 from flow_assets.storage.store import Lock, StoredFile, join
 from flow_assets.storage.stores import Stores
 from loader.errors import some
@@ -34,9 +36,9 @@ log = logging.getLogger(__name__)
 
 
 class FileDestination(Destination):
-    def __init__(self, relation: FileRelation, folder: str, mode: Mode, stores: Stores) -> None:
+    def __init__(self, relation: FileRelation, folder: str, writer: str, mode: Mode, stores: Stores) -> None:
         self.relation, self.layout, self.folder, self.mode = relation, relation.layout, folder, mode
-        self.stores = stores
+        self.writer, self.stores = writer, stores
         self.uri = join(self.layout.location, folder)
         self.store = stores.of(self.uri)
         self._lock: Lock | None = None
@@ -52,13 +54,43 @@ class FileDestination(Destination):
     def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
         """`manifest` has the commit, the record and the batch, but no files yet."""
 
+    @abstractmethod
+    def touched(self, survey: Survey) -> Contents:
+        """What lies where the write goes, as far as that is known yet."""
+
+    @property
+    def owner(self) -> Owner:
+        return owner_of_files(self.relation, self.relation.format, self.stores)
+
+    def survey(self, project: str | None = None) -> Survey:
+        return Survey(
+            self.store, self.layout.location, replace(self.owner, projects={project}) if project else self.owner
+        )
+
+    def refuse_foreign(self, project: str, published: Published) -> None:
+        super().refuse_foreign(project, published)
+        contents = self.touched(self.survey(project))
+        if self.mode is Mode.APPEND:
+            # An append deletes nothing, but puts its manifest over a file of that name.
+            contents.foreign = [path for path in contents.foreign if path.rpartition("/")[2] == MANIFEST]
+        contents.refuse_foreign()
+
     def needs_sweep(self) -> bool:
         return Locks(self.store, self.layout.location).has_leftovers()
 
     @contextmanager
     def lock(self) -> Iterator[None]:
+        # The lock lies inside the location, which therefore has to be a folder.
+        if file := self.store.stat(self.layout.location):
+            self._refuse_plain_file(file.uri)
+            move_into_folder(self.store, file)
         with Locks(self.store, self.layout.location).hold(slot_of(self.folder)) as self._lock:
             yield
+
+    def _refuse_plain_file(self, uri: str) -> None:
+        if self.mode is Mode.APPEND:
+            raise BuildError(f"cannot append to {uri}, which is a plain file and not a folder")
+        Contents(uri, self.owner, foreign=[""]).refuse_foreign()
 
     @property
     def held_lock(self) -> Lock:
@@ -88,7 +120,7 @@ class FileDestination(Destination):
         attempt = self.start()
         try:
             parts = self.write(frame, join(execution.files.scratch(attempt.staging), "rows"), execution)
-            yield _StagedFiles(self, attempt, parts, columns_of(frame.schema), execution)
+            yield StagedFiles(self, attempt, parts, columns_of(frame.schema), execution)
         except BaseException:
             execution.interrupt()
             raise
@@ -109,18 +141,29 @@ class FileDestination(Destination):
     ) -> sql.DataFrame:
         return self.relation.file_format.read_back(parts, self.layout, columns, execution)
 
-    def plan(self, folder: str, files: Sequence[StoredFile], manifest: Manifest) -> Planned:
-        """Put staged files into one folder."""
+    def plan(self, folder: str, files: Sequence[StoredFile], manifest: Manifest, survey: Survey) -> Planned:
+        """Put staged files into one folder. A foreign file that has arrived since the last check stays."""
         old, appends = open_folder(self.store, join(self.layout.location, folder)), self.mode is Mode.APPEND
-        if appends and old.is_file:
-            raise BuildError(f"cannot append to {old.uri}, which is a plain file and not a folder")
-        if appends and old.damage:
-            log.warning("%s: %s; appending to what is there", old.uri, old.damage)
+        if old.is_file:
+            self._refuse_plain_file(old.uri)
         moves = [(file, file_name(number, manifest.commit, file.name)) for number, file in enumerate(files)]
-        kept = {file.name: file.size for file in [*old.files, *old.foreign]} if appends else {}
-        manifest = manifest.following(old.manifest.batches if appends and old.manifest else [])
-        update = {"files": kept | {name: file.size for file, name in moves}}
-        return Planned(Change(folder=folder, manifest=manifest.model_copy(update=update), keeps=appends), old, moves)
+        if appends:
+            manifest = self._keeping(old, manifest, folder, survey)
+            takes = [file.name for file in old.strays if attempt_of(file.name)]
+        else:
+            takes = paths_from(folder, survey.of([folder]).removable)
+        manifest = manifest.model_copy(update={"files": manifest.files | {name: file.size for file, name in moves}})
+        return Planned(Change(folder=folder, manifest=manifest, keeps=appends, takes=takes), old, moves)
+
+    def _keeping(self, old: Folder, manifest: Manifest, folder: str, survey: Survey) -> Manifest:
+        """The manifest of an append, with the files that are there."""
+        if old.damage:
+            log.warning("%s: %s; appending to what is there", old.uri, old.damage)
+        kept = {file.name: file.size for file in [*old.files, *old.foreign]}
+        unsure = [name for name in kept if not attempt_of(name)]
+        own = set(paths_from(folder, survey.of([folder]).own)) if unsure else set()
+        manifest = manifest.appended_to(None if are_all_gone(old.files, old.manifest) else old.manifest)
+        return manifest.model_copy(update={"files": kept, "absorbed": [name for name in unsure if name not in own]})
 
     def damage_of(self, folder: Folder) -> str | None:
         # Files of a write that is under way, or that the next sweep removes, are no damage.
@@ -129,7 +172,7 @@ class FileDestination(Destination):
 
 
 @dataclass
-class _StagedFiles(Staged):
+class StagedFiles(Staged):
     destination: FileDestination
     attempt: Attempt
     parts: list[Part]
@@ -150,6 +193,16 @@ class _StagedFiles(Staged):
         self.destination.commit(self.attempt, self.parts, manifest)
 
 
+def paths_from(folder: str, paths: Sequence[str]) -> list[str]:
+    """Paths from the location, as paths from one of its folders."""
+    return [path.removeprefix(folder).removeprefix("/") for path in paths]
+
+
+def are_all_gone(files: Sequence[StoredFile], manifest: Manifest | None) -> bool:
+    """Whether a manifest lists files, and none of them is left."""
+    return bool(manifest and manifest.files and not files)
+
+
 def any_is_ours(files: Sequence[StoredFile]) -> bool:
     """Such files must not be adopted: with their manifest, all knowledge of what they were built from is gone."""
     return any(attempt_of(file.name) for file in files)
@@ -160,7 +213,7 @@ def summary(files: Sequence[StoredFile], manifest: Manifest | None, **facts: Any
     return Published(
         version=manifest.commit if manifest else hashlib.sha256(listing.encode()).hexdigest()[:20],
         record=manifest.build if manifest else None,
-        batches=manifest.batches if manifest else (),
+        batches=manifest.batches if manifest and not are_all_gone(files, manifest) else (),
         files=len(files),
         bytes=sum(file.size for file in files),
         **facts,

@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord
-from flow_assets.relations.destination import Mode, Published
-from flow_assets.relations.files.destination import FileDestination, any_is_ours, summary
+from flow_assets.relations.destination import Mode, Published, Staged
+from flow_assets.relations.files.destination import (
+    FileDestination,
+    StagedFiles,
+    any_is_ours,
+    are_all_gone,
+    paths_from,
+    summary,
+)
 from flow_assets.relations.files.layout import Part
 from flow_assets.spark import sql
 from flow_assets.storage.attempt import Attempt, Planned
+from flow_assets.storage.disposal import is_disposable, is_link
 from flow_assets.storage.folders import Folder, open_folder
 from flow_assets.storage.manifest import SUCCESS, DamagedManifest, Manifest, record_name
+from flow_assets.storage.ownership import Contents, Survey
 from flow_assets.storage.protocols import Change
-from flow_assets.storage.store import join
+from flow_assets.storage.store import StoredFile, is_hidden, join
 from flow_assets.storage.stores import Stores
 from loader.errors import some
 
@@ -28,9 +38,10 @@ class ManyFolders(FileDestination):
     """The partitions that the rows name. Each gets a manifest, and the build's record lies at the top."""
 
     def __init__(self, relation: FileRelation, writer: str, mode: Mode, stores: Stores) -> None:
-        super().__init__(relation, "", mode, stores)
+        super().__init__(relation, "", writer, mode, stores)
         self._record_name = record_name(writer)
         self._replaces_all = mode not in (Mode.OVERWRITE_DYNAMIC, Mode.APPEND)
+        self._staged: Sequence[Part] = ()
 
     def parts(self) -> list[Part]:
         return self.layout.find(self.store, {}) or []
@@ -52,50 +63,105 @@ class ManyFolders(FileDestination):
             ours = any(folder.manifest or folder.damage for folder in folders)
             files = [file for folder in folders for file in folder.files]
             # Without files, nothing tells whose output it is, and building it again loses nothing.
-            since = marked.modified if marked and files and not (ours or any_is_ours(files)) else None
+            is_sparks = files and not (ours or any_is_ours(files) or self._everything(self.survey()).foreign)
+            since = marked.modified if marked and is_sparks else None
             return summary(files, None, loaded=bool(marked or ours), adoptable_since=since)
         if not self._replaces_all:
             written = {path.rpartition("/")[0] for path in record.files}
             folders = [folder for folder in folders if self._relative(folder.uri) in written]
         files = [file for folder in folders for file in folder.files]
+        if self.mode is Mode.APPEND:
+            # Other writers may append to the same partitions.
+            files = self._listed_in(record, files)
         differing = {(self._relative(file.uri), file.size) for file in files} ^ record.files.items()
         damage = next(filter(None, map(self.damage_of, folders)), None)
         if differing and not damage:
             damage = f"changed since it was published: {some(sorted({path for path, _ in differing}))}"
         return summary(files, record, loaded=True, damage=damage)
 
+    def _listed_in(self, record: Manifest, files: Sequence[StoredFile]) -> list[StoredFile]:
+        return [file for file in files if self._relative(file.uri) in record.files]
+
+    def touched(self, survey: Survey) -> Contents:
+        return self._everything(survey) if self._replaces_all else survey.of(map(self.folder_of, self._staged))
+
+    def _everything(self, survey: Survey) -> Contents:
+        """A dynamic write leaves what is hidden at the top of the location."""
+        return survey.of([""], lambda path: "/" in path or not is_hidden(path))
+
+    @contextmanager
+    def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
+        with super().stage(frame, execution) as staged:
+            assert isinstance(staged, StagedFiles)
+            self._staged = staged.parts
+            try:
+                yield staged
+            finally:
+                self._staged = ()
+
     def write(self, frame: sql.DataFrame, scratch: str, execution: Execution) -> list[Part]:
         self.relation.file_format.write(frame, execution.files.path(scratch), [key.name for key in self.layout.keys])
         return replace(self.layout, location=scratch).find(self.stores.of(scratch), {}) or []
 
     def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
-        for_folder = manifest.model_copy(update={"build": None, "batches": []})
-        planned = [self.plan(self.folder_of(part), part.files, for_folder) for part in staged]
-        files = {f"{p.change.folder}/{name}": size for p in planned for name, size in p.change.manifest.files.items()}
+        survey, project = self.survey(), manifest.written_by
+        for_folder = manifest.model_copy(update={"build": None, "batches": [], "project": project})
+        planned = [self.plan(self.folder_of(part), part.files, for_folder, survey) for part in staged]
+        files = {f"{p.change.folder}/{name}": file.size for p in planned for file, name in p.moves}
         if self._replaces_all:
-            planned += self._removals({item.change.folder for item in planned}, for_folder)
-        earlier = self._record()
-        batches = manifest.following(earlier.batches if earlier else []).batches
-        record = manifest.model_copy(update={"files": files, "batches": batches})
+            planned += self._removals({item.change.folder for item in planned}, for_folder, survey)
+        record = self._after_earlier(manifest.model_copy(update={"files": files}))
         attempt.publish(planned, self.held_lock, {self._record_name: record})
+
+    def _after_earlier(self, record: Manifest) -> Manifest:
+        """With what stays of this writer's earlier writes."""
+        if (earlier := self._record()) is None or self._replaces_all:
+            return record
+        former = {*earlier.former_projects, earlier.written_by} - {record.written_by}
+        record = record.model_copy(update={"former_projects": sorted(filter(None, former))})
+        if self.mode is not Mode.APPEND:
+            return record
+        left = self._listed_in(earlier, [file for part in self.parts() for file in part.files])
+        files = {self._relative(file.uri): file.size for file in left} | record.files
+        return record.following([] if are_all_gone(left, earlier) else earlier.batches).model_copy(
+            update={"files": files}
+        )
 
     def folder_of(self, part: Part) -> str:
         """Where a staged partition goes, from the location."""
         return part.folders[0].uri.removeprefix(part.root + "/")
 
-    def _removals(self, written: set[str], manifest: Manifest) -> list[Planned]:
+    def _removals(self, written: set[str], manifest: Manifest, survey: Survey) -> list[Planned]:
         """Every folder with data that the new rows do not fill, whatever layout it came from."""
         removals = []
         for folder in self._deepest_first(open_folder(self.store, self.uri), written):
-            if folder.visible or folder.own_manifest:
-                path = "" if folder.uri == self.uri else self._relative(folder.uri)
+            path = "" if folder.uri == self.uri else self._relative(folder.uri)
+            takes = self._taken_from(folder, path, written, survey)
+            if folder.visible or folder.own_manifest or not all(map(is_disposable, takes)):
                 above = not path or any(other.startswith(path + "/") for other in written)
-                removals.append(Planned(Change(folder=path, manifest=manifest, removes=True), folder, (), above))
+                change = Change(folder=path, manifest=manifest, removes=True, takes=takes)
+                removals.append(Planned(change, folder, (), above))
         return removals
 
+    def _taken_from(self, folder: Folder, path: str, written: set[str], survey: Survey) -> list[str]:
+        """Without its subfolders, which have changes of their own, and without links that the new rows lie behind."""
+        apart = {self._relative(uri) for uri in self._subfolders(folder)}
+
+        def enters(below: str) -> bool:
+            if is_link(self.store, join(self.uri, below)) and any(
+                f"{each}/".startswith(f"{below}/") for each in written
+            ):
+                return False
+            return below not in apart and ("/" in below or not is_hidden(below))
+
+        return paths_from(path, survey.of([path], enters).removable)
+
+    def _subfolders(self, folder: Folder) -> list[str]:
+        return [uri for name in folder.subfolders if not is_link(self.store, uri := join(folder.uri, name))]
+
     def _deepest_first(self, folder: Folder, skipped: set[str]) -> Iterator[Folder]:
-        for name in folder.subfolders:
-            if self._relative(uri := join(folder.uri, name)) not in skipped:
+        for uri in self._subfolders(folder):
+            if self._relative(uri) not in skipped:
                 yield from self._deepest_first(open_folder(self.store, uri), skipped)
         yield folder
 

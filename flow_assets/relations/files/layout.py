@@ -148,6 +148,26 @@ class Layout:
         paths = {folder.uri.removeprefix(self.location + "/") for folder in found}
         return sorted(path for path in paths if path.partition("/")[0] != STAGING)
 
+    def partitions_outside(self, store: Store, selections: Sequence[Selection]) -> list[str]:
+        """The place of each stored partition that none of the selections holds."""
+        if not self.keys:
+            return []
+        named = {path for selection in selections for path in self.paths_to_remove(store, selection)}
+        if self.pattern:
+            return [join(self.location, path) for path in self.paths_to_remove(store, {}) if path not in named]
+
+        def outside(folder: Folder) -> Iterator[str]:
+            # This goes by the folders as they are, since data of an earlier layout would be removed too.
+            yield from [folder.uri] if folder.visible else ()
+            for name in folder.subfolders:
+                path = (uri := join(folder.uri, name)).removeprefix(self.location + "/")
+                if any(each.startswith(path + "/") for each in named):
+                    yield from outside(open_folder(store, uri))
+                elif path not in named:
+                    yield uri
+
+        return [] if "" in named else list(outside(open_folder(store, self.location)))
+
     def _find_below(self, store: Store, root: Folder, selection: Selection) -> Iterator[Part]:
         if self.keys and self.pattern:
             found = [(v, top) for v, glob in self.globs(selection) for top in matching_below(store, root.uri, glob)]

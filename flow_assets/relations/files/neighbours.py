@@ -34,19 +34,35 @@ def refuse_to_take_others(relation: Relation, store: Store, top: str, paths: Seq
                 )
 
 
+def is_written_by_a_target(relation: Relation) -> bool:
+    """Whether some target of the project has its own output at the relation's place."""
+    places = relation.resources({})
+    for scope in _scopes(relation.scope):
+        for name in scope.project.definitions["target"]:
+            with suppress(FlowAssetsError):
+                written = scope.entity("target", name).written()
+                if written and any(ours.overlaps(theirs) for ours in places for theirs in written.resources()):
+                    return True
+    return False
+
+
 def _is_fixed(name: str) -> bool:
     return not (has_glob(name) or is_unknown(name))
 
 
+def _scopes(scope: Scope) -> list[Scope]:
+    """These variables, and those of every job."""
+    scopes, project = [scope], scope.project
+    for name in project.definitions["job"]:
+        with suppress(FlowAssetsError):
+            job = project.job(name)
+            scopes.append(project.scope(job, {parameter: placeholder(parameter) for parameter in job.parameters}))
+    return scopes
+
+
 def _places(scope: Scope) -> set[tuple[str, str]]:
-    """Under these variables, and under those of every job."""
     if scope not in _known:
-        scopes, project = [scope], scope.project
-        for name in project.definitions["job"]:
-            with suppress(FlowAssetsError):
-                job = project.job(name)
-                scopes.append(project.scope(job, {parameter: placeholder(parameter) for parameter in job.parameters}))
-        _known[scope] = {place for each in scopes for place in _places_in(each)}
+        _known[scope] = {place for each in _scopes(scope) for place in _places_in(each)}
     return _known[scope]
 
 

@@ -21,14 +21,17 @@ from flow_assets.spark.types import columns_of
 from flow_assets.storage.folders import open_folder, plain_file
 from flow_assets.storage.lone_file import LoneFile
 from flow_assets.storage.manifest import Manifest, new_commit
+from flow_assets.storage.ownership import Owner
 from flow_assets.storage.store import StoredFile, join
 from flow_assets.storage.stores import Stores
 from loader.field_types import Column
 
 
 class OneFile(Destination):
-    def __init__(self, relation: RelationOfFiles, values: Mapping[str, Any], mode: Mode, stores: Stores) -> None:
-        self.relation, self.values, self.mode = relation, values, mode
+    def __init__(
+        self, relation: RelationOfFiles, values: Mapping[str, Any], writer: str, mode: Mode, stores: Stores
+    ) -> None:
+        self.relation, self.values, self.writer, self.mode = relation, values, writer, mode
         self.uri = join(relation.layout.location, relation.layout.folder(values))
         self.store = stores.of(self.uri)
         self.file = LoneFile(self.store, self.uri)
@@ -37,9 +40,23 @@ class OneFile(Destination):
         if (file := self.store.stat(self.uri)) is None:
             return Published()
         manifest = self.file.manifest_of(file)
-        if manifest is None and self.file.is_ours:
-            return summary([file], None, loaded=True, damage="it changed since it was written")
-        return summary([file], manifest, loaded=True, adoptable_since=None if manifest else file.modified)
+        damage = "it changed since it was written" if manifest is None and self.file.is_ours else None
+        if self.mode is Mode.APPEND and (kept := manifest or self.kept_manifest()):
+            manifest = kept.as_seen_by(self.writer)
+        return summary([file], manifest, loaded=True, damage=damage)
+
+    def kept_manifest(self) -> Manifest | None:
+        """That of the rows that an append goes on from. They count as still there in a file that was edited."""
+        if self.mode is not Mode.APPEND or (file := self.store.stat(self.uri)) is None:
+            return None
+        return self.file.manifest_of(file) or (self.file.last_manifest() if file.size else None)
+
+    def refuse_foreign(self, project: str, published: Published) -> None:
+        contents = self.file.contents(Owner({project}))
+        if self.mode is Mode.APPEND and not os.path.islink(self.uri):
+            contents.refuse_other_projects()
+        else:
+            contents.refuse_foreign()
 
     def needs_sweep(self) -> bool:
         return self.file.has_leftovers()
@@ -93,7 +110,7 @@ class OneFile(Destination):
         file = self.store.stat(self.uri)
         assert file is not None
         manifest = self.file.manifest_of(file) or Manifest(commit=new_commit(), files={file.name: file.size})
-        self.file.describe(file, manifest.model_copy(update={"build": record}))
+        self.file.describe(file, manifest.with_record(record))
 
 
 @dataclass
@@ -113,13 +130,14 @@ class _StagedFile(Staged):
 
     def publish(self, record: BuildRecord, batch: str | None) -> None:
         destination, whole = self.destination, self.file
-        earlier = destination.published().batches if batch else []
+        earlier, name, is_theirs = destination.kept_manifest(), os.path.basename(destination.uri), False
         if old := destination.continued():
+            is_theirs = bool(earlier.absorbed) if earlier else not destination.file.is_ours
             destination.store.write_chunks(joined := f"{self.file.uri}.whole", self._after(old))
             whole = destination.store.stat(joined) or whole
-        files = {os.path.basename(destination.uri): whole.size}
-        manifest = Manifest(commit=self.commit, files=files, build=record, batches=[batch] if batch else [])
-        destination.file.publish(whole, manifest.following(earlier))
+        manifest = Manifest.of_build(self.commit, record, batch).appended_to(earlier)
+        update = {"files": {name: whole.size}, "absorbed": [name] if is_theirs else []}
+        destination.file.publish(whole, manifest.model_copy(update=update))
 
     def _after(self, old: StoredFile) -> Iterator[bytes]:
         chunk, line_end = b"", (self.file_format.option("lineSep") or "\n").encode()

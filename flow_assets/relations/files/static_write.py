@@ -14,6 +14,7 @@ from flow_assets.spark import sql
 from flow_assets.storage.attempt import Attempt
 from flow_assets.storage.folders import descend, open_folder
 from flow_assets.storage.manifest import MANIFEST, SUCCESS, Manifest
+from flow_assets.storage.ownership import Contents, Survey
 from flow_assets.storage.store import join
 from flow_assets.storage.stores import Stores
 
@@ -26,8 +27,10 @@ class OneFolder(FileDestination):
 
     is_read_by_commit = True
 
-    def __init__(self, relation: FileRelation, values: Mapping[str, Any], mode: Mode, stores: Stores) -> None:
-        super().__init__(relation, relation.layout.folder(values), mode, stores)
+    def __init__(
+        self, relation: FileRelation, values: Mapping[str, Any], writer: str, mode: Mode, stores: Stores
+    ) -> None:
+        super().__init__(relation, relation.layout.folder(values), writer, mode, stores)
         self.values = values
 
     def parts(self) -> list[Part]:
@@ -39,12 +42,17 @@ class OneFolder(FileDestination):
         if not marked and folder.files and self.layout.is_hive:
             # Spark's dynamic writes mark only the top.
             marked = self.store.stat(join(self.layout.location, SUCCESS)) is not None
-        foreign = marked and not (folder.manifest or folder.damage or folder.is_file or folder.subfolders)
-        foreign = foreign and not any_is_ours(folder.files)
-        written = max((file.modified for file in folder.entries.files.values()), default=0.0) if foreign else None
-        return summary(
-            folder.files, folder.manifest, loaded=marked, damage=self.damage_of(folder), adoptable_since=written
-        )
+        is_sparks = marked and not (folder.manifest or folder.damage or folder.is_file or folder.subfolders)
+        # A manifest would make foreign files ours to delete.
+        is_sparks = is_sparks and not any_is_ours(folder.files) and not self.touched(self.survey()).foreign
+        written = max((file.modified for file in folder.entries.files.values()), default=0.0) if is_sparks else None
+        manifest = folder.manifest
+        if manifest and self.mode is Mode.APPEND:
+            manifest = manifest.as_seen_by(self.writer)
+        return summary(folder.files, manifest, loaded=marked, damage=self.damage_of(folder), adoptable_since=written)
+
+    def touched(self, survey: Survey) -> Contents:
+        return survey.of([self.folder])
 
     def other_records(self) -> list[BuildRecord]:
         parts = (self.layout.find(self.store, {}) or []) if self.values else []
@@ -56,10 +64,10 @@ class OneFolder(FileDestination):
         return [Part(scratch, self.values, [open_folder(self.stores.of(scratch), scratch)], is_staged_whole=True)]
 
     def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
-        attempt.publish([self.plan(self.folder, staged[0].files, manifest)], self.held_lock)
+        attempt.publish([self.plan(self.folder, staged[0].files, manifest, self.survey())], self.held_lock)
 
     def amend(self, record: BuildRecord) -> None:
         folder, attempt = open_folder(self.store, self.uri), self.start()
         manifest = folder.manifest or Manifest(commit=attempt.id, files={f.name: f.size for f in folder.files})
-        amended = manifest.model_copy(update={"build": record})
+        amended = manifest.with_record(record)
         attempt.amend(self.folder, MANIFEST, amended, folder.manifest_version, self.held_lock)

@@ -1,0 +1,59 @@
+"""What comes before a truncate or a destroy: the refusals, the list of what would go, and the question."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from flow_assets.errors import BuildError, ForeignData
+from flow_assets.lifecycle.phases import why_skipped
+from flow_assets.lifecycle.reach import Loss, losses_of
+from loader.errors import FlowAssetsError, located
+
+if TYPE_CHECKING:
+    from flow_assets.cli.conductor import Conductor
+    from flow_assets.lifecycle.job_run import Step
+
+_LISTED = 50
+
+
+def approve(conductor: Conductor, steps: Iterable[Step], given: Collection[str], yes: bool) -> None:
+    """Raises unless the removal may go ahead. A dry run only lists what would go."""
+    runtime, terminal = conductor.runtime, conductor.app.terminal
+    due = [step for step in steps if not why_skipped(step.target, step.phase, runtime)]
+    losses = losses_of(due, given, runtime)
+    beyond = [loss for loss in losses if loss.is_beyond]
+    is_dry = conductor.options.dry_run
+    if is_dry and (named := [loss for loss in losses if not loss.is_beyond]):
+        terminal.print(_listing("\nIt would remove:", named))
+    if is_dry and beyond:
+        terminal.print(_listing("\nWith --yes, it would remove more than the partition that it names:", beyond))
+    if not conductor.options.keep_going:
+        _refuse_foreign(conductor, due)
+    if not beyond or yes or is_dry:
+        return
+    terminal.say(_listing("This would remove more than the partition that it names:", beyond, _LISTED))
+    if not terminal.confirms("Remove all of this?"):
+        raise BuildError(
+            "nothing was removed, since this reaches past the partition that it names",
+            hint="Add --yes to remove all of it. For one partition, use truncate, and pick the targets with -t.",
+        )
+
+
+def _refuse_foreign(conductor: Conductor, steps: Sequence[Step]) -> None:
+    """One refusal keeps every target from removing anything."""
+    for step in steps:
+        try:
+            step.target.refuse_removal(step.phase, conductor.runtime)
+        except ForeignData:
+            with located(step.target.origin.location, step.target.label):
+                raise
+        except FlowAssetsError:
+            # The step itself runs into it, and is reported as failed.
+            continue
+
+
+def _listing(title: str, losses: Sequence[Loss], limit: int | None = None) -> str:
+    lines = [f"  {loss.target}: {loss.place}" for loss in losses[:limit]]
+    rest = [f"  and {len(losses) - len(lines):,} more; --dry-run lists all"] if len(losses) > len(lines) else []
+    return "\n".join([title, *lines, *rest])
