@@ -53,7 +53,7 @@ class HiveDestination(Destination):
         table = TableFiles(self._relation, live, self._stores)
         if declared and not self._selection:
             return ManyPartitions(table, self._name, self._mode)
-        return OnePartition(table, self._selection, self._name, self._mode)
+        return OnePartition(table, self._selection, self._mode)
 
     def published(self) -> Published:
         if (writer := self._writer()) is None:

@@ -111,15 +111,15 @@ def _as_files(table: TableFiles, location: str, keys: Sequence[Key]) -> FileRela
 class OnePartition(TableWriter, OneFolder):
     """A given partition, wherever the metastore has it, or all of a table that has none."""
 
-    def __init__(self, table: TableFiles, selection: Selection, writer: str, mode: Mode) -> None:
+    def __init__(self, table: TableFiles, selection: Selection, mode: Mode) -> None:
         given = {name.lower(): values[0] for name, values in selection.items()}
         values = {key.name: given[key.name.lower()] for key in table.keys}
         known = table.registered(selection)
         place = table.catalog.place_of(table.live.name, known[0]) if known else None
         if place and table.relative(place) is None:
-            super().__init__(_as_files(table, place, []), {}, writer, mode, table.stores)
+            super().__init__(_as_files(table, place, []), {}, mode, table.stores)
         else:
-            super().__init__(_as_files(table, table.location, table.keys), values, writer, mode, table.stores)
+            super().__init__(_as_files(table, table.location, table.keys), values, mode, table.stores)
             self.uri, self.folder = place or self.uri, table.relative(place or self.uri) or ""
         self._attach(table, selection)
 

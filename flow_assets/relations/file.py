@@ -49,7 +49,7 @@ class FileRelation(ReadableFiles):
             raise self.error("files cannot be written in the mode 'update'", "Use overwrite or append.")
         destination: Destination
         if selection or not self.partitions:
-            destination = OneFolder(self, {name: values[0] for name, values in selection.items()}, writer, mode, stores)
+            destination = OneFolder(self, {name: values[0] for name, values in selection.items()}, mode, stores)
         elif self.pattern:
             raise self.error("with a 'pattern', the target has to name the partition that it writes")
         else:

@@ -76,7 +76,7 @@ class LocalRelation(RelationOfFiles):
             raise self.error("the target has to name the partition that it writes", "Or use the kind 'file'.")
         if mode is Mode.UPDATE or (mode is Mode.APPEND and self.format.lower() not in ("csv", "json", "text")):
             raise self.error(f"a local {self.format} file cannot be written in the mode '{mode}'", "Use overwrite.")
-        destination = OneFile(self, {name: values[0] for name, values in selection.items()}, writer, mode, stores)
+        destination = OneFile(self, {name: values[0] for name, values in selection.items()}, mode, stores)
         if has_wildcard(destination.uri):
             raise self.error(f"cannot write to {destination.uri}, which is a glob")
         return destination

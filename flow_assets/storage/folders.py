@@ -57,7 +57,12 @@ class Folder:
     def foreign(self) -> list[StoredFile]:
         """Strays that no write of ours explains."""
         superseded = set(self.own_manifest.superseded if self.own_manifest else ())
-        return [file for file in self.strays if not attempt_of(file.name) and file.name not in superseded]
+
+        def is_left_over(file: StoredFile) -> bool:
+            # One that came after the manifest only has the same name.
+            return file.name in superseded and (file.arrived or file.modified) <= self.entries.files[MANIFEST].modified
+
+        return [file for file in self.strays if not (attempt_of(file.name) or is_left_over(file))]
 
     @property
     def subfolders(self) -> list[str]:

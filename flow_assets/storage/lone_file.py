@@ -60,22 +60,30 @@ class LoneFile:
                 raise StorageError(message, hint="Upgrade flow-assets.") from error
             return {}
 
-    def last_manifest(self) -> Manifest | None:
-        """That of the latest write, whatever has happened to the file since."""
-        return next(reversed((self._manifests() or {}).values()), None)
-
-    @property
-    def is_ours(self) -> bool:
-        return self._manifests() is not None
-
-    def manifest_of(self, file: StoredFile) -> Manifest | None:
-        """None if something else has written or changed it. A touch or a fresh copy is no change."""
+    def _entry_of(self, file: StoredFile) -> Manifest | None:
+        """A touch or a fresh copy gives a file another stamp, and leaves its digest."""
         manifests = self._manifests() or {}
         if file.stamp in manifests:
             return manifests[file.stamp]
         alike = [each for each in reversed(manifests.values()) if each.digest and file.size in each.files.values()]
         digest = self._digest(file) if alike else None
         return next((each for each in alike if each.digest == digest), None)
+
+    def manifest_of(self, file: StoredFile) -> Manifest | None:
+        """None if something else has written or changed it."""
+        return entry if (entry := self._entry_of(file)) and not entry.placeholder else None
+
+    def last_manifest(self) -> Manifest | None:
+        """That of the latest publish, even if the file has been changed since."""
+        entry = self._entry_of(file) if (file := self.store.stat(self.path)) else None
+        entry = entry or next(reversed((self._manifests() or {}).values()), None)
+        return entry if entry and entry.build else None
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether we wrote it, and not just added to it. Manifests that are damaged still show that."""
+        manifest = self.last_manifest()
+        return not manifest.absorbed if manifest else self._manifests() == {}
 
     def _digest(self, file: StoredFile) -> str:
         hashed = hashlib.sha256()
@@ -88,18 +96,20 @@ class LoneFile:
         found = Contents(self.path, owner)
         if not os.path.lexists(self.path) or os.path.isdir(self.path):
             return found
-        file = self.store.stat(self.path)
-        manifest = (file and self.manifest_of(file)) or self.last_manifest()
+        manifest = self.last_manifest()
         if manifest and owner.is_other(manifest.written_by):
             found.projects[""] = str(manifest.written_by)
-        is_own = self.is_ours and not (os.path.islink(self.path) or (manifest and manifest.absorbed))
+        is_own = self.is_ours and not os.path.islink(self.path)
         (found.own if is_own else found.foreign).append("")
         return found
 
     def describe(self, file: StoredFile, manifest: Manifest) -> None:
         """`file` is the published one, or the one that is about to be."""
-        present = self.store.stat(self.path)
-        kept = {present.stamp: old} if present and (old := self.manifest_of(present)) else {}
+        kept = {}
+        if present := self.store.stat(self.path):
+            # Should the rename never come, the present file must not pass for an edited copy of the new one.
+            last = self.last_manifest() or Manifest(commit="", files={})
+            kept[present.stamp] = self.manifest_of(present) or last.model_copy(update={"placeholder": True})
         draft = join(self.staging, "manifests.json")
         self.store.write(draft, FileManifests(manifests=kept | {file.stamp: manifest}).model_dump_json().encode())
         with explained("write", self.path):

@@ -57,8 +57,6 @@ class Manifest(Stored):
     """In the record of a dynamic write, the projects that it was taken over from."""
     absorbed: list[str] = []
     """Files of other tools that an append found. They are read, and never deleted."""
-    earlier_builds: dict[str, BuildRecord] = {}
-    """By target, the last record of each other writer whose rows an append has kept."""
     digest: str | None = None
     """The SHA-256 of a file that is an output by itself."""
 
@@ -66,25 +64,6 @@ class Manifest(Stored):
     def written_by(self) -> str | None:
         """None where the first release wrote it."""
         return self.build.project if self.build else self.project
-
-    def as_seen_by(self, target: str) -> "Manifest":
-        """With that target's own record as `build`, if another has appended since."""
-        if (own := self.earlier_builds.get(target)) is None:
-            return self
-        return self.model_copy(update={"build": own.model_copy(update={"project": self.written_by})})
-
-    def with_record(self, record: BuildRecord) -> "Manifest":
-        """The records of other targets are kept."""
-        builds = self.earlier_builds | ({self.build.target: self.build} if self.build else {})
-        others = {target: build for target, build in builds.items() if target != record.target}
-        return self.model_copy(update={"build": record, "earlier_builds": others})
-
-    def appended_to(self, old: "Manifest | None") -> "Manifest":
-        """With the batches and the records of the version whose rows stay."""
-        if old is None:
-            return self
-        builds = old.with_record(self.build).earlier_builds if self.build else {}
-        return self.following(old.batches).model_copy(update={"earlier_builds": builds})
 
     def following(self, batches: Sequence[str]) -> "Manifest":
         """With the batches that were appended before its own."""

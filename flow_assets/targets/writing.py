@@ -263,7 +263,7 @@ class WritingTarget(Target):
     @property
     def overwrites(self) -> bool:
         replaces = self.is_asset and self.output_mode in (Mode.OVERWRITE, Mode.OVERWRITE_DYNAMIC)
-        return replaces and not (self.sink.is_topic or self.reads_own_output)
+        return replaces and not (self.sink.is_topic or self.reads_own_output or self.policy is BuildPolicy.IF_EMPTY)
 
     def replaced(self, stores: Stores) -> list[Resource]:
         is_dynamic = bool(self.sink.partition_keys()) and not self.output().selection

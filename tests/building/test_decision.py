@@ -107,8 +107,9 @@ def test_output_that_is_not_intact_is_rebuilt_and_never_read(shop):
     shop.build()
     folder = shop.data / "visits/year=2013"
     part, whole = next(folder.glob("part-*")), contents(folder)
+    extra = f"part-00000-fa{'0' * 20}.parquet"
     for harm, reason in [
-        (lambda: shutil.copy(part, folder / "extra.parquet"), "not in the manifest: extra.parquet"),
+        (lambda: shutil.copy(part, folder / extra), f"not in the manifest: {extra}"),
         (lambda: (folder / "_manifest.json").write_text("{"), "the manifest is damaged"),
         (lambda: part.write_bytes(b"cut"), f"missing or changed since it was published: {part.name}"),
         (part.unlink, f"missing or changed since it was published: {part.name}"),
@@ -190,7 +191,8 @@ class TestFlowmansOutput:
             os.utime(shop.data / "raw/2013/a.csv", (later, later))
         if flaw == "unfinished":
             (folder / "_SUCCESS").unlink()
-        assert shop.build()["visits 2013"] == "built"
+            assert "did not write" in str(shop.plan()["visits 2013"].refusal)
+        assert shop.build(take_over=flaw == "unfinished")["visits 2013"] == "built"
         assert shop.stored("totals") == [(3, 2013)]
 
 

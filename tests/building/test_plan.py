@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from loader.errors import ProjectError
 from tests.building.commands import build_as_planned, due, plan, run
 
 YEARS = ("year:start=2013", "year:end=2015")
@@ -63,7 +64,9 @@ class TestARange:
         define(shop, out=writes(f"{{kind: relation, relation: {raw}, columns: {{n: int}}}}"))
         shop.put("raw/2013/a.csv", "13\n")
         shop.put("raw/2014/a.csv", "14\n")
-        assert build_as_planned(shop, *YEARS) == ["out", "out"]
+        assert [build_as_planned(shop, f"year={year}") for year in (2013, 2014)] == [["out"], ["out"]]
+        with pytest.raises(ProjectError, match="year=2014 erases that for year=2013"):
+            plan(shop, *YEARS)
         assert shop.stored("out") == [(14,)]
 
     @pytest.mark.parametrize("rule", ["mode: ignore", "buildPolicy: if_empty"])
@@ -81,8 +84,8 @@ class TestARange:
         shop.edit("3)}", '3)"}')
         assert build_as_planned(shop, *YEARS) == ["out 2013"]
         shop.edit("mapping: one", "mapping: year")
-        shop.build("year=2014")
-        assert due(plan(shop, *YEARS)) == ["out 2013", "out 2014"]
+        with pytest.raises(ProjectError, match="year=2014 erases that for year=2013"):
+            plan(shop, *YEARS)
 
 
 class TestAReaderOfAllYears:
@@ -111,7 +114,6 @@ class TestAReaderOfAllYears:
         ("old", "new"),
         [
             ("mapping: years,", "mapping: years, mode: append,"),
-            ("mapping: years,", "mapping: {kind: sql, sql: SELECT n + $year AS n FROM years},"),
             ("mapping: out,", "mapping: out, mode: append,"),
             ("$data/copy", "$data/copy/$year"),
             ("copy]", "copy], executions: [{phase: build, targets: load}, {phase: build, cycle: first}]"),
@@ -126,12 +128,6 @@ class TestAReaderOfAllYears:
         shop.edit("targets:\n", f"targets:\n  check: {check}\n")
         shop.edit("copy]", "copy, check]")
         assert due(plan(shop, *YEARS))[:2] == ["load 2013", "total"]
-
-
-def test_the_second_writer_of_a_place_builds_after_the_first(shop):
-    define(shop, first=writes("one"), second=writes("year"))
-    shop.build(only=["second"])
-    assert build_as_planned(shop) == ["first", "second"]
 
 
 def test_a_deletion_makes_due_what_keeps_any_output_and_what_read_the_files(shop):
@@ -150,7 +146,7 @@ def test_a_deletion_makes_due_what_keeps_any_output_and_what_read_the_files(shop
 
 def test_adopting_an_output_makes_its_readers_due(shop):
     define(shop, out=writes("one"), copy=writes("out", elsewhere("copy")))
-    shop.put("out/theirs.json", '{"n": 7}\n')
+    shop.put("out/part-00000.json", '{"n": 7}\n')
     shop.put("out/_SUCCESS", "")
     shop.build(only=["copy"])
     assert build_as_planned(shop) == ["copy"]

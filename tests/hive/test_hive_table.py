@@ -65,6 +65,22 @@ def test_a_static_write_replaces_only_its_partition_once_it_is_verified(shop, hi
     assert (hive.tables(), contents(shop.data / "db")) == ([], {})
 
 
+@pytest.mark.parametrize("year", [2020, None])
+def test_hives_own_files_are_replaced_and_foreign_ones_are_refused(shop, hive, write, year):
+    write("2020,Oslo,1", year)
+    [part] = (shop.data / "db").rglob("part-*")
+    part.with_name("000000_0").write_bytes(part.read_bytes())
+    write("2020,Lima,2", year)
+    part.with_name(".notes").write_text("kept")
+    before = contents(shop.data / "db")
+    for phase in ("build", "truncate", "destroy"):
+        with pytest.raises(BuildError, match=r"did not write: Year=2020/\.notes"):
+            shop.build(phase=phase, force=True)
+    assert (contents(shop.data / "db"), hive.rows("visits")) == (before, [(2, "Lima", 2020)])
+    shop.build(phase="destroy", take_over=True)
+    assert (hive.tables(), contents(shop.data / "db")) == ([], {})
+
+
 @pytest.mark.parametrize(("form", "external"), [("orc", "false"), ("textfile", "true")])
 def test_a_dynamic_write_registers_and_drops_partitions(shop, hive, write, form, external):
     shop.environment |= {"format": form, "external": external}

@@ -76,12 +76,12 @@ def test_a_dry_run_says_what_would_run_and_changes_nothing(sales, listener):
 
     def rehearsed(*words):
         result = sales.command(*words, "--dry-run", env=without_java(sales.folder))
-        return [" ".join(line.split()[:4]) for line in result.stdout.splitlines()[1:]]
+        return [" ".join(line.split()[:4]) for line in result.stdout.partition("\n\n")[0].splitlines()[1:]]
 
     assert rehearsed("job", "build") == ["validate priced 2020 run", "build sales 2020 run", "build shops - skip"]
     assert rehearsed("job", "build", "-nl", "-d", "sh.*") == ["build sales 2020 run", "build shops - run"]
     assert rehearsed("job", "destroy") == ["destroy shops - run", "destroy sales 2020 skip"]
-    assert rehearsed("relation", "truncate", "raw", "-p", "year=2020") == ["truncate raw year=2020 run"]
+    assert rehearsed("relation", "truncate", "raw", "-p", "year=2020", "--take-over") == ["truncate raw year=2020 run"]
     assert (contents(sales.data), listener.paths) == (before, [])
 
 
@@ -115,7 +115,9 @@ def test_relations_are_created_and_verified_without_a_target(sales):
 
 
 def test_a_relation_command_shows_its_partition_and_gives_dagster_no_such_key(sales):
-    assert done(sales.command("relation", "truncate", "raw", "-p", "year=2020")) == ["raw year=2020 truncated"]
+    assert done(sales.command("relation", "truncate", "raw", "-p", "year=2020", "--take-over")) == [
+        "raw year=2020 truncated"
+    ]
     with instance(sales) as dagster:
         observed = dagster.fetch_observations(dg.AssetKey(["shop", "raw"]), 1).records[0].asset_observation
     assert (observed.partition, observed.metadata["partition"].value) == (None, "year=2020")

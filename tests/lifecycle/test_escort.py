@@ -1,9 +1,12 @@
 """Validate, verify and measure targets in the runs that Dagster starts."""
 
+from types import SimpleNamespace
+
 import dagster as dg
 import pytest
 
 from flow_assets import load_definitions
+from tests.support import contents
 
 SALES, SHOPS = dg.AssetKey(["shop", "sales"]), dg.AssetKey(["shop", "shops"])
 
@@ -13,11 +16,14 @@ def launch(sales, spark):
     del sales.config["spark.remote"]
     resource = dg.ResourceDefinition.hardcoded_resource(type("Spark", (), {"spark_session": spark}))
 
-    def launch(assets=None, partition="2020", job="shop_main"):
+    def launch(assets=None, partition="2020", job="shop_main", backfill=False):
         definitions = load_definitions(sales.folder, environment=sales.environment, spark=resource)
         chosen = definitions.resolve_job_def(job) if job else definitions.resolve_implicit_global_asset_job_def()
         with dg.DagsterInstance.ephemeral() as instance:
             options = {"partition_key": partition, "asset_selection": assets, "raise_on_error": False}
+            if backfill:
+                options["tags"] = {"dagster/backfill": "some"}
+                instance.get_backfill = lambda _: SimpleNamespace(backfill_timestamp=1.0)
             result = chosen.execute_in_process(instance=instance, **options)
             # The result leaves out what a step logged just before it failed.
             result.logged = instance.all_logs(result.run_id, of_type=dg.DagsterEventType.ASSET_OBSERVATION)
@@ -29,6 +35,23 @@ def launch(sales, spark):
 def observed(result):
     observations = (entry.asset_observation for entry in result.logged)
     return [(each.asset_key.path[-1], each.metadata["status"].value) for each in observations]
+
+
+def test_a_backfill_whose_runs_would_erase_each_other_changes_nothing(sales, launch):
+    assert launch(backfill=True).success
+    before = contents(sales.data)
+    sales.edit("SELECT 1 AS shop", "SELECT $year AS shop")
+    failures = launch(partition="2021", backfill=True).get_step_failure_events()
+    assert "the run for each 'year' erases" in failures[0].step_failure_data.error.message
+    assert contents(sales.data) == before
+    assert launch().success
+
+
+def test_a_run_of_one_asset_does_not_erase_another_targets_output(sales, launch):
+    sales.edit("targets:\n", "targets:\n  twin: {kind: relation, relation: shops, mapping: shops}\n")
+    sales.edit("priced]", "priced, twin]")
+    [failure] = launch([SHOPS], partition=None, job=None).get_step_failure_events()
+    assert "erases what target 'shops' writes" in failure.step_failure_data.error.message
 
 
 def test_a_run_validates_first_and_verifies_and_measures_last(launch):

@@ -131,7 +131,9 @@ def test_follows_no_link_out_of_the_location(shop):
     shop.put("out/b.csv", "1")
     os.symlink(kept.parent, shop.data / "out/link")
     os.symlink(shop.data / "nowhere", shop.data / "out/broken")
-    shop.build(phase="destroy")
+    with pytest.raises(FlowAssetsError, match=r"did not write: b.csv, broken, link"):
+        shop.build(phase="destroy")
+    shop.build(phase="destroy", take_over=True)
     assert [path.name for path in shop.data.iterdir()] == ["elsewhere"]
     assert kept.exists()
 

@@ -88,6 +88,9 @@ def test_a_folder_that_holds_another_relation_is_never_replaced(shop):
         shop.build()
     assert precious.exists()
     shop.edit("out/raw", "out/*.parquet", "model/raw.yml")
+    with pytest.raises(FlowAssetsError, match=r"did not write: raw/a.csv"):
+        shop.build()
+    precious.unlink()
     assert shop.build() == {"out": "built"}
 
 

@@ -74,15 +74,27 @@ def test_an_append_has_one_header_checks_old_keys_and_is_made_once(shop, monkeyp
     assert file.read_text() == "id,name\n9,Old"
     assert [shop.build(batch="first")["export"] for _ in range(2)] == ["built", "skipped"]
     assert file.read_text() == TEXT.replace("name\n", "name\n9,Old\n")
+    with pytest.raises(FlowAssetsError, match="did not write"):
+        shop.build(phase="truncate")
     with pytest.raises(FlowAssetsError, match="primary_key"):
         shop.build()
 
 
-def test_adopts_a_file_that_another_tool_wrote(shop):
+def test_a_file_that_another_tool_wrote_is_replaced_only_when_taken_over(shop):
     with_people(shop, EXPORT)
     file = shop.put("out/people.csv", "id,name\n9,Theirs\n")
-    assert [shop.build()["export"] for _ in range(2)] == ["verified", "skipped"]
-    assert file.read_text() == "id,name\n9,Theirs\n"
+    for phase in ("build", "truncate", "destroy"):
+        with pytest.raises(FlowAssetsError, match="is a file that this project did not write"):
+            shop.build(phase=phase)
+    assert contents(file.parent) == {"people.csv": b"id,name\n9,Theirs\n"}
+    assert (shop.build(take_over=True), file.read_text()) == ({"export": "built"}, TEXT)
+
+
+def test_a_touch_or_a_fresh_copy_of_the_output_changes_nothing(shop):
+    with_people(shop, EXPORT)
+    shop.build()
+    os.utime(shop.data / "out/people.csv", (1, 1))
+    assert shop.plan()["export"].reason == "up to date"
 
 
 @pytest.mark.parametrize(

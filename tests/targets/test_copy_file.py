@@ -103,9 +103,39 @@ def test_never_deletes_a_folder_that_it_did_not_write(shop):
     copying(shop, "$data/in", "$data/out")
     shop.put("in/a", "1"), shop.put("out/theirs", "kept")
     for phase in ("build", "destroy"):
-        with pytest.raises(FlowAssetsError, match="this target did not write"):
+        with pytest.raises(FlowAssetsError, match="this project did not write: theirs"):
             shop.build(phase=phase)
     assert contents(shop.data) == {"in/a": b"1", "out/theirs": b"kept"}
+
+
+@pytest.mark.parametrize(("source", "theirs"), [("in", "out/later"), ("in/a", "out")])
+def test_replaces_and_removes_only_what_its_receipt_lists(shop, source, theirs):
+    copying(shop, f"$data/{source}", "$data/out")
+    shop.put("in/a", "1")
+    if source == "in":
+        shop.build()
+    shop.put(theirs, "kept")
+    before = contents(shop.data)
+    assert shop.plan(force=True)["copy"].refusal
+    for phase in ("build", "truncate", "destroy"):
+        with pytest.raises(FlowAssetsError, match="this project did not write"):
+            shop.build(phase=phase, force=True)
+    assert contents(shop.data) == before
+    shop.build(force=True, take_over=True)
+    assert set(visible(shop.data).values()) == {b"1"}
+    shop.edit("shop", "other", "project.yml")
+    with pytest.raises(FlowAssetsError, match="the project 'shop'"):
+        shop.build()
+
+
+def test_a_file_that_arrives_during_the_copy_of_a_folder_stays(shop, monkeypatch):
+    copying(shop, "$data/in", "$data/out")
+    shop.put("in/a", "1")
+    shop.build()
+    read = LocalStore.chunks
+    monkeypatch.setattr(LocalStore, "chunks", lambda *what: shop.put("out/sub/late", "kept") and read(*what))
+    shop.build(force=True)
+    assert contents(shop.data / "out") == {"a": b"1", "sub/late": b"kept"}
 
 
 def test_an_empty_folder_and_a_glob(shop):

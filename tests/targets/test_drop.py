@@ -17,6 +17,8 @@ def test_destroys_what_is_the_relations_own(shop, phase):
         shop.put(name, "1")
     with pytest.raises(FlowAssetsError, match="still exists"):
         shop.build(phase="verify")
-    assert [set(shop.build(phase=phase).values()) for _ in range(2)] == [{"destroyed"}, {"skipped"}]
+    with pytest.raises(FlowAssetsError, match="did not write"):
+        shop.build(phase=phase)
+    assert [set(shop.build(phase=phase, take_over=True).values()) for _ in range(2)] == [{"destroyed"}, {"skipped"}]
     assert sorted(contents(shop.data)) == ["mixed/notes.csv", "older/a.csv"]
     assert set(shop.build(phase="verify").values()) == {"verified"}

@@ -36,9 +36,9 @@ log = logging.getLogger(__name__)
 
 
 class FileDestination(Destination):
-    def __init__(self, relation: FileRelation, folder: str, writer: str, mode: Mode, stores: Stores) -> None:
+    def __init__(self, relation: FileRelation, folder: str, mode: Mode, stores: Stores) -> None:
         self.relation, self.layout, self.folder, self.mode = relation, relation.layout, folder, mode
-        self.writer, self.stores = writer, stores
+        self.stores = stores
         self.uri = join(self.layout.location, folder)
         self.store = stores.of(self.uri)
         self._lock: Lock | None = None
@@ -162,7 +162,8 @@ class FileDestination(Destination):
         kept = {file.name: file.size for file in [*old.files, *old.foreign]}
         unsure = [name for name in kept if not attempt_of(name)]
         own = set(paths_from(folder, survey.of([folder]).own)) if unsure else set()
-        manifest = manifest.appended_to(None if are_all_gone(old.files, old.manifest) else old.manifest)
+        if old.manifest and not are_all_gone(old.files, old.manifest):
+            manifest = manifest.following(old.manifest.batches)
         return manifest.model_copy(update={"files": kept, "absorbed": [name for name in unsure if name not in own]})
 
     def damage_of(self, folder: Folder) -> str | None:

@@ -38,7 +38,7 @@ class ManyFolders(FileDestination):
     """The partitions that the rows name. Each gets a manifest, and the build's record lies at the top."""
 
     def __init__(self, relation: FileRelation, writer: str, mode: Mode, stores: Stores) -> None:
-        super().__init__(relation, "", writer, mode, stores)
+        super().__init__(relation, "", mode, stores)
         self._record_name = record_name(writer)
         self._replaces_all = mode not in (Mode.OVERWRITE_DYNAMIC, Mode.APPEND)
         self._staged: Sequence[Part] = ()

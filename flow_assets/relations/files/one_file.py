@@ -28,10 +28,8 @@ from loader.field_types import Column
 
 
 class OneFile(Destination):
-    def __init__(
-        self, relation: RelationOfFiles, values: Mapping[str, Any], writer: str, mode: Mode, stores: Stores
-    ) -> None:
-        self.relation, self.values, self.writer, self.mode = relation, values, writer, mode
+    def __init__(self, relation: RelationOfFiles, values: Mapping[str, Any], mode: Mode, stores: Stores) -> None:
+        self.relation, self.values, self.mode = relation, values, mode
         self.uri = join(relation.layout.location, relation.layout.folder(values))
         self.store = stores.of(self.uri)
         self.file = LoneFile(self.store, self.uri)
@@ -40,16 +38,10 @@ class OneFile(Destination):
         if (file := self.store.stat(self.uri)) is None:
             return Published()
         manifest = self.file.manifest_of(file)
-        damage = "it changed since it was written" if manifest is None and self.file.is_ours else None
-        if self.mode is Mode.APPEND and (kept := manifest or self.kept_manifest()):
-            manifest = kept.as_seen_by(self.writer)
+        damage = "it changed since it was written" if manifest is None and self.file.last_manifest() else None
+        # The rows of earlier appends count as still there in a file that was edited.
+        manifest = manifest or (self.file.last_manifest() if self.continued() else None)
         return summary([file], manifest, loaded=True, damage=damage)
-
-    def kept_manifest(self) -> Manifest | None:
-        """That of the rows that an append goes on from. They count as still there in a file that was edited."""
-        if self.mode is not Mode.APPEND or (file := self.store.stat(self.uri)) is None:
-            return None
-        return self.file.manifest_of(file) or (self.file.last_manifest() if file.size else None)
 
     def refuse_foreign(self, project: str, published: Published) -> None:
         contents = self.file.contents(Owner({project}))
@@ -110,7 +102,7 @@ class OneFile(Destination):
         file = self.store.stat(self.uri)
         assert file is not None
         manifest = self.file.manifest_of(file) or Manifest(commit=new_commit(), files={file.name: file.size})
-        self.file.describe(file, manifest.with_record(record))
+        self.file.describe(file, manifest.model_copy(update={"build": record}))
 
 
 @dataclass
@@ -130,14 +122,14 @@ class _StagedFile(Staged):
 
     def publish(self, record: BuildRecord, batch: str | None) -> None:
         destination, whole = self.destination, self.file
-        earlier, name, is_theirs = destination.kept_manifest(), os.path.basename(destination.uri), False
+        earlier, name = destination.published().batches if batch else [], os.path.basename(destination.uri)
+        absorbed = []
         if old := destination.continued():
-            is_theirs = bool(earlier.absorbed) if earlier else not destination.file.is_ours
+            absorbed = [] if destination.file.is_ours else [name]
             destination.store.write_chunks(joined := f"{self.file.uri}.whole", self._after(old))
             whole = destination.store.stat(joined) or whole
-        manifest = Manifest.of_build(self.commit, record, batch).appended_to(earlier)
-        update = {"files": {name: whole.size}, "absorbed": [name] if is_theirs else []}
-        destination.file.publish(whole, manifest.model_copy(update=update))
+        manifest = Manifest.of_build(self.commit, record, batch).following(earlier)
+        destination.file.publish(whole, manifest.model_copy(update={"files": {name: whole.size}, "absorbed": absorbed}))
 
     def _after(self, old: StoredFile) -> Iterator[bytes]:
         chunk, line_end = b"", (self.file_format.option("lineSep") or "\n").encode()

@@ -27,10 +27,8 @@ class OneFolder(FileDestination):
 
     is_read_by_commit = True
 
-    def __init__(
-        self, relation: FileRelation, values: Mapping[str, Any], writer: str, mode: Mode, stores: Stores
-    ) -> None:
-        super().__init__(relation, relation.layout.folder(values), writer, mode, stores)
+    def __init__(self, relation: FileRelation, values: Mapping[str, Any], mode: Mode, stores: Stores) -> None:
+        super().__init__(relation, relation.layout.folder(values), mode, stores)
         self.values = values
 
     def parts(self) -> list[Part]:
@@ -46,10 +44,9 @@ class OneFolder(FileDestination):
         # A manifest would make foreign files ours to delete.
         is_sparks = is_sparks and not any_is_ours(folder.files) and not self.touched(self.survey()).foreign
         written = max((file.modified for file in folder.entries.files.values()), default=0.0) if is_sparks else None
-        manifest = folder.manifest
-        if manifest and self.mode is Mode.APPEND:
-            manifest = manifest.as_seen_by(self.writer)
-        return summary(folder.files, manifest, loaded=marked, damage=self.damage_of(folder), adoptable_since=written)
+        return summary(
+            folder.files, folder.manifest, loaded=marked, damage=self.damage_of(folder), adoptable_since=written
+        )
 
     def touched(self, survey: Survey) -> Contents:
         return survey.of([self.folder])
@@ -69,5 +66,5 @@ class OneFolder(FileDestination):
     def amend(self, record: BuildRecord) -> None:
         folder, attempt = open_folder(self.store, self.uri), self.start()
         manifest = folder.manifest or Manifest(commit=attempt.id, files={f.name: f.size for f in folder.files})
-        amended = manifest.with_record(record)
+        amended = manifest.model_copy(update={"build": record})
         attempt.amend(self.folder, MANIFEST, amended, folder.manifest_version, self.held_lock)
