@@ -23,21 +23,31 @@ def approve(conductor: Conductor, steps: Iterable[Step], given: Collection[str],
     due = [step for step in steps if not why_skipped(step.target, step.phase, runtime)]
     losses = losses_of(due, given, runtime)
     beyond = [loss for loss in losses if loss.is_beyond]
-    is_dry = conductor.options.dry_run
-    if is_dry and (named := [loss for loss in losses if not loss.is_beyond]):
-        terminal.print(_listing("\nIt would remove:", named))
-    if is_dry and beyond:
-        terminal.print(_listing("\nWith --yes, it would remove more than the partition that it names:", beyond))
-    if not conductor.options.keep_going:
+    if conductor.options.dry_run:
+        return _rehearse(conductor, due, losses)
+    must_ask = bool(beyond) and not yes
+    if must_ask:
+        terminal.say(_listing("This would remove more than the partition that it names:", beyond, _LISTED))
+    if not conductor.options.keep_going and (terminal.can_ask or not must_ask):
         _refuse_foreign(conductor, due)
-    if not beyond or yes or is_dry:
-        return
-    terminal.say(_listing("This would remove more than the partition that it names:", beyond, _LISTED))
-    if not terminal.confirms("Remove all of this?"):
+    if must_ask and not (terminal.can_ask and terminal.confirms("Remove all of this?")):
         raise BuildError(
             "nothing was removed, since this reaches past the partition that it names",
             hint="Add --yes to remove all of it. For one partition, use truncate, and pick the targets with -t.",
         )
+    return None
+
+
+def _rehearse(conductor: Conductor, steps: Sequence[Step], losses: Sequence[Loss]) -> None:
+    terminal = conductor.app.terminal
+    if named := [loss for loss in losses if not loss.is_beyond]:
+        terminal.print(_listing("\nIt would remove:", named))
+    if beyond := [loss for loss in losses if loss.is_beyond]:
+        terminal.print(_listing("\nWith --yes, it would remove more than the partition that it names:", beyond))
+    try:
+        _refuse_foreign(conductor, steps)
+    except ForeignData as foreign:
+        terminal.warn(f"it would be refused: {foreign}")
 
 
 def _refuse_foreign(conductor: Conductor, steps: Sequence[Step]) -> None:

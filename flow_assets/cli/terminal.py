@@ -69,10 +69,11 @@ class Terminal(logging.Handler):
     def error(self, text: str) -> None:
         self.say(text, "error: ", "bold red")
 
+    @property
+    def can_ask(self) -> bool:
+        return bool(sys.stdin and sys.stdin.isatty())
+
     def confirms(self, question: str) -> bool:
-        """False where no person is there to answer."""
-        if not (sys.stdin and sys.stdin.isatty()):
-            return False
         self.err.print(f"{question} [y/N] ", end="")
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 

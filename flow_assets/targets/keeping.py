@@ -19,7 +19,6 @@ from flow_assets.targets.delivering import DeliveringTarget
 from loader.errors import located
 from loader.phases import Phase
 from loader.resources import Resource
-from loader.templating.unknown import is_unknown
 
 
 class KeepingTarget(DeliveringTarget):
@@ -68,12 +67,13 @@ class KeepingTarget(DeliveringTarget):
 
     def replaced(self, stores: Stores) -> list[Resource]:
         uri = self.output_uri
-        if uri.startswith("/") and not is_unknown(uri):
-            uri = self.final_uri(stores)
-        elif "." not in uri.rpartition("/")[2]:
-            # It may be a folder that files are put into, and `check` asks no server.
-            return []
-        return [Resource(uri)] if self.may_replace else []
+        # Several files may be put into one folder. `check` asks no server, so there the name has to tell.
+        if uri.startswith("/"):
+            place = StoredPlace(stores.of(uri), uri)
+            may_be_shared = place.is_folder() and not place.belongs_to(self.name)
+        else:
+            may_be_shared = "." not in uri.rpartition("/")[2]
+        return [Resource(uri)] if self.may_replace and not may_be_shared else []
 
     def phases(self) -> set[Phase]:
         return {Phase.BUILD, Phase.VERIFY, Phase.TRUNCATE, Phase.DESTROY}

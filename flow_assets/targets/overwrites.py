@@ -9,6 +9,7 @@ from flow_assets.storage.stores import Stores
 from flow_assets.targets.base import Target
 from loader.errors import FlowAssetsError, ProjectError
 from loader.field_types import INTEGER_BITS
+from loader.graph import Writers
 from loader.jobs import Arguments, Job, Parameter, Turn, turns_of
 from loader.phases import Phase
 from loader.resources import Resource, ResourceIndex
@@ -42,7 +43,8 @@ def erasing_targets(targets: Sequence[Target], stores: Stores) -> Iterator[tuple
             for other, theirs in earlier.overlapping(place):
                 if other is target or not place.surely_overlaps(theirs):
                     continue
-                if replaced and place.holds(theirs):
+                # A copy refuses a folder with other files in it, so only one to the very same place erases.
+                if replaced and (place.holds(theirs) if written else place == theirs):
                     error = _erasure(target, other, theirs)
                 elif written and target.overwrites and other.replaced(stores) and theirs.holds(place):
                     error = _erasure(other, target, place)
@@ -75,8 +77,9 @@ def refuse_erasing_range(job: Job, sketches: Sequence[Sketch], runs: Sequence[Ar
     """Raises if two runs would put different rows in one place, or two targets of one run would."""
     ranged = [name for name in runs[0] if any(run[name] != runs[0][name] for run in runs)]
     targets = [cast(Target, sketch.target) for sketch in sketches if not sketch.target.only_removes]
+    writers = Writers({target.name: target for target in targets})
     # Rendering every target for every run takes long, and most are plainly safe.
-    doubtful = [t.name for t in targets if _may_meet_itself(t, ranged, stores) or _may_meet_another(t, targets)]
+    doubtful = [t.name for t in targets if _may_meet_itself(t, ranged, stores) or len(writers.of(t.provides())) > 1]
     first: dict[tuple[str, Resource], tuple[object, Arguments]] = {}
     for index, run in enumerate(runs if doubtful else ()):
         scope, turns = stores.project.scope(job, run), turns_of(index, len(runs))
@@ -128,8 +131,3 @@ def _may_meet_itself(target: Target, ranged: Sequence[str], stores: Stores) -> b
     places = target.replaced(stores)
     unplaced = [name for name in ranged if not all(placeholder(name) in place.uri for place in places)]
     return any(_depends_on(target, name) is not False for name in unplaced)
-
-
-def _may_meet_another(target: Target, targets: Sequence[Target]) -> bool:
-    theirs = (place for other in targets if other is not target for place in other.provides())
-    return any(place.overlaps(own) for place in theirs for own in target.provides())
