@@ -51,6 +51,19 @@ class Manifest(Stored):
     """Describes what was there before our first commit, to hide new files until then."""
     fence: str | None = None
     """Set when a dead writer's files are swept, so that its conditional commit cannot succeed after all."""
+    project: str | None = None
+    """The project that wrote a partition of a dynamic write, whose manifest has no `build`."""
+    former_projects: list[str] = []
+    """In the record of a dynamic write, the projects that it was taken over from."""
+    absorbed: list[str] = []
+    """Files of other tools that an append found. They are read, and never deleted."""
+    digest: str | None = None
+    """The SHA-256 of a file that is an output by itself."""
+
+    @property
+    def written_by(self) -> str | None:
+        """None where the first release wrote it."""
+        return self.build.project if self.build else self.project
 
     def following(self, batches: Sequence[str]) -> "Manifest":
         """With the batches that were appended before its own."""

@@ -21,6 +21,7 @@ from flow_assets.spark.types import columns_of
 from flow_assets.storage.folders import open_folder, plain_file
 from flow_assets.storage.lone_file import LoneFile
 from flow_assets.storage.manifest import Manifest, new_commit
+from flow_assets.storage.ownership import Owner
 from flow_assets.storage.store import StoredFile, join
 from flow_assets.storage.stores import Stores
 from loader.field_types import Column
@@ -37,9 +38,17 @@ class OneFile(Destination):
         if (file := self.store.stat(self.uri)) is None:
             return Published()
         manifest = self.file.manifest_of(file)
-        if manifest is None and self.file.is_ours:
-            return summary([file], None, loaded=True, damage="it changed since it was written")
-        return summary([file], manifest, loaded=True, adoptable_since=None if manifest else file.modified)
+        damage = "it changed since it was written" if manifest is None and self.file.last_manifest() else None
+        # The rows of earlier appends count as still there in a file that was edited.
+        manifest = manifest or (self.file.last_manifest() if self.continued() else None)
+        return summary([file], manifest, loaded=True, damage=damage)
+
+    def refuse_foreign(self, project: str, published: Published) -> None:
+        contents = self.file.contents(Owner({project}))
+        if self.mode is Mode.APPEND and not os.path.islink(self.uri):
+            contents.refuse_other_projects()
+        else:
+            contents.refuse_foreign()
 
     def needs_sweep(self) -> bool:
         return self.file.has_leftovers()
@@ -113,13 +122,14 @@ class _StagedFile(Staged):
 
     def publish(self, record: BuildRecord, batch: str | None) -> None:
         destination, whole = self.destination, self.file
-        earlier = destination.published().batches if batch else []
+        earlier, name = destination.published().batches if batch else [], os.path.basename(destination.uri)
+        absorbed = []
         if old := destination.continued():
+            absorbed = [] if destination.file.is_ours else [name]
             destination.store.write_chunks(joined := f"{self.file.uri}.whole", self._after(old))
             whole = destination.store.stat(joined) or whole
-        files = {os.path.basename(destination.uri): whole.size}
-        manifest = Manifest(commit=self.commit, files=files, build=record, batches=[batch] if batch else [])
-        destination.file.publish(whole, manifest.following(earlier))
+        manifest = Manifest.of_build(self.commit, record, batch).following(earlier)
+        destination.file.publish(whole, manifest.model_copy(update={"files": {name: whole.size}, "absorbed": absorbed}))
 
     def _after(self, old: StoredFile) -> Iterator[bytes]:
         chunk, line_end = b"", (self.file_format.option("lineSep") or "\n").encode()

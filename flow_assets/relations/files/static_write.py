@@ -14,6 +14,7 @@ from flow_assets.spark import sql
 from flow_assets.storage.attempt import Attempt
 from flow_assets.storage.folders import descend, open_folder
 from flow_assets.storage.manifest import MANIFEST, SUCCESS, Manifest
+from flow_assets.storage.ownership import Contents, Survey
 from flow_assets.storage.store import join
 from flow_assets.storage.stores import Stores
 
@@ -39,12 +40,16 @@ class OneFolder(FileDestination):
         if not marked and folder.files and self.layout.is_hive:
             # Spark's dynamic writes mark only the top.
             marked = self.store.stat(join(self.layout.location, SUCCESS)) is not None
-        foreign = marked and not (folder.manifest or folder.damage or folder.is_file or folder.subfolders)
-        foreign = foreign and not any_is_ours(folder.files)
-        written = max((file.modified for file in folder.entries.files.values()), default=0.0) if foreign else None
+        is_sparks = marked and not (folder.manifest or folder.damage or folder.is_file or folder.subfolders)
+        # A manifest would make foreign files ours to delete.
+        is_sparks = is_sparks and not any_is_ours(folder.files) and not self.touched(self.survey()).foreign
+        written = max((file.modified for file in folder.entries.files.values()), default=0.0) if is_sparks else None
         return summary(
             folder.files, folder.manifest, loaded=marked, damage=self.damage_of(folder), adoptable_since=written
         )
+
+    def touched(self, survey: Survey) -> Contents:
+        return survey.of([self.folder])
 
     def other_records(self) -> list[BuildRecord]:
         parts = (self.layout.find(self.store, {}) or []) if self.values else []
@@ -56,7 +61,7 @@ class OneFolder(FileDestination):
         return [Part(scratch, self.values, [open_folder(self.stores.of(scratch), scratch)], is_staged_whole=True)]
 
     def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:
-        attempt.publish([self.plan(self.folder, staged[0].files, manifest)], self.held_lock)
+        attempt.publish([self.plan(self.folder, staged[0].files, manifest, self.survey())], self.held_lock)
 
     def amend(self, record: BuildRecord) -> None:
         folder, attempt = open_folder(self.store, self.uri), self.start()
