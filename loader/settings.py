@@ -11,6 +11,8 @@ from loader.reading import Reader
 from loader.secrets import remember
 from loader.yaml_reader import Node
 
+LOCK_TIMEOUT = Span(hours=1)
+
 
 class Period(Choice):
     YEAR = "year"
@@ -44,11 +46,15 @@ class StorageSettings(Model):
     cache_size: Size = Size(10 * 1000**3)
     """How much of those copies is kept between builds."""
     lease: Span = Span(seconds=60)
-    """How long a silent writer keeps its lock on S3 or HDFS."""
+    """How long a silent writer keeps its lock on S3, on HDFS or in a database."""
+    lock_timeout: Span = LOCK_TIMEOUT
+    """How long a command waits for a lock before it fails."""
 
     def validate_definition(self) -> None:
         if self.lease.total_seconds() < 2:
             raise self.error("'lease' must be 2s or more")
+        if self.lock_timeout.total_seconds() < 1:
+            raise self.error("'lockTimeout' must be 1s or more")
 
 
 class Placed(str, Value):

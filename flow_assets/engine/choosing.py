@@ -5,6 +5,7 @@ from __future__ import annotations
 from flow_assets.engine import joining
 from flow_assets.engine.fit import why_unwanted
 from flow_assets.engine.folder import EngineFolder
+from flow_assets.lock_waits import lock_timeout
 from flow_assets.spark import sql
 from flow_assets.spark.launching import SessionWith, built_session, launch
 from flow_assets.spark.master import installed_settings, master_of, require_usable
@@ -15,7 +16,7 @@ from loader.project import Project
 
 
 def start_spark(project: Project, session_with: SessionWith = built_session) -> sql.SparkSession:
-    master, folder = master_of(project), EngineFolder(state_folder(project))
+    master, folder = master_of(project), EngineFolder(state_folder(project), lock_timeout(project))
     has_other = running_session() not in (None, joining.session())
     # A keeper without a record is starting.
     is_there = folder.record() or folder.keeper()

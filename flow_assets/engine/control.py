@@ -12,6 +12,7 @@ from flow_assets.engine import fit
 from flow_assets.engine.folder import WATCHING, EngineFolder, EngineRecord
 from flow_assets.engine.keeper import Order
 from flow_assets.errors import BuildError
+from flow_assets.lock_waits import lock_timeout
 from flow_assets.spark.java import require_java
 from flow_assets.spark.master import master_of, require_usable
 from flow_assets.spark.start_settings import project_settings
@@ -27,7 +28,7 @@ def start(project: Project, idle_seconds: float) -> bool:
     """False if one was running that fits."""
     if reason := fit.why_unwanted(project) or fit.why_impossible(project):
         raise BuildError(f"this project cannot use the engine: {reason}")
-    folder = EngineFolder(state_folder(project))
+    folder = EngineFolder(state_folder(project), lock_timeout(project))
     folder.prepare()
     with folder.controlled():
         if record := folder.running():
@@ -102,7 +103,7 @@ def engine_for_now(project: Project, say: Callable[[str], None]) -> Iterator[Non
     if fit.why_unwanted(project):
         yield
         return
-    folder = EngineFolder(state_folder(project))
+    folder = EngineFolder(state_folder(project), lock_timeout(project))
     try:
         with closing(folder.take_seat(WATCHING)):
             if reason := fit.why_impossible(project) or _start_unless_up(folder, project, say):

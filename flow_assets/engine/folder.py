@@ -9,12 +9,14 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
 from flow_assets.flocks import held_file, locked
+from flow_assets.lock_waits import DEFAULT_TIMEOUT
 from flow_assets.ports import answers, free_port
 from flow_assets.state import keeping_state, prepare_state_folder
 from loader.secrets import remember
@@ -53,8 +55,8 @@ class Seat:
 
 
 class EngineFolder:
-    def __init__(self, state: Path) -> None:
-        self.state, self.path = state, state / "engine"
+    def __init__(self, state: Path, timeout: timedelta = DEFAULT_TIMEOUT) -> None:
+        self.state, self.path, self._timeout = state, state / "engine", timeout
         self.log = self.path / "engine.log"
         self._record, self._keeper, self._seats = (self.path / name for name in ("engine.json", "keeper.pid", "seats"))
 
@@ -66,7 +68,7 @@ class EngineFolder:
 
     def controlled(self, *, wait: bool = True) -> AbstractContextManager[bool]:
         """Whoever starts, stops or joins an engine holds this."""
-        return locked(self.path / "control.lock", wait=wait)
+        return locked(self.path / "control.lock", self._timeout, wait=wait)
 
     def record(self) -> EngineRecord | None:
         with suppress(OSError, ValidationError):

@@ -16,6 +16,7 @@ from flow_assets.execution import Execution
 from flow_assets.flocks import locked
 from flow_assets.history.outbox import Outbox, Row
 from flow_assets.history.pending import Pending
+from flow_assets.lock_waits import lock_timeout
 from flow_assets.records import BuildRecord, Fingerprint, StoredColumn
 from flow_assets.relations.base import Relation, SchemaRelation
 from flow_assets.relations.destination import Destination, Mode
@@ -44,7 +45,7 @@ def forward(runtime: Runtime, pending: Pending) -> list[str]:
         outbox = Outbox(pending, table)
         try:
             if not outbox.is_empty:
-                with locked(outbox.lock):
+                with locked(outbox.lock, lock_timeout(runtime.project)):
                     for batch, rows in outbox.batches():
                         _append(_relation(runtime.project, table), table, batch, rows, runtime)
         except Exception as error:

@@ -8,7 +8,7 @@ import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from flow_assets.errors import StorageError
 from flow_assets.flocks import locked, shared
 from flow_assets.history.tables import RUN_METRICS, RUNS, TABLES
+from flow_assets.lock_waits import DEFAULT_TIMEOUT, lock_timeout
 from flow_assets.state import state_folder
 from flow_assets.storage.local import sync
 from loader.project import Project
@@ -32,14 +33,14 @@ _RECENT_DAYS = 3
 
 
 class HistoryStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, timeout: timedelta = DEFAULT_TIMEOUT) -> None:
+        self.folder, self._timeout = folder, timeout
         self._writers, self._readers = folder / "writers.lock", folder / "readers.lock"
 
     @classmethod
     def of(cls, project: Project) -> Self:
         """Projects that share a state folder share the store."""
-        return cls(state_folder(project) / "history" / "v1")
+        return cls(state_folder(project) / "history" / "v1", lock_timeout(project))
 
     def add(self, run: Mapping[str, Any], metrics: Sequence[Mapping[str, Any]]) -> None:
         """Adds the run's rows to both tables, unless they are there. A column that is left out is NULL."""
@@ -48,7 +49,7 @@ class HistoryStore:
             "runs": pa.Table.from_pylist([dict(run)], RUNS),
             "run_metrics": pa.Table.from_pylist([dict(row) for row in metrics], RUN_METRICS),
         }
-        with locked(self._writers):
+        with locked(self._writers, self._timeout):
             self._readers.touch()
             # A run of a merged deployment can belong to two projects.
             known = self._read("runs", day, ["run_id", "project"]).to_pylist()
@@ -62,7 +63,7 @@ class HistoryStore:
     @contextmanager
     def reading(self) -> Iterator[dict[str, list[Path]]]:
         """Each table's files, which stay while this is open."""
-        with shared(self._readers):
+        with shared(self._readers, self._timeout):
             live = [(day, name) for day in self._days("runs") for name in self._live(day)]
             yield {table: [self.folder / table / day / name for day, name in live] for table in TABLES}
 
@@ -83,11 +84,11 @@ class HistoryStore:
             return sorted({day for table in TABLES for day in self._days(table) if day <= _day_of(before)})
 
         if dry_run or not days():
-            with shared(self._readers):
+            with shared(self._readers, self._timeout):
                 return sum(len(old_runs(day)) for day in days())
         removed = 0
         # In this order, so that runs are still added while a reader is waited for.
-        with locked(self._readers), locked(self._writers):
+        with locked(self._readers, self._timeout), locked(self._writers, self._timeout):
             for day in days():
                 if runs := old_runs(day):
                     self._commit(day, {table: without(self._read(table, day), runs) for table in TABLES}, "-all")

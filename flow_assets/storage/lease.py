@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from flow_assets.errors import StorageError
+from flow_assets.lock_waits import holder_note
 from flow_assets.storage.store import Lock
 
 DEFAULT_SECONDS = 60.0
@@ -42,6 +43,7 @@ def is_abandoned(content: bytes, age: float) -> bool:
 class Lease(Lock):
     def __init__(self, uri: str, seconds: float) -> None:
         self.uri, self.seconds = uri, seconds
+        self._holder = holder_note() | {"machine": _machine()}
         self._renewing, self._released = threading.Lock(), threading.Event()
         # By the wall clock, which goes on while the machine sleeps.
         self._runs_out = time.time() + seconds
@@ -55,8 +57,7 @@ class Lease(Lock):
 
     def content(self) -> bytes:
         """Differs each time, so that no two renewals have the same ETag."""
-        holder = {"host": socket.gethostname(), "machine": _machine(), "pid": os.getpid()}
-        return json.dumps({"version": 1, **holder, "seconds": self.seconds, "beat": uuid.uuid4().hex}).encode()
+        return json.dumps({"version": 1, **self._holder, "seconds": self.seconds, "beat": uuid.uuid4().hex}).encode()
 
     def keep_alive(self) -> "Lease":
         threading.Thread(target=self._beat, name="lease", daemon=True).start()
@@ -88,10 +89,13 @@ class Lease(Lock):
 
     def confirm(self) -> None:
         if not self.is_held():
-            raise StorageError(
-                f"another writer has taken the lock {self.uri} or its lease has run out, so nothing was published",
-                hint=f"This one was silent for more than {self.seconds:g} s. Build again.",
-            )
+            raise self.lost()
+
+    def lost(self) -> StorageError:
+        return StorageError(
+            f"another writer has taken the lock {self.uri} or its lease has run out, so nothing was published",
+            hint=f"This one was silent for more than {self.seconds:g} s. Build again.",
+        )
 
     def release(self) -> None:
         self._released.set()

@@ -1,7 +1,6 @@
 """The local file system."""
 
 import errno
-import fcntl
 import os
 import re
 import shutil
@@ -12,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from flow_assets.errors import StorageError
+from flow_assets.flocks import note_holder, try_flock
 from flow_assets.storage.store import CHUNK_SIZE, Entries, Lock, Store, StoredFile, parent
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
@@ -154,12 +154,11 @@ def _try_lock(path: str) -> Lock | None:
     while True:
         os.makedirs(parent(path), exist_ok=True)
         lock = _FileLock(path)
-        try:
-            fcntl.flock(lock.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_flock(lock.file.fileno()):
             lock.file.close()
             return None
         if lock.is_in_place():
+            note_holder(lock.file.fileno())
             return lock
         lock.file.close()
 

@@ -1,19 +1,16 @@
 """One writer per partition, or one for the whole location. Whoever takes a lock sweeps up after the dead."""
 
 import hashlib
-import logging
-import random
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from flow_assets.errors import StorageError
+from flow_assets.lock_waits import LockWait
 from flow_assets.storage.attempt import Attempt
 from flow_assets.storage.local import LocalStore
 from flow_assets.storage.protocols import LOCK_SUFFIX, STAGING, WHOLE, left_beside
 from flow_assets.storage.store import Entries, Lock, Store, join
-
-log = logging.getLogger(__name__)
 
 
 def slot_of(folder: str) -> str:
@@ -30,8 +27,7 @@ class Locks:
     def __init__(self, store: Store, location: str) -> None:
         self.store, self.location = store, location
         self._staging = join(location, STAGING)
-        self._waiting_since: float | None = None
-        self._said = False
+        self._last_tried = ""
 
     def slots_in_use(self) -> set[str]:
         """By a live writer or a dead one."""
@@ -50,13 +46,14 @@ class Locks:
     @contextmanager
     def hold(self, slot: str) -> Iterator[Lock]:
         was_there = self.store.entries(self.location) not in (None, Entries(folders=[STAGING]))
-        while not (lock := self._enter(slot)):
-            self._wait()
+        what = f"another writer of {self.location}"
+        wait = LockWait(what, self.store.lock_timeout, lambda: self.store.holder(self._last_tried))
+        lock = wait.until(partial(self._enter, slot))
         try:
             self._sweep(slot, lock)
             for other in self.slots_in_use() - {slot, WHOLE}:
-                while not self._sweep_if_free(other) and slot == WHOLE:
-                    self._wait()
+                if not self._sweep_if_free(other) and slot == WHOLE:
+                    wait.until(partial(self._sweep_if_free, other))
             yield lock
         finally:
             lock.release()
@@ -76,7 +73,8 @@ class Locks:
                     lock.release()
 
     def _try(self, slot: str) -> Lock | None:
-        return self.store.try_lock(join(self._staging, slot + LOCK_SUFFIX))
+        self._last_tried = join(self._staging, slot + LOCK_SUFFIX)
+        return self.store.try_lock(self._last_tried)
 
     def _enter(self, slot: str) -> Lock | None:
         lock, passed = self._try(slot), False
@@ -104,10 +102,3 @@ class Locks:
                 attempt.sweep(lock)
         if slot == WHOLE and (leftover := left_beside(self.store, self.location)):
             self.store.delete_tree(leftover)
-
-    def _wait(self) -> None:
-        self._waiting_since = self._waiting_since or time.monotonic()
-        if not self._said and time.monotonic() - self._waiting_since > 1:
-            log.warning("waiting for another writer of %s", self.location)
-            self._said = True
-        time.sleep(random.uniform(0.05, 0.4))

@@ -1,12 +1,12 @@
 """What a file system or object store has to offer. Paths are normalized URIs without a trailing slash."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from flow_assets.errors import StorageError
+from flow_assets.lock_waits import DEFAULT_TIMEOUT, LockWait, holder_in
 
 CHUNK_SIZE = 8 * 1024**2
 _DEBRIS = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp", "~")
@@ -64,6 +64,8 @@ class Lock(ABC):
 
 
 class Store(ABC):
+    lock_timeout = DEFAULT_TIMEOUT
+
     @abstractmethod
     def entries(self, folder: str) -> Entries | None:
         """None if there is no such folder."""
@@ -120,11 +122,18 @@ class Store(ABC):
     def try_lock(self, uri: str) -> Lock | None:
         """None while another writer holds it. A dead writer's lock frees itself."""
 
+    def holder(self, uri: str) -> str | None:
+        """Who holds the lock, in words. Where each contender leaves a claim, those lie beside `uri`."""
+        if (content := self.read(uri)) is not None:
+            return holder_in(content)
+        files, stem = (self.entries(parent(uri)) or Entries()).files.values(), uri.removesuffix(".lock")
+        claims = [file for file in files if file.uri.startswith(f"{stem}-") and file.uri.endswith(".lock")]
+        return holder_in(self.read(min(claims, key=lambda file: file.modified).uri)) if claims else None
+
     @contextmanager
     def locked(self, uri: str) -> Iterator[Lock]:
         """Waits for the lock."""
-        while not (lock := self.try_lock(uri)):
-            time.sleep(0.2)
+        lock = LockWait(uri, self.lock_timeout, lambda: self.holder(uri)).until(lambda: self.try_lock(uri))
         try:
             yield lock
         finally:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from flow_assets.lock_waits import lock_timeout
 from flow_assets.state import state_folder
 from flow_assets.storage.cache import Cache
 from flow_assets.storage.local import LocalStore
@@ -45,13 +46,15 @@ class Stores:
         """For asking the Hive metastore. None where no Spark may start, as in a sensor."""
         self.keeps_state = True
         self.take_over = False
-        self._opened: dict[tuple[str, str], Store] = {("file", ""): LocalStore()}
+        self._opened: dict[tuple[str, str], Store] = {}
 
     def of(self, uri: str) -> Store:
         scheme = scheme_of(uri)
         authority = "" if scheme == "file" else uri.split("/")[2]
         if (scheme, authority) not in self._opened:
-            self._opened[scheme, authority] = self._s3(authority) if scheme == "s3" else self._hdfs(authority)
+            store = LocalStore() if scheme == "file" else (self._s3 if scheme == "s3" else self._hdfs)(authority)
+            store.lock_timeout = lock_timeout(self.project)
+            self._opened[scheme, authority] = store
         return self._opened[scheme, authority]
 
     def _s3(self, bucket: str) -> Store:
