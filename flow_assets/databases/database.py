@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
 
     from flow_assets.connections.jdbc import JdbcConnection
     from flow_assets.spark import sql
+    from loader.settings import StorageSettings
 
 _ROWS_AT_A_TIME = "10000"
 
@@ -44,6 +44,11 @@ class Database:
 
     def _blaming_the_connection(self) -> Any:
         return located(self._connection.origin.location, self._connection.label)
+
+    @property
+    def place(self) -> str:
+        """The URL without the login and the properties."""
+        return f"jdbc:{self.address.scheme}:{self.address.place}"
 
     def setting(self, name: str) -> str | None:
         return Properties(self._given).get(name)
@@ -102,42 +107,42 @@ class Database:
         login = self.setting("user"), self.setting("password")
         return db.URL.create(self.vendor.sqlalchemy, *login, host, port, self.address.name)
 
+    @property
+    def storage_settings(self) -> StorageSettings:
+        return self._connection.scope.project.settings.storage
+
     @contextmanager
-    def connect(self) -> Iterator[db.Connection]:
-        """Outside a transaction. The database's errors come out as ours."""
+    def connect(self, *, is_brief: bool = False) -> Iterator[db.Connection]:
+        """Outside a transaction. The database's errors come out as ours.
+
+        A statement that waits for another session's lock names that session, and ends in `LockTimeout`.
+        With `is_brief` it gives up after a second and says nothing, for callers that try again.
+        """
         import sqlalchemy as db
+
+        from flow_assets.databases.sessions import Session
 
         try:
             connection = self.engine.connect()
         except db.exc.DBAPIError as error:
-            where = f"jdbc:{self.address.scheme}:{self.address.place}"
             with self._blaming_the_connection():
-                raise StorageError(f"cannot connect to {where}: {_said(error)}") from None
-        with explained(), connection:
-            with connection.begin():
-                for statement in filter(None, [*self.vendor.session, self.setting("sessionInitStatement")]):
-                    run(connection, statement)
-            yield connection
+                raise StorageError(f"cannot connect to {self.place}: {_said(error)}") from None
+        try:
+            with connection, Session(self, connection, is_brief).started():
+                yield connection
+        except db.exc.DBAPIError as error:
+            if error.connection_invalidated:
+                raise StorageError(f"the connection to the database was lost: {_said(error)}") from None
+            raise BuildError(f"the database says: {_said(error)}") from None
 
     @contextmanager
-    def transaction(self) -> Iterator[db.Connection]:
-        with self.connect() as connection, connection.begin():
-            yield connection
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    import sqlalchemy as db
-
-    try:
-        with warnings.catch_warnings():
-            # Of each type that reflection does not know.
-            warnings.simplefilter("ignore", db.exc.SAWarning)
-            yield
-    except db.exc.DBAPIError as error:
-        if error.connection_invalidated:
-            raise StorageError(f"the connection to the database was lost: {_said(error)}") from None
-        raise BuildError(f"the database says: {_said(error)}") from None
+    def transaction(self, *, is_brief: bool = False) -> Iterator[db.Connection]:
+        """Spark must not be called inside it, since a pool may have no second connection to give."""
+        with self.connect(is_brief=is_brief) as connection:
+            if level := self.vendor.locking.isolation:
+                connection.execution_options(isolation_level=level)
+            with connection.begin():
+                yield connection
 
 
 def _said(error: db.exc.DBAPIError) -> str:
@@ -159,7 +164,7 @@ def create_if_absent(table: db.Table, connection: db.Connection) -> None:
         with connection.begin():
             table.create(connection, checkfirst=True)
     except db.exc.DBAPIError as error:
-        # Asking again would connect again, without the locks that the session held.
+        # Asking again would connect again, without the session's settings.
         if error.connection_invalidated:
             raise
         # Another writer may have been quicker.

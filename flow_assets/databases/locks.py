@@ -1,86 +1,69 @@
-"""One writer per partition of a table, and one commit at a time. A lock ends with its connection."""
+"""One writer per partition of a table, and one commit at a time. Whoever takes a lock sweeps up after the dead."""
 
-import logging
 import re
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 import sqlalchemy as db
 
-from flow_assets.databases.table import TableName, short_hash
-from flow_assets.errors import StorageError
+from flow_assets.databases.leases import RowLease
+from flow_assets.databases.table import TableName
+from flow_assets.errors import BuildError, StorageError
+from flow_assets.lock_waits import LockWait
 
-log = logging.getLogger(__name__)
 _COMMIT = "commit"
 _PREFIX_BYTES = 20
 
 
-@dataclass(frozen=True)
 class TableLocks:
-    """`connection` is outside a transaction. A writer that has lost it can no longer commit."""
+    """The locks lie in the table of the manifests, which has to exist. No connection stays open for them."""
 
-    table: TableName
-    connection: db.Connection
-
-    def _ask(self, statement: str | None, slot: str) -> bool:
-        if statement is None:
-            return True
-        with self.connection.begin():
-            result = self.connection.execute(
-                db.text(statement), {"key": int(short_hash(self.table.identity, slot), 16)}
-            )
-            return bool(result.returns_rows and result.scalar())
-
-    def _release(self, slot: str) -> None:
-        if not self.connection.invalidated:
-            self._ask(self.table.database.vendor.unlock, slot)
-
-    def confirm(self) -> None:
-        """SQLAlchemy would connect again, without the lock."""
-        if self.connection.invalidated:
-            raise db.exc.OperationalError(
-                None, None, ConnectionError("its lock went with it"), connection_invalidated=True
-            )
+    def __init__(self, table: TableName) -> None:
+        self.table, self._database = table, table.database
+        self._held: list[RowLease] = []
 
     @contextmanager
-    def _holding(self, slot: str) -> Iterator[None]:
-        self.confirm()
-        tries = 0
-        while not self._ask(self.table.database.vendor.try_lock, slot):
-            if (tries := tries + 1) == 5:
-                log.warning("waiting for another writer of the table %s", self.table)
-            time.sleep(0.2)
+    def _holding(self, slot: str) -> Iterator[RowLease]:
+        lease, timeout = RowLease(self.table, slot), self._database.storage_settings.lock_timeout
+        LockWait(f"another writer of the table {self.table}", timeout, lambda: lease.holder).until(lease.take)
+        self._held.append(lease)
         try:
-            yield
+            yield lease
         finally:
-            with suppress(db.exc.DBAPIError):
-                self._release(slot)
+            self._held.remove(lease)
+            lease.release()
 
     @contextmanager
     def writing(self, slot: str) -> Iterator[None]:
-        with self._holding(slot):
-            self.sweep(own=slot)
+        with self._holding(slot) as lease:
+            self.sweep(own=lease)
             try:
                 yield
             except Exception as error:
-                if not isinstance(error, StorageError | db.exc.DBAPIError):
-                    self._raise_if_gone()
+                if not isinstance(error, StorageError):
+                    self._raise_if_gone(lease)
                 raise
 
-    def _raise_if_gone(self) -> None:
-        """Spark has many ways of saying that the server has gone, and none is short."""
-        self.confirm()
-        with self.connection.begin():
-            self.connection.execute(db.select(1))
+    def _raise_if_gone(self, lease: RowLease) -> None:
+        """Spark has many ways of saying that the server or its staging table has gone, and none is short."""
+        try:
+            is_held = lease.is_held()
+        except StorageError as error:
+            raise StorageError(f"the connection to the database was lost: {error.message}") from None
+        if not is_held:
+            raise lease.lost()
 
     @contextmanager
-    def committing(self) -> Iterator[None]:
-        """A transaction that no other of ours on this table overlaps."""
-        with self._holding(_COMMIT), self.connection.begin():
-            yield
+    def committing(self) -> Iterator[db.Connection]:
+        """A transaction that no other of ours on this table overlaps, and that fails if a lock has been lost."""
+        with self._holding(_COMMIT), self._database.transaction() as connection:
+            for lease in self._held:
+                lease.confirm_in(connection)
+            yield connection
+            # No renewal got through meanwhile, so after a long transaction the leases would have run out.
+            for lease in self._held:
+                lease.renew_in(connection)
 
     def staging_name(self, prefix: str | None, slot: str) -> str:
         """No other attempt uses it, since a dead writer's Spark job may go on. It fits PostgreSQL's 63 bytes."""
@@ -90,20 +73,28 @@ class TableLocks:
     def staging_tables(self) -> dict[str, str]:
         """Those of live writers and of dead ones, each with its slot."""
         pattern = re.compile(rf".*_fa_{self.table.identity}_([0-9a-f]{{12}})_[0-9a-f]{{12}}")
-        with self.connection.begin():
-            names = db.inspect(self.connection).get_table_names(self.table.schema)
+        with self._database.transaction() as connection:
+            names = db.inspect(connection).get_table_names(self.table.schema)
         return {name: match[1] for name in names if (match := pattern.fullmatch(name))}
 
-    def sweep(self, own: str | None = None) -> None:
-        """Drops the staging tables of dead writers. Without locks, another partition's writer may be alive."""
-        try_lock = self.table.database.vendor.try_lock
+    def sweep(self, own: RowLease | None = None) -> None:
+        """Drops the staging tables of dead writers."""
         for name, slot in self.staging_tables().items():
-            if slot == own:
-                self.drop(name)
-            elif try_lock and self._ask(try_lock, slot):
-                self.drop(name)
-                self._release(slot)
+            if own and slot == own.slot:
+                # Had the lease been lost before the listing, this could be its new holder's table.
+                own.confirm()
+                self._drop(name)
+            elif (lease := RowLease(self.table, slot)).take():
+                try:
+                    self._drop(name)
+                finally:
+                    lease.release()
 
-    def drop(self, name: str) -> None:
-        with self.connection.begin():
-            self.table.beside(name).drop(self.connection, checkfirst=True)
+    def _drop(self, name: str) -> None:
+        with self._database.transaction() as connection:
+            self.table.beside(name).drop(connection, checkfirst=True)
+
+    def discard(self, name: str) -> None:
+        """Drops a staging table of this writer's. If that fails, the next writer does it."""
+        with suppress(BuildError):
+            self._drop(name)

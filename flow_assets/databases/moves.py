@@ -1,4 +1,4 @@
-"""The statements that move staged rows into their table, for each way of writing."""
+"""Moves staged rows into their table, for each way of writing."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from typing import Any
 
 import sqlalchemy as db
 
-from flow_assets.databases.table import AnyColumn, LiveTable
+from flow_assets.databases.guarded_table import GuardedTable
+from flow_assets.databases.references import may_hide_references
+from flow_assets.databases.table import AnyColumn, Condition, LiveTable, distinct_values, exactly, is_collated
 from flow_assets.errors import BuildError
 from flow_assets.relations.merging import Effect, MergeAction
+from loader.entities import Selection
 from loader.errors import counted
-
-Condition = db.ColumnElement[bool]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,21 @@ class Staging:
 
     def matches(self, names: Sequence[str]) -> Condition:
         return db.and_(db.true(), *(self.live.column(n) == self.staged(n) for n in names))
+
+    def partitions(self, connection: db.Connection, names: Sequence[str]) -> list[dict[str, Any]]:
+        columns = {name: self.staged(name) for name in names}
+        return distinct_values(connection, columns, db.true(), self.live.name.database.vendor)
+
+    def same_partition(self, names: Sequence[str], partitions: Sequence[Mapping[str, Any]]) -> Condition:
+        """Whether a live row is in the partition of a staged one. Text has to match exactly. NULL is a value."""
+        vendor, conditions = self.live.name.database.vendor, []
+        for name in names:
+            ours, theirs = self.live.column(name), self.staged(name)
+            pairs = [(ours, theirs), (exactly(ours, vendor), exactly(theirs, vendor))][: 1 + is_collated(ours, vendor)]
+            # Only `=` can use an index or a hash.
+            has_null = any(partition[name] is None for partition in partitions)
+            conditions += [a.is_not_distinct_from(b) if has_null else a == b for a, b in pairs]
+        return db.and_(db.true(), *conditions)
 
     def staged(self, name: str) -> AnyColumn:
         if (spelled := str(self.live.column(name).name)) not in self.new:
@@ -63,25 +79,93 @@ class Staging:
         return self.clause.in_(numbers) if numbers else db.false()
 
 
-def upserting(connection: db.Connection, staging: Staging, key: Sequence[str]) -> list[db.Executable]:
-    columns = [staging.staged(name) for name in key]
-    repeated = (
-        db.select(*columns).where(*(c.is_not(None) for c in columns)).group_by(*columns).having(db.func.count() > 1)
-    )
-    if example := connection.execute(repeated.limit(1)).first():
-        shown = ", ".join(f"{name}={value}" for name, value in zip(key, example, strict=True))
+def refuse_other_partition(connection: db.Connection, staging: Staging, selection: Selection) -> None:
+    """Rows that land in another partition would never be replaced, as where a CHAR column makes 'a' of 'a '."""
+    texts = [name for name, values in selection.items() if isinstance(values[0], str)]
+    names = [name for name in texts if isinstance(staging.staged(name).type, db.String)]
+    for stored in staging.partitions(connection, names):
+        for name in (name for name in names if stored[name] != selection[name][0]):
+            raise BuildError(
+                f"the column '{name}' of {staging.live.name} would store the partition '{selection[name][0]}' as "
+                f"'{stored[name]}', so nothing was published",
+                hint="Spell the partition as the table does, or give the column a type of varying length.",
+            )
+
+
+def _refuse_repeated(connection: db.Connection, staging: Staging, key: Sequence[str], partition: Sequence[str]) -> None:
+    columns = [staging.staged(name) for name in [*partition, *key]]
+    vendor = staging.live.name.database.vendor
+    apart = [exactly(column, vendor) for column in columns[: len(partition)] if is_collated(column, vendor)]
+    keyed = db.select(*columns).where(*(staging.staged(name).is_not(None) for name in key))
+    if example := connection.execute(keyed.group_by(*columns, *apart).having(db.func.count() > 1).limit(1)).first():
+        shown = ", ".join(f"{name}={value}" for name, value in zip([*partition, *key], example, strict=True))
         raise BuildError(
             f"several rows have the key {shown}, so nothing was published",
             hint="Keep one of each, with a mapping of kind 'latest' or 'deduplicate'.",
         )
-    live, lower = staging.live, {name.lower() for name in key}
-    values = {live.column(n): staging.new[n] for n in staging.settable(staging.new) if n.lower() not in lower}
-    updates = [db.update(live.table).values(values).where(staging.matches(key))] if values else []
-    is_new = ~db.exists().where(staging.matches(key)).correlate(staging.table)
-    return [*updates, staging.inserting(where=is_new)]
 
 
-def refuse_other_matches(
+def _update_from(table: GuardedTable, staging: Staging, kept: Iterable[str], is_same: Condition) -> None:
+    lower = {name.lower() for name in kept}
+    names = [name for name in staging.settable(staging.new) if name.lower() not in lower]
+    table.update({staging.live.column(name): staging.new[name] for name in names}, is_same)
+
+
+def _insert_new(table: GuardedTable, staging: Staging, is_same: Condition) -> None:
+    table.connection.execute(staging.inserting(where=~db.exists().where(is_same).correlate(staging.table)))
+
+
+def upsert(
+    table: GuardedTable, staging: Staging, key: Sequence[str], partition: Sequence[str], is_same: Condition
+) -> None:
+    """`key` is without the columns of `partition`. `is_same` matches by both."""
+    for name in key:
+        if table.connection.execute(db.select(staged := staging.staged(name)).where(staged.is_(None)).limit(1)).first():
+            raise BuildError(
+                f"a row has NULL in the key column '{name}' of {staging.live.name}, so nothing was published",
+                hint="NULL matches no row, so every upsert would add it again. Filter it out, or give it a value.",
+            )
+    _refuse_repeated(table.connection, staging, key, partition)
+    _update_from(table, staging, [*key, *partition], is_same)
+    _insert_new(table, staging, is_same)
+
+
+def overwrite(table: GuardedTable, staging: Staging, doomed: Condition) -> None:
+    """Where other rows refer to the old ones, those whose key stays are updated, and only the rest are deleted."""
+    if not (key := _key_to_keep(table, staging, doomed)):
+        # Not TRUNCATE, which MySQL cannot roll back.
+        table.delete(doomed)
+        table.connection.execute(staging.inserting())
+        return
+    _refuse_repeated(table.connection, staging, key, [])
+    is_same, gone = db.and_(staging.matches(key), doomed), db.and_(doomed, ~staging.has(staging.matches(key)))
+    # Text that the database takes for the same key may still be spelled differently.
+    kept = [name for name in key if not isinstance(staging.live.column(name).type, db.String)]
+    if any(reference.is_own for reference in table.references):
+        # A row that stays may turn from a row that goes to a new one. Rows with NULL in the key match none.
+        table.delete(db.and_(doomed, db.or_(*(staging.live.column(name).is_(None) for name in key))))
+        _insert_new(table, staging, is_same)
+        _update_from(table, staging, kept, is_same)
+        table.delete(db.and_(gone, *(staging.live.column(name).is_not(None) for name in key)))
+    else:
+        table.delete(gone)
+        _update_from(table, staging, kept, is_same)
+        _insert_new(table, staging, is_same)
+
+
+def _key_to_keep(table: GuardedTable, staging: Staging, doomed: Condition) -> Sequence[str] | None:
+    """A unique key that the new rows have, if old rows have to be kept. Those that are referred to come first."""
+    unique = staging.live.unique_keys
+    # With a second unique key, two rows that swap its values could not be updated.
+    is_precaution = may_hide_references(table.connection) and len(unique) == 1 and not table.references
+    if not (is_precaution or table.is_referred_to(doomed)):
+        return None
+    referred = [{name.lower() for name in reference.referred} for reference in table.references]
+    given = [key for key in unique if set(key) <= set(staging.settable(staging.new))]
+    return min(given, key=lambda key: {name.lower() for name in key} not in referred, default=None)
+
+
+def _refuse_other_matches(
     connection: db.Connection, staging: Staging, effects: Sequence[Effect], keys: Sequence[str]
 ) -> None:
     """The database has to find the rows that Spark chose. Its collation or a rounded float may tell it otherwise."""
@@ -93,17 +177,17 @@ def refuse_other_matches(
         raise BuildError(
             f"the merge changes {counted(meant, 'row')}, and the database finds {found} for that, "
             "so nothing was published",
-            hint="If the table changed meanwhile, build again. Otherwise give it a primary key.",
+            hint="Give the table a primary key.",
         )
 
 
-def merging(staging: Staging, effects: Sequence[Effect], keys: Sequence[str]) -> list[db.Executable]:
+def merge(table: GuardedTable, staging: Staging, effects: Sequence[Effect], keys: Sequence[str]) -> None:
     """All updates are one statement, so that no clause sees what another has changed."""
+    _refuse_other_matches(table.connection, staging, effects, keys)
     live, is_meant = staging.live, staging.is_meant(keys)
-    statements: list[db.Executable] = []
     if any(effect.action is MergeAction.DELETE for effect in effects):
         is_deletion = staging.of_clauses(effects, lambda effect: effect.action is MergeAction.DELETE)
-        statements.append(db.delete(live.table).where(staging.has(db.and_(is_meant, is_deletion))))
+        table.delete(staging.has(db.and_(is_meant, is_deletion)))
     updates = [effect for effect in effects if effect.action is MergeAction.UPDATE]
 
     def value(name: str) -> db.ColumnElement[Any]:
@@ -112,10 +196,8 @@ def merging(staging: Staging, effects: Sequence[Effect], keys: Sequence[str]) ->
         sets_it = staging.of_clauses(effects, lambda effect: name in effect.columns)
         return db.case((sets_it, staging.staged(name)), else_=live.column(name))
 
-    if values := {live.column(name): value(name) for effect in updates for name in staging.settable(effect.columns)}:
-        is_update = staging.of_clauses(effects, lambda effect: effect in updates)
-        statements.append(db.update(live.table).values(values).where(is_meant, is_update))
+    values = {live.column(name): value(name) for effect in updates for name in staging.settable(effect.columns)}
+    table.update(values, db.and_(is_meant, staging.of_clauses(effects, lambda effect: effect in updates)))
     for number, effect in enumerate(effects):
         if effect.action is MergeAction.INSERT:
-            statements.append(staging.inserting(effect.columns, staging.of_clause(number)))
-    return statements
+            table.connection.execute(staging.inserting(effect.columns, staging.of_clause(number)))

@@ -129,7 +129,8 @@ def for_libpq(address: Address, given: Properties) -> dict[str, Any]:
     if schemas := given.get("currentSchema"):
         escaped = re.sub(r"([\\\s])", r"\\\1", schemas)
         arguments["options"] = f"{arguments.get('options', '')} -c search_path={escaped}".strip()
-    arguments |= _login(given)
+    # Behind a pool, the next transaction may run in a session that lacks a prepared statement.
+    arguments |= _login(given) | {"prepare_threshold": None}
     given.refuse_the_rest(_TUNE_POSTGRESQL)
     return arguments
 
@@ -137,6 +138,8 @@ def for_libpq(address: Address, given: Properties) -> dict[str, Any]:
 def for_postgresql_driver(address: Address, given: Properties, driver: str) -> tuple[str, dict[str, str]]:
     # Untyped text fits times, enums, JSON and UUIDs.
     ours = {"reWriteBatchedInserts": given.get("reWriteBatchedInserts") or "true", "stringtype": "unspecified"}
+    # Behind a pool, a statement that is prepared under a name clashes with those of other clients.
+    ours["prepareThreshold"] = given.get("prepareThreshold") or "0"
     options = given.without(ours) | ours
     return f"jdbc:postgresql:{address.place}?{Properties(options).as_query(is_encoded=True)}", options
 

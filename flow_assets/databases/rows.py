@@ -15,8 +15,8 @@ from typing import Any
 
 import sqlalchemy as db
 
-from flow_assets.databases.database import Database, as_written, rendered
-from flow_assets.databases.table import LiveTable, exact, matching
+from flow_assets.databases.database import Database, rendered
+from flow_assets.databases.table import LiveTable, exact, matching, quoted
 from flow_assets.databases.types import moved_as
 from flow_assets.metrics.sources import note_scan
 from flow_assets.spark import F, sql
@@ -32,8 +32,17 @@ _MOST_READERS, _KEYS_PER_READER = 8, 50_000
 _SPLITTING = ("partitioncolumn", "lowerbound", "upperbound", "numpartitions")
 
 
-def read_table(connection: db.Connection, live: LiveTable, where: db.ColumnElement[bool], spark: Any) -> sql.DataFrame:
+def read_table(live: LiveTable, where: db.ColumnElement[bool], spark: Any) -> sql.DataFrame:
     """In parallel where the primary key begins with an integer, or the properties say how."""
+    database = live.name.database
+    with database.transaction() as connection:
+        # Spark would wait for a locked table without a word or a deadline.
+        live.has_any(connection, db.false())
+        options = _splitting(connection, live, where)
+    return read_columns(database, {str(c.name): c for c in live.table.columns}, where, spark, options)
+
+
+def _splitting(connection: db.Connection, live: LiveTable, where: db.ColumnElement[bool]) -> dict[str, str]:
     database, options = live.name.database, {}
     if chosen := database.setting("partitionColumn"):
         options = {name: value for name in _SPLITTING if (value := database.setting(name))}
@@ -44,7 +53,7 @@ def read_table(connection: db.Connection, live: LiveTable, where: db.ColumnEleme
         if low is not None and (readers := min(most, (high - low) // _KEYS_PER_READER + 1)) > 1:
             name = _alias(live.table.columns.keys().index(first.key), first.name)
             options = dict(zip(_SPLITTING, map(str, (name, low, high + 1, readers)), strict=True))
-    return read_columns(database, {str(c.name): c for c in live.table.columns}, where, spark, options)
+    return options
 
 
 def _alias(index: int, name: str) -> str:
@@ -142,8 +151,7 @@ def write_rows(database: Database, columns: Sequence[sql.Column], frame: sql.Dat
         )
     given = database.spark_options(frame.sparkSession)
     options = {key: value for key, value in given.items() if key.lower() not in _SPLITTING[:3]}
-    dialect = database.engine.dialect
-    name = as_written(dialect.identifier_preparer.format_table(table), dialect)
+    name = quoted(table, database.engine.dialect)
     chosen.write.format("jdbc").options(**options, dbtable=name).mode("append").save()
 
 
@@ -154,9 +162,9 @@ def _text(value: sql.Column, found: FieldType, suffix: str) -> sql.Column:
         return F.when(value.isNotNull(), F.concat(F.btrim(in_utc, F.lit('["]')), F.lit(suffix)))
     if found.name == "array" and ((item := found.members[0].type).is_text or item.name in _TIMES):
         # PostgreSQL's literal, which also fits arrays of UUIDs and enums. The driver's own array would not.
-        def quoted(each: sql.Column) -> sql.Column:
+        def in_quotes(each: sql.Column) -> sql.Column:
             escaped = F.regexp_replace(_text(each, item, suffix), r'(["\\])', r"\\$1")
             return F.concat(F.lit('"'), escaped, F.lit('"'))
 
-        return F.concat(F.lit("{"), F.array_join(F.transform(value, quoted), ",", "NULL"), F.lit("}"))
+        return F.concat(F.lit("{"), F.array_join(F.transform(value, in_quotes), ",", "NULL"), F.lit("}"))
     return value.cast("string") if found.name in _TIMES else value

@@ -39,7 +39,12 @@ def make_staging(
 
     new, old = copies("n", [name for name in given if not is_merge_column(name)]), copies("o", identity or ())
     clause = [] if identity is None else [db.Column("clause_number", db.Integer)]
-    table = live.name.beside(name, *new.values(), *old.values(), *clause)
+    table = create_beside(connection, live, name, [*new.values(), *old.values(), *clause])
+    return Staging(live, table, new, old, clause[0] if clause else None)
+
+
+def create_beside(connection: db.Connection, live: LiveTable, name: str, columns: Sequence[AnyColumn]) -> db.Table:
+    table = live.name.beside(name, *columns)
     # Text without a charset or collation of its own has its table's.
     defaults = live.table.dialect_kwargs.items()
     table.dialect_kwargs.update(
@@ -47,14 +52,16 @@ def make_staging(
     )
     # Not `table.create`, which would make PostgreSQL's enums again.
     connection.execute(db.schema.CreateTable(table))
-    return Staging(live, table, new, old, clause[0] if clause else None)
+    return table
 
 
-def fill(connection: db.Connection, staging: Staging, frame: sql.DataFrame, execution: Execution) -> int:
+def fill(staging: Staging, frame: sql.DataFrame, execution: Execution) -> int:
     """Gives the count of rows that arrived."""
     columns = [*map(column, staging.new), *(column(old_value(name)) for name in staging.old)]
     columns += [] if staging.clause is None else [column(CLAUSE)]
-    digits = {name: second_digits(c.type, connection.dialect.name) for name, c in staging.new.items() if _is_time(c)}
+    database = staging.live.name.database
+    dialect = database.engine.dialect.name
+    digits = {name: second_digits(c.type, dialect) for name, c in staging.new.items() if _is_time(c)}
     coarse = {name: kept for name, kept in digits.items() if kept < 6}
     cuts = [
         F.count_if(F.unix_micros(column(name).cast("timestamp")) % 10 ** (6 - kept) != 0)
@@ -62,8 +69,8 @@ def fill(connection: db.Connection, staging: Staging, frame: sql.DataFrame, exec
     ]
     if cuts:
         frame = frame.observe(observation := sql.Observation(), *(c.alias(f"cut{i}") for i, c in enumerate(cuts)))
-    write_rows(staging.live.name.database, columns, frame, staging.table)
-    with connection.begin():
+    write_rows(database, columns, frame, staging.table)
+    with database.transaction() as connection:
         count: int = connection.scalar(db.select(db.func.count()).select_from(staging.table)) or 0
     for index, (name, kept) in enumerate(coarse.items() if count else ()):
         if lost := observation.get[f"cut{index}"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -10,9 +11,12 @@ from functools import cached_property
 from typing import Any
 
 import sqlalchemy as db
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
-from flow_assets.databases.database import Database, rendered
+from flow_assets.databases.database import Database, as_written, rendered, run
 from flow_assets.databases.types import moved_as
+from flow_assets.databases.vendors import Vendor
 from flow_assets.errors import BuildError, MissingInput
 from loader.entities import Selection
 from loader.errors import suggest
@@ -20,6 +24,7 @@ from loader.field_types import Column
 from loader.partition_names import partition_text
 
 AnyColumn = db.Column[Any]
+Condition = db.ColumnElement[bool]
 
 
 def short_hash(*parts: object) -> str:
@@ -66,14 +71,17 @@ class TableName:
             name = column["name"].replace("``", "`") if connection.dialect.name == "mysql" else column["name"]
             column["name"] = exact(name, connection.dialect)
 
-        table = db.Table(
-            exact(self.name, connection.dialect),
-            db.MetaData(),
-            schema=exact(self.schema, connection.dialect) if self.schema else None,
-            autoload_with=connection,
-            resolve_fks=False,
-            listeners=[("column_reflect", quote)],
-        )
+        with warnings.catch_warnings():
+            # It warns of each type that it does not know.
+            warnings.simplefilter("ignore", db.exc.SAWarning)
+            table = db.Table(
+                exact(self.name, connection.dialect),
+                db.MetaData(),
+                schema=exact(self.schema, connection.dialect) if self.schema else None,
+                autoload_with=connection,
+                resolve_fks=False,
+                listeners=[("column_reflect", quote)],
+            )
         return LiveTable(self, table)
 
     def require(self, connection: db.Connection) -> LiveTable:
@@ -102,6 +110,17 @@ class LiveTable:
         return [str(column.name) for column in self.table.primary_key]
 
     @property
+    def unique_keys(self) -> list[list[str]]:
+        """The primary key first. Without indexes on expressions or on only some rows."""
+        groups: list[Any] = [c for c in self.table.constraints if isinstance(c, db.UniqueConstraint)]
+        for index in self.table.indexes:
+            is_partial = any(key.endswith("_where") and v is not None for key, v in index.dialect_kwargs.items())
+            if index.unique and not is_partial and all(isinstance(each, db.Column) for each in index.expressions):
+                groups.append(index)
+        others = sorted([str(column.name) for column in group.columns] for group in groups)
+        return [self.key, *others] if self.key else others
+
+    @property
     def of_unknown_type(self) -> list[str]:
         """In lower case, the columns that SQLAlchemy cannot make in a staging table, such as XML."""
         return [str(c.name).lower() for c in self.table.columns if isinstance(c.type, db.types.NullType)]
@@ -114,7 +133,7 @@ class LiveTable:
             raise BuildError(f"the table {self.name} has no column '{name}'", hint=suggest(name, names))
         return min(found, key=lambda column: column.name != name)
 
-    def where(self, selection: Selection) -> db.ColumnElement[bool]:
+    def where(self, selection: Selection) -> Condition:
         return matching({self.column(name): values for name, values in selection.items()}, self.name.database)
 
     def count(self, connection: db.Connection, selection: Selection) -> int:
@@ -122,17 +141,80 @@ class LiveTable:
         return connection.scalar(query) or 0
 
     def has_rows(self, connection: db.Connection, selection: Selection) -> bool:
-        query = (
-            db.select(db.literal_column("1", db.Integer)).select_from(self.table).where(self.where(selection)).limit(1)
-        )
+        return self.has_any(connection, self.where(selection))
+
+    def has_any(self, connection: db.Connection, where: Condition) -> bool:
+        query = db.select(db.literal_column("1", db.Integer)).select_from(self.table).where(where).limit(1)
         return connection.scalar(query) is not None
+
+    def partitions(self, connection: db.Connection, selection: Selection) -> list[dict[str, Any]]:
+        """The distinct values of the selection's columns among its rows, under the selection's names."""
+        columns = {name: self.column(name) for name in selection}
+        return distinct_values(connection, columns, self.where(selection), self.name.database.vendor)
+
+    def lock(self, connection: db.Connection) -> None:
+        """Keeps all other writers out until the transaction ends.
+
+        It has to come before the transaction's first query, since MySQL answers all queries as of that moment.
+        """
+        if statement := self.name.database.vendor.locking.lock_table:
+            run(connection, statement.format(quoted(self.table, connection.dialect))).close()
+
+
+def quoted(table: db.Table, dialect: db.Dialect) -> str:
+    return as_written(dialect.identifier_preparer.format_table(table), dialect)
+
+
+class _ExactText(db.FunctionElement[Any]):
+    inherit_cache = False
+
+    def __init__(self, value: db.ColumnElement[Any], template: str) -> None:
+        super().__init__(value)
+        self.template = template
+
+
+@compiles(_ExactText)
+def _exact_text(element: _ExactText, compiler: SQLCompiler, **options: Any) -> str:
+    return element.template.format(compiler.process(element.clauses, **options))
+
+
+def is_collated(column: db.ColumnElement[Any], vendor: Vendor) -> bool:
+    """Whether the database may take different values of the column for equal, such as 'a', 'A' and 'a '."""
+    return vendor.exact_text is not None and isinstance(column.type, db.String)
+
+
+def exactly(value: db.ColumnElement[Any], vendor: Vendor) -> db.ColumnElement[Any]:
+    """For comparing text character by character. The padding of a fixed length is no part of a value."""
+    if not (vendor.exact_text and is_collated(value, vendor)):
+        return value
+    return _ExactText(db.func.rtrim(value) if isinstance(value.type, db.CHAR | db.NCHAR) else value, vendor.exact_text)
+
+
+def distinct_values(
+    connection: db.Connection, columns: Mapping[str, AnyColumn], where: Condition, vendor: Vendor
+) -> list[dict[str, Any]]:
+    """As the values of a selection are: times in UTC, and text without padding."""
+
+    def plain(value: Any, column: AnyColumn) -> Any:
+        if isinstance(value, datetime):
+            return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+        if isinstance(value, str) and isinstance(column.type, db.CHAR | db.NCHAR):
+            return value.rstrip(" ")
+        return bool(value) if value is not None and moved_as(column.type).name == "boolean" else value
+
+    if not columns:
+        return []
+    apart = [exactly(column, vendor) for column in columns.values() if is_collated(column, vendor)]
+    rows = connection.execute(db.select(*columns.values(), *apart).where(where).distinct())
+    found = [{name: plain(row[i], column) for i, (name, column) in enumerate(columns.items())} for row in rows]
+    return sorted(found, key=repr)
 
 
 def _is_filled(column: AnyColumn) -> bool:
     return column.server_default is not None or column.autoincrement is True
 
 
-def matching(values: Mapping[Any, Sequence[Any]], database: Database) -> db.ColumnElement[bool]:
+def matching(values: Mapping[Any, Sequence[Any]], database: Database) -> Condition:
     """Each column has one of its values. They go in as untyped literals, which the database fits to the column."""
 
     def literal(value: object, column: db.ColumnElement[Any]) -> db.ColumnElement[Any]:
@@ -143,6 +225,14 @@ def matching(values: Mapping[Any, Sequence[Any]], database: Database) -> db.Colu
             value = partition_text(value)
         elif isinstance(value, date) and suffix is not None:
             value = partition_text(value) + (suffix if isinstance(value, datetime) else "")
-        return db.literal_column(rendered(db.literal(value), database.engine.dialect))
+        text = rendered(db.literal(value), database.engine.dialect)
+        return db.literal_column(text, db.String if isinstance(column.type, db.String) else None)
 
-    return db.and_(db.true(), *(column.in_([literal(v, column) for v in each]) for column, each in values.items()))
+    conditions = []
+    for column, each in values.items():
+        literals = [literal(value, column) for value in each]
+        # Only the first condition can use an index.
+        conditions.append(column.in_(literals))
+        if is_collated(column, database.vendor):
+            conditions.append(exactly(column, database.vendor).in_([exactly(v, database.vendor) for v in literals]))
+    return db.and_(db.true(), *conditions)

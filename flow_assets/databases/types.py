@@ -51,12 +51,14 @@ def _text_type(column: Column, dialect: str, is_key: bool) -> TypeEngine[Any]:
     # These two index no unbounded text.
     length = length or (_KEY_LENGTH if is_key and dialect in (*MYSQL, "mssql") else None)
     if dialect in MYSQL:
-        # By default 'a' equals 'A' and 'a ' there, and writing the one partition would delete the other.
+        # By default 'a' equals 'A' and 'a ' there, so a key could hold only one of them.
         exact = "utf8mb4_nopad_bin" if dialect == "mariadb" else "utf8mb4_0900_bin"
         collation = collation or (exact if is_key and not column.charset else None)
         options: dict[str, Any] = {"charset": column.charset, "collation": collation}
         return (mysql.CHAR if is_fixed else mysql.VARCHAR)(length, **options) if length else mysql.LONGTEXT(**options)
     if dialect == "mssql":
+        # The default ignores case, so a key could not hold both 'a' and 'A'.
+        collation = collation or ("Latin1_General_100_BIN2" if is_key else None)
         return (db.NCHAR if is_fixed else db.NVARCHAR)(length, collation=collation)
     return (db.CHAR if is_fixed else db.String)(length, collation=collation) if length else db.Text(collation=collation)
 

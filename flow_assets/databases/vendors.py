@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from flow_assets.databases import properties
+from flow_assets.databases import locking_sql, properties
 from flow_assets.databases.address import Address
+from flow_assets.databases.locking_sql import Locking
 from flow_assets.databases.properties import Properties
 
 
@@ -39,9 +40,9 @@ class Vendor:
     """Ends a timestamp's text. None where times cannot be written as text, and pass through Java's time zone."""
     session: tuple[str, ...] = ()
     """Run on each of SQLAlchemy's connections."""
-    try_lock: str | None = None
-    """True if the session got the lock `:key`, a number. It has to free itself when the session ends."""
-    unlock: str | None = None
+    locking: Locking = field(default_factory=Locking)
+    exact_text: str | None = None
+    """Turns the expression `{}` into one that equals only the same characters, whatever its collation."""
     table_options: dict[str, str] = field(default_factory=dict)
 
 
@@ -68,8 +69,8 @@ def _mysql(*drivers: Driver) -> Vendor:
         sqlglot="mysql",
         utc_suffix="",
         session=("SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')",),
-        try_lock="SELECT GET_LOCK(CONCAT('flow_assets_', :key), 0)",
-        unlock="SELECT RELEASE_LOCK(CONCAT('flow_assets_', :key))",
+        locking=locking_sql.MYSQL,
+        exact_text="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
         table_options={"mysql_engine": "InnoDB", "mysql_charset": "utf8mb4"},
     )
 
@@ -92,8 +93,8 @@ _VENDORS = {
         default_schema="public",
         # A column without a time zone ignores it.
         utc_suffix="+00",
-        try_lock="SELECT pg_try_advisory_lock(:key)",
-        unlock="SELECT pg_advisory_unlock(:key)",
+        locking=locking_sql.POSTGRESQL,
+        exact_text='(CAST({} AS TEXT) COLLATE "C")',
     ),
     "mysql": _mysql(_MYSQL_DRIVER, _MARIADB_DRIVER),
     "mariadb": _mysql(_MARIADB_DRIVER),
@@ -111,9 +112,9 @@ _VENDORS = {
         sqlglot="tsql",
         default_schema="dbo",
         utc_suffix="",
-        try_lock="SET NOCOUNT ON; DECLARE @r int, @n nvarchar(64) = CONCAT('flow_assets_', :key); "
-        "EXEC @r = sp_getapplock @n, 'Exclusive', 'Session', 0; SELECT IIF(@r >= 0, 1, 0)",
-        unlock="DECLARE @n nvarchar(64) = CONCAT('flow_assets_', :key); EXEC sp_releaseapplock @n, 'Session'",
+        locking=locking_sql.SQL_SERVER,
+        # Every collation there ignores trailing spaces, and a comparison of bytes ignores trailing zeros.
+        exact_text="CAST(CAST({} AS NVARCHAR(MAX)) + N'.' AS VARBINARY(MAX))",
     ),
     "oracle": Vendor(
         "oracle+oracledb",
@@ -121,6 +122,7 @@ _VENDORS = {
         (Driver(("oracle.jdbc.OracleDriver",), ("ojdbc*.jar",), "com.oracle.database.jdbc:ojdbc11:23.7.0.25.01"),),
         properties.for_oracledb,
         sqlglot="oracle",
+        locking=locking_sql.ORACLE,
     ),
 }
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 from flow_assets.databases.database import run
+from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.relations.base import Snapshot
 from flow_assets.relations.jdbc import DatabaseSnapshot, JdbcRelation
@@ -81,22 +82,33 @@ class StoredJdbcRelation(JdbcRelation, MigratedRelation):
             return self.as_input(frame, execution)
         with self.server.transaction() as connection:
             live = self.table_name.require(connection)
-            frame = read_table(connection, live, live.where(snapshot.selection), spark)
-        return self.as_input(frame, execution)
+        return self.as_input(read_table(live, live.where(snapshot.selection), spark), execution)
 
     @contextmanager
-    def changing(self, noting: bool = False) -> Iterator[Ledger]:
+    def changing(self, creating: bool = False) -> Iterator[Ledger]:
         """One transaction, which no commit to this table overlaps. MySQL ends it at each statement of DDL."""
-        from flow_assets.databases.ledger import Ledger
+        from flow_assets.databases.ledger import Ledger, prepare_ledger
         from flow_assets.databases.locks import TableLocks
 
-        with self.server.connect() as connection:
-            locks, ledger = TableLocks(self.table_name, connection), Ledger(self.table_name, connection)
+        name = self.table_name
+        if creating:
+            # The relation's own statements may be what makes the schema.
+            with suppress(BuildError):
+                prepare_ledger(name)
+        with self.server.transaction() as connection:
+            has_ledger = Ledger(name, connection).exists
+        # Without the table that holds the locks, no writer of ours is at work.
+        if locks := TableLocks(name) if has_ledger else None:
             locks.sweep()
-            if noting:
-                ledger.prepare()
-            with locks.committing():
-                yield ledger
+        with locks.committing() if locks else self.server.transaction() as connection:
+            yield Ledger(name, connection)
+
+    def claim(self, ledger: Ledger, selection: Selection, runtime: Runtime) -> None:
+        """Refuses to remove rows that another project wrote."""
+        from flow_assets.databases.partitions import Partitions, spelled
+
+        projects = [runtime.project.name, self.scope.project.name]
+        ledger.claim(Partitions([spelled(selection)]), projects, runtime.take_over)
 
     def apply(self, statements: list[Ddl], connection: db.Connection) -> None:
         for ddl in statements:
@@ -120,5 +132,8 @@ class StoredJdbcRelation(JdbcRelation, MigratedRelation):
             if dropping and self.table_name.is_view(ledger.connection) != self.is_view:
                 found, declared = ("table", "view") if self.is_view else ("view", "table")
                 raise self.error(f"refusing to destroy {self.table_name}, which is a {found} and not a {declared}")
-            ledger.forget_all()
+            if dropping and dropping[0].loses_data:
+                self.claim(ledger, {}, runtime)
+            # In this order, since MySQL commits what came before a DROP even if that fails.
             self.apply(dropping, ledger.connection)
+            ledger.forget_all()

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from flow_assets.building.runtime import Runtime
     from flow_assets.databases.ddl import Shape
+    from flow_assets.databases.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
@@ -190,18 +191,43 @@ class JdbcTableRelation(StoredJdbcRelation):
     def create(self, runtime: Runtime) -> None:
         with runtime.execution() as execution:
             columns = None if self.sql else self.data_columns(execution)
-        with self.changing(noting=self._needs_spark) as ledger:
-            pending = self._pending(connection := ledger.connection, columns)
-            if any(ddl.loses_data for ddl in pending) or not self.table_name.exists(connection):
-                ledger.forget_all()
-            self.apply(pending, connection)
+        with self.changing(creating=True) as ledger:
+            if pending := self._pending(connection := ledger.connection, columns):
+                self._migrate(pending, ledger, runtime)
             if self._needs_spark:
                 ledger.note_shape(*self._digests(connection))
 
+    def _migrate(self, pending: list[Ddl], ledger: Ledger, runtime: Runtime) -> None:
+        """MySQL commits before each statement, so the manifests change only while they are sure to stay true."""
+        from flow_assets.databases.guarded_table import GuardedTable
+
+        connection, loses_data = ledger.connection, any(ddl.loses_data for ddl in pending)
+        live, dropping = self.table_name.find(connection), self.dropping(connection)
+        if live is not None:
+            GuardedTable(live, connection, runtime.project).allow_altering()
+        if live is not None and loses_data:
+            self.claim(ledger, {}, runtime)
+        if pending[: len(dropping)] == dropping:
+            # The table is made anew.
+            self.apply(dropping, connection)
+            ledger.forget_all()
+            pending = pending[len(dropping) :]
+        elif loses_data:
+            ledger.note_damage("a migration has dropped or narrowed a column")
+        self.apply(pending, connection)
+
     def truncate(self, selection: Selection, runtime: Runtime) -> None:
+        from flow_assets.databases.guarded_table import GuardedTable
+        from flow_assets.databases.partitions import Partitions, spelled
+
         with self.changing() as ledger:
-            if live := self.table_name.find(ledger.connection):
-                if self.table_name.is_view(ledger.connection):
-                    raise self.error(f"refusing to truncate {self.table_name}, which is a view and not a table")
-                ledger.connection.execute(live.table.delete().where(live.where(selection)))
-            ledger.forget(selection)
+            if (live := self.table_name.find(connection := ledger.connection)) is None:
+                return ledger.forget_all()
+            if self.table_name.is_view(connection):
+                raise self.error(f"refusing to truncate {self.table_name}, which is a view and not a table")
+            table = GuardedTable(live, connection, runtime.project)
+            table.keep_references_out()
+            if live.has_rows(connection, selection):
+                self.claim(ledger, selection, runtime)
+            ledger.forget(Partitions([spelled(selection)]), live)
+            return table.delete(live.where(selection))

@@ -88,9 +88,14 @@ class JdbcViewRelation(StoredJdbcRelation, QueriedRelation):
     def create(self, runtime: Runtime) -> None:
         import sqlalchemy as db
 
-        with self.changing(noting=True) as ledger:
+        from flow_assets.databases.ledger import prepare_ledger
+
+        prepare_ledger(self.table_name)
+        with self.changing() as ledger:
             if not (pending := self._pending(connection := ledger.connection)):
                 return
+            if pending[0].loses_data:
+                self.claim(ledger, {}, runtime)
             if connection.dialect.name != "postgresql":
                 self.apply(pending, connection)
             else:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
+from flow_assets.spark import sql
 from loader.models import Choice
 
 _PREFIX = "__merge_"
@@ -35,9 +37,17 @@ class Effect:
     """Those that it sets, as the table spells them."""
 
 
-@dataclass(frozen=True)
+class TableChanged(BuildError):
+    """Another tool changed rows that a merge had read. The merge can start over."""
+
+
+@dataclass
 class Merge:
     key: Sequence[str]
     reads: Collection[str]
     """In lower case, every name that may be a column of the table that the merge looks at."""
     effects: Callable[[Execution], Sequence[Effect]]
+    replaces_rows: bool
+    """Whether a clause updates or deletes."""
+    before_reading: Callable[[sql.DataFrame], None] | None = None
+    """Set by the destination while it is locked. It is given the source's rows just before the table is read."""

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from functools import reduce
+from functools import cached_property, reduce
 from operator import and_
 from typing import ClassVar, Literal
 
@@ -85,11 +85,15 @@ class MergeTarget(WritingTarget):
     def destination(self, stores: Stores) -> Destination:
         if any(rule.severity is Severity.REJECT for rule in self.sink.rules()):
             raise self.error("a merge cannot set rows aside", "Give the relation's checks the severity error or warn.")
+        with located(self.origin.location, self.label):
+            return self.sink.merge_destination(self._merge, self.name, stores)
+
+    @cached_property
+    def _merge(self) -> Merge:
         texts = [self.condition, *(text for c in self.clauses for text in (c.condition, *c.columns.values()))]
         words = {word.strip("`").lower() for text in texts if text for word in text.words}
-        with located(self.origin.location, self.label):
-            merge = Merge(self._key, words | {name.lower() for name in self._key}, self._effects)
-            return self.sink.merge_destination(merge, self.name, stores)
+        replaces_rows = any(clause.action is not MergeAction.INSERT for clause in self.clauses)
+        return Merge(self._key, words | {name.lower() for name in self._key}, self._effects, replaces_rows)
 
     def _table(self, execution: Execution) -> sql.DataFrame:
         """Not an input: it is what the target writes."""
@@ -123,6 +127,8 @@ class MergeTarget(WritingTarget):
 
     def rows(self, execution: Execution) -> sql.DataFrame:
         source, table = execution.frame(self.mapping).localCheckpoint(), self._table(execution)
+        if self._merge.before_reading:
+            self._merge.before_reading(source)
         settings = [self._settings(clause, source.columns, table.columns) for clause in self.clauses]
         numbered = self._narrowed(table, source).withColumn(_ROW, F.monotonically_increasing_id())
         matches = [column("source", name) == column("target", name) for name in self._key]

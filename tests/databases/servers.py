@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 import sqlalchemy as db
 
-from tests.support import free_port, wait_for
+from flow_assets.ports import answers
+from tests.support import free_port, killed_at_end, wait_for
 
 VENDORS = ("postgresql", "mariadb")
 DRIVER_JARS = [Path("/usr/share/java", name) for name in ("postgresql.jar", "mariadb-java-client.jar")]
@@ -169,3 +170,20 @@ def running(vendor):
             yield server
         finally:
             server.crash()
+
+
+@contextmanager
+def pgbouncer(database, pool_size, ignoring="extra_float_digits"):
+    """Gives the URL of the database behind PgBouncer in transaction pooling, which changes sessions when it can."""
+    port, folder = free_port(), database.server.folder
+    (folder / "users.txt").write_text(f'"{USER}" "{PASSWORD}"\n')
+    settings = {
+        "listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": "", "auth_type": "scram-sha-256",
+        "auth_file": "users.txt", "pool_mode": "transaction", "default_pool_size": pool_size, "server_round_robin": 1,
+        "ignore_startup_parameters": ignoring, "query_wait_timeout": 20,
+    }  # fmt: skip
+    lines = ["[databases]", f"* = host=127.0.0.1 port={database.server.port}", "[pgbouncer]"]
+    (folder / "pgbouncer.ini").write_text("\n".join([*lines, *(f"{key} = {value}" for key, value in settings.items())]))
+    words = [_program("pgbouncer", "pgbouncer"), "-q", "pgbouncer.ini"]
+    with killed_at_end(subprocess.Popen(words, cwd=folder, **_AS_USER), lambda: answers(port), "PgBouncer"):
+        yield f"jdbc:postgresql://127.0.0.1:{port}/{database.name}"

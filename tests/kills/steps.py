@@ -15,10 +15,11 @@ from pyspark.sql.classic.dataframe import DataFrame
 from pyspark.sql.connect.dataframe import DataFrame as RemoteDataFrame
 
 from flow_assets.building.runtime import Progress
+from flow_assets.databases.leases import RowLease
 from flow_assets.storage import protocols
 
 _CHANGE = re.compile(r"\s*(INSERT|UPDATE|DELETE|CREATE|DROP|ALTER|TRUNCATE)(?: INTO| FROM| TABLE)? [\"`]?(\w+)")
-_LOCK = re.compile(r"(pg_try_advisory_lock|GET_LOCK)|pg_advisory_unlock|RELEASE_LOCK")
+_LEASE_TOKEN = re.compile(r"'lock [0-9a-f]{32}'")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Watch(Progress):
             self._wrap(frame, "collect", lambda _: self._step("query"))
         self._wrap(pulsar.Producer, "send_async", lambda to, *_: self._step("send", to.topic().rpartition("/")[2]))
         self._wrap(pulsar.Consumer, "acknowledge", lambda *_: self._step("acknowledge"))
+        self._wrap(RowLease, "take", lambda _: self._step("lock"))
+        self._wrap(RowLease, "remove", lambda _: self._step("unlock"))
         db.event.listen(db.Engine, "before_cursor_execute", self._statement)
         db.event.listen(db.Engine, "commit", self._commit)
         return self
@@ -84,12 +87,10 @@ class Watch(Progress):
             keys = re.findall(r"<Key>(.*?)</Key>", request["body"].decode()) if request["method"] == "POST" else []
             self._step(operation.name, " ".join(keys) or unquote(urlsplit(request["url"]).path).split("/", 2)[2])
 
-    def _statement(self, connection, _, statement, *__):
-        if change := _CHANGE.match(statement):
+    def _statement(self, connection, _, statement, parameters, *__):
+        if (change := _CHANGE.match(statement)) and not _LEASE_TOKEN.search(repr(parameters)):
             connection.info.setdefault("first changed", change[2])
             self._step(*change.groups())
-        elif lock := _LOCK.search(statement):
-            self._step("lock" if lock[1] else "unlock")
 
     def _commit(self, connection):
         if table := connection.info.pop("first changed", None):

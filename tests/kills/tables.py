@@ -114,7 +114,7 @@ class TableSite:
             ),
         }[server.vendor]
         # One that has just been closed may still be listed.
-        ((session,),) = wait_for(lambda: len(found := server.run(listing)) == 1 and found, "the lock's session alone")
+        ((session,),) = wait_for(lambda: len(found := server.run(listing)) == 1 and found, "the writer's session alone")
         server.run(ending.format(session))
         wait_for(lambda: not server.run(listing), "the session to end")
 

@@ -65,12 +65,9 @@ def test_a_kill_while_spark_fills_the_staging_table_loses_nothing(site, spark, c
 
 
 @pytest.mark.parametrize("scenario", cases(on_both_servers("append"), on_both_servers("partition")), ids=str)
-def test_a_writer_that_lost_its_lock_with_its_connection_publishes_nothing(site, connect_url, trial):
+def test_a_writer_that_loses_its_connection_in_a_transaction_publishes_nothing(site, connect_url, trial):
     site.prepare()
-    stops = [At(phase="stage", action="begin"), At(action="COMMIT", path="cities")]
-    for stop in cases(
-        stops, [At(action="CREATE"), At(phase="publish", action="begin"), At(action="INSERT", path="cities")]
-    ):
+    for stop in cases([At(action="COMMIT", path="cities")], [At(action="CREATE"), At(action="INSERT", path="cities")]):
         with trial(stop, "connection"):
             with Build(site, connect_url, stop) as build:
                 build.reach()
@@ -80,6 +77,19 @@ def test_a_writer_that_lost_its_lock_with_its_connection_publishes_nothing(site,
             assert "the connection to the database was lost" in str(outcome.error), outcome
             site.assert_recovers(site.old)
     assert not trial.failures, "\n".join(trial.failures)
+
+
+@pytest.mark.parametrize("scenario", on_both_servers("partition"), ids=str)
+def test_a_writer_that_stood_still_until_its_lease_ran_out_publishes_nothing(site, connect_url):
+    site.prepare().shop.write("assets.yml", "storage: {lease: 2s}")
+    with Build(site, connect_url, At(phase="publish", action="begin")) as first:
+        first.reach()
+        with first.paused():
+            site.shop.build()
+        site.database.run("UPDATE cities SET city = 'Later' WHERE id = 4")
+        first.resume()
+        assert "its lease has run out, so nothing was published" in first.finish().error
+    assert ((4, "Later", 2013) in site.rows(), site.leftovers()) == (True, [])
 
 
 @pytest.mark.parametrize(

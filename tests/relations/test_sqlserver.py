@@ -1,9 +1,14 @@
 """No SQL Server can run here, so this sees only what would be sent to one."""
 
+from types import SimpleNamespace
+
 import sqlalchemy as db
 
+from flow_assets.databases.database import rendered
 from flow_assets.databases.ddl import Architect
 from flow_assets.databases.properties import Properties, for_odbc
+from flow_assets.databases.table import matching
+from flow_assets.databases.vendors import vendor_of
 
 
 def test_loads_and_is_created_by_the_code_of_every_database(shop):
@@ -23,7 +28,21 @@ def test_loads_and_is_created_by_the_code_of_every_database(shop):
     dialect = db.URL.create("mssql+pyodbc").get_dialect()()
     statements = Architect(relation.table_name, relation.shape(relation.declared_columns()), dialect).creating()
     assert [" ".join(ddl.statement.split()) for ddl in statements] == [
-        "CREATE TABLE [Order] ( [id] NVARCHAR(255) NOT NULL, [at] DATETIME2(6) NULL, [note] NVARCHAR(max) NULL, "
-        "PRIMARY KEY NONCLUSTERED ([id]) )",
+        "CREATE TABLE [Order] ( [id] NVARCHAR(255) COLLATE Latin1_General_100_BIN2 NOT NULL, "
+        "[at] DATETIME2(6) NULL, [note] NVARCHAR(max) NULL, PRIMARY KEY NONCLUSTERED ([id]) )",
         "CREATE CLUSTERED COLUMNSTORE INDEX [CI_Order] ON [Order]",
+    ]
+
+
+def test_a_partition_is_matched_by_its_bytes_whatever_the_collation():
+    dialect = db.URL.create("mssql+pyodbc").get_dialect()()
+    database = SimpleNamespace(vendor=vendor_of("sqlserver"), engine=SimpleNamespace(dialect=dialect))
+    selection = {db.column("shop", db.NVARCHAR(9)): ["ä"], db.column("code", db.CHAR(3)): ["a"], db.column("n"): [1]}
+    as_bytes = "CAST(CAST({} AS NVARCHAR(MAX)) + N'.' AS VARBINARY(MAX))".format
+    assert rendered(matching(selection, database), dialect).split(" AND ") == [
+        "shop IN (N'ä')",
+        as_bytes("shop") + " IN (" + as_bytes("N'ä'") + ")",
+        "code IN ('a')",
+        as_bytes("rtrim(code)") + " IN (" + as_bytes("'a'") + ")",
+        "n IN (1)",
     ]

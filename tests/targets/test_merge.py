@@ -1,6 +1,10 @@
+import threading
+
 import pytest
 
+from flow_assets.relations.merging import TableChanged
 from loader.errors import FlowAssetsError
+from tests.databases.rig import Before
 
 MERGE = """
     relations:
@@ -94,6 +98,44 @@ def test_no_row_changes_that_only_the_databases_collation_matches(shop, new_data
     with pytest.raises(FlowAssetsError, match="changes 1 row, and the database finds 2"):
         shop.build()
     assert len(rows(database)) == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE people SET moves = moves + 10 WHERE id = 2",
+        # The source's row would now update, and no longer insert.
+        "INSERT INTO people SELECT max(id) + 1, 'Their', 0 FROM people",
+    ],
+)
+def test_another_tools_change_to_its_rows_is_never_overwritten(merging, database, change):
+    def interfere():
+        database.run(change)
+        theirs[:] = rows(database)
+
+    theirs = []
+    merging.put("changes.csv", "2,M,Riga\n5,D,\n6,D,\n7,D,\n")
+    with pytest.raises(TableChanged, match="something else changed rows of people"):
+        merging.build(progress=Before("publish", interfere))
+    assert (rows(database), database.tables()) == (theirs, ["people"])
+    merging.build(progress=Before("publish", lambda: database.run("UPDATE people SET moves = 99 WHERE id = 1")))
+    assert rows(database) == [(1, "Oslo", 99), (2, "RIGA", theirs[1][2] + 1), *BEFORE[2:]]
+
+
+def test_waits_for_another_tools_open_insert_and_then_sees_it(merging, database):
+    def insert_and_commit_later():
+        if not timer.ident:
+            theirs.exec_driver_sql("BEGIN"), theirs.exec_driver_sql("INSERT INTO people VALUES (5, 'Their', 0)")
+            timer.start()
+        else:
+            database.run("UPDATE people SET moves = moves + 1 WHERE id = 5")
+
+    merging.put("changes.csv", "5,D,\n")
+    with database.server.engine(database.name).connect() as theirs:
+        timer = threading.Timer(2, theirs.exec_driver_sql, ["COMMIT"])
+        with pytest.raises(TableChanged):
+            merging.build(progress=Before("publish", insert_and_commit_later))
+        timer.join()
 
 
 def test_files_cannot_be_merged_into(shop):
