@@ -13,7 +13,7 @@ from sqlalchemy.types import TypeEngine
 from flow_assets.databases.rows import write_rows
 from flow_assets.databases.staging import create_beside
 from flow_assets.databases.table import AnyColumn, Condition, LiveTable
-from flow_assets.databases.types import field_type, moved_as
+from flow_assets.databases.types import MYSQL, field_type, is_long_in_mysql, moved_as
 from flow_assets.relations.merging import TableChanged
 from flow_assets.spark import F, sql
 from flow_assets.spark.types import column, columns_of
@@ -35,7 +35,9 @@ class WatchedRows:
     def of(cls, live: LiveTable, source: sql.DataFrame, key: Sequence[str], staging_name: str) -> WatchedRows:
         """Call it before Spark reads the table. The source's keys are put into a staging table of that name."""
         database, where = live.name.database, db.and_(db.true())
-        if keys := [found for name in key if (found := _Key.of(live.column(name), source))]:
+        is_mysql = database.engine.dialect.name in MYSQL
+        joinable = [each for each in map(live.column, key) if not (is_mysql and is_long_in_mysql(each.type))]
+        if keys := [found for each in joinable if (found := _Key.of(each, source))]:
             with database.transaction() as connection:
                 columns = [db.Column(f"k{i}", each.stored_as) for i, each in enumerate(keys)]
                 table = create_beside(connection, live, staging_name, columns)

@@ -16,7 +16,7 @@ class Locking:
     limit_wait: str | None = None
     """Limits each wait to `{seconds}`, unless the server's own limit is lower; with `{local}`, for one transaction."""
     timed_out: str | None = None
-    """A pattern for the code of the error that ends such a wait."""
+    """A pattern for the SQLSTATE, a space and the text of the error that ends such a wait."""
     blockers: tuple[str, ...] = ()
     """Each gives the number, user, host and start of the sessions that `{}` waits for. Some need special rights."""
 
@@ -49,7 +49,7 @@ MYSQL = Locking(
     session="SELECT CONNECTION_ID()",
     limit_wait="SET innodb_lock_wait_timeout = LEAST(@@innodb_lock_wait_timeout, {seconds}), "
     "lock_wait_timeout = LEAST(@@lock_wait_timeout, {seconds})",
-    timed_out=r"^\(1205,",
+    timed_out=r"\(1205,",
     blockers=(
         f"{_MYSQL_TRANSACTIONS} WHERE t.trx_id IN "
         f"(SELECT blocking_trx_id FROM information_schema.innodb_lock_waits WHERE requesting_trx_id = {_MYSQL_WAITER})",

@@ -15,6 +15,7 @@ from flow_assets.databases.ledger import Entry, Ledger
 from flow_assets.databases.moves import Staging
 from flow_assets.databases.partitions import Partition, Partitions, distinct, spelled, spelled_rows
 from flow_assets.databases.rows import read_columns
+from flow_assets.databases.staging import index_for_lookups
 from flow_assets.databases.table import Condition
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
@@ -103,6 +104,9 @@ class StagedTable(Staged):
         selection, replaces = destination.selection, destination.mode in REPLACING
         written = None if self._dynamic_partitions is None else spelled_rows(self._dynamic_partitions)
         touched = Partitions([spelled(selection)] if written is None or replaces else written)
+        if replaces or destination.mode is Mode.OVERWRITE_DYNAMIC:
+            by_partition = [] if written is None else [str(live.column(n).name) for n in self._partition_columns]
+            index_for_lookups(self.staging, [*live.unique_keys, by_partition])
         with destination.locks.committing() as connection:
             table, ledger = self._locked(connection), Ledger(destination.name, connection)
             moves.refuse_other_partition(connection, self.staging, selection)

@@ -50,7 +50,7 @@ class Session:
         try:
             yield
         except db.exc.DBAPIError as error:
-            code = str(getattr(error.orig, "sqlstate", None) or error.orig)
+            code = f"{getattr(error.orig, 'sqlstate', '')} {error.orig}"
             if self._wait and self._locking.timed_out and re.search(self._locking.timed_out, code):
                 raise self._wait.timed_out() from None
             raise

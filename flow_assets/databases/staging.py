@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import sqlalchemy as db
 
 from flow_assets.databases.moves import Staging
 from flow_assets.databases.rows import write_rows
 from flow_assets.databases.table import AnyColumn, LiveTable
-from flow_assets.databases.types import second_digits
+from flow_assets.databases.types import MYSQL, is_long_in_mysql, second_digits
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.records import Finding
@@ -18,6 +19,8 @@ from flow_assets.spark import F, sql
 from flow_assets.spark.types import column
 from flow_assets.verifying.rules import LOSSLESS
 from loader.errors import counted
+
+_INDEXED_CHARACTERS = 100
 
 
 def make_staging(
@@ -77,6 +80,19 @@ def fill(staging: Staging, frame: sql.DataFrame, execution: Execution) -> int:
             message = f"{counted(lost, 'value')} of {name} did not fit a timestamp with {kept} digits of a second"
             execution.parse_losses.append(Finding(name=LOSSLESS, passed=False, failing=lost, message=message))
     return count
+
+
+def index_for_lookups(staging: Staging, keys: Iterable[Sequence[str]]) -> None:
+    """MariaDB's DELETE would otherwise read the whole staging table once for each row of the live one."""
+    database = staging.live.name.database
+    if database.engine.dialect.name not in MYSQL:
+        return
+    for number, key in enumerate(key for key in keys if key and set(key) <= staging.new.keys()):
+        columns = [staging.new[name] for name in key]
+        prefixes = {str(c.name): _INDEXED_CHARACTERS for c in columns if is_long_in_mysql(c.type)}
+        # Without the right to make one, the write is only slower.
+        with suppress(BuildError), database.transaction() as connection:
+            db.Index(f"lookup{number}", *columns, mysql_length=prefixes or None).create(connection)
 
 
 def _is_time(found: AnyColumn) -> bool:

@@ -108,6 +108,11 @@ def moved_as(found: TypeEngine[Any]) -> FieldType:
     return field_type(found) or (_WIDEST_DECIMAL if isinstance(found, db.Numeric) else STRING)
 
 
+def is_long_in_mysql(found: TypeEngine[Any]) -> bool:
+    """MySQL indexes only the beginning of such a value, and cannot join on it by a temporary key."""
+    return type(found).__name__.upper().endswith(("TEXT", "BLOB"))
+
+
 def second_digits(found: TypeEngine[Any], dialect: str) -> int:
     """How many digits of a second a timestamp column keeps."""
     if dialect in MYSQL:

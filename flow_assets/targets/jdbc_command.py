@@ -9,6 +9,7 @@ from flow_assets.building.runtime import Runtime
 from flow_assets.connections.jdbc import database_of
 from flow_assets.databases.database import Database, run
 from flow_assets.errors import BuildError
+from flow_assets.lock_waits import LockTimeout
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.storage.stores import Stores
 from flow_assets.tables.migration import Ddl
@@ -87,6 +88,9 @@ class JdbcCommandTarget(Target):
             with self._server.transaction() as connection:
                 cell = run(connection, condition).scalar()
             return cell is not None and float(cell) >= 1
+        except LockTimeout:
+            # The condition has not failed, and running the statements could repeat them.
+            raise
         except (BuildError, TypeError, ValueError) as error:
             log.debug("%s: the condition failed, so the command is due: %s", self.label, error)
             return True

@@ -48,7 +48,7 @@ def test_rows_with_null_in_the_partition_or_the_key_are_not_doubled(shop, databa
     database.run("CREATE TABLE items (id int, code text, part varchar(9))")
     for mode in ("overwrite_dynamic", "overwrite_dynamic", "upsert"):
         define_items(shop, f"mode: {mode}", "partitions: {name: part}, mergeKey: code")
-        write(shop, "1,x, 2,y,a", force=True)
+        write(shop, "1,x, 2,y,a", force=True, lenient=True)
     with pytest.raises(FlowAssetsError, match="NULL in the key column 'code'"):
         write(shop, "3,,a")
     assert rows_of(database) == [(1, "x", None), (2, "y", "a")]

@@ -89,11 +89,12 @@ class Watch(Progress):
 
     def _statement(self, connection, _, statement, parameters, *__):
         if (change := _CHANGE.match(statement)) and not _LEASE_TOKEN.search(repr(parameters)):
-            connection.info.setdefault("first changed", change[2])
+            if connection.info.get("changed") in (None, "flow_assets_manifests"):
+                connection.info["changed"] = change[2]
             self._step(*change.groups())
 
     def _commit(self, connection):
-        if table := connection.info.pop("first changed", None):
+        if table := connection.info.pop("changed", None):
             self._step("COMMIT", table)
 
     def _audit(self, event, arguments):

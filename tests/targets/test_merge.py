@@ -4,7 +4,7 @@ import pytest
 
 from flow_assets.relations.merging import TableChanged
 from loader.errors import FlowAssetsError
-from tests.databases.rig import Before
+from tests.databases.rig import Before, define_items, write
 
 MERGE = """
     relations:
@@ -136,6 +136,15 @@ def test_waits_for_another_tools_open_insert_and_then_sees_it(merging, database)
         with pytest.raises(TableChanged):
             merging.build(progress=Before("publish", insert_and_commit_later))
         timer.join()
+
+
+def test_a_source_key_that_the_table_cannot_hold_matches_no_row(shop, new_database):
+    database, key = new_database("postgresql").connect(shop), "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+    database.run("CREATE TABLE items (id int, code uuid, part text, notes json, due date)")
+    database.run(f"INSERT INTO items VALUES (1, '{key}', 'a', '1', 'infinity')")
+    define_items(shop, "kind: merge, mergeKey: code, clauses: {action: update, columns: {id: source.id}}")
+    write(shop, f"5,{key},a 6,junk,a")
+    assert database.run("SELECT id FROM items") == [(5,)]
 
 
 def test_files_cannot_be_merged_into(shop):
