@@ -55,7 +55,7 @@ def test_a_reader_keeps_its_files_and_holds_up_no_run(tmp_path):
 def test_a_prune_that_waits_for_a_reader_holds_up_no_run(tmp_path, monkeypatch):
     store, asked = HistoryStore(tmp_path), []
     add(store, 0)
-    monkeypatch.setattr(module, "locked", lambda file, **how: asked.append(file.name) or locked(file, **how))
+    monkeypatch.setattr(module, "locked", lambda file, *a, **k: asked.append(file.name) or locked(file, *a, **k))
     with ThreadPoolExecutor(2) as pool, store.reading():
         pruning = pool.submit(store.prune, "shop", START + timedelta(hours=1))
         wait_for(lambda: "readers.lock" in asked, "the prune")

@@ -18,7 +18,9 @@ from flow_assets.building.runtime import Progress
 from flow_assets.databases.leases import RowLease
 from flow_assets.storage import protocols
 
-_CHANGE = re.compile(r"\s*(INSERT|UPDATE|DELETE|CREATE|DROP|ALTER|TRUNCATE)(?: INTO| FROM| TABLE)? [\"`]?(\w+)")
+_CHANGE = re.compile(
+    r"\s*(INSERT|UPDATE|DELETE|CREATE|DROP|ALTER|TRUNCATE)(?: INTO| FROM| TABLE| INDEX \w+ ON)? [\"`]?(\w+)"
+)
 _LEASE_TOKEN = re.compile(r"'lock [0-9a-f]{32}'")
 
 
