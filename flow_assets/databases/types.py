@@ -51,12 +51,14 @@ def _text_type(column: Column, dialect: str, is_key: bool) -> TypeEngine[Any]:
     # These two index no unbounded text.
     length = length or (_KEY_LENGTH if is_key and dialect in (*MYSQL, "mssql") else None)
     if dialect in MYSQL:
-        # By default 'a' equals 'A' and 'a ' there, and writing the one partition would delete the other.
+        # By default 'a' equals 'A' and 'a ' there, so a key could hold only one of them.
         exact = "utf8mb4_nopad_bin" if dialect == "mariadb" else "utf8mb4_0900_bin"
         collation = collation or (exact if is_key and not column.charset else None)
         options: dict[str, Any] = {"charset": column.charset, "collation": collation}
         return (mysql.CHAR if is_fixed else mysql.VARCHAR)(length, **options) if length else mysql.LONGTEXT(**options)
     if dialect == "mssql":
+        # The default ignores case, so a key could not hold both 'a' and 'A'.
+        collation = collation or ("Latin1_General_100_BIN2" if is_key else None)
         return (db.NCHAR if is_fixed else db.NVARCHAR)(length, collation=collation)
     return (db.CHAR if is_fixed else db.String)(length, collation=collation) if length else db.Text(collation=collation)
 
@@ -104,6 +106,11 @@ def moved_as(found: TypeEngine[Any]) -> FieldType:
         # As text, the driver would give a date and raw bytes.
         return field_type(found) or FieldType("bigint" if isinstance(found, mysql.BIT) else "smallint")
     return field_type(found) or (_WIDEST_DECIMAL if isinstance(found, db.Numeric) else STRING)
+
+
+def is_long_in_mysql(found: TypeEngine[Any]) -> bool:
+    """MySQL indexes only the beginning of such a value, and cannot join on it by a temporary key."""
+    return type(found).__name__.upper().endswith(("TEXT", "BLOB"))
 
 
 def second_digits(found: TypeEngine[Any], dialect: str) -> int:
