@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from loader.clock import Cron, Zone
 from loader.engine_settings import EngineSettings
 from loader.errors import Location, ProjectError
+from loader.given_values import FromEnvironment
 from loader.models import Choice, Mark, Model, Value
 from loader.quantities import Size, Span
 from loader.reading import Reader
@@ -98,8 +99,8 @@ class Trigger(Model):
 
     running: bool = True
     """Whether it is on until someone switches it in Dagster."""
-    parameters: dict[str, Placed] = {}
-    """Values for the job parameters that are not the partition."""
+    parameters: dict[str, Placed | FromEnvironment] = {}
+    """Values for the job parameters that are not the partition. A secret is written `{env: NAME}`."""
     min_share: Share | None = None
     """In place of the project's."""
 

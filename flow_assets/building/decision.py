@@ -172,12 +172,9 @@ def _by_applications(target: WritingTarget, published: Published, inputs: Inputs
         if not target.reads_own_output and (repeated := repetition(target, published, inputs)):
             raise repeated
         return Action.BUILD, f"this input has not been {verb} yet"
-    if published.damage:
-        raise AlreadyAppended(
-            f"this input has been {verb}, and the output is not intact: {published.damage}",
-            hint="Mend the output, or truncate the target and build again. To append regardless, build with --force.",
-        )
-    return Action.SKIP, f"this input has been {verb}"
+    # To apply it again would double the rows that are left.
+    damage = f", though the output is not intact: {published.damage}" if published.damage else ""
+    return Action.SKIP, f"this input has been {verb}{damage}"
 
 
 def _checks_changed(target: WritingTarget, published: Published, runtime: Runtime, inputs: Inputs) -> bool:

@@ -11,7 +11,7 @@ from typing import cast
 
 from flow_assets.building.fingerprint import deciding_reads
 from flow_assets.building.runtime import Runtime
-from flow_assets.building.standing import Standing, follows_inputs, standing_of
+from flow_assets.building.standing import Standing, standing_of
 from flow_assets.errors import BuildError
 from flow_assets.execution import Inputs
 from flow_assets.lifecycle.job_run import Step
@@ -19,7 +19,6 @@ from flow_assets.records import BuildRecord
 from flow_assets.relations.base import Relation, StoredPartition
 from flow_assets.relations.destination import Mode
 from flow_assets.targets.base import Target
-from flow_assets.targets.delivering import DeliveringTarget
 from flow_assets.targets.writing import WritingTarget
 from loader.catalog import Asset, Catalog
 from loader.entities import IfMissing, Read
@@ -85,15 +84,13 @@ class Writers:
 
     def is_followed(self, target: Target) -> bool:
         with suppress(FlowAssetsError):
-            if isinstance(target, WritingTarget):
-                return follows_inputs(target, self._runtime)
-            return isinstance(target, DeliveringTarget) and target.follows_inputs(self._runtime)
+            return target.follows_inputs(self._runtime)
         return False
 
     def standing(self, writer: Writer) -> Standing:
-        if isinstance(target := writer.step.target, WritingTarget):
-            return standing_of(target, self._runtime, writer.earlier[1] if writer.earlier else None)
-        return cast(DeliveringTarget, target).standing(self._runtime)
+        if writer.earlier:
+            return standing_of(cast(WritingTarget, writer.step.target), self._runtime, writer.earlier[1])
+        return writer.step.target.standing(self._runtime)
 
     def behind(self, reader: Step, job: Job, known: Container[Key]) -> Iterator[Writer]:
         """Those that are `known` are not looked at again. One that counts as its last commit is left out."""

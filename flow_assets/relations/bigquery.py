@@ -138,7 +138,8 @@ class BigQueryRelation(PartitionedRelation):
         if not selection:
             return None
         ((name, days),) = selection.items()
-        entries = {day: Ledger(self.remote.on(day)).find() for day in days}
+        live = self.remote.require()
+        entries = {day: Ledger(self.remote.on(day)).find(live) for day in days}
         return [
             StoredPartition({name: day}, entry.manifest.build if entry else None)
             for day, entry in entries.items()

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, ClassVar
 from flow_assets.databases.database import run
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
-from flow_assets.relations.base import Snapshot
+from flow_assets.relations.base import Snapshot, StoredPartition
 from flow_assets.relations.jdbc import DatabaseSnapshot, JdbcRelation
 from flow_assets.spark import sql
 from flow_assets.storage.stores import Stores
 from flow_assets.tables.migration import Ddl
 from flow_assets.tables.relation import MigratedRelation
 from loader.entities import Selection
+from loader.partition_names import partition_text
 from loader.resources import Resource
 
 if TYPE_CHECKING:
@@ -71,6 +72,33 @@ class StoredJdbcRelation(JdbcRelation, MigratedRelation):
             with suppress(db.exc.ProgrammingError, db.exc.OperationalError), connection.begin():
                 commits = Ledger(self.table_name, connection).commits(selection)
         return DatabaseSnapshot(versions and versions | commits, selection=selection, commits=commits)
+
+    def stored_partitions(
+        self, selection: Selection, snapshot: Snapshot, stores: Stores
+    ) -> list[StoredPartition] | None:
+        import sqlalchemy as db
+
+        from flow_assets.databases.ledger import Ledger
+
+        if not (self.server.has_dialect and self.partitions):
+            return None
+        keys, entries = {key.name.lower(): key for key in self.partitions}, []
+        with self.server.connect() as connection:
+            with connection.begin():
+                filled = self.table_name.require(connection).partitions(connection, selection) if selection else []
+            # A reader may have no right to the manifests.
+            with suppress(db.exc.ProgrammingError, db.exc.OperationalError), connection.begin():
+                entries = Ledger(self.table_name, connection).entries(selection)
+        # A build of no rows has still made its partition.
+        written = [
+            StoredPartition({key.name: key.parse_exactly(each.partition[n][0]) for n, key in keys.items()}, build)
+            for each in entries
+            if (build := each.manifest.build) and each.partition.keys() == keys.keys()
+        ]
+        typed = (
+            {n: v if v is None else keys[n.lower()].parse(partition_text(v)) for n, v in row.items()} for row in filled
+        )
+        return [*written, *map(StoredPartition, typed)]
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         from flow_assets.databases.rows import read_query, read_table

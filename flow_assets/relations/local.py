@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal
 
+from flow_assets.records import BuildRecord
 from flow_assets.relations.destination import Destination, Mode
 from flow_assets.relations.files.formats import Format
 from flow_assets.relations.files.layout import Layout, Part
@@ -83,6 +84,10 @@ class LocalRelation(RelationOfFiles):
 
     def _has_written(self, part: Part, stores: Stores) -> bool:
         return all(LoneFile(stores.of(file.uri), file.uri).manifest_of(file) for file in part.files)
+
+    def _record_of(self, part: Part, stores: Stores) -> BuildRecord | None:
+        manifests = (LoneFile(stores.of(file.uri), file.uri).manifest_of(file) for file in part.files)
+        return next((manifest.build for manifest in manifests if manifest), None)
 
     def _files(self, selection: Selection, stores: Stores) -> list[LoneFile]:
         store = stores.of(location := self.layout.location)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from flow_assets.building.decision import Decision
 from flow_assets.building.fingerprint import definition_digests
 from flow_assets.building.runtime import Runtime
+from flow_assets.building.standing import Standing
 from flow_assets.lineage.columns import UNKNOWN, Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.metrics.report import BuildReport
@@ -95,6 +96,14 @@ class Target(entities.Target):
     def replaces_earlier_builds(self) -> bool:
         """Whether a build leaves the same behind, whatever builds came before it."""
         return False
+
+    def follows_inputs(self, runtime: Runtime) -> bool:
+        """Whether a change to what it reads makes its readers out of date. If not, it counts as its last commit."""
+        return False
+
+    def standing(self, runtime: Runtime) -> Standing:
+        """For one that follows its inputs. Starts no Spark and changes nothing."""
+        raise NotImplementedError
 
     def decide(self, runtime: Runtime) -> Decision:
         """What `build` would do now. Starts no Spark and changes nothing."""

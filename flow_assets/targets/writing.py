@@ -10,6 +10,7 @@ from flow_assets.building import decision, writing
 from flow_assets.building.decision import Action, BuildPolicy, Decision
 from flow_assets.building.fingerprint import deciding_definitions, deciding_reads, why_output_unknowable
 from flow_assets.building.runtime import Runtime
+from flow_assets.building.standing import Standing, follows_inputs, standing_of
 from flow_assets.errors import BuildError, ForeignData, MissingInput
 from flow_assets.execution import Execution, Inputs
 from flow_assets.mappings.base import Mapping
@@ -241,6 +242,12 @@ class WritingTarget(Target):
     def replaces_earlier_builds(self) -> bool:
         has_topic = any(cast(Relation, read.relation).is_topic for read in [self.output(), *self.reads()])
         return self.output_mode is Mode.OVERWRITE and not (self.reads_own_output or has_topic or self.policy)
+
+    def follows_inputs(self, runtime: Runtime) -> bool:
+        return follows_inputs(self, runtime)
+
+    def standing(self, runtime: Runtime) -> Standing:
+        return standing_of(self, runtime)
 
     def decide(self, runtime: Runtime) -> Decision:
         decided = decision.decide(self, self.destination(runtime.stores), runtime)

@@ -4,6 +4,7 @@ import pytest
 
 from flow_assets.errors import MissingInput
 from loader.errors import FlowAssetsError
+from tests.building import commands
 
 
 def define(shop, folders, partitions, keys="{name: day, type: int}", more="", schema="{fields: {name: n, type: int}}"):
@@ -62,3 +63,34 @@ def test_no_rows_need_declared_columns(shop):
         shop.rows("raw")
     shop.edit("ifMissing", "columns: {n: long}, ifMissing")
     assert shop.table("raw") == ([("n", "bigint")], [])
+
+
+def test_a_table_has_the_partitions_that_hold_rows_or_were_written(shop, database):
+    shop.define("""
+        relations:
+          days:
+            kind: jdbcTable
+            connection: db
+            table: days
+            partitions: {name: day, type: date}
+            schema: {fields: {name: n, type: int}}
+          raw: {kind: file, location: "$data/${day}.csv", schema: {fields: {name: n, type: int}}}
+        mappings:
+          raw: {kind: relation, relation: raw, filter: n > 0}
+          days: {kind: relation, relation: days, partitions: {day: {start: 2024-03-01, end: 2024-03-04}}}
+        targets:
+          days: {kind: relation, mapping: raw, relation: days, partition: {day: $day}}
+          copy: {kind: relation, mapping: days, relation: {kind: file, location: $data/copy}}
+        jobs:
+          main: {parameters: {name: day, type: date, default: 2024-03-03}, targets: [days, copy]}
+    """)
+    for day, n in [(1, 1), (2, 0), (3, 3)]:
+        shop.put(f"2024-03-0{day}.csv", f"{n}\n")
+    for day in (1, 3):
+        commands.run(shop, f"day=2024-03-0{day}", only=["days"])
+    with pytest.raises(MissingInput, match="no data for day=2024-03-02,"):
+        shop.rows("days")
+    commands.run(shop, "day=2024-03-02", only=["days"])
+    shop.put("2024-03-01.csv", "10\n")
+    assert commands.build_as_planned(shop) == ["days 2024-03-01", "copy"]
+    assert [n for n, _ in shop.rows("days")] == [3, 10]
