@@ -138,7 +138,7 @@ class TestRejects:
         assert decided(shop) == "the rejects are those of another build"
 
     def test_are_not_missed_beside_adopted_rows(self, shop):
-        shop.put("out/theirs.json", '{"a": 2}\n')
+        shop.put("out/part-00000.json", '{"a": 2}\n')
         shop.put("out/_SUCCESS", "")
         assert (shop.build(), decided(shop)) == ({"out": "verified"}, None)
 

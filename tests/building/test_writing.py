@@ -70,7 +70,7 @@ def test_without_an_atomic_swap_the_result_is_the_same(shop, monkeypatch):
 
     shop.put("out/old/theirs.parquet", "stale")
     monkeypatch.setattr("flow_assets.storage.protocols.exchange", unsupported)
-    shop.build()
+    shop.build(take_over=True)
     shop.put("raw/a.csv", "Bern\n")
     shop.build()
     assert shop.stored("out") == [("Bern",)]

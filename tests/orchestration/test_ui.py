@@ -129,7 +129,7 @@ def test_the_ui_on_s3_from_one_year_to_a_backfill_with_a_bad_one(shop, bucket, s
     for name in ("status", "rows", "bytes", "seconds.total", "parameters"):
         expect(page.get_by_role("cell", name=name, exact=True).first).to_be_visible()
 
-    assert shop.command("job", "truncate", "main", "year=2013", "-t", "measurements,stations").returncode == 0
+    assert shop.command("job", "truncate", "main", "year=2013", "-t", "measurements,stations", "--yes").returncode == 0
     page.goto(f"{asset}?view=partitions")
     expect(page.get_by_text("Materialized (1)")).to_be_visible()
     expect(page.get_by_text("Failed (1)")).to_be_visible()
