@@ -76,7 +76,7 @@ class Catalog:
         self.replaced: dict[str, tuple[str, ...]] = {}
         """The key of another party's asset, for each source that one writes."""
         self.jobs: dict[str, Job] = {}
-        self._wanted = wanted
+        self.wanted = wanted
         self._places: dict[tuple[object, ...], Asset] = {}
         self._in_job: dict[str, dict[str, Asset]] = {}
         self._listed: dict[str, dict[str, Asset]] = {}
@@ -120,7 +120,7 @@ class Catalog:
     @cached_property
     def ranks(self) -> dict[str, int]:
         """Each asset's place in the order of building: that of the job that is asked for, and then of the others."""
-        asked_for = self.assets_of(self._wanted.job).values() if self._wanted else ()
+        asked_for = self.assets_of(self.wanted.job).values() if self.wanted else ()
         return {name: rank for rank, name in enumerate(dict.fromkeys([*(a.name for a in asked_for), *self.assets]))}
 
     def targets_of(self, job: Job) -> dict[str, Asset]:
@@ -138,22 +138,22 @@ class Catalog:
 
     def _add_jobs(self) -> None:
         names = sorted(self.project.definitions["job"], key=lambda name: name != MAIN_JOB)
-        vital = self._wanted.job.name if self._wanted else names[0] if len(names) == 1 else MAIN_JOB
+        vital = self.wanted.job.name if self.wanted else names[0] if len(names) == 1 else MAIN_JOB
         # A job of an import is there only when it is asked for.
         for name in [*names, vital] if "/" in vital else names:
             try:
-                job = self._wanted.job if self._wanted and self._wanted.job.name == name else self.project.job(name)
+                job = self.wanted.job if self.wanted and self.wanted.job.name == name else self.project.job(name)
                 self._add(job)
                 self.jobs[name] = job
             except FlowAssetsError as error:
                 if name == vital:
                     raise
-                is_expected = self._wanted or all(isinstance(each, Unconfigured) for each in distinct([error]))
+                is_expected = self.wanted or all(isinstance(each, Unconfigured) for each in distinct([error]))
                 log.log(logging.DEBUG if is_expected else logging.WARNING, "job '%s' is left out: %s", name, error)
 
     def _add_targets_without_job(self) -> None:
         listed = {name for targets in self._in_job.values() for name in targets}
-        wanted = self._wanted.job.targets if self._wanted and not self._wanted.job.name else {}
+        wanted = self.wanted.job.targets if self.wanted and not self.wanted.job.name else {}
         if wanted:
             self._add(Job(targets=wanted))
         asked_for = dict(self._listed.get("", {}))
@@ -167,7 +167,7 @@ class Catalog:
         self._listed[""] = asked_for
 
     def _add(self, job: Job) -> None:
-        runs = self._wanted.runs if self._wanted and self._wanted.job.name == job.name else []
+        runs = self.wanted.runs if self.wanted and self.wanted.job.name == job.name else []
         sketches = JobSketch(self.project, job, runs[0] if runs else None).targets
         graph = TargetGraph({name: sketch.target for name, sketch in sketches.items()})
         partitionings = {name: self._partitioning(sketch) for name, sketch in sketches.items()}

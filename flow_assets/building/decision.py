@@ -94,7 +94,7 @@ def decide(target: WritingTarget, destination: Destination, runtime: Runtime, in
     except AlreadyAppended as repeated:
         action, reason, refusal = Action.BUILD, repeated.message, repeated
     try:
-        if action is not Action.SKIP and not runtime.take_over:
+        if action in (Action.BUILD, Action.ADOPT) and not runtime.take_over:
             destination.refuse_foreign(target.scope.project.name, published)
     except ForeignData as foreign:
         return Decision(Action.BUILD, foreign.message, published, refusal=foreign)
@@ -124,7 +124,7 @@ def _as_of_today(record: BuildRecord, target: WritingTarget, runtime: Runtime, i
 
 
 def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str] | None:
-    if not target.sink.has_known_state:
+    if not (target.sink.has_known_state or published.batches):
         return Action.BUILD, f"the state of a {target.sink.kind} relation cannot be known"
     appends = target.output_mode is Mode.APPEND
     if target.policy is BuildPolicy.ALWAYS or (appends and target.policy in (BuildPolicy.COMPAT, BuildPolicy.SMART)):

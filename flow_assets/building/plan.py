@@ -143,15 +143,19 @@ class Planner:
             # An earlier run of the range has other arguments, so it does not stand in for this one.
             reason = self._why_applied_anew(step.target)
             is_settled = not reason or (own.action is Action.BUILD and not own.refusal)
-            return own if is_settled else replace(own, action=Action.BUILD, reason=reason or "", refusal=None)
+            return own if is_settled else self._due(step.target, own, reason or "")
         if own.is_final and not own.keeps_any_output:
             return own
         if reason := self._why_due(step, own, last, now):
-            return own if own.action is Action.BUILD else replace(own, action=Action.BUILD, reason=reason)
+            return own if own.action is Action.BUILD else self._due(step.target, own, reason)
         if last and own.action is not Action.SKIP:
             # Tentative, since that build may fail.
             return Decision(Action.SKIP, f"target '{last.target}' builds it earlier", own.published, is_tentative=True)
         return own
+
+    def _due(self, target: Target, own: Decision, reason: str) -> Decision:
+        refusal = None if self._deleted.latest(target.provides()) else target.refusal(self.runtime)
+        return replace(own, action=Action.BUILD, reason=refusal.message if refusal else reason, refusal=refusal)
 
     def _why_applied_anew(self, target: Target) -> str | None:
         remover = self._deleted.latest(target.provides()) or self._replaced.latest(target.provides())

@@ -35,6 +35,7 @@ from flow_assets.execution import Inputs
 from flow_assets.metrics.report import BuildReport, Status
 from flow_assets.records import BuildRecord, Finding, Severity, StoredColumn
 from flow_assets.relations.destination import Mode, Published
+from flow_assets.relations.merging import TableChanged
 from flow_assets.relations.subscription import Consumed, Marks, Message
 from flow_assets.spark.errors import explain
 from flow_assets.spark.types import columns_of, empty_frame
@@ -116,7 +117,7 @@ class _Build:
     def is_explained_by_inputs(self, error: Exception) -> bool:
         """A file that is replaced under Spark gives any error, or wrong rows that fail a check."""
         with suppress(StorageError):
-            return isinstance(error, _InputsChanged) or self.inputs_changed()
+            return isinstance(error, _InputsChanged | TableChanged) or self.inputs_changed()
         return False
 
     def attempt_until_inputs_rest(self) -> None:
@@ -280,8 +281,7 @@ class _Build:
 
     def _is_remembered(self) -> bool:
         """Whether the input has a fingerprint, by which a later build can tell that it is the same."""
-        is_known = self.target.sink.has_known_state and not self.intake.held
-        return is_known and not why_output_unknowable(self.target, self.inputs)
+        return not self.intake.held and not why_output_unknowable(self.target, self.inputs)
 
     def _goes_by_applications(self) -> bool:
         return (
@@ -308,9 +308,7 @@ class _Build:
             if self.inputs_changed():
                 raise _InputsChanged("the inputs kept changing during the build", hint="Build again once they rest.")
             execution.files.confirm()
-            if not self.runtime.take_over:
-                # Another tool may have written there while the rows were computed.
-                self.destination.refuse_foreign(target.scope.project.name, self.destination.published())
+            self._confirm_unchanged(published)
             if self.note and self.open_batch:
                 self.open_batch.confirm()
                 self.note.open(self.open_batch.id)
@@ -328,6 +326,14 @@ class _Build:
             execution.meter.published(target.sink, rows.count, rows.staged.bytes)
         self.conclude(Status.BUILT, self.destination.published())
         report.files, report.bytes = rows.staged.files, rows.staged.bytes
+
+    def _confirm_unchanged(self, before: Published) -> None:
+        """Another tool takes no lock, and on some servers a lease comes back after another writer has had it."""
+        now = self.destination.published()
+        if now.record and now.record.created != (before.record.created if before.record else None):
+            raise _InputsChanged(f"other builds kept publishing to {self.destination.uri}", hint="Build again.")
+        if not self.runtime.take_over:
+            self.destination.refuse_foreign(self.target.scope.project.name, now)
 
     def _history(self, published: Published, rows: int) -> dict[str, object]:
         """What later builds have to know, here and downstream."""

@@ -35,6 +35,7 @@ def prune(app: App, retention: timedelta | None, dry_run: bool) -> Exit:
     from flow_assets.history.catching_up import catch_up
     from flow_assets.history.pending import Pending
     from flow_assets.history.store import HistoryStore
+    from flow_assets.lock_waits import lock_timeout
     from flow_assets.state import instance_folder, keeping_state, state_folder
     from loader.errors import counted
 
@@ -46,7 +47,7 @@ def prune(app: App, retention: timedelta | None, dry_run: bool) -> Exit:
     with keeping_state(state := state_folder(project)):
         if has_instance and not dry_run:
             catch_up(project)
-            with locked((pending := Pending.of(project)).export_lock):
+            with locked((pending := Pending.of(project)).export_lock, lock_timeout(project)):
                 pending.note_pruned(before)
         rows = HistoryStore.of(project).prune(project.name, before, dry_run)
         if has_instance:

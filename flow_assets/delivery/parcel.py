@@ -33,6 +33,8 @@ class Receipt(Stored):
     """A stored format; see docs/storage.md."""
 
     version: Literal[1] = 1
+    project: str | None = None
+    """The first release did not record it."""
     target: str
     definition: str = ""
     source: str = ""

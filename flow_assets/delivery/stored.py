@@ -14,22 +14,14 @@ from flow_assets.storage.protocols import exchange
 from flow_assets.storage.store import Lock, Store, StoredFile, hidden_beside, join, parent
 
 
-class _SignedReceipt(Receipt):
-    project: str | None = None
-    """The first release did not record it."""
-
-
 class StoredPlace(Place):
     def __init__(self, store: Store, uri: str, project: str = "", takes_over: bool = False) -> None:
         """Only the named project's files are replaced or removed, unless it takes the place over."""
         super().__init__(store, hidden_beside(uri, ""))
         self.store, self.uri, self._project, self._owner = store, uri, project, Owner({project}, takes_over)
 
-    def receipt(self) -> _SignedReceipt | None:
-        return _SignedReceipt.decode(self._receipts.read(self._receipt))
-
     def note(self, receipt: Receipt | None) -> None:
-        super().note(receipt and _SignedReceipt.model_validate({"project": self._project} | receipt.model_dump()))
+        super().note(receipt and receipt.model_copy(update={"project": receipt.project or self._project}))
 
     def files(self) -> dict[str, StoredFile] | None:
         if file := self.store.stat(self.uri):

@@ -1,6 +1,5 @@
 """Replaces the documentation in a folder, and removes nothing else."""
 
-import fcntl
 import json
 import os
 from collections.abc import Collection, Iterator
@@ -8,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from flow_assets.errors import BuildError
+from flow_assets.flocks import wait_for_flock
+from flow_assets.lock_waits import DEFAULT_TIMEOUT
 from loader.errors import some
 
 MARKER = ".flow-assets-documentation.json"
@@ -44,7 +45,7 @@ def _locked(folder: Path) -> Iterator[None]:
         try:
             # Some network file systems cannot lock a folder.
             with suppress(OSError):
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                wait_for_flock(descriptor, folder, DEFAULT_TIMEOUT)
             yield
         finally:
             os.close(descriptor)

@@ -117,7 +117,7 @@ class JobRun:
 
         `backfilled` are the parameters in which the other runs of a backfill differ from this one.
         """
-        job, stores, wanted = self.job, Stores(self.catalog.project), self.catalog._wanted
+        job, stores, wanted = self.job, Stores(self.catalog.project), self.catalog.wanted
         sketches = [
             asset.sketches[job.name] for name, asset in self.catalog.assets_of(job).items() if name in job.targets
         ]

@@ -90,9 +90,13 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
     @cached_property
     def _opened(self) -> list[Read]:
         """As relations they are inputs like any other, which order the targets and which sensors watch."""
-        places = (path if "://" in path else f"file://{self.scope.project.basedir / path}" for path in self.reads)
-        files = (FileRelation(kind="file", location=place, format="binaryFile") for place in places)
+        files = (
+            FileRelation(kind="file", name=path, location=self._place(path), format="binaryFile") for path in self.reads
+        )
         return [Read(implied_by(self, relation), {}) for relation in files]
+
+    def _place(self, path: str) -> str:
+        return path if "://" in path else f"file://{self.scope.project.basedir / path}"
 
     def own_reads(self) -> list[Read]:
         return self._opened

@@ -13,6 +13,7 @@ from dagster._core.events import AssetObservationData
 from flow_assets.flocks import locked
 from flow_assets.history.outbox import Outbox
 from flow_assets.history.pending import Pending
+from flow_assets.lock_waits import lock_timeout
 from flow_assets.orchestration.run_log import KILLED, Row, RunLog, runs_key
 from loader.project import Project
 from loader.secrets import redact
@@ -66,7 +67,7 @@ class Exporter:
         failed: dict[str, list[str]] = {}
         for run_id in run_ids:
             try:
-                with locked(self.pending.export_lock):
+                with locked(self.pending.export_lock, lock_timeout(self.project)):
                     action(run_id)
             except Exception as error:
                 failed.setdefault(redact(str(error)), []).append(run_id)

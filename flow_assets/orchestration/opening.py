@@ -11,6 +11,7 @@ import dagster as dg
 from sqlalchemy import Engine, create_engine, event
 
 from flow_assets.flocks import locked
+from flow_assets.lock_waits import lock_timeout
 from flow_assets.orchestration.instance import prepare_instance
 from flow_assets.state import keeping_state
 from loader.project import Project
@@ -21,7 +22,7 @@ _EVENT_LOG = "dagster._core.storage.event_log.sqlite.sqlite_event_log"
 def open_instance(project: Project) -> dg.DagsterInstance:
     folder = prepare_instance(project)
     # Two first commands at once would both create the instance's tables.
-    with keeping_state(folder), locked(folder / ".flow-assets.lock"):
+    with keeping_state(folder), locked(folder / ".flow-assets.lock", lock_timeout(project)):
         instance = dg.DagsterInstance.from_config(str(folder))
         instance.get_runs(limit=1), instance.all_asset_keys()
     return instance

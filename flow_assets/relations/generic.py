@@ -5,13 +5,17 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, ClassVar, Literal
 
+from flow_assets.building.fingerprint import digest
 from flow_assets.execution import Execution
+from flow_assets.records import BuildRecord
 from flow_assets.relations.base import Removal, SchemaRelation, Snapshot
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.relations.files.formats import KNOWN_FORMATS, Format
 from flow_assets.relations.unstored import Evaluated, Unrecorded
 from flow_assets.spark import sql
 from flow_assets.spark.types import spark_schema
+from flow_assets.state import state_folder
+from flow_assets.storage.manifest import Manifest, new_commit
 from flow_assets.storage.ownership import Owner, Survey, spark_files
 from flow_assets.storage.removal import why_precious
 from flow_assets.storage.stores import SCHEMES, Stores
@@ -73,11 +77,21 @@ class _SparkSink(Unrecorded):
     def __init__(self, relation: GenericRelation, mode: str, stores: Stores) -> None:
         self.spark_format, self.mode, self.stores = relation.spark_format, mode, stores
         self.uri = next((place.uri for place in relation.resources({})), f"{relation.format}:{relation.name}")
+        self._is_listable = self.uri.startswith(("/", *(f"{scheme}://" for scheme in SCHEMES)))
+        # The source has no place for a manifest, so the state folder keeps that of the appends.
+        name = digest(self.uri if relation.resources({}) else relation.fingerprint())
+        self._manifest = str(state_folder(stores.project) / "appends" / f"{name}.json")
+
+    def published(self) -> Published:
+        content = self.stores.of(self._manifest).read(self._manifest) if self.mode == "append" else None
+        is_gone = content and self._is_listable and not self.stores.of(self.uri).entries(self.uri)
+        if not content or is_gone or not (manifest := Manifest.decode(content, self._manifest)):
+            return Published()
+        return Published(True, manifest.commit, manifest.build, batches=manifest.batches, files=None, bytes=None)
 
     def refuse_foreign(self, project: str, published: Published) -> None:
         """Spark's own file formats delete all that the path holds. What another source does is up to it."""
-        is_listable = self.uri.startswith(("/", *(f"{scheme}://" for scheme in SCHEMES)))
-        if is_listable and any(map(self.spark_format.is_a, KNOWN_FORMATS)):
+        if self._is_listable and any(map(self.spark_format.is_a, KNOWN_FORMATS)):
             owner = Owner({project}, part_files=spark_files(self.spark_format.name))
             contents = Survey(self.stores.of(self.uri), self.uri, owner).of([""])
             contents.refuse_foreign() if self.mode == "overwrite" else contents.refuse_other_projects()
@@ -88,5 +102,8 @@ class _SparkSink(Unrecorded):
         fixed = frame.localCheckpoint()
         yield Evaluated(fixed, fixed.count(), partial(self._save, fixed))
 
-    def _save(self, frame: sql.DataFrame) -> None:
+    def _save(self, frame: sql.DataFrame, record: BuildRecord, batch: str | None) -> None:
+        manifest = Manifest.of_build(new_commit(), record, batch).following(self.published().batches)
         frame.write.format(self.spark_format.spark_name).options(**self.spark_format.options).mode(self.mode).save()
+        store = self.stores.of(self._manifest)
+        store.write(self._manifest, manifest.encode()) if batch else store.delete([self._manifest])

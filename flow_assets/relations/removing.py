@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
 
 from flow_assets.relations.base import Relation
-from flow_assets.relations.files.neighbours import is_written_by_a_target
+from flow_assets.relations.files.neighbours import is_written_by_a_target, shares_rejects
 from flow_assets.storage.stores import Stores
 from loader.entities import Selection
 from loader.resources import Resource
@@ -39,10 +39,11 @@ class RelationRemoval:
         if rejects is None or not {key.name for key in rejects.partition_keys()} >= set(self.selection or ()):
             return [self]
         theirs = RelationRemoval(rejects, self.selection)
-        # The default place is only a name, which the project may use for something else.
-        if not theirs.is_due(stores) or (not self.relation.rejects and is_written_by_a_target(rejects)):
+        if not theirs.is_due(stores):
             return [self]
-        return [self, theirs]
+        # The default place is only a name, which the project may use for something else.
+        is_shared = shares_rejects(self.relation, rejects) if self.relation.rejects else is_written_by_a_target(rejects)
+        return [self] if is_shared else [self, theirs]
 
     def is_due(self, stores: Stores) -> bool:
         if self.selection is None:

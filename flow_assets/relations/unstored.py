@@ -73,7 +73,9 @@ class _Nowhere(Unrecorded):
 class Evaluated(Staged):
     """Rows that are staged in Spark alone. Without `save`, publishing drops them."""
 
-    def __init__(self, frame: sql.DataFrame, count: int, save: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, frame: sql.DataFrame, count: int, save: Callable[[BuildRecord, str | None], None] = lambda *_: None
+    ) -> None:
         self.frame, self.count, self.save, self.files, self.bytes = frame, count, save, 0, 0
 
     @property
@@ -84,4 +86,4 @@ class Evaluated(Staged):
         return self.frame
 
     def publish(self, record: BuildRecord, batch: str | None) -> None:
-        self.save()
+        self.save(record, batch)

@@ -8,6 +8,7 @@ from flow_assets.building.decision import Decision
 from flow_assets.building.fingerprint import definition_digests
 from flow_assets.building.runtime import Runtime
 from flow_assets.building.standing import Standing
+from flow_assets.errors import ForeignData
 from flow_assets.lineage.columns import UNKNOWN, Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.metrics.report import BuildReport
@@ -108,6 +109,10 @@ class Target(entities.Target):
     def decide(self, runtime: Runtime) -> Decision:
         """What `build` would do now. Starts no Spark and changes nothing."""
         raise NotImplementedError
+
+    def refusal(self, runtime: Runtime) -> ForeignData | None:
+        """What a build would run into, for a plan in which an earlier target makes it due."""
+        return None
 
     def build(self, runtime: Runtime, report: BuildReport) -> None:
         """Bring the target up to date. `report` is filled as far as the build gets."""

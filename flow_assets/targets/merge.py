@@ -33,7 +33,7 @@ class Clause(Model):
 
 
 class MergeTarget(WritingTarget):
-    """Inserts, updates and deletes rows of a database table, as SQL's `MERGE` does. It runs in every build.
+    """Inserts, updates and deletes rows of a database table, as SQL's `MERGE` does. It runs once for each input.
 
     Conditions and values are Spark SQL over `source.` and `target.`. The first clause that holds for a row applies.
     The rows as they will be are verified, and then all changes are made in one transaction.
@@ -75,7 +75,7 @@ class MergeTarget(WritingTarget):
 
     @property
     def output_mode(self) -> Mode:
-        """Like an append, it builds every time, and a retry must not repeat it."""
+        """Like an append, it must not be repeated for the same input."""
         return Mode.APPEND
 
     @property

@@ -251,12 +251,25 @@ class WritingTarget(Target):
 
     def decide(self, runtime: Runtime) -> Decision:
         decided = decision.decide(self, self.destination(runtime.stores), runtime)
-        if decided.action is Action.BUILD and not (decided.refusal or runtime.take_over):
-            try:
-                self._refuse_foreign_rejects(runtime.stores)
-            except ForeignData as foreign:
-                return replace(decided, reason=foreign.message, refusal=foreign)
+        if (
+            decided.action is Action.BUILD
+            and not decided.refusal
+            and self.rejects()
+            and (foreign := self.refusal(runtime))
+        ):
+            return replace(decided, reason=foreign.message, refusal=foreign)
         return decided
+
+    def refusal(self, runtime: Runtime) -> ForeignData | None:
+        destination = self.destination(runtime.stores)
+        try:
+            if not runtime.take_over:
+                destination.refuse_foreign(self.scope.project.name, destination.published())
+                self._refuse_foreign_rejects(runtime.stores)
+        except BuildError as error:
+            # The build reports any other error.
+            return error if isinstance(error, ForeignData) else None
+        return None
 
     def _refuse_foreign_rejects(self, stores: Stores) -> None:
         """For the plan. A build asks just before it publishes them."""

@@ -129,6 +129,13 @@ def test_an_earlier_run_of_a_dynamic_overwrite_is_named(shop):
     assert (totals(shop), reason(shop)) == ([103, 106, 109], "up to date")
 
 
+def test_the_plan_foresees_a_refusal_of_what_an_earlier_build_makes_due(shop):
+    shop.put(f"total/day={THIRD}/.env", "mine")
+    assert reason(shop) == "up to date"
+    shop.put(f"raw/{FIRST}/late.csv", "100\n")
+    assert ".env" in str(dict(commands.plan(shop, LAST))[f"total {THIRD}"].refusal)
+
+
 def test_a_copy_is_followed_too(shop):
     shop.define("targets: {fetch: {kind: copyFile, source: $data/far/$day, target: $data/raw/$day}}", "fetch")
     shop.edit("[total, daily]", "[total, daily, fetch]")

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from loader.errors import FlowAssetsError
@@ -36,6 +38,13 @@ def test_is_written_and_read_every_time_and_left_alone_by_the_other_phases(shop)
     shop.edit("mapping: people", "mapping: nobody")
     assert shop.run(only=["write"])["write"].rows == 0
     assert shop.stored("handed") == []
+
+
+def test_an_input_is_appended_once_while_the_path_is_there(shop):
+    with_people(shop, THROUGH.replace("mapping: people", "mapping: people, mode: append"))
+    assert [shop.build(only=["write"])["write"] for _ in range(2)] == ["built", "skipped"]
+    shutil.rmtree(shop.data / "handed")
+    assert (shop.build(only=["write"]), shop.stored("handed")) == ({"write": "built"}, ROWS)
 
 
 def test_does_not_let_spark_replace_the_project_folder(shop):

@@ -46,11 +46,11 @@ def merging(shop, database):
     return shop
 
 
-def test_the_first_clause_that_holds_applies_in_every_build_but_not_in_a_retry(merging, database):
+def test_the_first_clause_that_holds_applies_once_unless_forced(merging, database):
     merging.put("changes.csv", "1,D,\n2,M,Riga\n3,R,\n4,?,x\n5,M,Kyiv\n6,D,\n")
-    assert [merging.build(batch="run")["merge"] for _ in range(2)] == ["built", "skipped"]
+    assert [merging.build()["merge"] for _ in range(2)] == ["built", "skipped"]
     assert rows(database) == [(2, "RIGA", 1), (3, None, 7), (4, "Bern", None), (5, "Kyiv", None)]
-    assert merging.run()["merge"].reason == "a merge runs every time"
+    assert [merging.build(batch="run", force=True)["merge"] for _ in range(2)] == ["built", "skipped"]
     assert rows(database)[0] == (2, "RIGA", 2)
     merging.put("changes.csv", "")
     assert (merging.run()["merge"].rows, len(rows(database)), database.tables()) == (0, 4, ["people"])

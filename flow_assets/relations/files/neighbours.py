@@ -46,6 +46,16 @@ def is_written_by_a_target(relation: Relation) -> bool:
     return False
 
 
+def shares_rejects(relation: Relation, rejects: Relation) -> bool:
+    """Whether a relation at another place names the same relation for its rejects."""
+    for name in relation.scope.project.definitions["relation"]:
+        with suppress(FlowAssetsError):
+            other = relation.scope.entity("relation", name)
+            if other.rejects and other.rejects.get() is rejects and other.resources({}) != relation.resources({}):
+                return True
+    return False
+
+
 def _is_fixed(name: str) -> bool:
     return not (has_glob(name) or is_unknown(name))
 
