@@ -7,12 +7,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import replace
-from datetime import UTC, datetime
-from functools import partial
 from typing import TYPE_CHECKING
 
 from flow_assets.building import gate
-from flow_assets.building.applications import accumulates, applied, origins_of, with_this_build
+from flow_assets.building.applications import accumulates
 from flow_assets.building.batches import Append, NoteWithData, OpenBatch, open_batch
 from flow_assets.building.candidate import verified_candidate
 from flow_assets.building.culprits import isolate, may_be_a_messages_fault
@@ -22,21 +20,21 @@ from flow_assets.building.fingerprint import (
     digest,
     fingerprint,
     recorded_arguments,
-    why_output_unknowable,
 )
 from flow_assets.building.intake import Intake, open_intake
 from flow_assets.building.logbook import keeping_logbook
 from flow_assets.building.reapplying import refuse_to_count_twice
+from flow_assets.building.recording import is_remembered, record_of, with_history
 from flow_assets.building.runtime import Progress, Runtime
 from flow_assets.building.staging import rehearse
 from flow_assets.checks.base import Subject
 from flow_assets.errors import BuildError, ChecksFailed, Damaged, MissingInput, StorageError
 from flow_assets.execution import Inputs
 from flow_assets.metrics.report import BuildReport, Status
-from flow_assets.records import BuildRecord, Finding, Severity, StoredColumn
+from flow_assets.records import BuildRecord, Finding, Severity
 from flow_assets.relations.destination import Mode, Published
 from flow_assets.relations.merging import TableChanged
-from flow_assets.relations.subscription import Consumed, Marks, Message
+from flow_assets.relations.subscription import Consumed, Message
 from flow_assets.spark.errors import explain
 from flow_assets.spark.types import columns_of, empty_frame
 from flow_assets.state import state_folder
@@ -179,11 +177,12 @@ class _Build:
             self.report.reason, self.report.findings = "the output has no manifest, and failed its checks", []
             return False
         if record is None:
-            adopted = self._record(columns, rows := self.report.rows or 0, {})
-            self.destination.amend(adopted.model_copy(update=self._history(decision.published, rows)))
+            adopted = self._record(columns, self.report.rows or 0)
+            self.destination.amend(with_history(adopted, self.target, decision.published, self.inputs))
         else:
+            checks = checks_digest(self.target, self.inputs, self.runtime.lenient)
             self.destination.amend(
-                record.model_copy(update={"checks_digest": self._checks(), "findings": self.report.findings})
+                record.model_copy(update={"checks_digest": checks, "findings": self.report.findings})
             )
         return True
 
@@ -279,14 +278,9 @@ class _Build:
         """The same for every try at one append, in whichever run."""
         return f"{digest([self._work(), published.version, recorded_arguments(self.target)])}/{self.target.name}"
 
-    def _is_remembered(self) -> bool:
-        """Whether the input has a fingerprint, by which a later build can tell that it is the same."""
-        return not self.intake.held and not why_output_unknowable(self.target, self.inputs)
-
     def _goes_by_applications(self) -> bool:
-        return (
-            accumulates(self.target) and not (self.target.scope.force or self.target.policy) and self._is_remembered()
-        )
+        target = self.target
+        return accumulates(target) and not (target.scope.force or target.policy) and is_remembered(target, self.inputs)
 
     def _messages_batch(self) -> str:
         """The same messages are never meant twice, while a run's retry may have other ones."""
@@ -318,11 +312,11 @@ class _Build:
             if batch and self._goes_by_applications():
                 # The record keeps the rows from being added twice, but the rejects are published before it.
                 rejects_batch = self._application(published)
-            report.rejected = candidate.rejects.publish(rejects_batch, partial(self._record, consumed={}))
+            report.rejected = candidate.rejects.publish(rejects_batch, self._record)
             self.intake.set_aside()
-            record = self._record(candidate.columns, rows.count, consumed)
-            history = {"has_rejects": report.rejected is not None, **self._history(published, rows.count)}
-            rows.staged.publish(record.model_copy(update=history), batch)
+            record = with_history(self._record(candidate.columns, rows.count), target, published, self.inputs)
+            has_rejects = report.rejected is not None
+            rows.staged.publish(record.model_copy(update={"has_rejects": has_rejects, "consumed": consumed}), batch)
             execution.meter.published(target.sink, rows.count, rows.staged.bytes)
         self.conclude(Status.BUILT, self.destination.published())
         report.files, report.bytes = rows.staged.files, rows.staged.bytes
@@ -335,42 +329,8 @@ class _Build:
         if not self.runtime.take_over:
             self.destination.refuse_foreign(self.target.scope.project.name, now)
 
-    def _history(self, published: Published, rows: int) -> dict[str, object]:
-        """What later builds have to know, here and downstream."""
-        target, inputs = self.target, self.inputs
-        if not self._is_remembered():
-            return {"applications": applied(target, published)}
-        if accumulates(target):
-            return {"applications": with_this_build(target, published, inputs, rows)}
-        earlier = {}
-        if (
-            target.output_mode is Mode.OVERWRITE_DYNAMIC
-            and (last := published.record)
-            and not target.output().selection
-        ):
-            builds = last.earlier | {published.version or "": last.without_details()}
-            arguments = recorded_arguments(target)["arguments"]
-            earlier = {commit: each for commit, each in builds.items() if each.arguments not in (None, arguments)}
-        return {"origins": origins_of(target, inputs), "earlier": earlier}
-
-    def _checks(self) -> str:
-        return checks_digest(self.target, self.inputs, self.runtime.lenient)
-
-    def _record(self, columns: list[Column], rows: int, consumed: Marks) -> BuildRecord:
-        declared = {column.name: column for column in self.target.sink.all_columns(self.execution) or ()}
-        return BuildRecord(
-            project=self.target.scope.project.name,
-            target=self.target.name,
-            **recorded_arguments(self.target),
-            created=datetime.now(UTC).isoformat(timespec="milliseconds"),
-            rows=rows,
-            columns=[StoredColumn.of(declared.get(column.name, column)) for column in columns],
-            fingerprint=fingerprint(self.target, self.inputs),
-            checks_digest=self._checks(),
-            findings=self.report.findings,
-            input_columns=self.execution.found_columns,
-            consumed=consumed,
-        )
+    def _record(self, columns: list[Column], rows: int) -> BuildRecord:
+        return record_of(self.target, self.execution, self.report.findings, columns, rows)
 
     def conclude(self, status: Status, published: Published, findings: list[Finding] | None = None) -> None:
         report = self.report
