@@ -103,7 +103,8 @@ def test_a_static_overwrite_replaces_its_partition_when_the_input_changes(sink):
     assert sink.write("0,Rome,3", 2013) == "built"
     assert sink.rows() == [(1, "Lima", 2014), (3, "Rome", 2013)]
 
-    assert [sink.write("", 2013), sink.run()] == ["built", "skipped"]
+    sink.refuses("would lose its 1 row, since there is no record in", "", 2013)
+    assert [sink.write("", 2013, allow_empty=True), sink.run()] == ["built", "skipped"]
     assert sink.rows() == [(1, "Lima", 2014)]
 
 
@@ -122,15 +123,16 @@ def test_a_dynamic_overwrite_replaces_all_partitions_or_those_named_and_truncate
     assert sink.stored() == {}
 
 
-def test_only_an_append_adds_to_a_partition_with_rows_and_once_for_each_batch_and_key(sink):
+def test_only_an_append_adds_to_a_partition_with_rows_and_once_for_each_input_and_key(sink):
     create(sink)
     assert [sink.write("0,Oslo,1", 2013, "error_if_exists"), sink.run()] == ["built", "skipped"]
     sink.refuses("holds data, and the mode is 'error'", "0,Bern,22", 2013, "error")
     assert sink.write("0,Bern,22", 2013, "ignore") == "skipped"
-    assert [sink.write("0,Rome,3", 2013, "append", batch="a"), sink.run(batch="a")] == ["built", "skipped"]
+    assert [sink.write("0,Rome,3", 2013, "append"), sink.run()] == ["built", "skipped"]
+    assert [sink.write("0,Riga,7", 2013, "append"), sink.write("0,Rome,3", 2013, "append")] == ["built", "skipped"]
     sink.refuses("primary_key: 1 repeated key", "0,Lima,1 0,Kyiv,4", 2013, "append")
     assert sink.write("0,Riga,1", 2014, "ignore") == "built"
-    assert sink.rows() == [(1, "Oslo", 2013), (1, "Riga", 2014), (3, "Rome", 2013)]
+    assert sink.rows() == [(1, "Oslo", 2013), (1, "Riga", 2014), (3, "Rome", 2013), (7, "Riga", 2013)]
 
 
 def test_bad_rows_block_the_write_or_are_set_aside(sink):

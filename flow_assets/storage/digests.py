@@ -13,7 +13,7 @@ from flow_assets.state import prepare_state_folder, state_folder
 from flow_assets.storage.store import StoredFile
 from flow_assets.storage.stores import Stores, scheme_of
 
-_TABLE = "CREATE TABLE IF NOT EXISTS files (uri BLOB PRIMARY KEY, status TEXT, version TEXT) WITHOUT ROWID"
+_TABLE = "CREATE TABLE IF NOT EXISTS files (place BLOB PRIMARY KEY, status TEXT, version TEXT) WITHOUT ROWID"
 _TICK_SECONDS, _COARSE_TICK_SECONDS = 0.05, 2.0
 
 
@@ -60,7 +60,7 @@ class _Cache:
         self._state, self._path = state, state / "digests.v1.sqlite"
 
     def find(self, files: list[StoredFile]) -> dict[StoredFile, str]:
-        query = "SELECT version FROM files WHERE uri = ? AND status = ?"
+        query = "SELECT version FROM files WHERE place = ? AND status = ?"
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True)) as database:
             database.execute("BEGIN")
             rows = ((file, database.execute(query, _key(file)).fetchone()) for file in files)
@@ -77,4 +77,5 @@ class _Cache:
 
 
 def _key(file: StoredFile) -> tuple[bytes, str]:
-    return os.fsencode(file.uri), status_of(file)
+    # A path may hold a secret.
+    return hashlib.sha256(os.fsencode(file.uri)).digest()[:16], status_of(file)

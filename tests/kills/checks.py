@@ -66,9 +66,12 @@ def assert_settled(site, rows):
     assert our_rows(site) == rows, f"readers see {our_rows(site)}, not {rows}"
     assert plain_rows(site) == rows, f"a plain listing shows {plain_rows(site)}, not {rows}"
     assert not (left := leftovers(site)), f"left behind: {left}"
-    if site.scenario.write.mode != "append":
-        decision = site.shop.plan()["out"]
-        assert (decision.reason, decision.needs_sweep) == ("up to date", False), decision.reason
+    if not (write := site.scenario.write).policy:
+        decision, reason = (
+            site.shop.plan()["out"],
+            "this input has been appended" if write.mode == "append" else "up to date",
+        )
+        assert (decision.reason, decision.needs_sweep) == (reason, False), decision.reason
 
 
 def assert_recovers(site):

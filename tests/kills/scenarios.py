@@ -33,6 +33,7 @@ class Write:
     mode: str
     folders: str
     """`one` partition, the `whole` of an unpartitioned location, or the `many` that the rows name."""
+    policy: str | None = None
 
     @property
     def inputs(self):
@@ -55,6 +56,8 @@ WRITES = {
     "all_partitions": Write("overwrite", "many"),
     "location_append": Write("append", "whole"),
     "dynamic_append": Write("append", "many"),
+    # Under a policy the same input is appended again, so only a note tells a retry from a new run.
+    "repeated_append": Write("append", "one", "compat"),
 }
 
 
@@ -108,6 +111,7 @@ class Site:
                 mapping: rows
                 relation: out
                 mode: {write.mode}
+                buildPolicy: {write.policy or "null"}
                 partition: {"{year: 2013}" if write.folders == "one" else "{}"}
             jobs:
               main: {{targets: [out]}}
@@ -115,7 +119,7 @@ class Site:
         old, new = write.inputs
         self.old = [] if self.scenario.is_first else old
         self.new = write.result(self.old, new)
-        self.twice = write.result(self.new, new)
+        self.twice = write.result(self.new, new) if write.policy else self.new
         if self.old:
             self.feed(old)
             self.shop.build()

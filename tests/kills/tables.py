@@ -17,11 +17,13 @@ _CLAUSES = """[{action: delete, condition: source.city = '-'}, {action: insert, 
 WRITES = {
     "partition": (_STATIC + "overwrite", WRITTEN),
     "append": (_STATIC + "append", OLD + WRITTEN),
+    "repeated_append": (_STATIC + "append, buildPolicy: compat", OLD + WRITTEN),
     "upsert": (_STATIC + "upsert", [*WRITTEN, OLD[2]]),
     "merge": (f"kind: merge, clauses: {_CLAUSES}", [(2, "Oslo+", 2013), OLD[2], WRITTEN[2]]),
 }
 """The target's fields, and the rows of 2013 afterwards."""
-_MADE_TWICE = {"append": OLD + WRITTEN * 2, "merge": [(2, "Oslo++", 2013), OLD[2], (4, "Rome+", 2013)]}
+_MADE_TWICE = {"repeated_append": OLD + WRITTEN * 2}
+_SETTLED = {"append": "this input has been appended", "merge": "this input has been merged"}
 _SAVED = {"cities": "saved_rows", "flow_assets_manifests": "saved_manifests"}
 
 
@@ -50,7 +52,7 @@ class TableSite:
                 partitions: {{name: year, type: int}}
                 schema:
                   fields: [{{name: id, type: int}}, {{name: city}}]
-                  primaryKey: {"[]" if self.scenario.name == "append" else "id"}
+                  primaryKey: {"[]" if "append" in self.scenario.name else "id"}
                 columns: {{name: city, checks: {{kind: notNull}}}}
             mappings:
               raw: {{kind: relation, relation: raw}}
@@ -128,9 +130,10 @@ class TableSite:
     def assert_settled(self, rows):
         assert self.rows() == rows, f"the table holds {self.rows()}, not {rows}"
         assert not (left := self.leftovers()), f"left behind: {left}"
-        if self.scenario.name in ("partition", "upsert"):
+        if self.scenario.name not in _MADE_TWICE:
             decision = self.shop.plan()["out"]
-            assert (decision.reason, decision.needs_sweep) == ("up to date", False), decision.reason
+            reason = _SETTLED.get(self.scenario.name, "up to date")
+            assert (decision.reason, decision.needs_sweep) == (reason, False), decision.reason
 
     def assert_recovers(self, rows):
         """`rows` are those that the table has to hold before the next run."""

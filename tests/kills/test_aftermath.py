@@ -80,7 +80,9 @@ def test_a_relation_whose_first_write_was_killed_is_missing_and_not_empty(site, 
     assert not leftovers(site)
 
 
-@pytest.mark.parametrize("scenario", cases([Scenario("disk", "append")], on_both_stores("append")), ids=str)
+@pytest.mark.parametrize(
+    "scenario", cases([Scenario("disk", "repeated_append")], on_both_stores("append", "repeated_append")), ids=str
+)
 def test_an_append_that_never_landed_is_forgotten_when_its_input_has_changed(site, connect_url):
     kill_at(site.prepare(), connect_url, VERIFYING)
     assert_whole(site)

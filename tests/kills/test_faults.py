@@ -103,7 +103,9 @@ def test_a_state_folder_that_is_lost_during_a_build_loses_nothing(site, at_each)
     [
         (Scenario("disk", "location_append"), At(action="exchange", path="data/out")),
         (Scenario("s3", "append"), S3_COMMIT),
+        (Scenario("s3", "repeated_append"), S3_COMMIT),
         (Scenario("postgresql", "append"), TABLE_COMMIT),
+        (Scenario("postgresql", "repeated_append"), TABLE_COMMIT),
     ],
     ids=lambda value: str(value) if isinstance(value, Scenario) else "",
 )

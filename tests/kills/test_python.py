@@ -13,6 +13,7 @@ FURTHER = [
     Scenario("disk", "location", is_first=True),
     Scenario("s3", "partition", is_first=True),
     Scenario("disk", "location_append"),
+    Scenario("disk", "repeated_append"),
     Scenario("disk", "all_partitions"),
     Scenario("s3", "all_partitions"),
     Scenario("s3", "dynamic_append"),

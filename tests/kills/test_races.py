@@ -36,15 +36,15 @@ def race(site, connect_url, stop=VERIFYING, between=lambda: None):
     return [outcome.status for outcome in outcomes]
 
 
-@pytest.mark.parametrize("scenario", on_both_stores("partition"), ids=str)
-def test_of_two_overwrites_one_builds_and_one_skips(site, connect_url):
+@pytest.mark.parametrize("scenario", on_both_stores("partition", "append"), ids=str)
+def test_of_two_builds_from_one_input_one_builds_and_one_skips(site, connect_url):
     site.prepare()
     assert race(site, connect_url) == ["built", "skipped"]
     assert_settled(site, site.new)
 
 
-@pytest.mark.parametrize("scenario", on_both_stores("append"), ids=str)
-def test_two_appends_each_add_their_rows_once(site, connect_url):
+@pytest.mark.parametrize("scenario", on_both_stores("repeated_append"), ids=str)
+def test_two_appends_under_a_policy_each_add_their_rows_once(site, connect_url):
     site.prepare()
     assert race(site, connect_url) == ["built", "built"]
     assert_settled(site, sorted(site.new + site.scenario.write.inputs[1]))
@@ -55,8 +55,8 @@ def test_the_lock_holds_after_the_whole_location_is_exchanged(site, connect_url,
     site.prepare()
     exchange = next(step for step in dry_run() if (step.action, step.path) == ("exchange", "data/out"))
     site.reset()
-    assert race(site, connect_url, At(exchange.number + 1)) == ["built", "built"]
-    assert_settled(site, sorted(site.new + site.scenario.write.inputs[1]))
+    assert race(site, connect_url, At(exchange.number + 1)) == ["built", "skipped"]
+    assert_settled(site, site.new)
 
 
 @pytest.mark.parametrize("scenario", on_both_stores("dynamic"), ids=str)

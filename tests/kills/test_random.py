@@ -55,7 +55,7 @@ def assert_next_run_succeeds(site):
     """It starts at once, while the Spark job of the dead client may still be writing."""
     site.assert_whole()
     before = site.leftovers() if site.scenario.store == "disk" else []
-    # Removing its note was an append's last step.
+    # Removing its note is the last step of an append under a policy.
     is_made = site.rows() == site.new and not any(site.state.glob("open-batches/*"))
     site.shop.build()
     assert not [name for name in set(before) & set(site.leftovers()) if not name.endswith("/")], "not swept"

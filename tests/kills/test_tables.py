@@ -94,7 +94,10 @@ def test_a_writer_that_stood_still_until_its_lease_ran_out_publishes_nothing(sit
 
 @pytest.mark.parametrize(
     "scenario",
-    cases([Scenario("postgresql", "partition"), Scenario("mariadb", "append")], on_both_servers("partition", "append")),
+    cases(
+        [Scenario("postgresql", "append"), Scenario("postgresql", "partition"), Scenario("mariadb", "repeated_append")],
+        on_both_servers("partition", "append", "repeated_append"),
+    ),
     ids=str,
 )
 def test_two_builds_take_turns(site, connect_url):
@@ -109,6 +112,6 @@ def test_two_builds_take_turns(site, connect_url):
             second.reach(has_waited)
             first.resume()
             outcomes = [first.finish(), second.finish()]
-    appends = site.scenario.name == "append"
+    appends = site.scenario.name == "repeated_append"
     assert [(o.status, o.error) for o in outcomes] == [("built", None), ("built" if appends else "skipped", None)]
     site.assert_settled(sorted(site.new + WRITTEN * appends))

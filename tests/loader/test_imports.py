@@ -115,7 +115,9 @@ def test_an_imported_job_runs_with_its_own_arguments(shop):
 
 def test_before_and_after_mean_the_targets_own_project(shop):
     shop.edit("relation: out}\njobs", "relation: out, after: [out2]}\njobs", "lib/main.yml")
-    shop.define("targets: {out2: {kind: relation, relation: out, mapping: lib/rows, after: lib/out}}", "more")
+    shop.define(
+        "targets: {out2: {kind: relation, relation: out, mapping: lib/rows, mode: append, after: lib/out}}", "more"
+    )
     shop.edit("lib/out]", "lib/out, out2]")
     assert mistakes(shop) == []
     shop.edit("after: [out2]", "after: [shop/out2]", "lib/main.yml")

@@ -132,7 +132,7 @@ def test_modes_of_a_dynamic_write(shop, mode, expected):
         {f"year={y}" for _, y in expected}
     )
     assert shop.plan()["out"].reason == {
-        "APPEND": "the mode is append",
+        "APPEND": "this input has been appended",
         "ignore": "it holds data, and the mode is ignore",
     }.get(mode, "up to date")
 
@@ -164,7 +164,7 @@ def test_the_default_mode_and_the_number_of_files_come_from_the_config(shop):
         for k, v in [("outputMode", "append"), ("parallelism", "3"), ("rebalance", "true")]
     }
     shop.environment["rows"] = ", ".join(f"('c{n}', 0)" for n in range(30))
-    assert [shop.run()["out"].files for _ in range(2)] == [3, 3]
+    assert [shop.run(force=True)["out"].files for _ in range(2)] == [3, 3]
     assert len(shop.stored("out")) == 60
 
 

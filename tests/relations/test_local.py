@@ -77,7 +77,7 @@ def test_an_append_has_one_header_checks_old_keys_and_is_made_once(shop, monkeyp
     with pytest.raises(FlowAssetsError, match="did not write"):
         shop.build(phase="truncate")
     with pytest.raises(FlowAssetsError, match="primary_key"):
-        shop.build()
+        shop.build(force=True)
 
 
 def test_a_file_that_another_tool_wrote_is_replaced_only_when_taken_over(shop):

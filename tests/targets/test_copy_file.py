@@ -132,8 +132,8 @@ def test_a_file_that_arrives_during_the_copy_of_a_folder_stays(shop, monkeypatch
     copying(shop, "$data/in", "$data/out")
     shop.put("in/a", "1")
     shop.build()
-    read = LocalStore.chunks
-    monkeypatch.setattr(LocalStore, "chunks", lambda *what: shop.put("out/sub/late", "kept") and read(*what))
+    write = LocalStore.write_chunks
+    monkeypatch.setattr(LocalStore, "write_chunks", lambda *what: shop.put("out/sub/late", "kept") and write(*what))
     shop.build(force=True)
     assert contents(shop.data / "out") == {"a": b"1", "sub/late": b"kept"}
 

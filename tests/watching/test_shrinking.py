@@ -46,7 +46,7 @@ def test_another_tools_rows_are_protected_too(shop):
     shop.put("out/theirs.csv", "Oslo,east\n" * 3)
     rows(shop, 1, 0)
     with pytest.raises(BuildError, match="from 3 rows to 1"):
-        shop.build(min_share=0.5)
+        shop.build(min_share=0.5, take_over=True)
 
 
 def test_a_small_append_is_no_shrinking(shop):

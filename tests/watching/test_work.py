@@ -112,7 +112,7 @@ class Feed(Relation):
 
 
 def test_an_append_target_follows_a_topic(rig, shop, monkeypatch):
-    known = Kinds([*kinds._modules(), sys.modules[__name__]])
+    known = Kinds([*kinds._modules([]), sys.modules[__name__]])
     monkeypatch.setattr(kinds, "known_kinds", lambda: known)
     shop.write("offset", "")
     rig.start("""
