@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import replace
 from datetime import datetime
 from enum import Enum, auto
@@ -46,7 +47,9 @@ def follows_inputs(target: WritingTarget, runtime: Runtime) -> bool:
     return not why_output_unknowable(target, _what_is_left(target, runtime))
 
 
-def standing_of(target: WritingTarget, runtime: Runtime, earlier: BuildRecord | None = None) -> Standing:
+def standing_of(
+    target: WritingTarget, runtime: Runtime, snapshots: Container[str], earlier: BuildRecord | None = None
+) -> Standing:
     """Of what is published, or of the partitions that an `earlier` dynamic overwrite has written."""
     inputs = _what_is_left(target, runtime)
     published = Published(record=earlier) if earlier else target.destination(runtime.stores).published()
@@ -62,6 +65,7 @@ def standing_of(target: WritingTarget, runtime: Runtime, earlier: BuildRecord | 
     has_expired, built = False, datetime.fromisoformat(record.created).timestamp()
     for read in deciding_reads(target):
         before, after = old.inputs.get(label_of(read)), now.inputs[label_of(read)]
+        has_expired |= before != after and read.relation.label in snapshots
         if before is None or before.entries is None or after.entries is None:
             differs, snapshot = before != after, inputs.snapshot(read)
             arrivals = (file.arrived or file.modified for file in snapshot.files.values())

@@ -88,10 +88,12 @@ class Upstream:
         except FlowAssetsError as error:
             partition.why_left, partition.is_behind = f"it cannot be checked: {error.message}", True
             return None
-        if standing in (Standing.CURRENT, Standing.EXPIRED) and not any(s.is_rebuilt for s in partition.sources):
+        rebuilt = [source.step for source in partition.sources if source.is_rebuilt]
+        if standing in (Standing.CURRENT, Standing.EXPIRED) and not rebuilt:
             return None
-        if standing in (Standing.EXPIRED, Standing.STALE_AND_EXPIRED):
-            partition.why_left = "some of its source files are gone"
+        is_replaced = not writer.is_absent and any(self._writers.is_snapshot_of(writer.step, each) for each in rebuilt)
+        if is_replaced or standing in (Standing.EXPIRED, Standing.STALE_AND_EXPIRED):
+            partition.why_left = "some of its source rows are gone"
         elif writer.step.target.name in may_build and (build := writer.step_in(run.job)):
             partition.step, partition.is_rebuilt = build, True
             self._absent |= {writer.key} if writer.is_absent else set()

@@ -6,11 +6,12 @@ import math
 from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import cast
 
 from flow_assets.building.fingerprint import deciding_reads
 from flow_assets.building.runtime import Runtime
+from flow_assets.building.snapshots import snapshot_sources
 from flow_assets.building.standing import Standing, standing_of
 from flow_assets.errors import BuildError
 from flow_assets.execution import Inputs
@@ -72,6 +73,7 @@ def _step_of(record: BuildRecord, asset: Asset, job: Job, given: Arguments) -> S
 class Writers:
     def __init__(self, catalog: Catalog, runtime: Runtime, backfill: Collection[str]) -> None:
         self._catalog, self._runtime, self._backfill = catalog, runtime, backfill
+        self._snapshot_sources = cache(lambda asset: snapshot_sources(asset.sketch))
         self._in_backfill: dict[Asset, ResourceIndex[Step]] = {}
 
     @cached_property
@@ -88,9 +90,21 @@ class Writers:
         return False
 
     def standing(self, writer: Writer) -> Standing:
+        target, snapshots = writer.step.target, self._snapshot_sources(writer.step.asset)
         if writer.earlier:
-            return standing_of(cast(WritingTarget, writer.step.target), self._runtime, writer.earlier[1])
-        return writer.step.target.standing(self._runtime)
+            return standing_of(cast(WritingTarget, target), self._runtime, snapshots, writer.earlier[1])
+        return target.standing(self._runtime, snapshots)
+
+    def is_snapshot_of(self, reader: Step, source: Step) -> bool:
+        labels = self._snapshot_sources(reader.asset)
+        places = [
+            place for read in reader.target.reads() if read.relation.label in labels for place in read.resources()
+        ]
+        return any(ours.overlaps(theirs) for ours in places for theirs in source.target.provides())
+
+    def _is_mere_snapshot(self, asset: Asset) -> bool:
+        """None of its sources differs from partition to partition."""
+        return bool(self._snapshot_sources(asset)) and not any(place.parameters for place in asset.target.requires())
 
     def behind(self, reader: Step, job: Job, known: Container[Key]) -> Iterator[Writer]:
         """Those that are `known` are not looked at again. One that counts as its last commit is left out."""
@@ -158,6 +172,8 @@ class Writers:
 
     def _as_built(self, asset: Asset, job: Job, arguments: Arguments) -> Step | None:
         """None unless it is there, is this target's, and follows its inputs."""
+        if self._is_mere_snapshot(asset):
+            return None
         with suppress(FlowAssetsError):
             record = self._record(asset, job, arguments)
             step = _step_of(record, asset, job, arguments) if record else _step(asset, job, arguments)

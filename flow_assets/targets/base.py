@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import TYPE_CHECKING, Annotated
 
 from flow_assets.building.decision import Decision
@@ -102,8 +103,8 @@ class Target(entities.Target):
         """Whether a change to what it reads makes its readers out of date. If not, it counts as its last commit."""
         return False
 
-    def standing(self, runtime: Runtime) -> Standing:
-        """For one that follows its inputs. Starts no Spark and changes nothing."""
+    def standing(self, runtime: Runtime, snapshots: Container[str]) -> Standing:
+        """For one that follows its inputs. `snapshots` are the labels of the sources whose former rows are gone."""
         raise NotImplementedError
 
     def decide(self, runtime: Runtime) -> Decision:

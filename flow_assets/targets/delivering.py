@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from contextlib import AbstractContextManager
 from functools import cached_property
 
@@ -58,7 +59,7 @@ class DeliveringTarget(Target):
         with self.place(runtime) as place:
             return self.may_replace and (receipt := place.receipt()) is not None and receipt.target == self.name
 
-    def standing(self, runtime: Runtime) -> Standing:
+    def standing(self, runtime: Runtime, snapshots: Container[str]) -> Standing:
         with self.place(runtime) as place, runtime.execution() as execution:
             receipt, published = place.receipt() or Receipt(target=self.name), self.published(place)
             has_changed = bool(published.damage) or receipt.definition != self._definition

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, ClassVar, cast
@@ -246,8 +247,8 @@ class WritingTarget(Target):
     def follows_inputs(self, runtime: Runtime) -> bool:
         return follows_inputs(self, runtime)
 
-    def standing(self, runtime: Runtime) -> Standing:
-        return standing_of(self, runtime)
+    def standing(self, runtime: Runtime, snapshots: Container[str]) -> Standing:
+        return standing_of(self, runtime, snapshots)
 
     def decide(self, runtime: Runtime) -> Decision:
         decided = decision.decide(self, self.destination(runtime.stores), runtime)

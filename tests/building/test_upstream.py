@@ -73,7 +73,7 @@ def test_a_partition_whose_source_has_expired_is_final_unless_it_is_asked_for(sh
     shop.edit("n * $factor", "n * $factor * 2")
     assert commands.build_as_planned(shop, LAST) == [f"daily {THIRD}", f"total {THIRD}"]
     assert totals(shop) == [3, 16, 22]
-    assert f"daily {FIRST}, daily {SECOND} (some of its source files are gone)" in reason(shop)
+    assert f"daily {FIRST}, daily {SECOND} (some of its source rows are gone)" in reason(shop)
 
 
 def test_an_unrequested_build_keeps_a_share_of_its_rows(shop):
@@ -134,6 +134,39 @@ def test_the_plan_foresees_a_refusal_of_what_an_earlier_build_makes_due(shop):
     assert reason(shop) == "up to date"
     shop.put(f"raw/{FIRST}/late.csv", "100\n")
     assert ".env" in str(dict(commands.plan(shop, LAST))[f"total {THIRD}"].refusal)
+
+
+def read_one_file(shop, sql):
+    shop.define("relations: {today: {kind: file, location: $data/today.csv, schema: {fields: {name: n}}}}", "today")
+    shop.edit("relation: raw, partitions: {day: $day}", "relation: today")
+    shop.edit("SELECT n * $factor AS n FROM raw", sql)
+
+
+@pytest.mark.parametrize("sql", ["SELECT n FROM raw", "SELECT n, '$day' AS taken FROM raw WHERE n > 0"])
+def test_a_snapshot_of_a_file_that_is_replaced_each_day_is_kept(shop, sql):
+    read_one_file(shop, sql)
+    for n, day in zip((1, 10, 100), (FIRST, SECOND, THIRD), strict=True):
+        shop.put("today.csv", f"{n}\n")
+        assert commands.build_as_planned(shop, f"day={day}") == [f"daily {day}", f"total {day}"]
+    assert (totals(shop), reason(shop)) == ([1, 11, 111], "up to date")
+
+
+def test_a_cumulative_table_of_such_a_file_is_kept_too(shop):
+    read_one_file(shop, "SELECT n FROM raw")
+    shop.edit("SELECT n FROM daily", "SELECT int(n) FROM raw")
+    for n, day in zip((1, 10, 100), (FIRST, SECOND, THIRD), strict=True):
+        shop.put("today.csv", f"{n}\n")
+        assert commands.build_as_planned(shop, f"day={day}", only=["total"]) == [f"total {day}"]
+    assert totals(shop) == [1, 11, 111]
+
+
+def test_one_file_for_all_days_is_no_snapshot(shop):
+    read_one_file(shop, "SELECT n FROM raw WHERE length(n) = day(DATE '$day')")
+    shop.put("today.csv", "1\n10\n100\n")
+    commands.run(shop, *ALL_DAYS)
+    shop.put("today.csv", "2\n10\n100\n")
+    commands.build_as_planned(shop, LAST)
+    assert totals(shop) == [2, 12, 112]
 
 
 def test_a_copy_is_followed_too(shop):

@@ -8,12 +8,11 @@ from tests.kills.matrix import cases, chosen, on_both_stores
 from tests.kills.scenarios import HOLD, Scenario
 from tests.support import wait_for
 
-MAIN = on_both_stores("partition", "location", "dynamic", "append")
+MAIN = [*on_both_stores("partition", "location", "dynamic", "append"), Scenario("disk", "repeated_append")]
 FURTHER = [
     Scenario("disk", "location", is_first=True),
     Scenario("s3", "partition", is_first=True),
     Scenario("disk", "location_append"),
-    Scenario("disk", "repeated_append"),
     Scenario("disk", "all_partitions"),
     Scenario("s3", "all_partitions"),
     Scenario("s3", "dynamic_append"),
