@@ -325,7 +325,10 @@ class _Build:
         """Another tool takes no lock, and on some servers a lease comes back after another writer has had it."""
         now = self.destination.published()
         if now.record and now.record.created != (before.record.created if before.record else None):
-            raise _InputsChanged(f"other builds kept publishing to {self.destination.uri}", hint="Build again.")
+            raise StorageError(
+                f"another writer has taken the lock of {self.destination.uri} and has published, so this one did not",
+                hint="Build again.",
+            )
         if not self.runtime.take_over:
             self.destination.refuse_foreign(self.target.scope.project.name, now)
 

@@ -53,7 +53,7 @@ def test_a_static_write_replaces_only_its_partition_once_it_is_verified(shop, hi
     assert write("0,Bern,4", 2020, "ignore") == "skipped"
     assert contents(shop.data / "db") == before
     write("0,Bern,4", 2020, "append")
-    write("", 2021)
+    write("", 2021, allow_empty=True)
     assert hive.rows("visits") == [(3, "Rome", 2020), (4, "Bern", 2020)]
     assert shop.build(phase="verify") == {"visits": "verified"}
     assert shop.stored("visits", year=2021) == []
