@@ -326,7 +326,8 @@ class _Build:
         now = self.destination.published()
         if now.record and now.record.created != (before.record.created if before.record else None):
             raise StorageError(
-                f"another writer has taken the lock of {self.destination.uri} and has published, so this one did not",
+                f"another writer has taken the lock of {self.destination.uri} or its lease has run out, "
+                "so nothing was published",
                 hint="Build again.",
             )
         if not self.runtime.take_over:

@@ -23,7 +23,7 @@ def launch(sales, spark):
             options = {"partition_key": partition, "asset_selection": assets, "raise_on_error": False}
             if backfill:
                 options["tags"] = {"dagster/backfill": "some"}
-                instance.get_backfill = lambda _: SimpleNamespace(backfill_timestamp=1.0)
+                instance.get_backfill = lambda _: SimpleNamespace(partition_names=[], backfill_timestamp=1.0)
             result = chosen.execute_in_process(instance=instance, **options)
             # The result leaves out what a step logged just before it failed.
             result.logged = instance.all_logs(result.run_id, of_type=dg.DagsterEventType.ASSET_OBSERVATION)
