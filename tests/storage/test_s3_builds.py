@@ -18,10 +18,11 @@ MODES = """
     mappings:
       raw: {kind: relation, relation: raw}
       dynamic: {kind: relation, relation: dynamic}
+      fresh: {kind: relation, relation: raw, partitions: {year: [2013, 2015]}}
     targets:
       whole: {kind: relation, mapping: raw, relation: whole}
       dynamic: {kind: relation, mapping: raw, relation: dynamic}
-      log: {kind: relation, mapping: raw, relation: log, mode: append, partition: {day: "a b:c"}}
+      log: {kind: relation, mapping: fresh, relation: log, mode: append, partition: {day: "a b:c"}}
       copy: {kind: relation, mapping: dynamic, relation: copy}
     jobs:
       main: {targets: [copy, whole, dynamic, log]}
@@ -53,8 +54,8 @@ def test_every_way_of_writing(shop, bucket, connector):
     new = [("Bern", 2014), ("Rome", 2015)]
     assert (shop.stored("whole"), shop.stored("dynamic")) == (new, new)
     assert shop.stored("copy") == [(city, str(year)) for city, year in new]
-    assert [(row[0], row[2]) for row in shop.stored("log")] == [(c, "a b:c") for c in ("Bern", "Bern", "Oslo", "Rome")]
-    assert [label for label, decision in shop.plan().items() if decision.reason != "up to date"] == ["log"]
+    assert [(row[0], row[2]) for row in shop.stored("log")] == [(c, "a b:c") for c in ("Oslo", "Rome")]
+    assert {decision.reason for decision in shop.plan().values()} == {"up to date", "this input has been appended"}
     assert not [key for key in bucket.list() if "_staging" in key or "dynamic/year=2013" in key]
     listed = json.loads(bucket.get("my data/whole/_manifest.json"))["files"]
     assert {key.rpartition("/")[2] for key in bucket.list("my data/whole/")} == {*listed, "_manifest.json", "_SUCCESS"}
