@@ -1,5 +1,6 @@
 """Where a scenario's data lies, seen without the product."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +9,6 @@ from pathlib import Path
 from botocore.loaders import create_loader
 
 from tests.minio import Bucket
-from tests.support import contents
 
 # Reading its description of S3 is most of what a new client costs.
 shared_loader = cache(create_loader)
@@ -31,8 +31,12 @@ class Disk:
 
     def names(self):
         """Every file, and every empty folder with a slash at its end."""
-        empty = [path for path in self.root.rglob("*") if path.is_dir() and not any(path.iterdir())]
-        return sorted([*contents(self.root), *(f"{path.relative_to(self.root)}/" for path in empty)])
+        found = []
+        # A dead client's Spark job may remove a folder at any moment, which `walk` passes over.
+        for folder, folders, files in os.walk(self.root):
+            above = "".join(f"{step}/" for step in Path(folder).relative_to(self.root).parts)
+            found += [above + name for name in files] if files or folders or not above else [above]
+        return sorted(found)
 
     def save(self):
         shutil.rmtree(saved := self.root.with_name(f"{self.root.name}.saved"), ignore_errors=True)
