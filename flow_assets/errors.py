@@ -19,6 +19,10 @@ class UnreadableInput(BuildError):
     """Both only where it was Spark that found it."""
 
 
+class LostValue(BuildError):
+    """A conversion, or the project's SQL, would have changed a value or made it NULL."""
+
+
 class ForeignData(BuildError):
     """A write or a removal would take data that the project did not write."""
 

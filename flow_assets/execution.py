@@ -11,7 +11,7 @@ from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, cast
 
-from flow_assets.errors import BuildError, MissingInput, UnreadableInput
+from flow_assets.errors import BuildError, LostValue, MissingInput, UnreadableInput
 from flow_assets.metrics.meter import Meter
 from flow_assets.metrics.report import Measurement
 from flow_assets.records import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE, Finding
@@ -129,7 +129,7 @@ class Execution:
         self.fetched: dict[int, tuple[Relation, list[bytes]]] = {}
         """What servers answered, by the id of the relation. Describing shares it, so that none is asked twice."""
         self.diagnoses: list[tuple[Origin, Callable[[], object]]] = []
-        """For each read of files, what raises an error that names all that cannot be read."""
+        """For each read of files and each conversion, what raises an error that names all that it cannot take."""
         self._start_spark = start_spark
         self._tag = f"flow_assets_{uuid.uuid4().hex[:12]}"
         self._frames: dict[int, dict[str, sql.DataFrame]] = {}
@@ -173,16 +173,16 @@ class Execution:
                 self.meter.finish(quietly=error is not None)
             if isinstance(error, Exception):
                 self.files.confirm()
-                if isinstance(explain(error), UnreadableInput):
+                if isinstance(explain(error), UnreadableInput | LostValue):
                     self._name_all_that_is_unreadable(error)
 
     def _name_all_that_is_unreadable(self, first: Exception) -> None:
         found: list[FlowAssetsError] = []
-        for origin, diagnose in self.diagnoses:
+        for origin, diagnose in list(self.diagnoses):
             try:
                 with attributed(origin):
                     diagnose()
-            except UnreadableInput as error:
+            except (UnreadableInput, LostValue) as error:
                 found.append(error)
             except Exception:
                 log.debug("the search for more unreadable files failed", exc_info=True)

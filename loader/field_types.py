@@ -34,6 +34,7 @@ class Column:
     format: str | None = None
     charset: str | None = None
     collation: str | None = None
+    optional: bool = False
 
     def made_nullable(self) -> "Column":
         return replace(self, nullable=True, type=self.type.made_nullable())
@@ -142,6 +143,8 @@ class Field(Model):
     format: str | None = None
     charset: str | None = None
     collation: str | None = None
+    optional: Annotated[bool, Mark.VERIFIES] = False
+    """Whether a source may lack the column, which is then NULL."""
 
     def column(self) -> Column:
         return Column(**self.fields_without())

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
+from flow_assets.conversion import loss_findings, loss_measures
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.records import Finding, Severity
@@ -20,7 +20,6 @@ from flow_assets.spark.types import column, columns_of
 from flow_assets.verifying.rules import LOSSLESS
 from loader.entities import Read
 from loader.errors import counted, some
-from loader.secrets import redact
 
 
 @dataclass(frozen=True)
@@ -73,11 +72,7 @@ def as_staged(frame: sql.DataFrame, output: Read, execution: Execution) -> sql.D
 
 
 def _measures(losses: Sequence[Loss]) -> list[sql.Column]:
-    measures = [F.count(F.lit(1)).alias("rows")]
-    for index, loss in enumerate(losses):
-        example = F.first(F.when(loss.happens, F.substring(loss.value.cast("string"), 1, 200)), ignorenulls=True)
-        measures += [F.count_if(loss.happens).alias(f"lost{index}"), example.alias(f"example{index}")]
-    return measures
+    return [F.count(F.lit(1)).alias("rows"), *loss_measures(losses)]
 
 
 def _conformed(frame: sql.DataFrame, output: Read, execution: Execution) -> tuple[list[Any], Sequence[Loss]]:
@@ -95,13 +90,7 @@ def _conformed(frame: sql.DataFrame, output: Read, execution: Execution) -> tupl
 
 
 def _lossless(losses: Sequence[Loss], observed: dict[str, Any], execution: Execution) -> Finding:
-    problems = list(execution.parse_losses)
-    for index, loss in enumerate(losses):
-        if count := observed.get(f"lost{index}"):
-            example = redact(observed[f"example{index}"])
-            message = f"{counted(count, 'value')} of {loss.path} did not fit {loss.type}, such as '{example}'"
-            sample = json.dumps({loss.path: example}, ensure_ascii=False)
-            problems.append(Finding(name=LOSSLESS, failing=count, message=message, samples=[sample]))
+    problems = [*execution.parse_losses, *loss_findings(losses, observed)]
     return Finding(
         name=LOSSLESS,
         severity=Severity.built_in(execution.lenient),

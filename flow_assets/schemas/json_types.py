@@ -58,8 +58,8 @@ class JsonTypes:
         for name, member in (definition.get("properties") or {}).items():
             with self.resolved(member) as found:
                 nullable = self.allows_null(found) or not (name in required or flag(found.get("nullable")) is False)
-                notes = {"description": found.get("description") or None, "format": found.get("format")}
-                columns.append(Column(name, self.single(found), nullable, **notes))
+                description = found.get("description") or None
+                columns.append(Column(name, self.single(found), nullable, description, format=found.get("format")))
         return columns
 
     def allows_null(self, definition: Definition) -> bool:

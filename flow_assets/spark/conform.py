@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 
 from flow_assets.errors import BuildError
 from flow_assets.spark import F, sql
+from flow_assets.spark.casts import is_wider, lost_in_cast
 from flow_assets.spark.types import column, columns_of, spark_type
 from loader.errors import located, some
-from loader.field_types import INTEGER_BITS, Column, FieldType
+from loader.field_types import Column, FieldType
 from loader.models import Choice
-
-_NUMBERS = [*INTEGER_BITS, "float", "double"]
 
 
 class ColumnPolicy(Choice):
@@ -87,6 +86,10 @@ class Conformer:
     policies: Policies = field(default_factory=Policies)
     enters_arrays: bool = False
     """Flowman leaves arrays as they are, which in a file can give one that its own schema cannot read."""
+    may_round: bool = True
+    """Whether a `float`, or a decimal with places, is taken as the wish to round to it."""
+    on_loss: Callable[[Loss], sql.Column] | None = None
+    """What stands in for a value that is lost. By default, whatever Spark's cast gives."""
     losses: list[Loss] = field(default_factory=list)
 
     def conform(self, frame: sql.DataFrame, wanted: Sequence[Column]) -> sql.DataFrame:
@@ -95,8 +98,13 @@ class Conformer:
     def columns(self, frame: sql.DataFrame, wanted: Sequence[Column]) -> list[sql.Column]:
         return self._members(None, "", columns_of(frame.schema), wanted)
 
-    def fitted(self, value: sql.Column, have: FieldType, want: FieldType) -> sql.Column:
-        return self._value(value, "", have, want)
+    def fitted(self, value: sql.Column, have: FieldType, want: FieldType, path: str = "") -> sql.Column:
+        return self._value(value, path, have, want)
+
+    def losing(self, loss: Loss, result: sql.Column) -> sql.Column:
+        """The result of a conversion, which loses the value where the loss says so."""
+        self.losses.append(loss)
+        return F.when(loss.happens, self.on_loss(loss)).otherwise(result) if self.on_loss else result
 
     def _members(
         self, parent: sql.Column | None, prefix: str, present: Sequence[Column], wanted: Sequence[Column]
@@ -130,26 +138,26 @@ class Conformer:
             return F.map_from_entries(self._elements(F.map_entries(value), path, *entries))
         if have.ddl() != want.ddl() and self._casts(path, have, want):
             cast = value.cast(spark_type(want))
-            if (lost := _lost_in_cast(value, cast, have, want)) is not None:
-                self.losses.append(Loss(path, want, lost, value))
-            value = cast
+            lost = lost_in_cast(value, cast, have, want, self.may_round)
+            value = cast if lost is None else self.losing(Loss(path, want, lost, value), cast)
         if want.is_text and want.sizes:
             value = self._fit_text(path, value, want)
         return value
 
     def _elements(self, array: sql.Column, path: str, have: FieldType, want: FieldType) -> sql.Column:
         def fit(element: sql.Column) -> tuple[sql.Column, list[Loss]]:
-            inner = replace(self, losses=[])
+            inner = replace(self, on_loss=None, losses=[])
             return inner._value(element, path, have.members[0].type, want.members[0].type), inner.losses
 
-        if fit(F.lit(None))[1]:
-            lost = F.exists(array, lambda element: reduce(or_, (loss.happens for loss in fit(element)[1])))
-            self.losses.append(Loss(path, want, lost, array))
-        return F.transform(array, lambda element: fit(element)[0])
+        fitted = F.transform(array, lambda element: fit(element)[0])
+        if not fit(F.lit(None))[1]:
+            return fitted
+        lost = F.exists(array, lambda element: reduce(or_, (loss.happens for loss in fit(element)[1])))
+        return self.losing(Loss(path, want, lost, array), fitted)
 
     def _casts(self, name: str, have: FieldType, want: FieldType) -> bool:
         policy = self.policies.types
-        if policy is TypePolicy.CAST_ALWAYS or ("compatible" in policy and _is_wider(want, have)):
+        if policy is TypePolicy.CAST_ALWAYS or ("compatible" in policy and is_wider(want, have)):
             return True
         if policy.endswith("error"):
             raise BuildError(f"the column '{name}' is {have}, not {want}, and typeMismatchPolicy is {policy}")
@@ -158,37 +166,7 @@ class Conformer:
     def _fit_text(self, name: str, value: sql.Column, want: FieldType) -> sql.Column:
         size = want.sizes[0]
         if "truncate" in self.policies.text:
-            self.losses.append(Loss(name, want, F.length(F.rtrim(value)) > size, value))
-            value = F.substring(value, 1, size)
+            value = self.losing(Loss(name, want, F.length(F.rtrim(value)) > size, value), F.substring(value, 1, size))
         if want.name == "char" and "pad" in self.policies.text:
             value = F.when(F.length(value) < size, F.rpad(value, size, " ")).otherwise(value)
         return value
-
-
-def _is_wider(want: FieldType, have: FieldType) -> bool:
-    if have.name in _NUMBERS and want.name in _NUMBERS:
-        return _NUMBERS.index(want.name) >= _NUMBERS.index(have.name)
-    if have.name == want.name == "decimal":
-        return want.sizes[1] >= have.sizes[1] and want.sizes[0] - want.sizes[1] >= have.sizes[0] - have.sizes[1]
-    return want.is_text or have.name == "void" or (have.name, want.name) == ("date", "timestamp")
-
-
-def _lost_in_cast(value: sql.Column, cast: sql.Column, have: FieldType, want: FieldType) -> sql.Column | None:
-    if _is_wider(want, have) or want.members:
-        return None
-    lost = cast.isNull()
-    if want.name in INTEGER_BITS and (have.is_text or have.name in (*_NUMBERS, "decimal")):
-        lost |= value.cast("double") != cast.cast("double")
-        # A double has too few digits to show every fraction.
-        if have.is_text:
-            lost |= value.rlike(r"\.0*[1-9]")
-        else:
-            lost |= value.try_cast(spark_type(want)).isNull() | (value % 1 != 0)
-    elif want.name in ("float", "double"):
-        # Spark would spell every number to look for the word.
-        was_infinite = value.rlike("(?i)inf") if have.is_text else F.abs(value.cast("double")) == float("inf")
-        lost |= (F.abs(cast) == float("inf")) & ~was_infinite
-    elif want.name == "date":
-        lost |= ~value.cast("timestamp").eqNullSafe(cast.cast("timestamp"))
-    # Blank text holds no value to lose.
-    return (value.rlike(r"\S") if have.is_text else value.isNotNull()) & lost

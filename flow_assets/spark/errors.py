@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
-from flow_assets.errors import BuildError, MetastoreInUse, UnreadableInput
+from flow_assets.errors import BuildError, LostValue, MetastoreInUse, UnreadableInput
 from flow_assets.storage.cache import origin_of
 from flow_assets.storage.local import lack_of_room
 from loader.errors import FlowAssetsError, located
@@ -22,7 +22,13 @@ _MALFORMED = re.compile(r"MALFORMED_(RECORD_IN_PARSING|CSV_RECORD)")
 _PYTHON_TRACE = re.compile(r"Traceback \(most recent call last\):\n((?:[ \t].*\n)+)(.*)")
 _PYTHON_FRAME = re.compile(r'File "(.*)", line (\d+)')
 _LIBRARY = re.compile(r"/lib(64)?/python3|/pyspark(\.zip)?/|^<")
+_STOP = re.compile(r"\[USER_RAISED_EXCEPTION\] <lost>(.*?)<remedy>(.*?)</lost>")
 _LONGEST = 400
+
+
+def stop_marks(remedy: str) -> tuple[str, str]:
+    """What stands before and after the message of a `raise_error` that is to be explained as a lost value."""
+    return "<lost>", f"<remedy>{remedy}</lost>"
 
 
 def is_spark_error(error: BaseException) -> bool:
@@ -53,6 +59,8 @@ def explain(error: Exception) -> FlowAssetsError:
         return MetastoreInUse()
     if type(error).__name__ == "PythonException" and (traces := _PYTHON_TRACE.findall(text)):
         return _worker_error(*traces[-1])
+    if stop := _STOP.search(text):
+        return LostValue(_shorten(stop[1]), hint=f"{stop[2]} {LENIENT_HINT}")
     causes = [message or name for name, message in _CAUSE.findall(text)]
     cause = _shorten(causes[-1] if causes else text)
     if unknown := re.search(r"Failed to find (?:the )?data source: (\S+?)\.?(?:\s|$)", text):

@@ -19,6 +19,7 @@ from flow_assets.relations.files.own_reader import OwnReader
 from flow_assets.relations.files.shape import Shape
 from flow_assets.relations.files.sources import Source, parts_of
 from flow_assets.relations.files.triage import Sorted, Triage, Way, can_parse, can_unpack
+from flow_assets.relations.files.typed import TYPED_FORMATS, read_typed
 from flow_assets.relations.files.unreadable import OnError, Rulings, Totals
 from flow_assets.spark import sql
 from flow_assets.spark.types import columns_of
@@ -147,6 +148,8 @@ class _Input:
 
     def _read_by_spark(self, way: Way, sources: list[Source]) -> sql.DataFrame:
         source_format, columns = way.format(self._format), self._shape.columns
+        if source_format.name.lower() in TYPED_FORMATS:
+            return read_typed(self._relation, sources, columns, self._execution)
         if self._minds_misfits and not self._rulings.excuses_misfits:
             source_format = source_format.defaulting(mode="FAILFAST")
         frame = source_format.read(parts_of(sources), self._relation.layout, way.cells or columns, self._execution)

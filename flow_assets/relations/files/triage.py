@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,26 +11,24 @@ from functools import partial
 from itertools import islice
 from typing import IO
 
-from flow_assets.documents.archives import HEAD, Unpacker, decompressor
+from flow_assets.documents.archives import Unpacker
 from flow_assets.documents.csv_records import table_of
 from flow_assets.documents.csv_syntax import DOUBLED_QUOTES, Syntax
 from flow_assets.documents.csv_table import HEAD_LINES, Table
-from flow_assets.documents.decoding import encoding_of, is_encoding, is_wide, lines_of
-from flow_assets.documents.limits import BadArchive, BadDocument, Limits
+from flow_assets.documents.decoding import is_encoding, lines_of
+from flow_assets.documents.limits import BadArchive, BadDocument
 from flow_assets.documents.records import Parser
 from flow_assets.documents.screens import Screen, csv_screen, json_screen
 from flow_assets.execution import Execution
 from flow_assets.relations.files.formats import Format
 from flow_assets.relations.files.sources import Opener, Source, are_too_large_to_fetch, opener_of, parts_of, threads_for
+from flow_assets.relations.files.spark_text import UNBOUNDED, text_as_spark_sees_it
 from flow_assets.spark import F
 from flow_assets.spark.errors import file_uri
 from loader.field_types import STRING, Column
-from loader.quantities import Size
 
-_MAGIC = {".gz": b"\x1f\x8b", ".bz2": b"BZh"}
 _HADOOP_CODECS = (".deflate", ".lz4", ".snappy", ".zst", ".zstd")
 _SPARKS_OWN_SYNTAX = ("allow", "unescapedquotehandling", "chartoescapequoteescaping")
-_UNBOUNDED = Limits(unpacked_size=Size(2**63))
 
 
 @dataclass(frozen=True)
@@ -107,7 +104,7 @@ class Triage:
         """Of the first CSV file that has any."""
         for source in sources:
             with suppress(BadDocument, BadArchive), opener_of([source], self.execution)(source) as file:
-                for document in Unpacker(source.name, source.place, _UNBOUNDED, None).documents(file):
+                for document in Unpacker(source.name, source.place, UNBOUNDED, None).documents(file):
                     lines = lines_of(self.parser.open(document, set())[1], self.parser.limits)
                     if names := table_of(lines, None, self._declared, set(), self.parser.detects).names():
                         return names
@@ -137,7 +134,7 @@ class Triage:
         for doubles_quotes in (False, True) if may_double else (False,):
             notes: set[str] = set()
             with suppress(BadDocument, BadArchive, UnicodeError), opened(source) as file:
-                if (text := self._text_as_spark_sees_it(source, file, notes)) is None:
+                if (text := text_as_spark_sees_it(self.parser, source, file, notes)) is None:
                     return None
                 lines = [*islice(iter(partial(text.readline, self.parser.limits.record_size), ""), HEAD_LINES)]
                 if self._declared.is_a("json"):
@@ -148,21 +145,6 @@ class Triage:
                     claim, start = self._claim(table, columns, lines, notes), lines[table.lines_above :]
                 if claim.screen.passes("".join(start), io.StringIO() if only_start else text):
                     return claim
-        return None
-
-    def _text_as_spark_sees_it(self, source: Source, file: IO[bytes], notes: set[str]) -> IO[str] | None:
-        """None where that is not the file's text."""
-        start, magic = file.read(8), _MAGIC.get(os.path.splitext(source.file.name)[1])
-        file.seek(0)
-        document = next(Unpacker(source.name, source.place, _UNBOUNDED, None).documents(file), None)
-        # Spark tells the compression by the name.
-        if document is None or document.archive or (not start.startswith(magic) if magic else decompressor(start)):
-            return None
-        stream, declared = document.open(), self.parser.encoding or "UTF-8"
-        encoding = encoding_of(stream.peek(HEAD), declared, notes)
-        is_marked = encoding == "utf-8-sig" and declared.upper() == "UTF-8"
-        if (encoding == declared and not is_wide(encoding)) or (is_marked and not self._spans_lines):
-            return io.TextIOWrapper(stream, encoding, newline="")
         return None
 
     @property
