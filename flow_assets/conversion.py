@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,15 +14,18 @@ from flow_assets.errors import LostValue
 from flow_assets.records import Finding
 from flow_assets.spark import F, sql
 from flow_assets.spark.conform import Conformer, Loss
+from flow_assets.spark.declarations import enforce
 from flow_assets.spark.errors import LENIENT_HINT, stop_marks
 from flow_assets.verifying.rules import LOSSLESS
-from loader.errors import counted
+from loader.errors import counted, some
+from loader.field_types import Column
 from loader.models import Origin
 from loader.secrets import redact
 
 if TYPE_CHECKING:
     from flow_assets.execution import Execution
 
+log = logging.getLogger(__name__)
 _REMEDY = "Declare a type that holds the value, or convert it in SQL, with try_cast or round."
 _LONGEST_EXAMPLE = 200
 
@@ -39,7 +43,8 @@ def converting(
     Clean rows cost no second pass unless the build is lenient. `place` is the file or table that a row is from.
     """
     stops = not (execution.lenient or execution.only_describes)
-    conformer = replace(conformer or Conformer(), on_loss=partial(_stop, origin, place) if stops else None, losses=[])
+    on_loss = partial(_stop, origin, place) if stops else None
+    conformer = replace(conformer or Conformer(), on_loss=on_loss, losses=[], filled={})
     yield conformer
     if execution.only_describes or not (losses := conformer.losses):
         return
@@ -54,7 +59,40 @@ def converting(
     if stops:
         execution.diagnoses.append((origin, name_all))
     else:
-        execution.parse_losses += [f.model_copy(update={"message": f"{origin.entity}: {f.message}"}) for f in count()]
+        _note(count(), origin, execution)
+
+
+def converted(
+    frame: sql.DataFrame,
+    wanted: Sequence[Column],
+    origin: Origin,
+    execution: Execution,
+    conformer: Conformer | None = None,
+    fills: bool = False,
+) -> sql.DataFrame:
+    """The rows with the columns that a mapping declares. `fills` says that NULL for a missing one is the purpose."""
+    with converting(frame, origin, execution, conformer) as fitting:
+        frame = enforce(frame, wanted, fitting)
+    if not (fills or execution.only_describes):
+        _note(filling_findings(fitting, origin), origin, execution)
+    return frame
+
+
+def _note(findings: Sequence[Finding], origin: Origin, execution: Execution) -> None:
+    execution.parse_losses += [f.model_copy(update={"message": f"{origin.entity}: {f.message}"}) for f in findings]
+
+
+def filling_findings(conformer: Conformer, origin: Origin) -> list[Finding]:
+    """A column that is NULL in place of a like-named one is a loss. Any other gets a warning."""
+    if plain := [path for path, twin in conformer.filled.items() if not twin]:
+        hint = "If that is meant, select NULL, or give the field 'optional: true'."
+        log.warning("%s: the rows lack %s, which is filled with NULL. %s", origin.entity, some(plain, 10), hint)
+    remedy = "rename it, or give the field 'optional: true'"
+    return [
+        Finding(name=LOSSLESS, failing=1, message=f"'{twin}' is dropped and '{path}' filled with NULL; {remedy}")
+        for path, twin in conformer.filled.items()
+        if twin
+    ]
 
 
 def loss_measures(losses: Sequence[Loss], place: sql.Column | None = None) -> list[sql.Column]:
@@ -87,4 +125,4 @@ def _stop(origin: Origin, place: sql.Column | None, loss: Loss) -> sql.Column:
     start, end = stop_marks(_REMEDY)
     what = F.lit(f"{start}{origin.entity}: a value of {loss.path} did not fit {loss.type}: '")
     where = F.lit("'") if place is None else F.concat(F.lit("' in "), place)
-    return F.raise_error(F.concat_ws("", what, F.translate(_example(loss), "\r\n", "  "), where, F.lit(end)))
+    return F.raise_error(F.concat_ws("", what, _example(loss), where, F.lit(end)))

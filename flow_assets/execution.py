@@ -33,6 +33,7 @@ from loader.secrets import redact
 from loader.sql import THIS, Sql
 
 if TYPE_CHECKING:
+    from flow_assets.expressions.planning import Plan
     from flow_assets.mappings.base import Mapping
     from flow_assets.relations.base import Relation, Snapshot
 
@@ -173,8 +174,10 @@ class Execution:
                 self.meter.finish(quietly=error is not None)
             if isinstance(error, Exception):
                 self.files.confirm()
-                if isinstance(explain(error), UnreadableInput | LostValue):
+                if isinstance(failure := explain(error), UnreadableInput | LostValue):
                     self._name_all_that_is_unreadable(error)
+                if isinstance(failure, LostValue) and failure is not error:
+                    raise failure from error
 
     def _name_all_that_is_unreadable(self, first: Exception) -> None:
         found: list[FlowAssetsError] = []
@@ -270,7 +273,7 @@ class Execution:
             self._views[id(frame)] = name, frame
         return self._views[id(frame)][0]
 
-    def _resolved(self, text: Sql, this: sql.DataFrame | None) -> str:
+    def resolved(self, text: Sql, this: sql.DataFrame | None) -> str:
         def view_of(table: str) -> str:
             if table != THIS:
                 return self.view(self.frame(text.tables[table]))
@@ -282,12 +285,23 @@ class Execution:
 
     def query(self, text: Sql, this: sql.DataFrame | None = None) -> sql.DataFrame:
         with attributed(text.origin):
-            frame = self.spark.sql(self._resolved(text, this))
+            frame = self.planned(lambda evaluator: evaluator.query(text, this))
             # Spark gives a UNION the metadata of its first branch, whose text lengths need not hold for the others.
             return without_lengths(frame) if "union" in map(str.lower, text.words) else frame
 
     def expression(self, text: Sql) -> sql.Column:
-        return F.expr(self._resolved(text, None))
+        from flow_assets.expressions.planning import guarded_expression
+
+        return guarded_expression(text, self)
+
+    def where(self, frame: sql.DataFrame, condition: Sql | None) -> sql.DataFrame:
+        return self.planned(lambda evaluator: frame.where(evaluator.expression(condition))) if condition else frame
+
+    def planned(self, plan: Plan) -> sql.DataFrame:
+        """The frame that a function makes of the project's SQL, which then loses no value in silence."""
+        from flow_assets.expressions.planning import planned
+
+        return planned(plan, self)
 
     def describe(self, ref: Ref[Any]) -> list[Column]:
         """A mapping's columns. Sources with a schema are not looked at, so their files may be long gone."""

@@ -1,10 +1,13 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import Literal
 
 from flow_assets.assertions.base import Assertion, sample_and_count
 from flow_assets.assertions.row_diff import row_table
 from flow_assets.execution import Execution
+from flow_assets.expressions.planning import Evaluator
+from flow_assets.spark import sql
 from loader.entities import Mapping
 from loader.errors import counted
 from loader.references import Ref
@@ -31,8 +34,12 @@ class ExpressionAssertion(Assertion):
     def failure(self, execution: Execution) -> str | None:
         frame, failures = execution.frame(self.mapping), []
         for predicate in self.expected:
-            rows, count = sample_and_count(frame.where(~execution.expression(predicate)))
+            rows, count = sample_and_count(execution.planned(partial(_false_rows, frame, predicate)))
             if rows:
                 table = row_table(rows, frame.columns)
                 failures.append(f"{predicate.text} is false for {counted(count, 'row')}\n{table}")
         return "\n".join(failures) or None
+
+
+def _false_rows(frame: sql.DataFrame, predicate: Sql, evaluator: Evaluator) -> sql.DataFrame:
+    return frame.where(~evaluator.expression(predicate))

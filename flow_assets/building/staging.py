@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
-from flow_assets.conversion import loss_findings, loss_measures
+from flow_assets.conversion import filling_findings, loss_findings, loss_measures
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.records import Finding, Severity
@@ -15,7 +15,7 @@ from flow_assets.relations.base import Relation
 from flow_assets.relations.destination import Destination, Staged
 from flow_assets.relations.merging import is_merge_column
 from flow_assets.spark import F, sql
-from flow_assets.spark.conform import Conformer, Loss, Policies
+from flow_assets.spark.conform import Conformer, Policies
 from flow_assets.spark.types import column, columns_of
 from flow_assets.verifying.rules import LOSSLESS
 from loader.entities import Read
@@ -31,10 +31,10 @@ class StagedRows:
 
 @contextmanager
 def stage(frame: sql.DataFrame, output: Read, destination: Destination, execution: Execution) -> Iterator[StagedRows]:
-    columns, losses = _conformed(frame, output, execution)
+    columns, conformer = _conformed(frame, output, execution)
     columns += [column(name) for name in frame.columns if destination.takes_merge_columns and is_merge_column(name)]
     observation = sql.Observation()
-    frame = frame.observe(observation, *_measures(losses)).select(*columns)
+    frame = frame.observe(observation, *_measures(conformer)).select(*columns)
     with ExitStack() as staging:
         with execution.meter.writing(output.relation):
             staged = staging.enter_context(destination.stage(frame, execution))
@@ -47,7 +47,7 @@ def stage(frame: sql.DataFrame, output: Read, destination: Destination, executio
         if execution.files.may_be_unshared and staged.files is not None:
             _require_all_rows(staged, observed.get("rows", 0) if staged.saw_rows else frame.count())
         execution.meter.staged(output.relation, observed.get("rows", 0))
-        yield StagedRows(staged, observed.get("rows", 0), _lossless(losses, observed, execution))
+        yield StagedRows(staged, observed.get("rows", 0), _lossless(conformer, observed, output, execution))
 
 
 def _require_all_rows(staged: Staged, written: int) -> None:
@@ -61,21 +61,22 @@ def _require_all_rows(staged: Staged, written: int) -> None:
 
 def rehearse(frame: sql.DataFrame, output: Read, execution: Execution) -> Finding:
     """What staging would lose. Writes nothing."""
-    columns, losses = _conformed(frame, output, execution)
+    columns, conformer = _conformed(frame, output, execution)
     # Spark parses only the cells that a query needs.
     every_cell = F.max(F.length(F.struct(*columns).cast("string")))
-    return _lossless(losses, frame.select(*_measures(losses), every_cell).collect()[0].asDict(), execution)
+    measured = frame.select(*_measures(conformer), every_cell).collect()[0].asDict()
+    return _lossless(conformer, measured, output, execution)
 
 
 def as_staged(frame: sql.DataFrame, output: Read, execution: Execution) -> sql.DataFrame:
     return frame.select(*_conformed(frame, output, execution)[0])
 
 
-def _measures(losses: Sequence[Loss]) -> list[sql.Column]:
-    return [F.count(F.lit(1)).alias("rows"), *loss_measures(losses)]
+def _measures(conformer: Conformer) -> list[sql.Column]:
+    return [F.count(F.lit(1)).alias("rows"), *loss_measures(conformer.losses)]
 
 
-def _conformed(frame: sql.DataFrame, output: Read, execution: Execution) -> tuple[list[Any], Sequence[Loss]]:
+def _conformed(frame: sql.DataFrame, output: Read, execution: Execution) -> tuple[list[Any], Conformer]:
     conformer = Conformer(Policies.for_output(execution.project.config), enters_arrays=True)
     relation, frame = cast(Relation, output.relation), frame.drop(*filter(is_merge_column, frame.columns))
     wanted = relation.written_columns(columns_of(frame.schema), execution)
@@ -86,11 +87,12 @@ def _conformed(frame: sql.DataFrame, output: Read, execution: Execution) -> tupl
                 f"the rows lack the partition column {some(missing)}", hint="Add it, or give the target a 'partition'."
             )
         wanted = relation.with_partitions(columns_of(frame.schema) if wanted is None else wanted)
-    return ["*"] if wanted is None else conformer.columns(frame, wanted), conformer.losses
+    return ["*"] if wanted is None else conformer.columns(frame, wanted), conformer
 
 
-def _lossless(losses: Sequence[Loss], observed: dict[str, Any], execution: Execution) -> Finding:
-    problems = [*execution.parse_losses, *loss_findings(losses, observed)]
+def _lossless(conformer: Conformer, observed: dict[str, Any], output: Read, execution: Execution) -> Finding:
+    filled = filling_findings(conformer, output.relation.origin)
+    problems = [*execution.parse_losses, *filled, *loss_findings(conformer.losses, observed)]
     return Finding(
         name=LOSSLESS,
         severity=Severity.built_in(execution.lenient),

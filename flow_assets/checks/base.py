@@ -106,7 +106,7 @@ class Check(Entity):
         return reads_of(mappings_named_in(self))
 
     def applies(self, subject: Subject) -> sql.Column:
-        return subject.execution.expression(self.filter) if self.filter else F.lit(True)
+        return F.expr(subject.execution.resolved(self.filter, None)) if self.filter else F.lit(True)
 
     def flag(self, subject: Subject) -> sql.Column:
         return F.coalesce(self.applies(subject) & self.failing(subject), F.lit(False))

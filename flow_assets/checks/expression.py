@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Literal
 
 from flow_assets.checks.base import Check, ColumnCheck, SchemaCheck, Subject, not_true
+from flow_assets.expressions.planning import check_condition
 from flow_assets.spark import sql
 from loader.sql import Sql
 
@@ -15,7 +16,7 @@ class _ExpressionCheck(Check):
         return "satisfies " + " ".join(self.expression.text.split())
 
     def failing(self, subject: Subject) -> sql.Column:
-        return not_true(subject.execution.expression(self.expression))
+        return not_true(check_condition(self.expression, subject.execution))
 
 
 class ColumnExpressionCheck(_ExpressionCheck, ColumnCheck):

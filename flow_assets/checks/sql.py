@@ -1,7 +1,9 @@
 from typing import ClassVar, Literal
 
 from flow_assets.checks.base import SchemaCheck, Subject, not_true
+from flow_assets.expressions.planning import planned_check
 from flow_assets.spark import F
+from flow_assets.spark.errors import attributed
 from flow_assets.spark.tally import Verdict
 from loader.sql import Sql
 
@@ -29,7 +31,9 @@ class SqlCheck(SchemaCheck):
         return "passes its query"
 
     def judge(self, subject: Subject) -> Verdict:
-        result = subject.execution.query(self.query, this=subject.frame.where(self.applies(subject)))
+        rows_checked = subject.frame.where(self.applies(subject))
+        with attributed(self.query.origin):
+            result = planned_check(lambda evaluator: evaluator.query(self.query, rows_checked), subject.execution)
         names = [name.lower() for name in result.columns]
         # `success` beside a count can also be the flag of a grouped query.
         may_be_verdict = "success" in names and (len(names) != 2 or not self._is_grouped)

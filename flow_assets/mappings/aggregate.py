@@ -1,13 +1,15 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated, Literal
 
 from flow_assets.execution import Execution
+from flow_assets.expressions.planning import Evaluator
 from flow_assets.hive.composing import Composer, Select, bare, named
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
-from flow_assets.spark import F, sql
+from flow_assets.spark import sql
 from loader.models import Mark
 from loader.sql import Expression
 
@@ -38,10 +40,13 @@ class AggregateMapping(FilteredMapping):
             raise self.error("'aggregations' is empty")
 
     def transform(self, execution: Execution) -> sql.DataFrame:
-        frame, dimensions = execution.frame(self.input), [F.expr(dimension.text) for dimension in self.dimensions]
+        return execution.planned(partial(self._aggregated, execution.frame(self.input)))
+
+    def _aggregated(self, frame: sql.DataFrame, evaluator: Evaluator) -> sql.DataFrame:
+        dimensions = list(map(evaluator.expression, self.dimensions))
         if self.partitions > 0 and dimensions:
             frame = frame.repartition(self.partitions, *dimensions)
-        return frame.groupBy(*dimensions).agg(*(F.expr(e.text).alias(name) for name, e in self.aggregations.items()))
+        return frame.groupBy(*dimensions).agg(*evaluator.named(self.aggregations))
 
     def unfiltered_sql(self, composer: Composer) -> Select:
         items = [*(bare(each.text) for each in self.dimensions), *(named(e, n) for n, e in self.aggregations.items())]

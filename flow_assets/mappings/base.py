@@ -132,7 +132,7 @@ class FilteredMapping(Mapping):
     """Keeps the rows that this holds for."""
 
     def filtered(self, frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
-        return frame.where(execution.expression(self.filter)) if self.filter else frame
+        return execution.where(frame, self.filter)
 
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
         return {"main": self.filtered(self.transform(execution), execution)}

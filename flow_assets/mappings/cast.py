@@ -3,6 +3,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Literal
 
+from flow_assets.conversion import converting
 from flow_assets.execution import Execution
 from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns
@@ -10,7 +11,7 @@ from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import sql
 from flow_assets.spark.declarations import declared_columns_of, declaring, replaced
-from flow_assets.spark.types import column, spark_type
+from flow_assets.spark.types import column
 from loader.field_types import FieldType
 from loader.sql import quote
 
@@ -18,7 +19,7 @@ from loader.sql import quote
 class CastMapping(FilteredMapping):
     """Casts some columns in place, and keeps all others. Unknown names are ignored.
 
-    Text that does not parse becomes NULL. `char(n)` and `varchar(n)` only declare the length, and change no text.
+    A value that does not fit stops the build. `char(n)` and `varchar(n)` only declare the length, and change no text.
 
     ```yaml
     kind: cast
@@ -35,11 +36,12 @@ class CastMapping(FilteredMapping):
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = execution.frame(self.input)
         types = {name.lower(): field_type for name, field_type in self.columns.items()}
-        casts = {
-            have.name: declaring(column(have.name).cast(spark_type(want)), replace(have, type=want))
-            for have in declared_columns_of(frame.schema)
-            if (want := types.get(have.name.lower()))
-        }
+        with converting(frame, self.origin, execution) as conformer:
+            casts = {
+                old.name: declaring(conformer.cast(column(old.name), old.type, new, old.name), replace(old, type=new))
+                for old in declared_columns_of(frame.schema)
+                if (new := types.get(old.name.lower()))
+            }
         return replaced(frame, casts)
 
     def unfiltered_sql(self, composer: Composer) -> Select:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+from flow_assets.conversion import converting
 from flow_assets.execution import Execution
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
@@ -67,7 +68,8 @@ class ConformMapping(FilteredMapping):
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = execution.frame(self.input)
-        return selected(frame, self._parts(Part.row(frame)))
+        with converting(frame, self.origin, execution) as conformer:
+            return selected(frame, self._parts(Part.row(frame)), conformer=conformer)
 
     def lineage(self, tracer: Tracer) -> Columns:
         columns = tracer.columns(self.input)

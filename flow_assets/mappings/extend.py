@@ -1,14 +1,16 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Literal
 
 from flow_assets.execution import Execution
+from flow_assets.expressions.planning import Evaluator
 from flow_assets.hive.composing import Composer, Select, named
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
-from flow_assets.spark import F, sql
+from flow_assets.spark import sql
 from flow_assets.spark.declarations import replaced
 from loader.sql import Expression, quote
 
@@ -52,11 +54,13 @@ class ExtendMapping(FilteredMapping):
         return list(done)
 
     def transform(self, execution: Execution) -> sql.DataFrame:
-        frame = execution.frame(self.input)
+        return execution.planned(partial(self._extended, execution.frame(self.input)))
+
+    def _extended(self, frame: sql.DataFrame, evaluator: Evaluator) -> sql.DataFrame:
         for name in self.ordered():
-            value = F.expr(text := self.columns[name].text)
+            value = evaluator.expression(self.columns[name])
             # A copy keeps what its column declares.
-            is_copy = re.fullmatch(r"[\w.`]+", text)
+            is_copy = re.fullmatch(r"[\w.`]+", self.columns[name].text)
             frame = replaced(frame, {name: value.alias(name)}) if is_copy else frame.withColumn(name, value)
         return frame
 

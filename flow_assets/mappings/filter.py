@@ -27,7 +27,7 @@ class FilterMapping(Mapping):
     """Its subqueries may name mappings."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
-        return execution.frame(self.input).where(execution.expression(self.condition))
+        return execution.where(execution.frame(self.input), self.condition)
 
     def as_sql(self, composer: Composer) -> Select:
         return composer.where(composer.rows(self.input), self.condition)

@@ -69,24 +69,23 @@ class GroupedAggregateMapping(Mapping):
 
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
         rows = execution.frame(self.input)
-        each = (self._aggregated(name, group, rows) for name, group in self.groups.items())
+        each = (self._aggregated(name, group, rows, execution) for name, group in self.groups.items())
         # Unless this is cached, Spark drops the branches of the other groups from each output's plan.
         together = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), each)
         frames = {}
         for name, group in self.groups.items():
-            frame = together.where(F.col(_GROUP) == name)
-            frame = frame.where(F.expr(group.having.text)) if group.having else frame
+            frame = execution.where(together.where(F.col(_GROUP) == name), group.having)
             dimensions = [column(d).alias(path_in(rows, d)[-1]) for d in group.dimensions]
             frames[name] = frame.select(*dimensions, *map(column, group.aggregations or self.aggregations))
         return frames | {_ALL: together}
 
-    def _aggregated(self, name: str, group: Group, rows: sql.DataFrame) -> sql.DataFrame:
+    def _aggregated(self, name: str, group: Group, rows: sql.DataFrame, execution: Execution) -> sql.DataFrame:
         dimensions = {dimension: named_column(rows, dimension) for dimension in group.dimensions}
-        rows = rows.where(F.expr(group.filter.text)) if group.filter else rows
+        rows = execution.where(rows, group.filter)
         if self.partitions > 0 and dimensions:
             rows = rows.repartition(self.partitions, *dimensions.values())
         grouped = rows.groupBy(F.lit(name).alias(_GROUP), *(value.alias(d) for d, value in dimensions.items()))
-        return grouped.agg(*(F.expr(e.text).alias(alias) for alias, e in self.aggregations.items()))
+        return execution.planned(lambda evaluator: grouped.agg(*evaluator.named(self.aggregations)))
 
     def lineages(self, tracer: Tracer) -> dict[str, Columns]:
         columns = tracer.columns(self.input)

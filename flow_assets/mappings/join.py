@@ -58,9 +58,9 @@ class JoinMapping(FilteredMapping):
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         frames = [execution.frame(ref) for ref in self.inputs_]
-        if self.condition:
+        if on := self.condition:
             left, right = (frame.alias(ref.name) for frame, ref in zip(frames, self.inputs_, strict=True))
-            return left.join(right, F.expr(self.condition.text), self.mode.value)
+            return execution.planned(lambda evaluator: left.join(right, evaluator.expression(on), self.mode.value))
         # Spark refuses keys on a cross join, which is an inner one once it has them.
         mode = JoinMode.INNER if self.mode is JoinMode.CROSS else self.mode
         return reduce(lambda left, right: left.join(right, self.columns or F.lit(True), mode.value), frames)

@@ -9,7 +9,7 @@ from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import Mapping, MappingRef
 from flow_assets.metrics.report import Measurement
-from flow_assets.spark import F, T, sql
+from flow_assets.spark import T, sql
 from flow_assets.spark.errors import attributed
 from loader.sql import Expression
 
@@ -46,7 +46,7 @@ class ObserveMapping(Mapping):
             frame = execution.unshared(frame).persist()
             execution.at_end(frame.unpersist)
         # Spark's own observations count twice below a sort, stop at a limit, and through Connect get lost in a view.
-        totals = frame.agg(*(F.expr(measure.text).alias(name) for name, measure in self.measures.items()))
+        totals = execution.planned(lambda evaluator: frame.agg(*evaluator.named(self.measures)))
         numbers = [f.name for f in totals.schema.fields if isinstance(f.dataType, T.NumericType | T.BooleanType)]
         execution.observers.append(partial(self._measure, totals, numbers))
         return frame

@@ -10,8 +10,9 @@ from operator import or_
 from flow_assets.lineage.columns import Columns, Rest, Traced
 from flow_assets.mappings.naming import Naming
 from flow_assets.spark import F, sql
+from flow_assets.spark.conform import Conformer
 from flow_assets.spark.declarations import declared_columns_of, declaring
-from flow_assets.spark.types import column, spark_type
+from flow_assets.spark.types import column
 from loader.errors import ProjectError, suggest
 from loader.field_types import Column, FieldType
 from loader.sql import quote
@@ -28,7 +29,7 @@ class Part:
     """Where its value is in the input."""
     rebuilt: tuple[Part, ...] | None = None
     """The members of a struct that is put together anew."""
-    casts: bool = False
+    cast_from: FieldType | None = None
     array: tuple[str, ...] | None = None
     """The array in the input whose element `source` starts at."""
 
@@ -69,7 +70,7 @@ class Part:
         return replace(self, field=replace(self.field, name=name))
 
     def cast(self, field_type: FieldType) -> Part:
-        return replace(self, field=replace(self.field, type=field_type), casts=True)
+        return replace(self, field=replace(self.field, type=field_type), cast_from=self.cast_from or self.field.type)
 
     def with_members(self, members: Iterable[Part]) -> Part:
         wanted = tuple(members)
@@ -167,7 +168,9 @@ def flattened(parts: Iterable[Part], naming: Naming, prefix: str = "") -> list[P
     return [leaf for part in parts for leaf in part.leaves(naming, [prefix] if prefix else [])]
 
 
-def selected(frame: sql.DataFrame, parts: Sequence[Part], exploding: Part | None = None) -> sql.DataFrame:
+def selected(
+    frame: sql.DataFrame, parts: Sequence[Part], exploding: Part | None = None, conformer: Conformer | None = None
+) -> sql.DataFrame:
     """The parts as the columns of the frame. `exploding` is an element that gives its rows even if no part uses it."""
     arrays = dict.fromkeys(_arrays([exploding, *parts] if exploding else parts))
     elements = {array: f"__flow_assets_element_{index}" for index, array in enumerate(arrays)}
@@ -177,7 +180,9 @@ def selected(frame: sql.DataFrame, parts: Sequence[Part], exploding: Part | None
     def value(part: Part) -> sql.Column:
         if part.rebuilt is None:
             source = column(*part.source) if part.array is None else column(elements[part.array], *part.source)
-            return source.cast(spark_type(part.field.type)) if part.casts else source
+            if conformer and part.cast_from:
+                return conformer.cast(source, part.cast_from, part.field.type, ".".join(part.source))
+            return source
         values = [value(member) for member in part.rebuilt]
         struct = F.struct(*(declaring(v, member.field) for v, member in zip(values, part.rebuilt, strict=True)))
         if values and all(member.field.nullable for member in part.rebuilt):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import Annotated, ClassVar, Literal
 
+from flow_assets.conversion import converting
 from flow_assets.execution import Execution
 from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns, Traced
@@ -60,7 +61,8 @@ class ProjectMapping(FilteredMapping):
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = execution.frame(self.input)
         row = Part.row(frame)
-        return selected(frame, [wanted.part(row) for wanted in self.columns])
+        with converting(frame, self.origin, execution) as conformer:
+            return selected(frame, [wanted.part(row) for wanted in self.columns], conformer=conformer)
 
     def unfiltered_sql(self, composer: Composer) -> Select:
         select = composer.rows(self.input)

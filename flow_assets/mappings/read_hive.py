@@ -3,6 +3,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import ClassVar, Literal
 
+from flow_assets.conversion import converted
 from flow_assets.execution import Execution
 from flow_assets.hive.composing import Composer, Select
 from flow_assets.hive.relation import NamedTable
@@ -12,7 +13,7 @@ from flow_assets.mappings.base import FilteredMapping
 from flow_assets.relations.implied import implied_by
 from flow_assets.spark import sql
 from flow_assets.spark.conform import Conformer, Policies, TextPolicy
-from flow_assets.spark.declarations import declared_frame, enforce
+from flow_assets.spark.declarations import declared_frame
 from loader.entities import Read
 from loader.field_types import FieldType, typed_columns
 
@@ -50,7 +51,8 @@ class ReadHiveMapping(FilteredMapping):
         if wanted and execution.only_describes:
             return declared_frame(execution.spark, wanted)
         frame = execution.read(self.own_reads()[0])
-        return enforce(frame, wanted, Conformer(Policies(text=TextPolicy.IGNORE))) if wanted else frame
+        conformer = Conformer(Policies(text=TextPolicy.IGNORE))
+        return converted(frame, wanted, self.origin, execution, conformer) if wanted else frame
 
     def unfiltered_sql(self, composer: Composer) -> Select:
         select = composer.read(self.own_reads()[0])

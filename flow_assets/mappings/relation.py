@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
+from flow_assets.conversion import converted
 from flow_assets.execution import Execution
 from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns
@@ -9,7 +10,7 @@ from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FiltersEarly
 from flow_assets.spark import sql
 from flow_assets.spark.conform import Conformer, Policies, TextPolicy
-from flow_assets.spark.declarations import declared_frame, enforce
+from flow_assets.spark.declarations import declared_frame
 from loader.entities import IfMissing, Read, Relation
 from loader.field_types import FieldType, typed_columns
 from loader.models import Mark
@@ -47,7 +48,8 @@ class RelationMapping(FiltersEarly):
         if wanted and read.relation.declared_columns() is None and execution.inputs.is_absent(read):
             return declared_frame(execution.spark, wanted)
         frame = self.filtered(execution.read(read), execution)
-        return enforce(frame, wanted, Conformer(Policies(text=TextPolicy.IGNORE))) if wanted else frame
+        conformer = Conformer(Policies(text=TextPolicy.IGNORE))
+        return converted(frame, wanted, self.origin, execution, conformer) if wanted else frame
 
     def as_sql(self, composer: Composer) -> Select:
         select = composer.where(composer.read(self.own_reads()[0]), self.filter)

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
+from flow_assets.conversion import converted
 from flow_assets.execution import Execution
 from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns
@@ -11,7 +12,6 @@ from flow_assets.mappings.declaring import DeclaringMapping
 from flow_assets.mappings.paths import unlisted
 from flow_assets.spark import sql
 from flow_assets.spark.conform import ColumnPolicy, TextPolicy, TypePolicy
-from flow_assets.spark.declarations import enforce
 from loader.models import Mark
 
 
@@ -41,7 +41,7 @@ class SchemaMapping(DeclaringMapping, FilteredMapping):
         self.require_columns()
 
     def transform(self, execution: Execution) -> sql.DataFrame:
-        return enforce(execution.frame(self.input), self.wanted_columns(execution))
+        return converted(execution.frame(self.input), self.wanted_columns(execution), self.origin, execution)
 
     def unfiltered_sql(self, composer: Composer) -> Select:
         return composer.fitted(composer.rows(self.input), self.wanted_columns(composer.execution), cuts_text=True)

@@ -7,7 +7,7 @@ from flow_assets.hive.composing import Composer, Select, named
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
-from flow_assets.spark import F, sql
+from flow_assets.spark import sql
 from loader.sql import Expression
 
 
@@ -29,7 +29,8 @@ class SelectMapping(FilteredMapping):
     """The expression of each column, by name."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
-        return execution.frame(self.input).select(*(F.expr(e.text).alias(name) for name, e in self.columns.items()))
+        frame = execution.frame(self.input)
+        return execution.planned(lambda evaluator: frame.select(*evaluator.named(self.columns)))
 
     def unfiltered_sql(self, composer: Composer) -> Select:
         return composer.rows(self.input).giving(named(value, name) for name, value in self.columns.items())

@@ -3,6 +3,7 @@ from __future__ import annotations
 from functools import reduce
 from typing import Literal
 
+from flow_assets.conversion import converting
 from flow_assets.execution import Execution
 from flow_assets.lineage.columns import UNKNOWN, Columns, Traced
 from flow_assets.lineage.tracer import Tracer
@@ -60,15 +61,10 @@ class StackMapping(FilteredMapping):
         stacked = [row.get(path) for path in self.stack_columns]
         common = reduce(lambda a, b: common_type(a, b, self.value_column), (part.field.type for part in stacked))
         conformer = Conformer(Policies(text=TextPolicy.IGNORE), enters_arrays=True)
-        pairs = F.array(
-            *(
-                F.struct(
-                    F.lit(label).alias("label"),
-                    conformer.fitted(column(*part.source), part.field.type, common).alias("value"),
-                )
-                for part, label in zip(stacked, self.stack_columns.values(), strict=True)
-            )
-        )
+        with converting(frame, self.origin, execution, conformer) as fitting:
+            values = [fitting.fitted(column(*part.source), part.field.type, common, part.name) for part in stacked]
+        labelled = zip(self.stack_columns.values(), values, strict=True)
+        pairs = F.array(*(F.struct(F.lit(label).alias("label"), each.alias("value")) for label, each in labelled))
         pairs = F.filter(pairs, lambda pair: pair["value"].isNotNull()) if self.drop_nulls else pairs
         frame = frame.withColumn(_PAIR, F.explode(pairs))
         label = Part(Column(self.name_column, FieldType("string")), (_PAIR, "label"))

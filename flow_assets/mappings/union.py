@@ -3,6 +3,7 @@ from __future__ import annotations
 from functools import reduce
 from typing import Literal
 
+from flow_assets.conversion import converted
 from flow_assets.execution import Execution
 from flow_assets.hive.composing import Composer, Select
 from flow_assets.lineage.columns import Columns, Rest, Traced
@@ -12,7 +13,7 @@ from flow_assets.mappings.declaring import DeclaringMapping
 from flow_assets.schemas.merging import merge_schemas
 from flow_assets.spark import sql
 from flow_assets.spark.conform import Conformer, Policies, TextPolicy
-from flow_assets.spark.declarations import declared_columns_of, enforce
+from flow_assets.spark.declarations import declared_columns_of
 from loader.field_types import Column, FieldType
 
 
@@ -49,7 +50,8 @@ class UnionMapping(DeclaringMapping, FilteredMapping):
         else:
             wanted = merge_schemas(declared_columns_of(frame.schema) for frame in frames)
             conformer = Conformer(Policies(text=TextPolicy.IGNORE), enters_arrays=True)
-        rows = reduce(lambda left, right: left.union(right), (enforce(f, wanted, conformer) for f in frames))
+        sides = (converted(frame, wanted, self.origin, execution, conformer, fills=True) for frame in frames)
+        rows = reduce(lambda left, right: left.union(right), sides)
         return rows.distinct() if self.distinct else rows
 
     def unfiltered_sql(self, composer: Composer) -> Select:

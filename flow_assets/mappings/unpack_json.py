@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+from flow_assets.conversion import converting
 from flow_assets.execution import Execution
 from flow_assets.lineage.columns import Columns, Traced
 from flow_assets.lineage.tracer import Tracer
@@ -9,9 +10,10 @@ from flow_assets.mappings.json_flags import JsonMapping, ParseMode
 from flow_assets.mappings.paths import Part
 from flow_assets.schemas.base import Schema
 from flow_assets.spark import F, sql
+from flow_assets.spark.conform import Loss
 from flow_assets.spark.declarations import declared_type
 from flow_assets.spark.types import column, spark_schema
-from loader.field_types import FieldType
+from loader.field_types import STRING, Column, FieldType
 from loader.models import Model
 
 
@@ -27,7 +29,8 @@ class UnpackedColumn(Model):
 class UnpackJsonMapping(JsonMapping):
     """Parses columns of JSON texts into structs. All rows and all other columns stay.
 
-    What cannot be parsed is NULL. To keep a malformed text, give its schema a field named as `corruptedColumn`.
+    What cannot be parsed stops the build. It is NULL instead if `parseMode` is given as `PERMISSIVE`, or if the schema
+    has a field named as `corruptedColumn`, which then keeps the text.
 
     ```yaml
     kind: unpackJson
@@ -59,6 +62,14 @@ class UnpackJsonMapping(JsonMapping):
             text = column(*Part.row(frame).get(wanted.name).source).cast("string")
             struct = FieldType.struct(wanted.schema_.columns(execution)).made_nullable()
             parsed = F.from_json(text, spark_schema(struct.members), options).cast(declared_type(struct))
+            if "parse_mode" not in self.model_fields_set and self.corrupted_column not in (
+                m.name for m in struct.members
+            ):
+                marked = spark_schema([*struct.members, Column(self.corrupted_column, STRING)])
+                # With options, Spark parses every member, also where only one is used.
+                is_malformed = F.from_json(text, marked, options)[self.corrupted_column].isNotNull()
+                with converting(frame, self.origin, execution) as conformer:
+                    parsed = conformer.losing(Loss(wanted.name, struct, is_malformed, text), parsed)
             frame = frame.withColumn(wanted.alias or wanted.name, parsed)
         return frame
 

@@ -4,12 +4,12 @@ from functools import reduce
 from operator import and_
 from typing import Annotated, Literal
 
+from flow_assets.conversion import converted
 from flow_assets.execution import Execution
 from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FiltersEarly, MappingRef
 from flow_assets.spark import F, sql
-from flow_assets.spark.conform import Conformer
 from flow_assets.spark.types import columns_of, named_column
 from loader.models import AlsoSpelled
 
@@ -53,7 +53,7 @@ class UpsertMapping(FiltersEarly):
         keys = {f"_flow_assets_key{index}": name for index, name in enumerate(self.key_columns)}
         touched = updates.select(*(named_column(updates, name).alias(key) for key, name in keys.items()))
         matches = reduce(and_, (named_column(rows, name).eqNullSafe(F.col(key)) for key, name in keys.items()))
-        added = Conformer().conform(self.filtered(updates, execution), columns_of(rows.schema))
+        added = converted(self.filtered(updates, execution), columns_of(rows.schema), self.origin, execution)
         return rows.join(touched, matches, "anti").union(added)
 
     def lineage(self, tracer: Tracer) -> Columns:

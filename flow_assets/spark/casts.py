@@ -29,12 +29,31 @@ def lost_in_cast(
         return cast.cast("bigint") != value
     if have.name == "binary" and want.is_text:
         return ~F.is_valid_utf8(cast)
-    if is_wider(want, have) or want.members:
+    if have.ddl() == want.ddl() or is_wider(want, have):
         return None
+    if want.members:
+        return _lost_in_members(value, have, want, may_round) if have.name == want.name else None
     changed = _changed(value, cast, have, want, may_round)
     lost = cast.isNull() if changed is None else cast.isNull() | changed
     # Blank text holds no value to lose. It is looked for last, since that takes longest.
     return lost & (value.rlike(r"\S") if have.is_text else value.isNotNull())
+
+
+def _lost_in_members(value: sql.Column, have: FieldType, want: FieldType, may_round: bool) -> sql.Column | None:
+    def lost(member: sql.Column, index: int) -> sql.Column | None:
+        old, new = have.members[index].type, want.members[index].type
+        return lost_in_cast(member, member.cast(spark_type(new)), old, new, may_round)
+
+    def lost_at(index: int) -> sql.Column | None:
+        if have.name == "struct":
+            return lost(value.getField(have.members[index].name), index)
+        if lost(F.lit(None), index) is None:
+            return None
+        elements = value if have.name == "array" else (F.map_keys, F.map_values)[index](value)
+        return F.exists(elements, lambda element: F.lit(lost(element, index)))
+
+    found = [each for each in map(lost_at, range(min(len(have.members), len(want.members)))) if each is not None]
+    return F.array_contains(F.array(*found), True) if found else None
 
 
 def _changed(

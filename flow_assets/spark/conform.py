@@ -13,6 +13,7 @@ from flow_assets.spark.casts import is_wider, lost_in_cast
 from flow_assets.spark.types import column, columns_of, spark_type
 from loader.errors import located, some
 from loader.field_types import Column, FieldType
+from loader.likeness import like_named
 from loader.models import Choice
 
 
@@ -91,6 +92,8 @@ class Conformer:
     on_loss: Callable[[Loss], sql.Column] | None = None
     """What stands in for a value that is lost. By default, whatever Spark's cast gives."""
     losses: list[Loss] = field(default_factory=list)
+    filled: dict[str, str | None] = field(default_factory=dict)
+    """Each path that the rows lack and is not optional, with a like-named one that is dropped."""
 
     def conform(self, frame: sql.DataFrame, wanted: Sequence[Column]) -> sql.DataFrame:
         return frame.select(*self.columns(frame, wanted))
@@ -100,6 +103,12 @@ class Conformer:
 
     def fitted(self, value: sql.Column, have: FieldType, want: FieldType, path: str = "") -> sql.Column:
         return self._value(value, path, have, want)
+
+    def cast(self, value: sql.Column, have: FieldType, want: FieldType, path: str) -> sql.Column:
+        """As SQL casts: the members of a struct by their places, and text at any length."""
+        cast = value.cast(spark_type(want))
+        lost = lost_in_cast(value, cast, have, want, self.may_round)
+        return cast if lost is None else self.losing(Loss(path, want, lost, value), cast)
 
     def losing(self, loss: Loss, result: sql.Column) -> sql.Column:
         """The result of a conversion, which loses the value where the loss says so."""
@@ -115,10 +124,15 @@ class Conformer:
         policy, by_name = self.policies.columns, {c.name.lower(): c for c in present}
         adds, removes = "add" in policy, "remove" in policy
         missing = [c.name for c in wanted if c.name.lower() not in by_name]
-        extra = [c.name for c in present if c.name.lower() not in {w.name.lower() for w in wanted}]
+        names_wanted = {want.name.lower() for want in wanted}
+        extra = [c.name for c in present if c.name.lower() not in names_wanted]
         for names, allowed, problem in ((missing, adds, "lack"), (extra, removes, "have, beyond the schema,")):
             if names and not allowed and policy.endswith("error"):
                 raise BuildError(f"the rows {problem} {some(names, 10)}, and columnMismatchPolicy is {policy}")
+        for want in wanted:
+            if adds and not want.optional and want.name.lower() not in by_name:
+                twin = like_named(want.name, extra if removes else [])
+                self.filled[prefix + want.name] = twin and prefix + twin
         fitted = [
             self._value(member(source.name), prefix + source.name, source.type, want.type).alias(want.name)
             if (source := by_name.get(want.name.lower()))
@@ -137,9 +151,7 @@ class Conformer:
             entries = (FieldType.array(replace(side, name="struct")) for side in (have, want))
             return F.map_from_entries(self._elements(F.map_entries(value), path, *entries))
         if have.ddl() != want.ddl() and self._casts(path, have, want):
-            cast = value.cast(spark_type(want))
-            lost = lost_in_cast(value, cast, have, want, self.may_round)
-            value = cast if lost is None else self.losing(Loss(path, want, lost, value), cast)
+            value = self.cast(value, have, want, path)
         if want.is_text and want.sizes:
             value = self._fit_text(path, value, want)
         return value

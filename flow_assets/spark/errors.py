@@ -22,7 +22,9 @@ _MALFORMED = re.compile(r"MALFORMED_(RECORD_IN_PARSING|CSV_RECORD)")
 _PYTHON_TRACE = re.compile(r"Traceback \(most recent call last\):\n((?:[ \t].*\n)+)(.*)")
 _PYTHON_FRAME = re.compile(r'File "(.*)", line (\d+)')
 _LIBRARY = re.compile(r"/lib(64)?/python3|/pyspark(\.zip)?/|^<")
-_STOP = re.compile(r"\[USER_RAISED_EXCEPTION\] <lost>(.*?)<remedy>(.*?)</lost>")
+_STOP = re.compile(
+    r"\[(?:USER_RAISED_EXCEPTION|INVALID_FORMAT.MISMATCH_INPUT)\].*?<lost>(.*?)<remedy>(.*?)</lost>", re.DOTALL
+)
 _LONGEST = 400
 
 
@@ -60,7 +62,7 @@ def explain(error: Exception) -> FlowAssetsError:
     if type(error).__name__ == "PythonException" and (traces := _PYTHON_TRACE.findall(text)):
         return _worker_error(*traces[-1])
     if stop := _STOP.search(text):
-        return LostValue(_shorten(stop[1]), hint=f"{stop[2]} {LENIENT_HINT}")
+        return LostValue(_shorten(stop[1].replace("\n", r"\n")), hint=f"{stop[2]} {LENIENT_HINT}")
     causes = [message or name for name, message in _CAUSE.findall(text)]
     cause = _shorten(causes[-1] if causes else text)
     if unknown := re.search(r"Failed to find (?:the )?data source: (\S+?)\.?(?:\s|$)", text):

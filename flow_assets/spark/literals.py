@@ -37,7 +37,7 @@ def parse_cell(text: str | None, field_type: FieldType) -> object:
         if isinstance(value, Decimal):
             precision, scale = field_type.sizes
             fitted = value.quantize(Decimal(1).scaleb(-scale), ROUND_HALF_UP, Context(prec=precision))
-            if fitted.is_nan():
+            if fitted.is_nan() or (fitted != value and not scale):
                 raise ArithmeticError
         elif isinstance(value, float) and field_type.name == "float":
             return struct.unpack("<f", struct.pack("<f", value))[0]
@@ -50,10 +50,9 @@ def _timestamp(text: str) -> datetime:
     try:
         day, time = re.split("[T ]", text, maxsplit=1) if re.search("[T ]", text) else (text, "00:00")
         # Java prints a zone's name after its offset.
-        moment = datetime.fromisoformat(f"{parse_date(day)}T{time.partition('[')[0]}")
+        return datetime.fromisoformat(f"{parse_date(day)}T{time.partition('[')[0]}")
     except ValueError:
         raise ProjectError(f"'{text}' is not a valid timestamp: expected a time such as 2024-01-31T12:00") from None
-    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
 
 def literal_frame(

@@ -1,11 +1,12 @@
 from __future__ import annotations
 
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import and_
 from typing import ClassVar, Literal
 
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
+from flow_assets.expressions.planning import Evaluator
 from flow_assets.records import Severity
 from flow_assets.relations.destination import Destination, Mode
 from flow_assets.relations.merging import CLAUSE, Effect, Merge, MergeAction, old_value
@@ -99,21 +100,24 @@ class MergeTarget(WritingTarget):
         """Not an input: it is what the target writes."""
         return self.sink.read(self.sink.snapshot({}, execution.stores), execution)
 
-    def _settings(self, clause: Clause, source: list[str], table: list[str]) -> dict[str, sql.Column]:
+    def _settings(
+        self, clause: Clause, source: list[str], table: list[str], evaluator: Evaluator
+    ) -> dict[str, sql.Column]:
         """By the table's spelling."""
         if clause.action is MergeAction.DELETE:
             return {}
         spelled = {name.lower(): name for name in table}
         if unknown := [name for name in clause.columns if name.lower() not in spelled]:
             raise clause.error(f"{self.sink.label} has no column '{unknown[0]}'", suggest(unknown[0], table))
-        given = {spelled[name.lower()]: F.expr(value.text) for name, value in clause.columns.items()}
+        given = {spelled[name.lower()]: evaluator.expression(value) for name, value in clause.columns.items()}
         if not (settings := given or {spelled[n.lower()]: column("source", n) for n in source if n.lower() in spelled}):
             raise clause.error(f"the rows share no column with {self.sink.label}", "Give the clause 'columns'.")
         return settings
 
     def _effects(self, execution: Execution) -> list[Effect]:
         source, table = execution.frame(self.mapping).columns, self._table(execution).columns
-        return [Effect(clause.action, list(self._settings(clause, source, table))) for clause in self.clauses]
+        plain = Evaluator(execution)
+        return [Effect(clause.action, list(self._settings(clause, source, table, plain))) for clause in self.clauses]
 
     def _narrowed(self, table: sql.DataFrame, source: sql.DataFrame) -> sql.DataFrame:
         """A small merge lets the database pick the rows that may match."""
@@ -129,15 +133,20 @@ class MergeTarget(WritingTarget):
         source, table = execution.frame(self.mapping).localCheckpoint(), self._table(execution)
         if self._merge.before_reading:
             self._merge.before_reading(source)
-        settings = [self._settings(clause, source.columns, table.columns) for clause in self.clauses]
-        numbered = self._narrowed(table, source).withColumn(_ROW, F.monotonically_increasing_id())
+        changes = execution.planned(partial(self._changes, source, self._narrowed(table, source))).localCheckpoint()
+        self._refuse_ambiguity(changes)
+        return changes.drop(_ROW)
+
+    def _changes(self, source: sql.DataFrame, table: sql.DataFrame, evaluator: Evaluator) -> sql.DataFrame:
+        settings = [self._settings(clause, source.columns, table.columns, evaluator) for clause in self.clauses]
+        numbered = table.withColumn(_ROW, F.monotonically_increasing_id())
         matches = [column("source", name) == column("target", name) for name in self._key]
-        matches += [F.expr(self.condition.text)] if self.condition else []
+        matches += [evaluator.expression(self.condition)] if self.condition else []
         pairs = source.alias("source").join(numbered.alias("target"), reduce(and_, matches), "left")
         row, number = column("target", _ROW), F.lit(None).cast("int")
         for index, clause in reversed(list(enumerate(self.clauses))):
             applies = row.isNull() if clause.action is MergeAction.INSERT else row.isNotNull()
-            holds = F.expr(clause.condition.text if clause.condition else "true")
+            holds = evaluator.expression(clause.condition) if clause.condition else F.lit(True)
             number = F.when(applies & holds, index).otherwise(number)
 
         def value(name: str) -> sql.Column:
@@ -148,9 +157,7 @@ class MergeTarget(WritingTarget):
 
         old = (column("target", name).alias(old_value(name)) for name in table.columns)
         changed = pairs.withColumn(CLAUSE, number).where(F.col(CLAUSE).isNotNull())
-        changes = changed.select(*map(value, table.columns), *old, CLAUSE, row.alias(_ROW)).localCheckpoint()
-        self._refuse_ambiguity(changes)
-        return changes.drop(_ROW)
+        return changed.select(*map(value, table.columns), *old, CLAUSE, row.alias(_ROW))
 
     def _refuse_ambiguity(self, changes: sql.DataFrame) -> None:
         shown = [F.first(column(old_value(name))).cast("string").alias(name) for name in self._key]

@@ -41,10 +41,10 @@ def result(shop):
     """Gives a definition's `name type` list and its sorted rows. With the empty twin of its input, it has to give
     the same columns and no row."""
 
-    def run(definition, output="main"):
+    def run(definition, output="main", lenient=False):
         empty = definition.replace("input: people", "input: nobody").replace("input: orders", "input: no_orders")
         shop.define(f"mappings:\n  m: {{{definition}}}\n  none: {{{empty}}}")
-        types, rows = shop.table(f"m:{output}")
+        types, rows = shop.table(f"m:{output}", lenient)
         if empty != definition:
             assert shop.table(f"none:{output}") == (types, [])
         return ", ".join(map(" ".join, types)), rows

@@ -16,5 +16,5 @@ def test_names_may_hold_dots_and_keep_their_table(shop):
     assert shop.rows("m") == [(3, "Rome", 50, "3")]
 
 
-def test_text_that_does_not_parse_is_null(result):
-    assert result("kind: cast, input: people, columns: {city: int}, filter: id = 1")[1] == [(1, None, 30)]
+def test_text_that_does_not_parse_is_null_in_a_lenient_build(result):
+    assert result("kind: cast, input: people, columns: {city: int}, filter: id = 1", lenient=True)[1] == [(1, None, 30)]

@@ -1,7 +1,7 @@
 def test_the_rows_get_the_order_spelling_and_types_of_the_columns_whatever_the_policies(result):
     policies = "columnMismatchPolicy: error, typeMismatchPolicy: IGNORE, charVarcharPolicy: pad"
     columns = "{CITY: varchar(2), id: char(2), born: date}"
-    assert result(f"kind: schema, input: people, columns: {columns}, {policies}, filter: id > 2") == (
+    assert result(f"kind: schema, input: people, columns: {columns}, {policies}, filter: id > 2", lenient=True) == (
         "CITY string, id string, born date",
         [("Ro", "3 ", None), (None, "4 ", None)],
     )

@@ -10,9 +10,10 @@ def test_columns_match_by_name_and_their_types_widen(shop, result):
 def test_each_input_is_fitted_to_the_schema_before_distinct(result):
     expected = ("city string, n int", [("Li", None), ("Os", None), ("Ro", None), (None, None)])
     union = "kind: union, inputs: [people, cities], distinct: true"
-    assert result(f"{union}, columns: {{city: varchar(2), n: int}}") == expected
+    assert result(f"{union}, columns: {{city: varchar(2), n: int}}", lenient=True) == expected
     assert (
-        result(f"{union}, schema: {{fields: [{{name: city, type: varchar(2)}}, {{name: n, type: int}}]}}") == expected
+        result(f"{union}, schema: {{fields: [{{name: city, type: varchar(2)}}, {{name: n, type: int}}]}}", lenient=True)
+        == expected
     )
 
 

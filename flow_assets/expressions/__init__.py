@@ -1,0 +1,1 @@
+"""The project's SQL, rewritten so that it loses no value in silence."""

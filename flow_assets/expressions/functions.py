@@ -1,0 +1,28 @@
+"""Spark's functions, by the way in which they lose a value when ANSI mode is off."""
+
+INTEGER_TYPES = {"tinyint", "byte", "smallint", "short", "int", "integer", "bigint", "long"}
+LOSSLESS_TYPES = {"string", "varchar", "char", "binary", "void", "variant"}
+CASTS = {"tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "boolean", "date", "timestamp"}
+"""Functions that cast to the type of their name."""
+
+WITH_UNIT = {"date_add", "dateadd", "date_diff", "datediff", "timestampadd", "timestampdiff", "timediff"}
+"""With three arguments, their first is a word such as DAY."""
+NULL_ON_FAILURE = WITH_UNIT | {
+    "to_date", "to_timestamp", "to_timestamp_ltz", "to_timestamp_ntz", "unix_timestamp", "to_unix_timestamp",
+    "from_unixtime", "make_date", "make_timestamp", "make_timestamp_ltz", "make_timestamp_ntz", "make_interval",
+    "next_day", "last_day", "add_months", "months_between", "date_sub", "date_format", "date_trunc", "trunc",
+    "from_utc_timestamp", "to_utc_timestamp", "convert_timezone", "extract", "date_part", "datepart", "year", "quarter",
+    "month", "monthname", "day", "dayname", "dayofmonth", "dayofweek", "dayofyear", "weekday", "weekofyear", "hour",
+    "minute", "second", "timestamp_seconds",
+}  # fmt: skip
+"""They give NULL only for NULL, and for what is no date or number."""
+
+TOTALS = {"sum", "avg", "mean"}
+OF_NUMBERS = TOTALS | {
+    "abs", "negative", "positive", "sign", "signum", "round", "bround", "ceil", "ceiling", "floor", "rint", "pow",
+    "power", "sqrt", "cbrt", "exp", "expm1", "ln", "log", "log2", "log10", "log1p", "hypot", "sin", "cos", "tan", "cot",
+    "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "degrees", "radians", "mod", "pmod", "median",
+    "percentile", "percentile_approx", "approx_percentile", "std", "stddev", "stddev_pop", "stddev_samp", "variance",
+    "var_pop", "var_samp", "skewness", "kurtosis", "corr", "covar_pop", "covar_samp",
+}  # fmt: skip
+"""They cast text to a number, and take what is none for NULL."""

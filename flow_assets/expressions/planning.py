@@ -1,0 +1,136 @@
+"""Plans a DataFrame from the project's SQL, with the guards that stop at a lost value."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from flow_assets.errors import LostValue
+from flow_assets.expressions.guards import Guards
+from flow_assets.records import Finding
+from flow_assets.spark import F, sql
+from flow_assets.spark.errors import explain, is_spark_error, stop_marks
+from flow_assets.verifying.rules import LOSSLESS
+from loader.sql import Sql
+
+if TYPE_CHECKING:
+    from flow_assets.execution import Execution
+
+log = logging.getLogger(__name__)
+ANSI_MODE = "spark.sql.ansi.enabled"
+_REMEDY = "Mend the value or use a wider type. For NULL instead, write try_cast, try_to_date, try_add or the like."
+_LONGEST = 100
+
+
+@dataclass
+class Evaluator:
+    """Turns the SQL of one definition into columns and frames."""
+
+    execution: Execution
+    guards: Callable[[Sql, str], Guards] | None = None
+    guarded: Sql | None = None
+    """The first text that needed a guard."""
+
+    def _text(self, written: Sql, this: sql.DataFrame | None) -> str:
+        plain = self.execution.resolved(written, this)
+        text = self.guards(written, plain).applied() if self.guards else plain
+        self.guarded = self.guarded or (written if text != plain else None)
+        return text
+
+    def expression(self, written: Sql) -> sql.Column:
+        return F.expr(self._text(written, None))
+
+    def named(self, expressions: Mapping[str, Sql]) -> list[sql.Column]:
+        return [self.expression(written).alias(name) for name, written in expressions.items()]
+
+    def query(self, written: Sql, this: sql.DataFrame | None = None) -> sql.DataFrame:
+        return self.execution.spark.sql(self._text(written, this))
+
+
+Plan = Callable[[Evaluator], sql.DataFrame]
+"""It may be called several times, so it only puts frames together."""
+
+
+def planned(plan: Plan, execution: Execution) -> sql.DataFrame:
+    """A lost value stops the build. If that is lenient, it gets Flowman's rows and a warning."""
+    if not _is_guarded(execution):
+        return plan(Evaluator(execution))
+    try:
+        frame, is_guarded = _with_guards(plan, _stopping, execution)
+        if not (is_guarded and execution.lenient):
+            return frame
+        frame.write.format("noop").mode("append").save()
+    except Exception as error:
+        if not (execution.lenient and isinstance(loss := explain(error), LostValue)):
+            raise
+        # Spark cannot count inside an expression.
+        execution.parse_losses.append(Finding(name=LOSSLESS, failing=1, message=f"{loss.message}, and maybe others"))
+    return plan(Evaluator(execution))
+
+
+def guarded_expression(written: Sql, execution: Execution) -> sql.Column:
+    """Without its frame, nothing can look for the losses that a lenient build is to warn of."""
+    return Evaluator(execution, _stopping if _is_guarded(execution) and not execution.lenient else None).expression(
+        written
+    )
+
+
+def _is_guarded(execution: Execution) -> bool:
+    return not execution.only_describes and ANSI_MODE not in execution.project.config
+
+
+def planned_check(plan: Plan, execution: Execution) -> sql.DataFrame:
+    return _with_guards(plan, _checking, execution)[0]
+
+
+def check_condition(written: Sql, execution: Execution) -> sql.Column:
+    return Evaluator(execution, _checking).expression(written)
+
+
+def _with_guards(plan: Plan, guards: Callable[..., Guards], execution: Execution) -> tuple[sql.DataFrame, bool]:
+    for in_conditions in (False, True):
+        evaluator = Evaluator(execution, partial(guards, in_conditions=in_conditions))
+        try:
+            frame = plan(evaluator)
+            names = frame.select("*").columns if evaluator.guarded else []
+        except Exception as error:
+            # Spark works out the constants of VALUES at once.
+            if not (evaluator.guarded and is_spark_error(error)) or isinstance(explain(error), LostValue):
+                raise
+            # A mistake is explained in the words of the SQL as it was written.
+            _ = (frame := plan(Evaluator(execution))).select("*").schema
+            refusal = explain(error).message.partition(" ")[0]
+        else:
+            is_renamed = any("CASE WHEN" in name for name in names)
+            return frame.toDF(*plan(Evaluator(execution)).columns) if is_renamed else frame, bool(evaluator.guarded)
+    assert evaluator.guarded
+    log.warning(
+        "%s", evaluator.guarded.origin.error(f"failed casts and overflows are not noticed in this SQL {refusal}")
+    )
+    return frame, False
+
+
+def _checking(written: Sql, text: str, in_conditions: bool = False) -> Guards:
+    """In a check, a lost value and NaN are NULL, which fails the row."""
+    return Guards(text, lambda *_: "NULL", in_conditions, nan_is_null=True)
+
+
+def _stopping(written: Sql, text: str, in_conditions: bool = False) -> Guards:
+    def stop(expression: str, operands: Sequence[str], is_constant: bool) -> str:
+        start, end = stop_marks(_REMEDY)
+        where = f"{written.origin.location}: {written.origin.entity}"
+        values = ", ".join(f"left(quote(string({each})), {_LONGEST})" for each in operands)
+        said = f"{start}{where}: {' '.join(expression.split())[:_LONGEST]} loses a value{' for ' if values else ''}"
+        message = f"concat({_literal(said)}, concat_ws(', ', {values or 'NULL'}), {_literal(end)})"
+        # `raise_error` is no constant, which VALUES and some functions need. `to_number` fails with its text too.
+        return f"array(NULL)[int(to_number({message}, '9'))]" if is_constant else f"raise_error({message})"
+
+    return Guards(text, stop, in_conditions)
+
+
+def _literal(text: str) -> str:
+    """In hex, which means the same whatever the settings say of quotes, backslashes and variables."""
+    return f"string(X'{text.encode().hex()}')"
