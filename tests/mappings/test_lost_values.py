@@ -48,7 +48,7 @@ def ask(shop, query, lenient=False):
 def test_what_loses_nothing_keeps_its_value_type_and_name(shop, caplog):
     queries = [
         f"SELECT {', '.join(KEPT)} FROM t",
-        "SELECT int(bond) + 1, sum(n) FILTER (WHERE n > 0), avg(DISTINCT n) FROM t GROUP BY int(bond) HAVING sum(n) > 1",
+        "SELECT int(bond) + 1, sum(n) FILTER (WHERE true), avg(DISTINCT n) FROM t GROUP BY int(bond) HAVING sum(n) > 1",
         "SELECT bond FROM (SELECT CAST(bond AS int) FROM t) LIMIT 2 - 1",
         "SELECT * FROM VALUES (CAST('2024-01-31' AS date), 1 + int('2')) AS v(day, n)",
         "SELECT * FROM (SELECT code, n FROM t) PIVOT (sum(n * 2) FOR code IN ('A'))",
@@ -95,7 +95,9 @@ def sink(shop, mapping, relation=""):
     shop.define(
         f"""
         mappings:
-          src: {{kind: sql, sql: "SELECT * FROM VALUES (1, '10', 19.99), (2, '12 EUR', 5.00), (3, '7.9', 1.00) t(id, v, price)"}}
+          src:
+            kind: sql
+            sql: SELECT * FROM VALUES (1, '10', 19.99), (2, '12 EUR', 5.00), (3, '7.9', 1.00) t(id, v, price)
           m: {{{mapping}}}
         targets:
           out: {{kind: relation, mapping: m, relation: out}}

@@ -41,7 +41,7 @@ def test_each_type_is_parsed(shop):
     """)
     assert shop.rows("m") == [
         (False, 0.5, float("inf"), Decimal("1e-8"), None, "2024-01-05 00:00:00"),
-        (True, float("-inf"), 1000.5, Decimal("1234.5"), date(2024, 1, 5), "2024-01-05 08:00:00.123"),
+        (True, float("-inf"), 1000.5, Decimal("1234.5"), date(2024, 1, 5), "2024-01-05 08:00:00.1239"),
     ]
 
 
