@@ -295,7 +295,9 @@ class Execution:
         return guarded_expression(text, self)
 
     def where(self, frame: sql.DataFrame, condition: Sql | None) -> sql.DataFrame:
-        return self.planned(lambda evaluator: frame.where(evaluator.expression(condition))) if condition else frame
+        return (
+            self.planned(lambda evaluator: frame.where(evaluator.expression(condition, frame))) if condition else frame
+        )
 
     def planned(self, plan: Plan) -> sql.DataFrame:
         """The frame that a function makes of the project's SQL, which then loses no value in silence."""

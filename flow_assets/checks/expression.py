@@ -16,7 +16,7 @@ class _ExpressionCheck(Check):
         return "satisfies " + " ".join(self.expression.text.split())
 
     def failing(self, subject: Subject) -> sql.Column:
-        return not_true(check_condition(self.expression, subject.execution))
+        return not_true(check_condition(self.expression, subject.frame, subject.execution))
 
 
 class ColumnExpressionCheck(_ExpressionCheck, ColumnCheck):

@@ -1,7 +1,5 @@
-"""Spark's functions, by the way in which they lose a value when ANSI mode is off."""
+"""Spark's functions, by their results and by the way in which they lose a value when ANSI mode is off."""
 
-INTEGER_TYPES = {"tinyint", "byte", "smallint", "short", "int", "integer", "bigint", "long"}
-LOSSLESS_TYPES = {"string", "varchar", "char", "binary", "void", "variant"}
 CASTS = {"tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "boolean", "date", "timestamp"}
 """Functions that cast to the type of their name."""
 
@@ -26,3 +24,21 @@ OF_NUMBERS = TOTALS | {
     "var_pop", "var_samp", "skewness", "kurtosis", "corr", "covar_pop", "covar_samp",
 }  # fmt: skip
 """They cast text to a number, and take what is none for NULL."""
+
+GIVING_TEXT = {
+    "substr", "substring", "trim", "ltrim", "rtrim", "lower", "upper", "replace", "regexp_extract", "regexp_replace",
+    "split_part", "concat_ws", "string", "get_json_object",
+}  # fmt: skip
+GIVING_INTEGER = {
+    "count",
+    "count_if",
+    "year",
+    "month",
+    "day",
+    "hour",
+    "length",
+    "size",
+    "datediff",
+    "row_number",
+    "rank",
+}

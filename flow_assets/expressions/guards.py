@@ -1,8 +1,7 @@
 """Puts a guard around each expression that may lose a value: a failed cast, an impossible date, an overflow.
 
 ANSI mode would stop at these too, but also at what loses nothing, and it changes other values and types in silence.
-A guard only adds a condition, so whatever passes keeps Flowman's value and type. Where the condition depends on a type
-it asks `typeof`, which Spark works out before it reads a row.
+A guard only adds a condition, so whatever passes keeps Flowman's value and type.
 """
 
 import math
@@ -13,19 +12,24 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from flow_assets.expressions import functions
+from flow_assets.expressions.casts import cast_or_null, is_lossless
+from flow_assets.expressions.conditions import FALSE, TRUE, Operand, both, choice, either
 from flow_assets.expressions.syntax import Kind, Node, parse
+from flow_assets.expressions.types import Family, Types
 
 _TRY = {"+": "try_add", "-": "try_subtract", "*": "try_multiply"}
 _LITERALS = (Kind.NUMBER, Kind.TEXT)
+_NAN = re.compile(r"""(?i)['"]nan['"]""")
 _MOST_SHOWN = 4
 
 OnLoss = Callable[[str, Sequence[str], bool], str]
-"""Gives the SQL to evaluate in place of a lost value: from the expression, its operands, and whether it is constant."""
+"""Gives the SQL in place of a lost value: from the expression, its operands as text, and whether it is constant."""
 
 
 @dataclass(frozen=True)
 class Guards:
     text: str
+    types: Types
     on_loss: OnLoss
     in_conditions: bool = False
     """Whether the operands that a condition repeats are guarded too. That is longer, but matches a GROUP BY."""
@@ -39,7 +43,11 @@ class Guards:
         return self.text[node.start : node.end]
 
     def _again(self, node: Node) -> str:
-        return f"({self._guarded(node) if self.in_conditions else self._source(node)})"
+        text = self._guarded(node) if self.in_conditions else self._source(node)
+        return text if node.kind in (Kind.NAME, Kind.NUMBER, Kind.CAST, Kind.CALL) else f"({text})"
+
+    def _operand(self, node: Node) -> Operand:
+        return Operand(self._again(node), self.types.of(node))
 
     def _inside(self, node: Node) -> str:
         return node.spelled(self.text, self._guarded)
@@ -53,10 +61,7 @@ class Guards:
             case Kind.OPERATION if node.name in _TRY:
                 guarded = self._arithmetic(node)
             case Kind.OPERATION if node.name in ("/", "%", "div"):
-                divisor = self._again(node.parts[1])
-                guarded = self._unless_null(
-                    node, self._inside(node), node.parts, f"NOT double(string({divisor})) <=> 0D"
-                )
+                guarded = self._division(node)
             case Kind.COMPARISON:
                 guarded = node.spelled(self.text, lambda side: self._compared(side, node))
             case _:
@@ -64,76 +69,88 @@ class Guards:
         name = node.lacks_alias and guarded != self._source(node) and _name_of_cast(node)
         return f"{guarded} AS {name}" if name else guarded
 
-    def _lost(self, node: Node, operands: Sequence[Node]) -> str:
-        shown = [each for each in operands if each.kind not in _LITERALS][:_MOST_SHOWN]
-        return self.on_loss(self._source(node), [*map(self._again, shown)], node.is_constant)
+    def _unless(self, fails: str, node: Node, operands: Sequence[Node], value: str) -> str:
+        shown = [self._operand(each).text for each in operands if each.kind not in _LITERALS][:_MOST_SHOWN]
+        return choice(fails, self.on_loss(self._source(node), shown, node.is_constant), value)
 
-    def _present(self, operands: Sequence[Node]) -> list[str]:
-        """Blank text holds no value to lose."""
-        return [_is_present(self._again(each)) for each in operands if each.kind is not Kind.NUMBER]
+    def _present(self, operands: Sequence[Node]) -> str:
+        return both(*(self._operand(each).is_present for each in operands if each.kind is not Kind.NUMBER))
 
-    def _unless_null(self, node: Node, value: str, operands: Sequence[Node], *conditions: str) -> str:
+    def _has_text(self, operands: Sequence[Node]) -> str:
+        return either(*(self._operand(each).is_text for each in operands))
+
+    def _unless_null(self, node: Node, operands: Sequence[Node], value: str, may_fail: str = TRUE) -> str:
         """For what gives NULL when it fails. It costs nothing until then."""
-        fails = " AND ".join([*conditions, *self._present(operands)]) or "true"
-        return f"coalesce({value}, CASE WHEN {fails} THEN {self._lost(node, operands)} END)"
+        fails = both(may_fail, self._present(operands))
+        return value if fails == FALSE else f"coalesce({value}, {self._unless(fails, node, operands, 'NULL')})"
 
     def _cast(self, node: Node, type_name: str) -> str:
-        operand = node.parts[0]
-        if _first_word(type_name) in functions.LOSSLESS_TYPES or self._source(operand).lower() == "null":
+        part = node.parts[0]
+        if is_lossless(type_name) or self._source(part).lower() == "null":
             return self._inside(node)
-        value = self._guarded(operand)
-        if changes := _changed_by_cast(self._again(operand), type_name, node.is_constant):
-            value = f"CASE WHEN {changes} THEN NULL ELSE {value} END"
-        return self._unless_null(node, f"CAST({value} AS {type_name})", [operand])
+        cast = cast_or_null(self._guarded(part), self._operand(part), type_name, node.is_constant)
+        return self._unless_null(node, [part], cast)
 
     def _call(self, node: Node) -> str:
         name, arguments = node.name, node.arguments
         if name in functions.CASTS and len(node.parts) == 1:
             return self._cast(node, name)
         if name in functions.NULL_ON_FAILURE and arguments:
-            has_unit = name in functions.WITH_UNIT and len(arguments) == 3
-            return self._unless_null(node, self._inside(node), arguments[has_unit:])
+            operands = arguments[name in functions.WITH_UNIT and len(arguments) == 3 :]
+            is_safe = all(self.types.of(each) is Family.MOMENT for each in operands)
+            return self._unless_null(node, operands, self._inside(node), FALSE if is_safe else TRUE)
         if name not in functions.OF_NUMBERS or not arguments:
             return self._inside(node)
         call = node.spelled(self.text, lambda p: self._number(p, node) if p in arguments else self._guarded(p))
         if name in functions.TOTALS:
-            return f"CASE WHEN {self._total_overflows(node)} THEN {self._lost(node, [])} ELSE {call} END"
+            return self._unless(self._total_overflows(node), node, [], call)
         if name in ("abs", "negative"):
-            value = self._again(arguments[0])
-            overflows = f"try_multiply({value}, -1Y) IS NULL AND {_is_present(value)}"
-            return f"CASE WHEN {overflows} THEN {self._lost(node, arguments)} ELSE {call} END"
+            value = self._operand(arguments[0])
+            overflows = f"try_multiply({value.sql}, -1Y) IS NULL AND {value.sql} IS NOT NULL"
+            return self._unless(both(value.is_a(Family.INTEGER), overflows), node, arguments, call)
         return call
 
     def _number(self, argument: Node, call: Node) -> str:
         is_computed = argument.kind is Kind.OPERATION and argument.name != "||"
         if is_computed or (argument.is_constant and argument.kind is not Kind.TEXT):
             return self._guarded(argument)
-        value = self._again(argument)
-        fails = f"typeof({value}) = 'string' AND double(string({value})) IS NULL AND {_is_present(value)}"
-        return f"CASE WHEN {fails} THEN {self._lost(call, [argument])} ELSE {self._guarded(argument)} END"
+        value = self._operand(argument)
+        fails = both(value.is_text, f"double({value.text}) IS NULL", value.is_filled)
+        return self._unless(fails, call, [argument], self._guarded(argument))
 
     def _total_overflows(self, node: Node) -> str:
         rest = node.spelled(self.text, self._guarded if self.in_conditions else self._source)[len(node.name) :]
-        total = node.name + rest
-        of_decimals = f"startswith(typeof({total}), 'decimal(38') AND {total} IS NULL AND count{rest} > 0"
-        of_integers = f"typeof({total}) = 'bigint' AND try_sum{rest} IS NULL AND {total} IS NOT NULL"
-        return f"{of_decimals} OR {of_integers}" if node.name == "sum" else of_decimals
+        total = Operand(node.name + rest, self.types.of(node.arguments[0]))
+        # A total has ten more digits than its operand, as far as a decimal can.
+        is_full = f"startswith(typeof({total.sql}), 'decimal(38')"
+        of_decimals = both(total.is_a(Family.DECIMAL), is_full, f"{total.sql} IS NULL", f"count{rest} > 0")
+        of_integers = both(total.is_a(Family.INTEGER), f"try_sum{rest} IS NULL", f"{total.sql} IS NOT NULL")
+        return either(of_decimals, of_integers) if node.name == "sum" else of_decimals
+
+    def _division(self, node: Node) -> str:
+        """Only decimals overflow, and a division by zero loses nothing."""
+        result = Operand(node.spelled(self.text, self._again), self.types.of(node))
+        may_fail = either(result.is_a(Family.DECIMAL), self._has_text(node.parts))
+        is_zero = f"double({self._operand(node.parts[1]).text}) <=> 0D"
+        return self._unless_null(node, node.parts, self._inside(node), both(may_fail, f"NOT {is_zero}"))
 
     def _arithmetic(self, node: Node) -> str:
         """One guard for a whole sum or product, since one for each step would grow with the square of its length."""
-        terms = list(_terms(node))
-        value = self._of_terms(node, self._guarded)
+        terms, value = list(_terms(node)), self._of_terms(node, self._guarded)
         if all(term.kind is Kind.NUMBER for term in terms) and _are_small([self._source(term) for term in terms]):
             return value
-        fails = " AND ".join([f"{self._tried(node)} IS NULL", *self._present(terms)])
-        return f"CASE WHEN {fails} THEN {self._lost(node, terms)} ELSE {value} END"
+        # A step of integers may overflow before a later one makes it a decimal or a double.
+        families = {self.types.of(step) for step in _steps(node)}
+        if families <= {Family.FLOATING, Family.DECIMAL}:
+            return self._unless_null(node, terms, value, TRUE if Family.DECIMAL in families else FALSE)
+        return self._unless(both(f"{self._tried(node)} IS NULL", self._present(terms)), node, terms, value)
 
     def _of_terms(self, node: Node, term: Callable[[Node], str]) -> str:
         return node.spelled(self.text, lambda part: self._of_terms(part, term)) if _is_step(node) else term(node)
 
     def _tried(self, node: Node) -> str:
         if not _is_step(node):
-            return self._source(node) if node.kind is Kind.NUMBER else self._again(node)
+            return self._again(node)
         operands = list(map(self._tried, node.parts))
         if len(operands) == 2:
             return f"{_TRY[node.name]}({', '.join(operands)})"
@@ -141,64 +158,27 @@ class Guards:
 
     def _compared(self, side: Node, comparison: Node) -> str:
         value, first = self._guarded(side), comparison.parts[0]
-        if comparison.name == "in" and side is not first:
+        if comparison.name == "in" and (side is not first or side.kind in (Kind.PARENTHESES, Kind.TEXT)):
             return value
-        other = comparison.parts[1] if side is first else first
-        if side.kind is Kind.TEXT and comparison.name != "in" and _may_be_bad_date(self._source(side)[1:-1]):
-            kinds = "'date', 'timestamp', 'timestamp_ntz'"
-            fails = f"typeof({self._again(other)}) IN ({kinds}) AND timestamp({value}) IS NULL"
-            return f"CASE WHEN {fails} THEN {self._lost(comparison, [])} ELSE {value} END"
-        is_row = side.kind is Kind.PARENTHESES and side.parts[0].kind is Kind.OTHER and comparison.name == "in"
-        if self.nan_is_null and side.kind not in _LITERALS and not is_row and not _names_nan(self._source(comparison)):
-            return f"CASE WHEN {_is_nan(self._again(side))} THEN NULL ELSE {value} END"
+        if side.kind is Kind.TEXT and _may_be_bad_date(self._source(side)[1:-1]):
+            other = self._operand(comparison.parts[1] if side is first else first)
+            return self._unless(both(other.is_a(Family.MOMENT), f"timestamp({value}) IS NULL"), comparison, [], value)
+        if self.nan_is_null and side.kind not in _LITERALS and not _NAN.search(self._source(comparison)):
+            return choice(self._operand(side).is_nan, "NULL", value)
         return value
-
-
-def _is_present(value: str) -> str:
-    return rf"string({value}) RLIKE r'\S'"
-
-
-def _is_nan(value: str) -> str:
-    # `isnan` takes only numbers, and the hash saves spelling each of them.
-    hashes = "hash(double('NaN')), hash(float('NaN'))"
-    return f"typeof({value}) IN ('double', 'float') AND hash({value}) IN ({hashes}) AND string({value}) = 'NaN'"
-
-
-def _names_nan(text: str) -> bool:
-    return bool(re.search(r"""(?i)['"]nan['"]""", text))
-
-
-def _changed_by_cast(value: str, type_name: str, is_constant: bool = False) -> str | None:
-    """Where a cast gives another value than its operand's, and not NULL. A number may lose its fraction."""
-    name = _first_word(type_name)
-    if name in functions.INTEGER_TYPES:
-        has_fraction = f"contains(string({value}), '.') AND string({value}) RLIKE '[.]0*[1-9]'"
-        # Text is kept from `try_cast`, which throws and catches an exception for every blank.
-        return f"IF(typeof({value}) = 'string', {has_fraction}, try_cast({value} AS {name}) IS NULL)"
-    if name in ("float", "real"):
-        return f"abs(float({value})) = float('inf') AND NOT string({value}) ILIKE '%inf%'"
-    # Spark takes no function with a lambda for a constant.
-    if name == "array" and not is_constant:
-        element = type_name[type_name.index("<") + 1 : -1] if "<" in type_name else "void"
-        if _first_word(element) in functions.LOSSLESS_TYPES:
-            return None
-        fails = f"CAST(_element AS {element}) IS NULL OR {_changed_by_cast('_element', element) or 'false'}"
-        return f"exists({value}, _element -> ({fails}) AND {_is_present('_element')})"
-    if name in ("array", "map", "struct"):
-        # SQL cannot list the members, so the NULLs and blanks are counted in their spelling.
-        before = rf"regexp_count(string({value}), r'\bnull\b|[\[{{ ] *(?=[,}}\]])')"
-        return rf"regexp_count(string(CAST({value} AS {type_name})), r'\bnull\b') > {before}"
-    return None
-
-
-def _first_word(type_name: str) -> str:
-    return re.split(r"\W", type_name.strip().lower())[0]
 
 
 def _is_step(node: Node) -> bool:
     if node.kind is Kind.PARENTHESES:
         return _is_step(node.parts[0])
     return node.kind is Kind.OPERATION and node.name in _TRY
+
+
+def _steps(node: Node) -> Iterator[Node]:
+    if _is_step(node):
+        yield node
+        for part in node.parts:
+            yield from _steps(part)
 
 
 def _terms(node: Node) -> Iterator[Node]:

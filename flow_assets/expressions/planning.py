@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from flow_assets.errors import LostValue
 from flow_assets.expressions.guards import Guards
+from flow_assets.expressions.types import Types
 from flow_assets.records import Finding
 from flow_assets.spark import F, sql
 from flow_assets.spark.errors import explain, is_spark_error, stop_marks
@@ -30,24 +32,39 @@ class Evaluator:
     """Turns the SQL of one definition into columns and frames."""
 
     execution: Execution
-    guards: Callable[[Sql, str], Guards] | None = None
+    guards: Callable[[Sql, str, Types], Guards] | None = None
     guarded: Sql | None = None
     """The first text that needed a guard."""
 
-    def _text(self, written: Sql, this: sql.DataFrame | None) -> str:
+    def _text(self, written: Sql, this: sql.DataFrame | None, inputs: Sequence[sql.DataFrame]) -> str:
         plain = self.execution.resolved(written, this)
-        text = self.guards(written, plain).applied() if self.guards else plain
-        self.guarded = self.guarded or (written if text != plain else None)
+        if not self.guards:
+            return plain
+        frames = [*inputs, *map(self.execution.frame, written.tables.values())]
+        types = Types(plain, lambda name: [each for frame in frames for each in _types_in(frame).get(name, ())])
+        before, self.guarded = self.guarded, self.guarded or written
+        if (text := self.guards(written, plain, types).applied()) == plain:
+            self.guarded = before
         return text
 
-    def expression(self, written: Sql) -> sql.Column:
-        return F.expr(self._text(written, None))
+    def expression(self, written: Sql, *inputs: sql.DataFrame) -> sql.Column:
+        """`inputs` are all the frames whose columns it may name, or none. Their types spare most guards."""
+        return F.expr(self._text(written, None, inputs))
 
-    def named(self, expressions: Mapping[str, Sql]) -> list[sql.Column]:
-        return [self.expression(written).alias(name) for name, written in expressions.items()]
+    def named(self, expressions: Mapping[str, Sql], frame: sql.DataFrame) -> list[sql.Column]:
+        return [self.expression(written, frame).alias(name) for name, written in expressions.items()]
 
     def query(self, written: Sql, this: sql.DataFrame | None = None) -> sql.DataFrame:
-        return self.execution.spark.sql(self._text(written, this))
+        return self.execution.spark.sql(self._text(written, this, [this] if this else []))
+
+
+@lru_cache(maxsize=16)
+def _types_in(frame: sql.DataFrame) -> dict[str, list[str]]:
+    """By the name in lower case. Each column of a wide table may have an expression that asks."""
+    found = defaultdict(list)
+    for name, type_name in frame.dtypes:
+        found[name.lower()].append(type_name)
+    return found
 
 
 Plan = Callable[[Evaluator], sql.DataFrame]
@@ -86,8 +103,8 @@ def planned_check(plan: Plan, execution: Execution) -> sql.DataFrame:
     return _with_guards(plan, _checking, execution)[0]
 
 
-def check_condition(written: Sql, execution: Execution) -> sql.Column:
-    return Evaluator(execution, _checking).expression(written)
+def check_condition(written: Sql, rows: sql.DataFrame, execution: Execution) -> sql.Column:
+    return Evaluator(execution, _checking).expression(written, rows)
 
 
 def _with_guards(plan: Plan, guards: Callable[..., Guards], execution: Execution) -> tuple[sql.DataFrame, bool]:
@@ -97,14 +114,15 @@ def _with_guards(plan: Plan, guards: Callable[..., Guards], execution: Execution
             frame = plan(evaluator)
             names = frame.select("*").columns if evaluator.guarded else []
         except Exception as error:
+            is_refused = is_spark_error(error) or isinstance(error, RecursionError)
             # Spark works out the constants of VALUES at once.
-            if not (evaluator.guarded and is_spark_error(error)) or isinstance(explain(error), LostValue):
+            if not (evaluator.guarded and is_refused) or isinstance(explain(error), LostValue):
                 raise
             # A mistake is explained in the words of the SQL as it was written.
             _ = (frame := plan(Evaluator(execution))).select("*").schema
             refusal = explain(error).message.partition(" ")[0]
         else:
-            is_renamed = any("CASE WHEN" in name for name in names)
+            is_renamed = any("IF(" in name or "coalesce(" in name for name in names)
             return frame.toDF(*plan(Evaluator(execution)).columns) if is_renamed else frame, bool(evaluator.guarded)
     assert evaluator.guarded
     log.warning(
@@ -113,22 +131,26 @@ def _with_guards(plan: Plan, guards: Callable[..., Guards], execution: Execution
     return frame, False
 
 
-def _checking(written: Sql, text: str, in_conditions: bool = False) -> Guards:
+def _checking(written: Sql, text: str, types: Types, in_conditions: bool = False) -> Guards:
     """In a check, a lost value and NaN are NULL, which fails the row."""
-    return Guards(text, lambda *_: "NULL", in_conditions, nan_is_null=True)
+    return Guards(text, types, lambda *_: "NULL", in_conditions, nan_is_null=True)
 
 
-def _stopping(written: Sql, text: str, in_conditions: bool = False) -> Guards:
+def _stopping(written: Sql, text: str, types: Types, in_conditions: bool = False) -> Guards:
     def stop(expression: str, operands: Sequence[str], is_constant: bool) -> str:
         start, end = stop_marks(_REMEDY)
         where = f"{written.origin.location}: {written.origin.entity}"
-        values = ", ".join(f"left(quote(string({each})), {_LONGEST})" for each in operands)
-        said = f"{start}{where}: {' '.join(expression.split())[:_LONGEST]} loses a value{' for ' if values else ''}"
-        message = f"concat({_literal(said)}, concat_ws(', ', {values or 'NULL'}), {_literal(end)})"
+        said = f"{start}{where}: {' '.join(expression.split())[:_LONGEST]} loses a value"
+        # Every function in it makes the generated code longer, which Java at some point stops compiling.
+        if values := ", ".join(operands):
+            before, between, after = map(_literal, (f"{said} for '", "', '", f"'{end}"))
+            message = f"concat({before}, {f'concat_ws({between}, {values})' if operands[1:] else values}, {after})"
+        else:
+            message = _literal(said + end)
         # `raise_error` is no constant, which VALUES and some functions need. `to_number` fails with its text too.
         return f"array(NULL)[int(to_number({message}, '9'))]" if is_constant else f"raise_error({message})"
 
-    return Guards(text, stop, in_conditions)
+    return Guards(text, types, stop, in_conditions)
 
 
 def _literal(text: str) -> str:

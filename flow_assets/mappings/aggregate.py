@@ -43,10 +43,10 @@ class AggregateMapping(FilteredMapping):
         return execution.planned(partial(self._aggregated, execution.frame(self.input)))
 
     def _aggregated(self, frame: sql.DataFrame, evaluator: Evaluator) -> sql.DataFrame:
-        dimensions = list(map(evaluator.expression, self.dimensions))
+        dimensions = [evaluator.expression(dimension, frame) for dimension in self.dimensions]
         if self.partitions > 0 and dimensions:
             frame = frame.repartition(self.partitions, *dimensions)
-        return frame.groupBy(*dimensions).agg(*evaluator.named(self.aggregations))
+        return frame.groupBy(*dimensions).agg(*evaluator.named(self.aggregations, frame))
 
     def unfiltered_sql(self, composer: Composer) -> Select:
         items = [*(bare(each.text) for each in self.dimensions), *(named(e, n) for n, e in self.aggregations.items())]

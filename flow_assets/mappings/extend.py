@@ -58,7 +58,7 @@ class ExtendMapping(FilteredMapping):
 
     def _extended(self, frame: sql.DataFrame, evaluator: Evaluator) -> sql.DataFrame:
         for name in self.ordered():
-            value = evaluator.expression(self.columns[name])
+            value = evaluator.expression(self.columns[name], frame)
             # A copy keeps what its column declares.
             is_copy = re.fullmatch(r"[\w.`]+", self.columns[name].text)
             frame = replaced(frame, {name: value.alias(name)}) if is_copy else frame.withColumn(name, value)

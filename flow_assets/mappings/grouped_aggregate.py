@@ -85,7 +85,7 @@ class GroupedAggregateMapping(Mapping):
         if self.partitions > 0 and dimensions:
             rows = rows.repartition(self.partitions, *dimensions.values())
         grouped = rows.groupBy(F.lit(name).alias(_GROUP), *(value.alias(d) for d, value in dimensions.items()))
-        return execution.planned(lambda evaluator: grouped.agg(*evaluator.named(self.aggregations)))
+        return execution.planned(lambda evaluator: grouped.agg(*evaluator.named(self.aggregations, rows)))
 
     def lineages(self, tracer: Tracer) -> dict[str, Columns]:
         columns = tracer.columns(self.input)

@@ -46,7 +46,7 @@ class ObserveMapping(Mapping):
             frame = execution.unshared(frame).persist()
             execution.at_end(frame.unpersist)
         # Spark's own observations count twice below a sort, stop at a limit, and through Connect get lost in a view.
-        totals = execution.planned(lambda evaluator: frame.agg(*evaluator.named(self.measures)))
+        totals = execution.planned(lambda evaluator: frame.agg(*evaluator.named(self.measures, frame)))
         numbers = [f.name for f in totals.schema.fields if isinstance(f.dataType, T.NumericType | T.BooleanType)]
         execution.observers.append(partial(self._measure, totals, numbers))
         return frame

@@ -30,7 +30,7 @@ class SelectMapping(FilteredMapping):
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = execution.frame(self.input)
-        return execution.planned(lambda evaluator: frame.select(*evaluator.named(self.columns)))
+        return execution.planned(lambda evaluator: frame.select(*evaluator.named(self.columns, frame)))
 
     def unfiltered_sql(self, composer: Composer) -> Select:
         return composer.rows(self.input).giving(named(value, name) for name, value in self.columns.items())

@@ -69,6 +69,9 @@ def quoted(option: str) -> str:
 def _for_speed(settings: Mapping[str, str], theirs: str) -> Iterator[str]:
     if not re.search(r"-XX:\+Use\w+GC", theirs):
         yield "-XX:+UseParallelGC"
+    if "CompileHugeMethods" not in theirs:
+        # Spark makes one method of a stage's expressions, and Java would only interpret one above 8,000 bytes.
+        yield "-XX:-DontCompileHugeMethods"
     if "TransparentHugePages" not in theirs and _has_huge_pages_on_request():
         yield "-XX:+UseTransparentHugePages"
     is_plain = not (re.search("-Xshare|Archive|-XX:AOT", theirs) or settings.get("spark.driver.extraClassPath"))

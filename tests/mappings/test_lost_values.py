@@ -1,6 +1,7 @@
 """The project's SQL and our own conversions either keep Flowman's value and type, or stop."""
 
 import json
+from itertools import cycle
 
 import pytest
 
@@ -24,7 +25,7 @@ KEPT = [
     "datediff(DAY, day, moment)", "transform(xs, x -> x * 2)", "1.5 * n", "wide * 1", "n + 1 || 'it\\'s'", "abs(-n)",
     "CAST(array('1', '', NULL) AS array<int>)", "CAST(struct(bond, blank) AS struct<a:int,b:int>)", "ln(zero)",
     "sum(n) OVER (ORDER BY n + 1 ROWS BETWEEN 2 - 1 PRECEDING AND CURRENT ROW)", "lag(n, 1 + 1) OVER (ORDER BY n)",
-    "(SELECT max(n) * 2 FROM t)", "n /* a * b */ + 1", "day > '2024-1-5'", "bond = '007'", "CAST(NOT n > 1 AS int)",
+    "n /* a * b */ + 1", "day > '2024-1-5'", "bond = '007'", "CAST(NOT n > 1 AS int)",
     "CAST(n AS decimal(10, 2))", "round(bond, 1)", "CAST(bond AS int)", "timestamp(feb RLIKE 'x' AND true)",
 ]  # fmt: skip
 LOST = {
@@ -35,7 +36,8 @@ LOST = {
     "3000000 * 1000": "", "junk + 1": "'12 EUR'", "n / junk": "'12 EUR'", "to_date(feb)": "'2023-02-30'",
     "to_timestamp(feb, 'yyyy-MM-dd')": "'2023-02-30'", "make_date(2023, 2, end * 6)": "'30'", "year(feb)": "'2023",
     "day < '2023-02-30'": "", "sum(most)": "", "sum(wide)": "", "sum(most) OVER ()": "", "avg(junk)": "'12 EUR'",
-    "round(junk)": "'12 EUR'", "CAST(array(junk) AS array<int>)": "12 EUR", "CAST(struct(junk) AS struct<a:int>)": "12",
+    "round(junk)": "'12 EUR'", "wide * 1.5 * 10": "'999", "n * 1000 * 1.5": "'3000000'",
+    "CAST(array(junk) AS array<int>)": "12 EUR", "CAST(struct(junk) AS struct<a:int>)": "12",
 }  # fmt: skip
 
 
@@ -48,6 +50,8 @@ def ask(shop, query, lenient=False):
 def test_what_loses_nothing_keeps_its_value_type_and_name(shop, caplog):
     queries = [
         f"SELECT {', '.join(KEPT)} FROM t",
+        f"SELECT {', '.join(KEPT)}, (SELECT max(n) * 2 FROM t) FROM t",
+        "SELECT n * 2 AS huge FROM (SELECT bond AS n FROM t)",
         "SELECT int(bond) + 1, sum(n) FILTER (WHERE true), avg(DISTINCT n) FROM t GROUP BY int(bond) HAVING sum(n) > 1",
         "SELECT bond FROM (SELECT CAST(bond AS int) FROM t) LIMIT 2 - 1",
         "SELECT * FROM VALUES (CAST('2024-01-31' AS date), 1 + int('2')) AS v(day, n)",
@@ -77,11 +81,19 @@ def test_ansi_mode_alone_would_fail_on_those_or_change_them(shop):
 
 
 def test_a_lost_value_stops_the_query_and_is_named(shop):
-    for expression, example in LOST.items():
+    for (expression, example), source in zip(LOST.items(), cycle(["t", "(SELECT * FROM t)"])):
         with pytest.raises(LostValue) as caught:
-            pytest.fail(f"{expression} gave {ask(shop, f'SELECT {expression} FROM t')}")
+            pytest.fail(f"{expression} gave {ask(shop, f'SELECT {expression} FROM {source}')}")
         for part in ("main.yml:1: mapping 'm'", f"{expression} loses a value", example, "try_cast", "--lenient"):
             assert part in str(caught.value)
+
+
+def test_a_loss_inside_another_guard_is_not_swallowed(shop):
+    for expression in ("int(double(junk))", "int(junk) + 1", "bigint(n * 1000)", "sum(int(junk))", "abs(int(junk))"):
+        # Behind a subquery, the types of the columns are left to Spark.
+        for source in ("t", "(SELECT * FROM t)"):
+            with pytest.raises(LostValue):
+                ask(shop, f"SELECT {expression} FROM {source}")
 
 
 def test_a_constant_stops_the_query_only_where_it_is_used(shop):

@@ -8,7 +8,7 @@ import pytest
 from flow_assets.spark import java
 from flow_assets.spark.java import DEFAULT_OPTIONS, EXTRA_OPTIONS, class_archive, java_options
 
-COLLECTOR, PAGES = "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages"
+COLLECTOR, METHODS, PAGES = "-XX:+UseParallelGC", "-XX:-DontCompileHugeMethods", "-XX:+UseTransparentHugePages"
 
 
 @pytest.fixture
@@ -29,7 +29,13 @@ def options(settings):
 
 
 def test_ours_come_before_the_users_defaults(archive):
-    assert options({DEFAULT_OPTIONS: "-Da=1"}) == [COLLECTOR, PAGES, f"-XX:SharedArchiveFile={archive}", "-Da=1"]
+    assert options({DEFAULT_OPTIONS: "-Da=1"}) == [
+        COLLECTOR,
+        METHODS,
+        PAGES,
+        f"-XX:SharedArchiveFile={archive}",
+        "-Da=1",
+    ]
 
 
 @pytest.mark.parametrize(
