@@ -63,7 +63,7 @@ def test_the_archive_of_another_java_is_left_with_a_warning(archive, tmp_path, m
     other.write_text("#!/bin/sh\necho $VERSION >&2")
     other.chmod(0o755)
     monkeypatch.setenv("JAVA_HOME", str(tmp_path / "jdk"))
-    assert options({}) == [COLLECTOR, PAGES]
+    assert options({}) == [COLLECTOR, METHODS, PAGES]
     assert "Run: flow-assets engine prepare" in caplog.text
 
     before = class_archive()
@@ -77,7 +77,7 @@ def test_the_archive_of_another_java_is_left_with_a_warning(archive, tmp_path, m
 
 def test_no_archive_is_no_reason_to_warn(archive, caplog):
     archive.unlink()
-    assert (options({}), caplog.text) == ([COLLECTOR, PAGES], "")
+    assert (options({}), caplog.text) == ([COLLECTOR, METHODS, PAGES], "")
 
 
 @pytest.mark.slow
