@@ -62,15 +62,7 @@ def download(tables: Sequence[Table], live: Sequence[SchemaField], columns: Sequ
 
     def batches() -> Iterator[pa.RecordBatch]:
         for rows in (page for table in tables for page in table.pages(fields)):
-            arrays = []
-            for column, field in zip(columns, schema, strict=True):
-                try:
-                    arrays.append(pa.array([row[column.name] for row in rows], field.type))
-                except (pa.ArrowException, OverflowError) as error:
-                    raise BuildError(
-                        f"a value of the column '{column.name}' does not fit {column.type}: {error}",
-                        hint="Widen it in the relation's schema.",
-                    ) from error
+            arrays = [pa.array([row[field.name] for row in rows], field.type) for field in schema]
             yield pa.record_batch(arrays, schema=schema)
 
     return _write(batches(), schema, into)

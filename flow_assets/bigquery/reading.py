@@ -10,15 +10,20 @@ from flow_assets.bigquery import parquet
 from flow_assets.bigquery.structure import fitting
 from flow_assets.bigquery.table import Table
 from flow_assets.bigquery.types import by_name, column_of
+from flow_assets.conversion import converting
 from flow_assets.execution import Execution
 from flow_assets.metrics.sources import note_scan, note_source
-from flow_assets.spark import sql
+from flow_assets.relations.declared import exact_conformer
+from flow_assets.spark import F, sql
 from flow_assets.spark.types import column, empty_frame
 from flow_assets.storage.local import LocalStore, explained
 from flow_assets.storage.store import join
+from loader.field_types import Column
 from loader.resources import escape_glob
 
 if TYPE_CHECKING:
+    from google.cloud import bigquery
+
     from flow_assets.relations.bigquery import BigQueryRelation
 
 
@@ -26,7 +31,25 @@ def read_rows(relation: BigQueryRelation, parts: Sequence[Table], execution: Exe
     live, declared = fitting(relation, relation.remote.require()), by_name(relation.data_columns(execution) or ())
     columns = [column_of(field, declared.get(field.name.lower())) for field in live.schema]
     if execution.only_describes:
-        return empty_frame(execution.spark, relation.with_partitions(columns))
+        frame = empty_frame(execution.spark, columns)
+    else:
+        frame = _downloaded(relation, parts, live, columns, execution)
+    place = F.lit(f"the table {relation.remote}")
+    with converting(frame, relation.origin, execution, exact_conformer(), place) as conformer:
+        values = {
+            name: conformer.fitted(column(real.name), real.type, declared.get(name, real).type, real.name)
+            for name, real in by_name(columns).items()
+        }
+    return frame.select(*(values[c.name.lower()].alias(c.name) for c in relation.with_partitions(columns)))
+
+
+def _downloaded(
+    relation: BigQueryRelation,
+    parts: Sequence[Table],
+    live: bigquery.Table,
+    columns: list[Column],
+    execution: Execution,
+) -> sql.DataFrame:
     parts = [part.with_streamed_rows(live) for part in parts]
     path = execution.cleanup.enter_context(execution.stores.cache.workspace()) / "rows.parquet"
     with explained("write to", str(path)):
@@ -40,4 +63,4 @@ def read_rows(relation: BigQueryRelation, parts: Sequence[Table], execution: Exe
         readable = execution.files.readable(list(store.walk(folder)))(uri)
     frame = execution.spark.read.parquet(escape_glob(readable))
     note_scan("Scan parquet", readable.removeprefix("file://"))
-    return frame.select(*(column(each.name) for each in relation.with_partitions(columns)))
+    return frame

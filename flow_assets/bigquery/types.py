@@ -96,7 +96,7 @@ def _takes(field: SchemaField, new: SchemaField) -> bool:
 
 
 def column_of(field: SchemaField, declared: Column | None = None) -> Column:
-    """In the declared type, as far as that is stored the way the field is."""
+    """In the type that it really has. The declared one only tells a map from an array of structs."""
     hint = declared.type if declared else None
     if field.mode != "REPEATED":
         return Column(field.name, _single(field, hint))
@@ -113,11 +113,7 @@ def _single(field: SchemaField, hint: FieldType | None) -> FieldType:
         declared = by_name(hint.members if hint and hint.name == "struct" else ())
         return FieldType("struct", members=tuple(column_of(m, declared.get(m.name.lower())) for m in field.fields))
     if kind in _DECIMALS:
-        if hint and hint.name == "decimal":
-            return hint
         return FieldType("decimal", _digits(field)) if _digits(field)[0] <= _SPARKS_DIGITS else STRING
-    if hint and not hint.is_text and _STORED_AS.get(hint.name) == kind:
-        return hint
     return FieldType(_READ_AS.get(kind, "string"))
 
 

@@ -14,15 +14,16 @@ from flow_assets.databases.ledger import Entry, Ledger, prepare_ledger
 from flow_assets.databases.locks import TableLocks
 from flow_assets.databases.partitions import Partitions, spelled
 from flow_assets.databases.publishing import REPLACING, StagedTable
-from flow_assets.databases.rows import read_table
+from flow_assets.databases.scans import table_scan
 from flow_assets.databases.staging import fill, make_staging
-from flow_assets.databases.table import Condition, LiveTable, short_hash
+from flow_assets.databases.table import LiveTable, short_hash
+from flow_assets.databases.types import is_open
 from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.relations.merging import Merge
 from flow_assets.spark import F, sql
-from flow_assets.spark.types import column, spark_type
+from flow_assets.spark.types import column, columns_of, spark_type
 from loader.entities import Selection
 from loader.errors import counted
 
@@ -123,7 +124,9 @@ class TableDestination(Destination):
                 staging = make_staging(connection, live, name, frame.columns, self._identity(live))
             count = fill(staging, frame, execution)
             effects = self.merge.effects(execution) if self.merge else []
-            yield StagedTable(self, staging, count, effects, execution)
+            open_names = {name.lower() for name, staged in staging.new.items() if is_open(staged.type)}
+            types = {c.name.lower(): c.type for c in columns_of(frame.schema) if c.name.lower() in open_names}
+            yield StagedTable(self, staging, count, effects, execution, types)
         except BaseException:
             execution.interrupt()
             raise
@@ -137,12 +140,7 @@ class TableDestination(Destination):
         return live.key or [column.name for column in live.columns if column.name.lower() in self.merge.reads]
 
     def read(self, execution: Execution) -> sql.DataFrame | None:
-        return self._read(None, execution)
-
-    def _read(self, condition: Condition | None, execution: Execution, live: LiveTable | None = None) -> sql.DataFrame:
-        live = live or self._live()
-        where = live.where(self.selection) if condition is None else db.and_(live.where(self.selection), condition)
-        return self.typed(read_table(live, where, execution.spark))
+        return self.typed(self.relation.own_rows(self.selection, None, execution))
 
     def typed(self, frame: sql.DataFrame) -> sql.DataFrame:
         """With the partition columns in their declared types."""
@@ -157,7 +155,8 @@ class TableDestination(Destination):
         if not (relation.pandera or any(rule.check.sees_existing for rule in relation.rules())):
             # Only the primary key is checked, so only the rows that could clash leave the database.
             conditions.append(staging.has(staging.matches(relation.key_columns())))
-        return self._read(db.and_(db.true(), *conditions), execution, staging.live)
+        where = db.and_(staging.live.where(self.selection), *conditions)
+        return self.typed(table_scan(staging.live, where, staged.types).unchecked(execution.spark))
 
     def open_batches(self, writer: str) -> Sequence[str]:
         with self.name.database.transaction() as connection:

@@ -15,6 +15,7 @@ _OF_SPARK = (
     "sessionInitStatement pushDownPredicate pushDownAggregate pushDownLimit pushDownOffset pushDownTableSample "
     "truncate cascadeTruncate createTableOptions createTableColumnTypes"
 )
+SPLITTING = ("partitioncolumn", "lowerbound", "upperbound", "numpartitions")
 # These tune a Java driver, and bear on neither security nor meaning.
 _TUNE_POSTGRESQL = (
     "reWriteBatchedInserts prepareThreshold defaultRowFetchSize stringtype socketTimeout tcpKeepAlive tcpNoDelay "

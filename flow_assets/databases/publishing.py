@@ -14,7 +14,7 @@ from flow_assets.databases.guarded_table import GuardedTable
 from flow_assets.databases.ledger import Entry, Ledger
 from flow_assets.databases.moves import Staging
 from flow_assets.databases.partitions import Partition, Partitions, distinct, spelled, spelled_rows
-from flow_assets.databases.rows import read_columns
+from flow_assets.databases.scans import Types, columns_scan
 from flow_assets.databases.staging import index_for_lookups
 from flow_assets.databases.table import Condition
 from flow_assets.errors import BuildError
@@ -40,6 +40,8 @@ class StagedTable(Staged):
     count: int
     effects: Sequence[Effect]
     execution: Execution
+    types: Types
+    """Those in which the rows are read back."""
 
     def __post_init__(self) -> None:
         self.files = self.bytes = None
@@ -52,7 +54,8 @@ class StagedTable(Staged):
         staging, database = self.staging, self.destination.name.database
         stays = staging.of_clauses(self.effects, lambda e: e.action is not MergeAction.DELETE) if self.effects else None
         where: Any = db.true() if stays is None else stays
-        return self.destination.typed(read_columns(database, staging.new, where, self.execution.spark))
+        scan = columns_scan(database, staging.new, where, self.types)
+        return self.destination.typed(scan.unchecked(self.execution.spark))
 
     @property
     def _matched_keys(self) -> list[str]:

@@ -37,11 +37,11 @@ class Session:
         connection = self._connection
         with connection.begin():
             self._ask_number()
-            if is_pooled := self._is_pooled():
+            if pooled := is_pooled(connection, self._number):
                 self._require_current_schema()
             else:
                 self._apply_settings(local=False)
-        if is_pooled:
+        if pooled:
             db.event.listen(connection, "begin", self._begin_in_pool)
         db.event.listen(connection, "before_cursor_execute", self._before_statement)
         db.event.listen(connection, "after_cursor_execute", self._after_statement)
@@ -59,11 +59,6 @@ class Session:
 
     def _ask_number(self) -> None:
         self._number = run(self._connection, self._locking.session).scalar() if self._locking.session else None
-
-    def _is_pooled(self) -> bool:
-        """A pool such as PgBouncer makes up the process id that it greets a client with."""
-        greeting = getattr(self._connection.connection.dbapi_connection, "info", None)
-        return getattr(greeting, "backend_pid", self._number) != self._number
 
     def _require_current_schema(self) -> None:
         """A pool can be set to drop the parameter, and we would then write a table of another schema."""
@@ -112,6 +107,12 @@ class Session:
                     if rows := run(connection, query.format(self._number)).all():
                         return ("one of " if rows[1:] else "") + some([_described(row) for row in rows])
         return None
+
+
+def is_pooled(connection: db.Connection, session: int | None) -> bool:
+    """A pool such as PgBouncer makes up the process id that it greets a client with."""
+    greeting = getattr(connection.connection.dbapi_connection, "info", None)
+    return bool(getattr(greeting, "backend_pid", session) != session)
 
 
 def _described(row: Sequence[object]) -> str:

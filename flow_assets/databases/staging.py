@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import sqlalchemy as db
 
+from flow_assets.conversion import loss_findings, loss_measures
+from flow_assets.databases.limits import storable
 from flow_assets.databases.moves import Staging
 from flow_assets.databases.rows import write_rows
 from flow_assets.databases.table import AnyColumn, LiveTable
-from flow_assets.databases.types import MYSQL, is_long_in_mysql, second_digits
+from flow_assets.databases.types import MYSQL, is_long_in_mysql
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
-from flow_assets.records import Finding
 from flow_assets.relations.merging import CLAUSE, is_merge_column, old_value
 from flow_assets.spark import F, sql
-from flow_assets.spark.types import column
-from flow_assets.verifying.rules import LOSSLESS
-from loader.errors import counted
+from flow_assets.spark.conform import Conformer
+from flow_assets.spark.errors import explain, is_spark_error
+from flow_assets.spark.types import column, columns_of
 
 _INDEXED_CHARACTERS = 100
 
@@ -59,27 +61,52 @@ def create_beside(connection: db.Connection, live: LiveTable, name: str, columns
 
 
 def fill(staging: Staging, frame: sql.DataFrame, execution: Execution) -> int:
-    """Gives the count of rows that arrived."""
-    columns = [*map(column, staging.new), *(column(old_value(name)) for name in staging.old)]
-    columns += [] if staging.clause is None else [column(CLAUSE)]
-    database = staging.live.name.database
-    dialect = database.engine.dialect.name
-    digits = {name: second_digits(c.type, dialect) for name, c in staging.new.items() if _is_time(c)}
-    coarse = {name: kept for name, kept in digits.items() if kept < 6}
-    cuts = [
-        F.count_if(F.unix_micros(column(name).cast("timestamp")) % 10 ** (6 - kept) != 0)
-        for name, kept in coarse.items()
+    """Gives the count of rows that arrived. What the columns cannot hold is counted as lost."""
+    database, conformer = staging.live.name.database, Conformer(may_round=False)
+    dialect, types = database.engine.dialect, {c.name.lower(): c.type for c in columns_of(frame.schema)}
+    columns = [
+        storable(column(name), types[name.lower()], name, staged.type, dialect, conformer)
+        for name, staged in staging.new.items()
     ]
-    if cuts:
-        frame = frame.observe(observation := sql.Observation(), *(c.alias(f"cut{i}") for i, c in enumerate(cuts)))
-    write_rows(database, columns, frame, staging.table)
+    # These only find their row again, so nothing of them is stored.
+    columns += [
+        storable(column(old), types[old.lower()], old, staged.type, dialect, Conformer())
+        for old, staged in zip(map(old_value, staging.old), staging.old.values(), strict=True)
+    ]
+    columns += [] if staging.clause is None else [column(CLAUSE)]
+    if losses := conformer.losses:
+        frame = frame.observe(observation := sql.Observation(), *loss_measures(losses, _row(staging)))
+    with _naming_live_columns(staging):
+        write_rows(database, columns, frame, staging.table)
     with database.transaction() as connection:
         count: int = connection.scalar(db.select(db.func.count()).select_from(staging.table)) or 0
-    for index, (name, kept) in enumerate(coarse.items() if count else ()):
-        if lost := observation.get[f"cut{index}"]:
-            message = f"{counted(lost, 'value')} of {name} did not fit a timestamp with {kept} digits of a second"
-            execution.parse_losses.append(Finding(name=LOSSLESS, passed=False, failing=lost, message=message))
+    if losses and count:
+        execution.parse_losses += loss_findings(losses, observation.get)
     return count
+
+
+def _row(staging: Staging) -> sql.Column:
+    """Tells a row by its key, or else by its first column."""
+    names = [name for name in staging.live.key if name in staging.new] or list(staging.new)[:1]
+    values = (F.concat(F.lit(f"{name}="), F.substring(F.to_json(F.array(column(name))), 2, 80)) for name in names)
+    known = F.concat_ws(", ", *(F.rtrim(value, F.lit("]")) for value in values))
+    return F.concat(F.lit(f"the row of {staging.live.name} with "), known)
+
+
+@contextmanager
+def _naming_live_columns(staging: Staging) -> Iterator[None]:
+    """MySQL names the staging table's column for a value that it refuses."""
+    try:
+        yield
+    except Exception as error:
+        names = {str(staged.name): name for name, staged in staging.new.items()}
+        said = explain(error).message if is_spark_error(error) else ""
+        if not (found := re.search(r"(?:\(conn=\d+\) )?([^()]*) for column \S*?[`'](n\d+)[`']", said)):
+            raise
+        raise BuildError(
+            f"the column '{names[found[2]]}' of {staging.live.name} cannot hold a value: {found[1]}",
+            hint="Nothing was published. Change the column's type or character set, or the value.",
+        ) from error
 
 
 def index_for_lookups(staging: Staging, keys: Iterable[Sequence[str]]) -> None:
@@ -93,7 +120,3 @@ def index_for_lookups(staging: Staging, keys: Iterable[Sequence[str]]) -> None:
         # Without the right to make one, the write is only slower.
         with suppress(BuildError), database.transaction() as connection:
             db.Index(f"lookup{number}", *columns, mysql_length=prefixes or None).create(connection)
-
-
-def _is_time(found: AnyColumn) -> bool:
-    return isinstance(found.type, db.DateTime)

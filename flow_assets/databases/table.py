@@ -15,7 +15,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from flow_assets.databases.database import Database, as_written, rendered, run
-from flow_assets.databases.types import moved_as
+from flow_assets.databases.types import as_reflected, moved_as
 from flow_assets.databases.vendors import Vendor
 from flow_assets.errors import BuildError, MissingInput
 from loader.entities import Selection
@@ -66,10 +66,11 @@ class TableName:
         if not self.exists(connection):
             return None
 
-        def quote(_: object, __: object, column: dict[str, Any]) -> None:
+        def correct(_: object, __: object, column: dict[str, Any]) -> None:
             # SQLAlchemy leaves MySQL's backticks doubled.
             name = column["name"].replace("``", "`") if connection.dialect.name == "mysql" else column["name"]
             column["name"] = exact(name, connection.dialect)
+            column["type"] = as_reflected(column["type"], connection.dialect.name)
 
         with warnings.catch_warnings():
             # It warns of each type that it does not know.
@@ -80,7 +81,7 @@ class TableName:
                 schema=exact(self.schema, connection.dialect) if self.schema else None,
                 autoload_with=connection,
                 resolve_fks=False,
-                listeners=[("column_reflect", quote)],
+                listeners=[("column_reflect", correct)],
             )
         return LiveTable(self, table)
 

@@ -3,13 +3,15 @@
 from typing import Any
 
 import sqlalchemy as db
-from sqlalchemy.dialects import mssql, mysql, postgresql
+from sqlalchemy.dialects import mssql, mysql, oracle, postgresql
 from sqlalchemy.types import TypeEngine
 
+from flow_assets.tables.migration import holds
 from loader.errors import ProjectError
-from loader.field_types import STRING, Column, FieldType
+from loader.field_types import INTEGER_BITS, STRING, Column, FieldType
 
 MYSQL = ("mysql", "mariadb")
+_FRACTIONS = ("decimal", "float", "double")
 _KEY_LENGTH = 255
 _WIDEST_DECIMAL = FieldType("decimal", (38, 18))
 _UNSIGNED = {
@@ -27,6 +29,9 @@ _OF_MYSQL: dict[str, TypeEngine[Any]] = {
 }  # fmt: skip
 _DATETIME2 = mssql.DATETIME2(6)  # type: ignore[no-untyped-call]
 _OF_MSSQL: dict[str, TypeEngine[Any]] = {"timestamp": _DATETIME2, "timestamp_ntz": _DATETIME2}
+_OF_ORACLE: dict[str, TypeEngine[Any]] = {
+    name: db.Numeric(digits, 0) for name, digits in {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}.items()
+}
 
 
 def sql_type(column: Column, dialect: str, is_key: bool = False) -> TypeEngine[Any]:
@@ -38,7 +43,7 @@ def sql_type(column: Column, dialect: str, is_key: bool = False) -> TypeEngine[A
         return db.Numeric(wanted.sizes[0], wanted.sizes[1])
     if wanted.name == "array" and dialect == "postgresql" and not wanted.members[0].type.members:
         return postgresql.ARRAY(sql_type(wanted.members[0], dialect))
-    plain = _PLAIN | (_OF_MYSQL if dialect in MYSQL else _OF_MSSQL if dialect == "mssql" else {})
+    plain = _PLAIN | (_OF_MYSQL if dialect in MYSQL else {"mssql": _OF_MSSQL, "oracle": _OF_ORACLE}.get(dialect, {}))
     if wanted.name not in plain:
         hint = "Flatten it, or turn it into text with to_json."
         raise ProjectError(f"the column '{column.name}' is {wanted}, which this database cannot hold", hint=hint)
@@ -48,8 +53,8 @@ def sql_type(column: Column, dialect: str, is_key: bool = False) -> TypeEngine[A
 def _text_type(column: Column, dialect: str, is_key: bool) -> TypeEngine[Any]:
     is_fixed, collation = column.type.name == "char", column.collation
     length = column.type.sizes[0] if column.type.sizes else None
-    # These two index no unbounded text.
-    length = length or (_KEY_LENGTH if is_key and dialect in (*MYSQL, "mssql") else None)
+    # These index no unbounded text.
+    length = length or (_KEY_LENGTH if is_key and dialect in (*MYSQL, "mssql", "oracle") else None)
     if dialect in MYSQL:
         # By default 'a' equals 'A' and 'a ' there, so a key could hold only one of them.
         exact = "utf8mb4_nopad_bin" if dialect == "mariadb" else "utf8mb4_0900_bin"
@@ -68,14 +73,15 @@ def field_type(found: TypeEngine[Any]) -> FieldType | None:
     match found:
         case db.Boolean() | mysql.TINYINT(display_width=1) | mysql.BIT(length=1):
             return FieldType("boolean")
-        case db.Integer():
+        case db.Numeric(precision=int(precision), scale=scale) if not (isinstance(found, db.Float) or is_wide(found)):
+            return FieldType("decimal", (precision, scale or 0))
+        # Oracle's NUMBER is an Integer too.
+        case db.Integer() if not isinstance(found, oracle.NUMBER):
             return _integer(found)
         case db.REAL() | mysql.FLOAT():
             return FieldType("float")
         case db.Float():
             return FieldType("double")
-        case db.Numeric(precision=int(precision), scale=scale) if precision <= _WIDEST_DECIMAL.sizes[0]:
-            return FieldType("decimal", (precision, scale or 0))
         case db.DateTime():
             return FieldType("timestamp")
         case db.Date():
@@ -90,6 +96,39 @@ def field_type(found: TypeEngine[Any]) -> FieldType | None:
             return FieldType.array(moved_as(found.item_type))
     is_binary = isinstance(found, db.LargeBinary | db.BINARY | db.VARBINARY) or "BLOB" in type(found).__name__
     return FieldType("binary") if is_binary else None
+
+
+def is_wide(found: TypeEngine[Any]) -> bool:
+    """Whether it is a decimal that no decimal of Spark's matches."""
+    if not isinstance(found, db.Numeric) or isinstance(found, db.Float):
+        return False
+    return found.precision is None or not 0 <= (found.scale or 0) <= found.precision <= _WIDEST_DECIMAL.sizes[0]
+
+
+def is_flag(found: TypeEngine[Any]) -> bool:
+    """MySQL's `boolean` is a `tinyint(1)`, which holds other numbers too."""
+    return isinstance(found, mysql.TINYINT) and found.display_width == 1
+
+
+def is_open(found: TypeEngine[Any]) -> bool:
+    """Whether it holds more than the type that it usually has in Spark, so that rows keep their own."""
+    return is_flag(found) or is_wide(found.item_type if isinstance(found, db.ARRAY) else found)
+
+
+def written_as(found: TypeEngine[Any], declared: FieldType | None, given: FieldType | None) -> FieldType:
+    """What rows are cast to for the column. Only a type that the project declares is a wish to round to it."""
+    usual, own = moved_as(found), declared or given
+    if own is None or (declared and holds(usual, declared)):
+        return usual
+    have, want = (each.members[0].type if usual.name == own.name == "array" else each for each in (own, usual))
+    if is_flag(found):
+        return own if own.name in INTEGER_BITS else usual
+    return own if want.name in _FRACTIONS and (have.name in _FRACTIONS or have.is_text or is_open(found)) else usual
+
+
+def as_reflected(found: TypeEngine[Any], dialect: str) -> TypeEngine[Any]:
+    """Oracle's INTEGER has 38 digits."""
+    return db.Numeric(38, 0) if dialect == "oracle" and type(found) is db.INTEGER else found
 
 
 def _integer(found: db.Integer) -> FieldType:
@@ -114,7 +153,7 @@ def is_long_in_mysql(found: TypeEngine[Any]) -> bool:
 
 
 def second_digits(found: TypeEngine[Any], dialect: str) -> int:
-    """How many digits of a second a timestamp column keeps."""
+    """How many digits of a second a column of times keeps."""
     if dialect in MYSQL:
         return getattr(found, "fsp", None) or 0
     digits: int | None = getattr(found, "precision", None)

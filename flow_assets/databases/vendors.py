@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flow_assets.databases import locking_sql, properties
+from flow_assets.databases import result_types as described
 from flow_assets.databases.address import Address
 from flow_assets.databases.locking_sql import Locking
 from flow_assets.databases.properties import Properties
@@ -43,6 +44,8 @@ class Vendor:
     locking: Locking = field(default_factory=Locking)
     exact_text: str | None = None
     """Turns the expression `{}` into one that equals only the same characters, whatever its collation."""
+    result_types: Callable[[Any], Any] | None = None
+    """Tells the real type of a query's column. With it, values are cast in the database for their way to Spark."""
     table_options: dict[str, str] = field(default_factory=dict)
 
 
@@ -71,6 +74,7 @@ def _mysql(*drivers: Driver) -> Vendor:
         session=("SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')",),
         locking=locking_sql.MYSQL,
         exact_text="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
+        result_types=described.of_mysql,
         table_options={"mysql_engine": "InnoDB", "mysql_charset": "utf8mb4"},
     )
 
@@ -95,6 +99,7 @@ _VENDORS = {
         utc_suffix="+00",
         locking=locking_sql.POSTGRESQL,
         exact_text='(CAST({} AS TEXT) COLLATE "C")',
+        result_types=described.of_postgresql,
     ),
     "mysql": _mysql(_MYSQL_DRIVER, _MARIADB_DRIVER),
     "mariadb": _mysql(_MARIADB_DRIVER),

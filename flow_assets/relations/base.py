@@ -9,6 +9,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from flow_assets.checks.base import SchemaCheck
+from flow_assets.conversion import converting
 from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord, Severity
 from flow_assets.relations.destination import Destination, Mode
@@ -124,6 +125,10 @@ class Relation(entities.Relation):
         """Exactly the rows of the snapshot, with the partition columns last."""
         raise NotImplementedError
 
+    def own_rows(self, selection: Selection, used: Collection[str] | None, execution: Execution) -> sql.DataFrame:
+        """For its writer: the rows as they are when Spark gets to them. `used` are the columns that matter, or None."""
+        return self.read(self.snapshot(selection, execution.stores), execution)
+
     def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
         """Where the target named `writer` puts its rows. Touches no storage."""
         raise self.error(f"a relation of kind '{self.kind}' cannot be written")
@@ -208,7 +213,10 @@ class Relation(entities.Relation):
         """Rows that were read, fitted to the schema as far as `flowman.default.relation.input.*` asks."""
         policies = Policies.for_input(execution.project.config)
         columns = None if policies == AS_THEY_ARE else self.all_columns(execution)
-        return frame if columns is None else Conformer(policies).conform(frame, columns)
+        if columns is None:
+            return frame
+        with converting(frame, self.origin, execution, Conformer(policies, may_round=False)) as conformer:
+            return conformer.conform(frame, columns)
 
     @property
     def may_reject(self) -> bool:

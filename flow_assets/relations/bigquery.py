@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from flow_assets.errors import MissingInput
 from flow_assets.execution import Execution
 from flow_assets.relations.base import PartitionedRelation, Snapshot, StoredPartition
+from flow_assets.relations.declared import absent_columns
 from flow_assets.relations.destination import Destination, Mode
 from flow_assets.spark import sql
 from flow_assets.storage.store import join
@@ -150,7 +151,9 @@ class BigQueryRelation(PartitionedRelation):
         from flow_assets.bigquery.reading import read_rows
 
         assert isinstance(snapshot, _Days)
-        return self.as_input(read_rows(self, self.days(snapshot.selection), execution), execution)
+        frame = read_rows(self, self.days(snapshot.selection), execution)
+        absent = absent_columns(self, frame.columns, f"the table {self.remote}", execution)
+        return self.as_input(frame.select("*", *absent), execution)
 
     def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
         self._require_client()

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from flow_assets.building.fingerprint import digest
 from flow_assets.connections.jdbc import database_of
+from flow_assets.conversion import converting
 from flow_assets.databases.database import Database, run
+from flow_assets.execution import Execution
 from flow_assets.relations.base import PartitionedRelation, Snapshot
+from flow_assets.relations.declared import absent_columns, declared_types, exact_conformer
+from flow_assets.spark import F, sql
 from flow_assets.storage.stores import Stores
 from loader.entities import Connection, Selection
-from loader.models import Mark
+from loader.models import Choice, Mark
 from loader.references import ProjectFile, Ref
 from loader.resources import Resource
 from loader.sql import reads_clock
@@ -21,6 +26,8 @@ from loader.templating.unknown import PLACEHOLDER, branches_of
 
 if TYPE_CHECKING:
     import sqlalchemy as db
+
+    from flow_assets.databases.scans import Scan, Types
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +44,12 @@ class DatabaseSnapshot(Snapshot):
         return self.commits
 
 
+class Isolation(Choice):
+    SNAPSHOT = "snapshot"
+    COPY = "copy"
+    NONE = "none"
+
+
 class JdbcRelation(PartitionedRelation):
     is_containable: ClassVar[bool] = False
 
@@ -47,6 +60,10 @@ class JdbcRelation(PartitionedRelation):
     watermark: Annotated[str | None, Mark.COSMETIC] = None
     """A query in the database's SQL, such as `SELECT max(changed_at), count(*) FROM orders`. While its result stays
     the same, so are the rows taken to. Without it, they are read again in every build."""
+
+    isolation: Annotated[Isolation, Mark.COSMETIC] = Isolation.SNAPSHOT
+    """How a build sees the rows of one moment. `snapshot` shares one among the tasks where the database can, and else
+    is `copy`: one statement reads all rows, and Spark keeps them. `none` is for rows that nothing changes meanwhile."""
 
     @cached_property
     def server(self) -> Database:
@@ -65,6 +82,36 @@ class JdbcRelation(PartitionedRelation):
     def marked(self, connection: db.Connection) -> dict[str, str] | None:
         rows = sorted(repr(tuple(row)) for row in run(connection, self.watermark)) if self.watermark else None
         return None if rows is None else {"watermark": digest([self.watermark, rows])}
+
+    @property
+    def place(self) -> str:
+        """What messages call the rows' source."""
+        return "the query's result"
+
+    def scan(self, selection: Selection, types: Types, execution: Execution) -> Scan:
+        raise NotImplementedError
+
+    def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
+        from flow_assets.databases.snapshots import at_one_moment, copied
+
+        assert isinstance(snapshot, DatabaseSnapshot)
+        scan = self.scan(snapshot.selection, declared_types(self, execution), execution)
+        absent = absent_columns(self, [cell.name for cell in scan.cells], self.place, execution)
+        if execution.only_describes or self.isolation is Isolation.NONE:
+            frame = scan.load(execution.spark)
+        else:
+            frame = (copied if self.isolation is Isolation.COPY else at_one_moment)(scan, execution)
+        frame = self.decoded(scan, frame, execution)
+        return self.as_input(frame.select("*", *absent) if absent else frame, execution)
+
+    def decoded(
+        self, scan: Scan, frame: sql.DataFrame, execution: Execution, used: Collection[str] | None = None
+    ) -> sql.DataFrame:
+        """The scan's rows in their wanted types. Losses count in the `used` columns, which by default are all."""
+        unchecked = exact_conformer()
+        with converting(frame, self.origin, execution, unchecked, F.lit(self.place)) as checked:
+            values = [c.value(checked if used is None or c.name.lower() in used else unchecked) for c in scan.cells]
+        return frame.select(*values)
 
 
 class QueriedRelation(JdbcRelation):

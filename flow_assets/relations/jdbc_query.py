@@ -1,13 +1,15 @@
 from __future__ import annotations
 
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from flow_assets.execution import Execution
-from flow_assets.relations.base import Removal, Snapshot
-from flow_assets.relations.jdbc import DatabaseSnapshot, QueriedRelation
-from flow_assets.spark import sql
+from flow_assets.relations.base import Removal
+from flow_assets.relations.jdbc import QueriedRelation
 from loader.entities import Selection
 from loader.resources import Resource
+
+if TYPE_CHECKING:
+    from flow_assets.databases.scans import Scan, Types
 
 
 class JdbcQueryRelation(QueriedRelation):
@@ -33,8 +35,7 @@ class JdbcQueryRelation(QueriedRelation):
     def prerequisites(self) -> list[Resource]:
         return self.queried
 
-    def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
-        from flow_assets.databases.rows import read_query
+    def scan(self, selection: Selection, types: Types, execution: Execution) -> Scan:
+        from flow_assets.databases.scans import query_scan
 
-        assert isinstance(snapshot, DatabaseSnapshot)
-        return self.as_input(read_query(self.server, self.query, snapshot.selection, execution.spark), execution)
+        return query_scan(self.server, self.query, selection, types, execution.spark)

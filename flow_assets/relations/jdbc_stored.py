@@ -12,7 +12,6 @@ from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.relations.base import Snapshot, StoredPartition
 from flow_assets.relations.jdbc import DatabaseSnapshot, JdbcRelation
-from flow_assets.spark import sql
 from flow_assets.storage.stores import Stores
 from flow_assets.tables.migration import Ddl
 from flow_assets.tables.relation import MigratedRelation
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 
     from flow_assets.building.runtime import Runtime
     from flow_assets.databases.ledger import Ledger
+    from flow_assets.databases.scans import Scan, Types
     from flow_assets.databases.table import TableName
 
 
@@ -100,17 +100,18 @@ class StoredJdbcRelation(JdbcRelation, MigratedRelation):
         )
         return [*written, *map(StoredPartition, typed)]
 
-    def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
-        from flow_assets.databases.rows import read_query, read_table
+    @property
+    def place(self) -> str:
+        return f"the {'view' if self.is_view else 'table'} {self.table_name}"
 
-        assert isinstance(snapshot, DatabaseSnapshot)
-        spark = execution.spark
+    def scan(self, selection: Selection, types: Types, execution: Execution) -> Scan:
+        from flow_assets.databases.scans import query_scan, table_scan
+
         if not self.server.has_dialect:
-            frame = read_query(self.server, f"SELECT * FROM {self.table_name}", snapshot.selection, spark)
-            return self.as_input(frame, execution)
+            return query_scan(self.server, f"SELECT * FROM {self.table_name}", selection, types, execution.spark)
         with self.server.transaction() as connection:
             live = self.table_name.require(connection)
-        return self.as_input(read_table(live, live.where(snapshot.selection), spark), execution)
+        return table_scan(live, live.where(selection), types)
 
     @contextmanager
     def changing(self, creating: bool = False) -> Iterator[Ledger]:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -15,16 +16,18 @@ from flow_assets.tables.migration import Ddl, Difference, planned
 from flow_assets.tables.resources import partition_resources
 from loader.entities import Selection, definitions_behind
 from loader.errors import some
-from loader.field_types import Column
+from loader.field_types import Column, FieldType
 from loader.models import Mark, Model
 from loader.resources import Resource
 
 if TYPE_CHECKING:
     import sqlalchemy as db
+    from pyspark.sql import DataFrame
 
     from flow_assets.building.runtime import Runtime
     from flow_assets.databases.ddl import Shape
     from flow_assets.databases.ledger import Ledger
+    from flow_assets.databases.table import LiveTable
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +38,14 @@ class Index(Model):
     unique: bool = False
     clustered: bool = False
     """In SQL Server only."""
+
+
+def _open_types(live: LiveTable, declared: list[Column]) -> dict[str, FieldType]:
+    """The types in which declared columns are written, where the table leaves that open."""
+    from flow_assets.databases.types import is_open, written_as
+
+    stored = {str(c.name).lower(): c.type for c in live.table.columns if is_open(c.type)}
+    return {n: written_as(stored[n], c.type, None) for c in declared if (n := c.name.lower()) in stored}
 
 
 class JdbcTableRelation(StoredJdbcRelation):
@@ -98,30 +109,48 @@ class JdbcTableRelation(StoredJdbcRelation):
     def data_columns(self, execution: Execution) -> list[Column] | None:
         return self._keyed(super().data_columns(execution))
 
-    def _live_columns(self) -> list[Column]:
+    def _live(self) -> LiveTable:
         with self.server.transaction() as connection:
-            columns = self.table_name.require(connection).columns
-        return [
-            column for column in columns if column.name.lower() not in {key.name.lower() for key in self.partitions}
-        ]
+            return self.table_name.require(connection)
+
+    def _data_columns_of(self, live: LiveTable) -> list[Column]:
+        return [c for c in live.columns if c.name.lower() not in {key.name.lower() for key in self.partitions}]
 
     def written_columns(self, given: list[Column], execution: Execution) -> list[Column]:
-        live, names = self._live_columns(), {column.name.lower() for column in given}
+        from flow_assets.databases.types import written_as
+
+        table, types = self._live(), {column.name.lower(): column.type for column in given}
+        live, declared = self._data_columns_of(table), self.data_columns(execution) or []
         stored = {column.name.lower() for column in self.with_partitions(live)}
-        declared = [column.name for column in self.data_columns(execution) or ()]
-        if lacking := [name for name in declared if name.lower() in names - stored]:
+        if lacking := [c.name for c in declared if c.name.lower() in types.keys() - stored]:
             log.warning("the table %s lacks %s, which is not written", self.table_name, some(lacking))
-        with self.server.transaction() as connection:
-            unstageable = set(self.table_name.require(connection).of_unknown_type) - set(map(str.lower, declared))
+        wished = {column.name.lower(): column.type for column in declared}
+        unstageable = set(table.of_unknown_type) - wished.keys()
         # A NULL would be refused, and the database has a value of its own, such as a serial number.
         nulled = {c.name.lower() for c in live if c.nullable or c.default is None} - unstageable
-        return [c for c in live if c.name.lower() in names | nulled]
+        return [
+            replace(c, type=written_as(table.column(c.name).type, wished.get(name), types.get(name)))
+            for c in live
+            if (name := c.name.lower()) in types.keys() | nulled
+        ]
 
     def verified_columns(self, execution: Execution) -> list[Column] | None:
         if (declared := self.data_columns(execution)) is None or not self.exists(execution.stores):
             return declared
-        live = {column.name.lower(): column for column in self._live_columns()}
-        return [replace(c, name=found.name, type=found.type) for c in declared if (found := live.get(c.name.lower()))]
+        table = self._live()
+        live, types = {c.name.lower(): c for c in self._data_columns_of(table)}, _open_types(table, declared)
+        return [
+            replace(c, name=found.name, type=types.get(c.name.lower(), found.type))
+            for c in declared
+            if (found := live.get(c.name.lower()))
+        ]
+
+    def own_rows(self, selection: Selection, used: Collection[str] | None, execution: Execution) -> DataFrame:
+        from flow_assets.databases.scans import table_scan
+
+        live = self._live()
+        scan = table_scan(live, live.where(selection), _open_types(live, self.declared_columns() or []))
+        return self.decoded(scan, scan.load(execution.spark), execution, used)
 
     def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
         from flow_assets.databases.destination import TableDestination

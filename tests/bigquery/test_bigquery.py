@@ -161,7 +161,7 @@ def test_another_tools_table_is_read_until_it_rests_and_gains_columns(shop, clie
     """)
     assert [shop.build()["copy"], shop.build()["copy"]] == ["built", "skipped"]
     assert shop.stored("copy") == [("Oslo", "08:30:00", 2**40)]
-    with pytest.raises(BuildError, match="a value of the column 'id' does not fit int"):
+    with pytest.raises(BuildError, match="1 value of id did not fit int, such as '1099511627776' in the table"):
         shop.stored("narrow")
     with pytest.raises(BuildError, match="not partitioned by day on a DATE column 'day'"):
         shop.stored("daily")

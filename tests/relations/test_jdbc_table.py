@@ -93,6 +93,8 @@ def test_is_read_again_unless_its_watermark_is_unchanged(filled, database):
 def test_a_large_table_is_read_in_parallel_and_the_database_picks_the_partition(filled, database, spark):
     numbers = "generate_series(10, 120000) AS seq" if database.vendor == "postgresql" else "seq_10_to_120000"
     database.run(f"INSERT INTO people SELECT seq, 'x', 2020 + seq % 2 FROM {numbers}")
+    if database.vendor == "mariadb":
+        filled.edit("table: people", "table: people\n    isolation: none")
     filled.define(
         """
         mappings:
