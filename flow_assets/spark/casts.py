@@ -26,7 +26,8 @@ def lost_in_cast(
     """None where no value of the type can be lost."""
     if want.name in _FLOAT_BITS and INTEGER_BITS.get(have.name, 0) > _FLOAT_BITS[want.name]:
         # Spark makes a decimal of a float's spelling, and an integer of its bits.
-        return cast.cast("bigint") != value
+        # The largest bigint is rounded up, to a number that the cast back cuts to the largest bigint.
+        return (cast.cast("bigint") != value) | (value == 2**63 - 1)
     if have.name == "binary" and want.is_text:
         return ~F.is_valid_utf8(cast)
     if is_wider(want, have) or want.members:
@@ -57,7 +58,9 @@ def _changed(
         overflows = (F.abs(cast) == float("inf")) & ~was_infinite
         if may_round or have.is_text:
             return overflows
-        return overflows | ~cast.cast("string").cast(spark_type(have)).eqNullSafe(value)
+        differs = overflows | ~cast.cast("string").cast(spark_type(have)).eqNullSafe(value)
+        # A double may also be a float that was widened, whose spelling is another.
+        return differs & (cast.cast("double") != value) if have.name == "double" else differs
     return ~value.isin(0, 1) if want.name == "boolean" and is_number else None
 
 

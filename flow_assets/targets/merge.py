@@ -97,7 +97,7 @@ class MergeTarget(WritingTarget):
 
     def _table(self, execution: Execution) -> sql.DataFrame:
         """Not an input: it is what the target writes."""
-        return self.sink.read(self.sink.snapshot({}, execution.stores), execution)
+        return self.sink.own_rows({}, self._merge.reads, execution)
 
     def _settings(self, clause: Clause, source: list[str], table: list[str]) -> dict[str, sql.Column]:
         """By the table's spelling."""
