@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, TYPE_CHECKING
 
-from flow_assets.documents.csv_syntax import DOUBLED_QUOTES, LINE_BREAKS, QUOTED_EMPTY, Row
-from flow_assets.documents.csv_table import HEAD_LINES, Table, declared_table, detected_table, is_empty
+from flow_assets.documents.csv_syntax import LINE_BREAKS, QUOTED_EMPTY, SPACES, Row
+from flow_assets.documents.csv_table import HEAD_LINES, Table, declared_table, detected_table, infers_types, is_empty
 from flow_assets.documents.spellings import Speller
 from loader.errors import counted
-from loader.field_types import Column
+from loader.field_types import Column, FieldType
 
 if TYPE_CHECKING:
     from flow_assets.relations.files.formats import Format
@@ -21,11 +22,12 @@ SYNTAX_OPTIONS = {"sep": ",", "quote": '"', "escape": '"'}
 """Of the records."""
 IN_MEMORY = 1 << 22
 """A spool of more bytes goes to disk."""
+_FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9.,]+")
 _NOT_FINITE = {"NaN": ("nanValue", "NaN"), "Infinity": ("positiveInf", "Inf"), "-Infinity": ("negativeInf", "-Inf")}
 
 
 def text_spool() -> IO[str]:
-    return tempfile.SpooledTemporaryFile(IN_MEMORY, "w+", encoding="utf-8", newline="\n", errors="surrogatepass")
+    return tempfile.SpooledTemporaryFile(IN_MEMORY, "w+", encoding="utf-8", newline="", errors="surrogatepass")
 
 
 def table_of(
@@ -49,17 +51,23 @@ class CsvFile:
         table = table_of(self._lines(), self.columns, self.file_format, self.notes, self.detects)
         if self.detects and self.file_format.option("escape") is None:
             table = replace(table, syntax=table.syntax.fitted_to(self._lines))
+        if table.syntax.is_spaced:
+            rows = (row for row in table.syntax.rows(self._lines(), set()) if row.line > table.lines_above)
+            if not table.syntax.has_spaces(chain([table.header] if table.header else [], rows)):
+                table = replace(table, syntax=replace(table.syntax, is_spaced=False))
+                self.notes.discard(SPACES)
         self.table = table
         self.speller = Speller(self.file_format, self.notes, self.detects, table.usual_mark)
         self._not_finite = {
             word: self.file_format.option(option) or default for word, (option, default) in _NOT_FINITE.items()
         }
         self._as_they_are = {self.file_format.option("nullValue"), ""}
+        self._doubts_points = table.usual_mark == "," and infers_types(self.columns, self.file_format)
         self._floats_as_they_are = set(self._not_finite.values())
 
     def _lines(self) -> Iterator[str]:
         self.spool.seek(0)
-        return (line[:-1] for line in self.spool)
+        return iter(self.spool.readline, "")
 
     def rows(self) -> Iterator[tuple[int, Row]]:
         found: set[str] = set()
@@ -70,22 +78,25 @@ class CsvFile:
                 found.add("rows of empty cells, which are left out")
             else:
                 yield row.line, row
-        declared = {DOUBLED_QUOTES: "escape", LINE_BREAKS: "multiLine"}
-        self.notes |= {note for note in found if self.file_format.option(declared.get(note, "")) is None}
+        self.notes |= found - ({LINE_BREAKS} if self.file_format.option("multiLine") else set())
 
     def as_record(self, row: Row) -> str:
         """After an empty cell, so that a row of one NULL is no empty line."""
         cells, table, record = row.cells, self.table, [""]
-        if row.is_malformed:
+        if table.problem:
+            self.speller.problems.append(table.problem)
+        elif row.is_malformed:
             self.speller.problems.append("its quotes do not match; check the options 'quote' and 'escape'")
         elif len(cells) != table.width or "".join(cells[table.filled_width :]).strip():
             wanted = table.width if len(cells) != table.width else table.filled_width
             self.speller.problems.append(f"it has {counted(len(cells), 'cell')}, not {wanted}")
         is_misshapen = bool(self.speller.problems)
         for column, place in zip(self.columns, table.places, strict=True):
-            cell = cells[place] if place < len(cells) else ""
+            cell = cells[place] if place is not None and place < len(cells) else ""
             if not column.type.is_text:
                 cell = self._value(cell, column)
+            elif self._doubts_points and _FRACTION.fullmatch(cell):
+                self.speller.read(cell, FieldType("double"), column.name)
             record.append('"' + cell.replace('"', '""') + '"' if cell or cell is QUOTED_EMPTY else "")
         if is_misshapen:
             del self.speller.problems[1:]

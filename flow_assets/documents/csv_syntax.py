@@ -6,6 +6,7 @@ row's text.
 
 from __future__ import annotations
 
+import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,10 +14,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from flow_assets.documents.limits import Limits
+
 if TYPE_CHECKING:
     from flow_assets.relations.files.formats import Format
 
-LINE_BREAKS, DOUBLED_QUOTES = "line breaks inside cells", "doubled quotes"
+LINE_BREAKS = "line breaks inside cells"
+SPACES = "a space after each separator"
 _MOST_LINES_IN_A_ROW = 10_000
 _SPELLED_OUT = {"\\t": "\t", "\\\\": "\\", "\\u0000": "\0"}
 
@@ -41,6 +45,18 @@ def literal(text: str) -> str:
     return "".join(f"\\x{ord(each):02x}" if each.isascii() and not each.isalnum() else each for each in text)
 
 
+def lines_with_ends(chunks: Iterable[str], limits: Limits) -> Iterator[str]:
+    """Each ends in LF, CRLF or CR, since inside quotes that is part of a value."""
+    rest = ""
+    for chunk in chunks:
+        # The last one may go on, even after a CR.
+        *lines, rest = io.StringIO(rest + chunk, newline="").readlines() or [""]
+        limits.check_record(max(map(len, [*lines, rest])))
+        yield from lines
+    if rest:
+        yield rest
+
+
 def declared_separator(file_format: Format) -> str | None:
     text = file_format.option("sep") or file_format.option("delimiter")
     return text and _SPELLED_OUT.get(text, text)
@@ -55,6 +71,8 @@ class Syntax:
     spans_lines: bool = True
     trims_left: bool = False
     trims_right: bool = False
+    is_spaced: bool = False
+    """Whether a space after the separator belongs to it."""
 
     @classmethod
     def declared(cls, file_format: Format, detects: bool) -> Syntax:
@@ -75,16 +93,36 @@ class Syntax:
         return replace(self, escape=self.quote)
 
     def fitted_to(self, lines: Callable[[], Iterable[str]]) -> Syntax:
-        """Spark's backslash, unless more rows are well-formed with doubled quotes."""
+        """Spark's backslash, unless more rows are well-formed with doubled quotes, or one stands for itself."""
         if not any(self.escape in line for line in lines()):
             return self.doubling
-        return min(self, self.doubling, key=lambda each: sum(row.is_malformed for row in each.rows(lines(), set())))
+        faults = [sum(row.is_malformed for row in each.rows(lines(), set())) for each in (self, self.doubling)]
+        if faults[0] == faults[1] and any(map(self._has_bare_escape, self.rows(lines(), set()))):
+            return self.doubling
+        return self.doubling if faults[1] < faults[0] else self
+
+    def _has_bare_escape(self, row: Row) -> bool:
+        """Inside quotes, where Spark would have written two."""
+        quote, escape = literal(self.quote), literal(self.escape)
+        start = f"(?:^|{literal(self.separator)} ?){quote}(?:[^{quote}{escape}]|{escape}[{quote}{escape}])*+{escape}"
+        return self.escape in row.text and re.search(start, row.text) is not None
+
+    def has_spaces(self, rows: Iterable[Row]) -> bool:
+        """Whether a space follows every separator that has a value after it, and there is one."""
+        separator, quote, found = literal(self.separator), literal(self.quote), False
+        quoted = re.compile(f"(^|{separator} ?){quote}{self.inside_quotes()}{quote}")
+        for row in (row for row in rows if not row.is_malformed):
+            text = quoted.sub(r"\1x", row.text)
+            if re.search(f"{separator}[^ {separator}]", text):
+                return False
+            found = found or f"{self.separator} " in text
+        return found
 
     def inside_quotes(self, without: str = "") -> str:
         """A regular expression."""
         quote, escape = literal(self.quote), literal(self.escape)
         plain = f"[^{quote}{escape}{without}]*"
-        escaped = quote * 2 if self.escape == self.quote else f"{escape}[^\\r{without}]"
+        escaped = quote * 2 if self.escape == self.quote else escape + (f"[^{without}]" if without else "(?s:.)")
         return f"{plain}(?:{escaped}{plain})*"
 
     @cached_property
@@ -94,8 +132,10 @@ class Syntax:
         # Spark keeps `"Big" Joe` as it stands.
         nickname = f"{quote}[^{quote}{literal(self.escape)}{separator}\\n]*{quote}[^{quote}{separator}\\n]+"
         bare = f"(?:[^{quote}{separator}\\n][^{separator}\\n]*|{nickname}|)"
-        start = blank if self.trims_left else ""
-        return re.compile(f"{start}(?:{quote}({self.inside_quotes()}){quote}{blank}|({bare}))(?:({separator})|\\Z)")
+        start, space = blank if self.trims_left else "", " ?+" if self.is_spaced else ""
+        return re.compile(
+            f"{start}(?:{quote}({self.inside_quotes()}){quote}{blank}|({bare}))(?:({separator}{space})|\\Z)"
+        )
 
     @cached_property
     def _unclosed(self) -> re.Pattern[str]:
@@ -103,39 +143,43 @@ class Syntax:
         return re.compile(f"{start}{literal(self.quote)}{self.inside_quotes()}\\\\?\\Z")
 
     def rows(self, lines: Iterable[str], notes: set[str]) -> Iterator[Row]:
-        """A row that is malformed is one line, and the next line starts a new one."""
+        """A row that is malformed is one line, and the next line starts a new one. Lines may have their ends."""
         numbered, again = enumerate(lines, 1), deque[tuple[int, str]]()
+        spaced = self.separator + " "
 
         def next_line() -> tuple[int, str] | None:
             return again.popleft() if again else next(numbered, None)
 
         while first := next_line():
-            number, text = first
+            number, line = first
+            text = start = line.rstrip("\r\n")
             if self.comment and text.startswith(self.comment):
                 continue
             if self.quote not in text:
-                yield Row(number, text, self._trimmed(text.split(self.separator)))
+                plain = text.replace(spaced, self.separator) if self.is_spaced else text
+                yield Row(number, text, self._trimmed(plain.split(self.separator)))
                 continue
-            cells, is_open = self._cells(text, notes)
+            cells, is_open = self._cells(text)
             taken: list[tuple[int, str]] = []
             while is_open and self.spans_lines and len(taken) < _MOST_LINES_IN_A_ROW and (more := next_line()):
                 taken.append(more)
-                text += "\n" + more[1]
-                if self.quote in more[1]:
-                    cells, is_open = self._cells(text, notes)
+                end, line = line[len(line.rstrip("\r\n")) :] or "\n", more[1]
+                text += end + line.rstrip("\r\n")
+                if self.quote in line:
+                    cells, is_open = self._cells(text)
             if cells is None:
                 again.extendleft(reversed(taken))
-                yield Row(number, first[1], first[1].split(self.separator), is_malformed=True)
+                yield Row(number, start, start.split(self.separator), is_malformed=True)
             else:
                 notes.update([LINE_BREAKS] if taken else [])
                 yield Row(number, text, cells)
 
-    def _cells(self, text: str, notes: set[str]) -> tuple[list[str] | None, bool]:
+    def _cells(self, text: str) -> tuple[list[str] | None, bool]:
         """None if the text is no whole row; and then whether it ends inside quotes."""
         cells, at = [], 0
         while match := self._cell.match(text, at):
             quoted, bare, goes_on = match.groups()
-            cells.append(self._trimmed([bare])[0] if quoted is None else self._unescaped(quoted, notes))
+            cells.append(self._trimmed([bare])[0] if quoted is None else self._unescaped(quoted))
             if not goes_on:
                 return cells, False
             at = match.end()
@@ -145,9 +189,7 @@ class Syntax:
         cells = [cell.lstrip(" \t") for cell in cells] if self.trims_left else cells
         return [cell.rstrip(" \t") for cell in cells] if self.trims_right else cells
 
-    def _unescaped(self, text: str, notes: set[str]) -> str:
+    def _unescaped(self, text: str) -> str:
         if self.escape not in text:
             return text or QUOTED_EMPTY
-        if self.escape == self.quote:
-            notes.add(DOUBLED_QUOTES)
         return re.sub(f"{literal(self.escape)}([{literal(self.escape + self.quote)}])", r"\1", text)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +10,12 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from flow_assets.documents.csv_syntax import Row, Syntax, declared_separator
+from flow_assets.documents.csv_header import Header, distinct_names
+from flow_assets.documents.csv_syntax import SPACES, Row, Syntax, declared_separator
 from flow_assets.documents.limits import BadDocument
-from flow_assets.documents.spellings import Speller, shown
-from loader.errors import counted, some
-from loader.field_types import Column
+from flow_assets.documents.spellings import FRACTIONS, Speller, shown
+from loader.errors import counted
+from loader.field_types import STRING, Column
 
 if TYPE_CHECKING:
     from flow_assets.relations.files.formats import Format
@@ -23,15 +23,15 @@ if TYPE_CHECKING:
 HEAD_LINES = 200
 _HEAD_ROWS = 50
 _SEPARATORS = ",;\t|"
+_POINT = re.compile(r"[-+]?(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]*\.[0-9]+")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\1*\s*', re.IGNORECASE)
-_NO_NAMES = "To go by position whatever the header says, set 'detect: false'"
 
 
 @dataclass(frozen=True)
 class Table:
     syntax: Syntax
-    places: tuple[int, ...]
-    """For each column, the index of its cell."""
+    places: tuple[int | None, ...]
+    """For each column, the index of its cell. An optional one may have none."""
     width: int
     """The cells of a row."""
     filled_width: int
@@ -43,16 +43,38 @@ class Table:
     """Whether any of those is neither the header, blank, nor a comment."""
     usual_mark: str = "."
     """Programs that choose a semicolon write decimal commas."""
+    shows_points: bool = False
+    """Whether a number in the first rows has what can only be a decimal point."""
+    problem: str | None = None
+    """Why the header does not fit the columns. Then no row does, and the places are Spark's."""
 
     def names(self) -> list[str]:
-        """For a relation with no schema, as Spark makes them."""
-        names = [_tidy(cell) for cell in self.header.cells] if self.header else []
-        repeats = Counter(name.lower() for name in names)
-        names += [""] * (self.filled_width - len(names))
-        return [
-            f"_c{at}" if not name else f"{name}{at}" if repeats[name.lower()] > 1 else name
-            for at, name in enumerate(names[: self.filled_width])
-        ]
+        """For a relation with no schema."""
+        names = self.header.cells if self.header else []
+        return distinct_names([*names, *[""] * (self.filled_width - len(names))])[: self.filled_width]
+
+    def cells(self, columns: Sequence[Column]) -> tuple[Column, ...] | None:
+        """What a row holds, where that is not the columns in their order."""
+        by_place = dict(zip(self.places, columns, strict=True))
+        cells = tuple(by_place.get(at, Column(f"_unread_{at}", STRING)) for at in range(self.width))
+        return None if cells == tuple(columns) else cells
+
+
+def table_under(first: Row, is_header: bool, columns: Sequence[Column] | None = None) -> Table:
+    """For a file whose rows are known to be as wide as its first. The syntax is left open."""
+    width = len(first.cells)
+    table = Table(Syntax(), tuple(range(width)), width, width, first if is_header else None)
+    if columns is None:
+        return table
+    if (header := Header(first, columns)).goes_by_name:
+        return replace(table, places=header.places_by_name(set()))
+    return replace(
+        table, places=tuple(range(len(columns))), width=len(columns), problem=header.why_not_by_position(width)
+    )
+
+
+def infers_types(columns: Sequence[Column], file_format: Format) -> bool:
+    return file_format.flag("inferSchema", False) and all(column.type.is_text for column in columns)
 
 
 def is_empty(row: Row) -> bool:
@@ -80,12 +102,19 @@ def detected_table(
     attempts: list[_Attempt] = []
     for separator in dict.fromkeys(separators):
         if not attempts or (not attempts[0].is_by_name and any(separator in line for line in lines)):
-            attempts.append(_Attempt(replace(syntax, separator=separator), lines, columns, file_format))
+            attempts.append(_attempt(replace(syntax, separator=separator), lines, columns, file_format))
     table = _best(attempts, is_declared=bool(declared)).table(notes)
     if table.syntax.separator != syntax.separator:
         notes.add(f"the separator {table.syntax.separator!r}")
-        table = replace(table, usual_mark="," if table.syntax.separator == ";" else ".")
     return replace(table, has_preamble=True, lines_above=max(1, table.lines_above)) if stated else table
+
+
+def _attempt(syntax: Syntax, lines: Sequence[str], columns: Sequence[Column] | None, file_format: Format) -> _Attempt:
+    if not syntax.trims_left and syntax.separator != " " and any(f"{syntax.separator} " in line for line in lines):
+        spaced = _Attempt(replace(syntax, is_spaced=True), lines, columns, file_format)
+        if spaced.fitted.has_spaces(row for row in spaced.rows if row not in spaced.titles):
+            return spaced
+    return _Attempt(syntax, lines, columns, file_format)
 
 
 def _best(attempts: list[_Attempt], is_declared: bool) -> _Attempt:
@@ -114,14 +143,17 @@ class _Attempt:
     file_format: Format
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def fitted(self) -> Syntax:
         is_declared = self.file_format.option("escape") is not None
-        syntax = self.syntax if is_declared else self.syntax.fitted_to(lambda: self.lines)
-        return list(islice((row for row in syntax.rows(self.lines, set()) if not is_empty(row)), _HEAD_ROWS))
+        return self.syntax if is_declared else self.syntax.fitted_to(lambda: self.lines)
 
     @cached_property
-    def _names(self) -> list[str]:
-        return [_folded(column.name) for column in self.columns or ()]
+    def rows(self) -> list[Row]:
+        return list(islice((row for row in self.fitted.rows(self.lines, set()) if not is_empty(row)), _HEAD_ROWS))
+
+    @property
+    def _count(self) -> int:
+        return len(self.columns or ())
 
     @cached_property
     def usual_width(self) -> int:
@@ -129,32 +161,38 @@ class _Attempt:
         widths = Counter(len(row.cells) for row in reversed(self.rows[len(self.rows) // 2 :]))
         return max(widths, key=widths.__getitem__, default=0)
 
-    def _matches(self, row: Row) -> int:
-        return len(set(self._names) & set(map(_folded, row.cells)))
+    def _as_header(self, row: Row) -> Header:
+        return Header(row, self.columns or (), self.file_format.flag("header", False))
 
-    def _holds_all_names(self, row: Row) -> bool:
-        return len(row.cells) >= len(self._names) > 0 and self._matches(row) == len(set(self._names))
+    def _matches(self, row: Row) -> int:
+        return self._as_header(row).matches
+
+    @cached_property
+    def _first_of_full_width(self) -> Header | None:
+        """The first row, if it is the header; or else the first below those that cannot be data."""
+        if self.rows and (first := self._as_header(self.rows[0])).is_evident:
+            return first
+        needed = sum(not column.optional for column in self.columns or ())
+        return next((self._as_header(r) for r in self.rows if len(r.cells) >= needed and not _is_title(r)), None)
 
     @cached_property
     def header(self) -> Row | None:
         if self.file_format.option("header") is None:
-            # Unasked, only below rows that cannot be data.
-            first = next((row for row in self.rows if len(row.cells) >= len(self._names) and not _is_title(row)), None)
-            return first if first and self._holds_all_names(first) else None
+            return found.row if (found := self._first_of_full_width) and found.is_evident else None
         if not (self.rows and self.file_format.flag("header", False)):
             return None
-        if named := next(filter(self._holds_all_names, self.rows), None):
+        if named := next((row for row in self.rows if self._as_header(row).goes_by_name), None):
             return named
         first = self.rows[0]
-        if (len(self._names) or self.usual_width) > 1:
+        if (self._count or self.usual_width) > 1:
             first = next((row for row in self.rows if not _is_title(row) or self._matches(row)), first)
         return first if self._matches(first) else next((row for row in self.rows if self._matches(row) > 1), first)
 
-    @property
+    @cached_property
     def is_by_name(self) -> bool:
-        return self.header is not None and self._holds_all_names(self.header)
+        return self.header is not None and self._as_header(self.header).goes_by_name
 
-    @property
+    @cached_property
     def titles(self) -> list[Row]:
         return [row for row in self.rows if self.header and row.line < self.header.line]
 
@@ -171,7 +209,7 @@ class _Attempt:
     def _widths(self) -> tuple[int, int]:
         """The cells that may hold something, and all. Some programs end every row with a separator."""
         named = self.header.cells if self.header else []
-        filled = len(self._names)
+        filled = self._count
         if self.is_by_name or (self.columns is None and named):
             filled = len(named) - next((at for at, cell in enumerate(reversed(named)) if cell.strip()), 0)
         elif self.columns is None:
@@ -207,51 +245,44 @@ class _Attempt:
 
     def table(self, notes: set[str]) -> Table:
         filled, width = self._widths
-        places = tuple(range(filled if self.columns is None else len(self.columns)))
+        places: tuple[int | None, ...] = tuple(range(filled if self.columns is None else self._count))
         if self.header and self.is_by_name:
-            places = self._places_by_name(self.header, notes)
-        elif self.header:
-            self._check_by_position(self.header, notes)
+            places = self._as_header(self.header).places_by_name(notes)
+        problem = None if self.is_by_name or not self.columns else self._problem_by_position(notes)
         if self.titles:
             notes.add(f"{counted(len(self.titles), 'title row')} above the header")
         if self.header and self.file_format.option("header") is None:
             notes.add("a header")
         if width > filled:
             notes.add("a separator at the end of each row")
+        if self.syntax.is_spaced:
+            notes.add(SPACES)
         above = [line for line in self.lines[: self.header.line - 1] if line.strip()] if self.header else []
         has_preamble = any(not (self.syntax.comment and line.startswith(self.syntax.comment)) for line in above)
-        return Table(self.syntax, places, width, filled, self.header, _last_line(self.header), has_preamble)
+        table = Table(self.syntax, places, width, filled, self.header, _last_line(self.header), has_preamble)
+        if self.syntax.separator == ";":
+            table = replace(table, usual_mark=",", shows_points=self._shows_points(places))
+        return replace(table, problem=problem)
 
-    def _places_by_name(self, header: Row, notes: set[str]) -> tuple[int, ...]:
-        places = []
-        for index, column in enumerate(self.columns or ()):
-            alike = [at for at, cell in enumerate(header.cells) if _folded(cell) == self._names[index]]
-            found = [at for at in alike if _tidy(header.cells[at]) == column.name] or alike
-            if len(found) > 1:
-                raise BadDocument(f"the header in line {header.line} has '{column.name}' twice. {_NO_NAMES}")
-            places.append(found[0])
-        if places != sorted(places):
-            notes.add("columns in another order")
-        if others := [shown(_tidy(cell)) for at, cell in enumerate(header.cells) if at not in places and cell.strip()]:
-            notes.add(f"columns that are not read: {some(others)}")
-        return tuple(places)
+    def _shows_points(self, places: Sequence[int | None]) -> bool:
+        columns = self.columns or ()
+        is_open = infers_types(columns, self.file_format)
+        chosen = [at for at, each in zip(places, columns, strict=False) if is_open or each.type.name in FRACTIONS]
+        cells = (row.cells[at] for row in self._data for at in chosen if at is not None and at < len(row.cells))
+        return any(map(_POINT.fullmatch, cells))
 
-    def _check_by_position(self, header: Row, notes: set[str]) -> None:
-        cells = list(map(_folded, header.cells))
-        for index, name in enumerate(self._names):
-            if name in cells and cells[index : index + 1] != [name]:
-                columns = self.columns or ()
-                lacking = [f"'{each.name}'" for each in columns if _folded(each.name) not in cells]
-                raise BadDocument(
-                    f"the header in line {header.line} lacks {some(lacking)}, and has '{columns[index].name}' in "
-                    f"column {cells.index(name) + 1}, not {index + 1}, so it fits neither by name nor by position. "
-                    + _NO_NAMES
-                )
+    def _problem_by_position(self, notes: set[str]) -> str | None:
+        if (header := self.header) is None:
+            first = self._first_of_full_width if self.file_format.option("header") is None else None
+            if first and first.is_likely and not self._misfits(first.row):
+                return f"line {first.row.line}, {shown(first.row.text)}, looks like a header; set the option 'header'"
+            return None
         has_values = any(not column.type.is_text for column in self.columns or ())
         if has_values and not (self._matches(header) or self._misfits(header)) and all(map(str.strip, header.cells)):
             if self.titles:
                 raise BadDocument(f"neither line {self.titles[0].line} nor line {header.line} is the schema's header")
             notes.add("a header that looks like a row, and is left out as the option 'header' says")
+        return self._as_header(header).why_not_by_position(self.usual_width)
 
 
 def _is_title(row: Row) -> bool:
@@ -259,12 +290,4 @@ def _is_title(row: Row) -> bool:
 
 
 def _last_line(row: Row | None) -> int:
-    return row.line + row.text.count("\n") if row else 0
-
-
-def _tidy(name: str) -> str:
-    return name.replace("\ufeff", "").strip()
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", _tidy(name)).casefold())
+    return row.line + len(re.findall(r"\r\n?|\n", row.text)) if row else 0

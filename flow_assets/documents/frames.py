@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 from flow_assets.documents.csv_records import SYNTAX_OPTIONS
 from flow_assets.documents.guesses import Guesses
+from flow_assets.documents.iso_dates import patterns_with_iso
+from flow_assets.documents.json_keys import inferred_columns
 from flow_assets.documents.records import Parser
 from flow_assets.documents.spellings import FORMAT_OPTIONS
 from flow_assets.spark import F, sql
@@ -52,17 +54,17 @@ class RecordParser:
     def _is_csv(self) -> bool:
         return self.parser.file_format.is_a("csv")
 
-    @property
-    def _options(self) -> dict[str, str]:
+    def _options(self, infers: bool = False) -> dict[str, str]:
         given = {name: value for name in _VALUE_OPTIONS if (value := self.parser.file_format.option(name)) is not None}
+        given |= patterns_with_iso(self.parser.file_format) if self.parser.detects and not infers else {}
         return given | (SYNTAX_OPTIONS if self._is_csv else {})
 
     def inferred(self, records: sql.DataFrame, named: list[Column] | None) -> list[Column]:
         """Of CSV, the types of the columns that are `named`."""
         texts = records.where(F.col("reason").isNull()).select(F.col("text").alias("value"))
-        reader = records.sparkSession.read.options(**self._options)
+        reader = records.sparkSession.read.options(**self._options(infers=True))
         if named is None:
-            return columns_of(reader.json(texts).schema)
+            return inferred_columns(records.sparkSession, lambda: reader.json(texts))
         found = columns_of(reader.csv(texts, inferSchema=True).schema)[1:] or named
         return [replace(each, type=typed.type) for each, typed in zip(named, found, strict=True)]
 
@@ -96,7 +98,7 @@ class RecordParser:
 
     def _parse(self, text: sql.Column, columns: list[Column]) -> sql.Column:
         columns = [*columns, Column(_UNPARSED, STRING)]
-        options = self._options | {"columnNameOfCorruptRecord": _UNPARSED}
+        options = self._options() | {"columnNameOfCorruptRecord": _UNPARSED}
         if self._is_csv:
             return F.from_csv(text, FieldType("struct", members=(_LEADING, *columns)).ddl(), options)
         return F.from_json(text, spark_schema(columns), options)
@@ -104,7 +106,7 @@ class RecordParser:
     def _is_misfit(self, text: sql.Column, row: sql.Column, columns: list[Column]) -> sql.Column:
         is_misfit = row.isNull() | row[_UNPARSED].isNotNull()
         is_spelled_anew = self.parser.detects or not self.parser.file_format.is_a("json")
-        return is_misfit if is_spelled_anew else is_misfit | Guesses(self._options).found_in(text, columns)
+        return is_misfit if is_spelled_anew else is_misfit | Guesses(self._options()).found_in(text, columns)
 
 
 def _batches(rows: Iterable[Texts]) -> Iterator[list[Texts]]:

@@ -1,7 +1,7 @@
 """Finds the values that Spark's JSON reader takes only by a guess.
 
 It reads the date `20130123` as days after 1970, the timestamp `10:30` as today's, the decimal `"1,5"` as 15, and the
-byte 200 as -56.
+byte 200 as -56. It also rounds a decimal to its declared places.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from functools import reduce
 from operator import or_
 
 from flow_assets.spark import F, sql
+from flow_assets.spark.casts import lost_in_cast
 from flow_assets.spark.types import spark_type
 from loader.field_types import STRING, Column, FieldType
 
@@ -58,4 +59,7 @@ class Guesses:
         if wanted.members:
             items = F.map_values(value) if wanted.name == "map" else value
             return F.exists(items, lambda item: self._is_guessed(item, wanted.members[-1].type))
-        return ~value.rlike(rf"^\s*({_PLAIN[wanted.name][1]})\s*$")
+        is_guessed = ~value.rlike(rf"^\s*({_PLAIN[wanted.name][1]})\s*$")
+        if wanted.name != "decimal":
+            return is_guessed
+        return is_guessed | F.lit(lost_in_cast(value, value.cast(spark_type(wanted)), STRING, wanted, may_round=False))

@@ -3,8 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
+from flow_assets.documents.decoding import lines_of
 from flow_assets.documents.limits import BadDocument, Limits
 
 _SIGNIFICANT = re.compile(r"[^ \t\r\n]")
@@ -34,6 +37,16 @@ def json_lines(lines: Iterator[str], limits: Limits) -> Iterator[tuple[int, str 
                 yield from [(number, record) for _, record in json_records(iter([line]), limits)]
             except BadDocument as error:
                 yield number, Malformed(line, str(error).removesuffix(" in line 1"))
+
+
+def json_items(chunks: Iterator[str], limits: Limits) -> Iterator[object]:
+    """The values of the records, in any layout. A line that is broken is passed over."""
+    head = next(chunks, "")
+    chunks = chain([head] if head else [], chunks)
+    texts = lines_of(chunks, limits) if is_json_lines(head) else (text for _, text in json_records(chunks, limits))
+    for text in texts:
+        with suppress(ValueError):
+            yield json.loads(text)
 
 
 def json_records(chunks: Iterator[str], limits: Limits) -> Iterator[tuple[int, str]]:

@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from flow_assets.documents.json_keys import MergedColumn
+from flow_assets.documents.limits import BadDocument
 from flow_assets.documents.spellings import Speller
 from loader.field_types import INTEGER_BITS, Column, FieldType
 
@@ -41,10 +43,8 @@ class JsonRules:
     def _struct(self, record: dict[str, object], columns: Sequence[Column], path: str) -> str:
         pairs, names = [], {column.name for column in columns}
         for column in columns:
-            keys = [column.name]
-            if column.name not in record:
-                keys = [key for key in record if key not in names and key.strip().lower() == column.name.lower()]
-                self.notes.update(["keys in another case, or padded"] if keys else [])
+            keys = _keys_of(column, record, names)
+            self.notes.update(["keys in another case, or padded"] if set(keys) - names else [])
             if len(keys) > 1:
                 self.speller.problems.append(f"'{keys[0]}' and '{keys[1]}' may both be '{path}{column.name}'")
             elif keys:
@@ -59,6 +59,8 @@ class JsonRules:
             return "{" + ",".join(pairs) + "}"
         if isinstance(value, list) and wanted.name == "array":
             return "[" + ",".join(self._value(each, wanted.members[0].type, path) for each in value) + "]"
+        if isinstance(value, _Number):
+            self.speller.mind_places(value, wanted, path)
         if not isinstance(value, str) or not self.speller.reads(wanted):
             return _written(value)
         if isinstance(value, _Number):
@@ -73,6 +75,35 @@ class JsonRules:
         elif wanted.name in (*INTEGER_BITS, "float", "double", "boolean") and value.strip():
             self.notes.add("numbers or truth values in quotes")
         return as_literal(self.speller.read(value, wanted, path), wanted)
+
+
+def with_declared_keys(record: str, columns: Sequence[Column]) -> str:
+    """Changes nothing but the keys that differ from a column's in case or padding."""
+
+    def renamed(value: object, wanted: FieldType) -> object:
+        if isinstance(value, list) and wanted.name == "array":
+            return [renamed(each, wanted.members[0].type) for each in value]
+        if not isinstance(value, dict) or wanted.name not in ("struct", "map"):
+            return value
+        if wanted.name == "map":
+            return {key: renamed(each, wanted.members[1].type) for key, each in value.items()}
+        pairs, names = {}, {member.name for member in wanted.members}
+        for member in wanted.members:
+            if len(keys := _keys_of(member, value, names)) > 1:
+                raise BadDocument(f"'{keys[0]}' and '{keys[1]}' may both be '{member.name}'")
+            if keys:
+                pairs[member.name] = renamed(value[keys[0]], member.type)
+        return pairs
+
+    return _written(renamed(_parse(record), FieldType("struct", members=tuple(columns))))
+
+
+def _keys_of(column: Column, record: dict[str, object], names: set[str]) -> list[str]:
+    """Those that may stand for the column."""
+    if column.name in record and not isinstance(column, MergedColumn):
+        return [column.name]
+    keys = [k for k in record if (k == column.name or k not in names) and k.strip().lower() == column.name.lower()]
+    return [key for key in keys if record[key] is not None] or keys[:1]
 
 
 def _written(value: object) -> str:

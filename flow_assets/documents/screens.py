@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING
 
-from flow_assets.documents.csv_syntax import literal
-from flow_assets.documents.csv_table import Table
-from flow_assets.documents.spellings import declared_mark, is_spelled
+from flow_assets.documents.csv_syntax import Syntax, literal
+from flow_assets.documents.csv_table import Table, infers_types
+from flow_assets.documents.iso_dates import patterns_with_iso
+from flow_assets.documents.spellings import FORMAT_OPTIONS, FRACTIONS, declared_mark, is_spelled
 from flow_assets.spark import sql
 from loader.field_types import INTEGER_BITS, Column, FieldType
 
@@ -25,7 +26,6 @@ _FRACTION = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _CSV_VALUES = dict.fromkeys(INTEGER_BITS, r"[-+]?[0-9]+") | {
     "float": rf"{_FRACTION}(?:[eE](?:-[0-9]+|\+?[012]?[0-9]))?|NaN|-?Inf(?:inity)?",
     "double": rf"{_FRACTION}(?:[eE](?:-[0-9]+|\+?[012]?[0-9]?[0-9]))?|NaN|-?Inf(?:inity)?",
-    "decimal": rf"{_FRACTION}(?:[eE][-+]?[0-9]+)?",
     "boolean": "(?i:true|false)",
     "date": _DAY,
     "timestamp": rf"{_DAY}(?:[T ][0-9][0-9]:[0-9][0-9](?::[0-9][0-9](?:\.[0-9]+)?(?:Z|[-+][0-9][0-9]:?[0-9][0-9])?)?)?",
@@ -43,7 +43,7 @@ _ODD_JSON_VALUES = dict.fromkeys(INTEGER_BITS, r'"|-?[0-9]+[.eE]') | {
     "tinyint": r'"|-?[0-9]+[.eE]|12[89]|1[3-9][0-9]|2[0-9][0-9]',
     "float": '"',
     "double": '"',
-    "decimal": r'"(?:[^"]*[^-+.0-9"]|")',
+    "decimal": r'"(?:[^"]*[^-+.0-9"]|")|-?(?:[1-9]|0\.)[0-9.]*[eE]',
     "boolean": '["0-9]',
     "date": r'[-0-9]|"' + _unlike([*_QUOTED_DAY[1:], '"']),
     "timestamp": r'-|[0-9]{1,6}[^0-9]|[0-9]{12}|[0-9]+[.eE]|"(?:' + _unlike(_QUOTED_DAY[1:]) + rf'|{_DAY}[^"]*[mM]")',
@@ -99,27 +99,62 @@ class Screen:
 def csv_screen(table: Table, columns: Sequence[Column], file_format: Format, has_crlf: bool) -> Screen:
     syntax, spans_lines = table.syntax, file_format.flag("multiLine", False)
     separator, quote = literal(syntax.separator), literal(syntax.quote)
-    inside = syntax.inside_quotes(r"\r" if spans_lines else r"\r\n")
+    between = separator + " " * syntax.is_spaced
     start = rf"[^{quote}{separator}\r\n{' ' if syntax.trims_left else ''}]"
+    inside = _inside_quotes(syntax, file_format, "" if spans_lines else r"\r\n")
     text = rf"{' *' if syntax.trims_left else ''}(?:{quote}{inside}{quote}|{start}[^{separator}\r\n]*)?"
     null = file_format.option("nullValue")
     cells = [text] * table.filled_width + [""] * (table.width - table.filled_width)
+    vetoes = [rf"(?m:^[{separator}{quote if table.width > 1 else ''} \t]+\r?$)"]
     for column, place in zip(columns, table.places, strict=True):
-        if is_spelled(column.type, file_format):
-            value = _CSV_VALUES[column.type.name]
-            if declared_mark(file_format) == "," and column.type.name in ("float", "double", "decimal"):
-                value = _CSV_VALUES["bigint"]
+        if place is not None and is_spelled(column.type, file_format):
+            value = _csv_value(column.type, file_format)
             value = f"(?:{value}|{literal(null)})" if null else f"(?:{value})?"
             cells[place] = f"(?:{value}|{quote}{value}{quote})?"
-    row = separator.join(cells)
-    veto = rf"(?m:^[{separator}{quote if table.width > 1 else ''} \t]+\r?$)"
-    has_fractions = any(column.type.name in ("float", "double", "decimal") for column in columns)
-    if table.usual_mark == "," and has_fractions and not declared_mark(file_format):
-        veto += f"|{_MAYBE_THOUSANDS}"
+        elif place is not None and _takes_iso_too(column.type, file_format):
+            cells[place] = _without_iso_day(syntax)
+    row = between.join(cells)
+    has_fractions = infers_types(columns, file_format) or any(column.type.name in FRACTIONS for column in columns)
+    if table.usual_mark == "," and has_fractions and not (table.shows_points or declared_mark(file_format)):
+        vetoes.append(_MAYBE_THOUSANDS)
+    veto = "|".join(vetoes)
     if not spans_lines:
         return Screen(veto, rf"{row}|{literal(syntax.comment)}[^\r\n]*" if syntax.comment else row)
-    # Spark then takes the first line's end for that of all.
+    # Spark then knows only one way in which rows end.
     return Screen(veto, row, r"\r\n" if has_crlf else r"\n", syntax.quote)
+
+
+def _inside_quotes(syntax: Syntax, file_format: Format, without: str) -> str:
+    """A backslash that stands for itself shows that two of them do too, unless the options say otherwise."""
+    if syntax.escape == syntax.quote or file_format.option("escape") is not None:
+        return syntax.inside_quotes(without)
+    quote, escape = literal(syntax.quote), literal(syntax.escape)
+    plain = f"[^{quote}{escape}{without}]"
+    return f"{plain}*(?:{escape}[{quote}{escape}]{plain}*)*"
+
+
+def _csv_value(wanted: FieldType, file_format: Format) -> str:
+    if declared_mark(file_format) == "," and wanted.name in FRACTIONS:
+        return _CSV_VALUES["bigint"]
+    if wanted.name != "decimal":
+        return _CSV_VALUES[wanted.name]
+    places = f"[0-9]{{0,{wanted.sizes[1]}}}0*"
+    return rf"[-+]?(?:[0-9]+(?:\.{places})?|\.{places}|0E-[0-9]+)"
+
+
+def _takes_iso_too(wanted: FieldType, file_format: Format) -> bool:
+    return FORMAT_OPTIONS.get(wanted.name) in patterns_with_iso(file_format)
+
+
+def _without_iso_day(syntax: Syntax) -> str:
+    """A cell that does not start with four digits and a dash."""
+    separator, quote, escape = literal(syntax.separator), literal(syntax.quote), literal(syntax.escape)
+
+    def value(ends: str) -> str:
+        return rf"(?:[0-9]{{0,3}}(?:[^0-9{ends}][^{ends}]*)?|[0-9]{{4}}(?:[^-{ends}][^{ends}]*)?)"
+
+    ends = rf"{quote}{escape}\r\n"
+    return f"(?:{value(ends + separator)}|{quote}{value(ends)}{quote})"
 
 
 def json_screen(columns: Sequence[Column], file_format: Format) -> Screen:
@@ -127,8 +162,13 @@ def json_screen(columns: Sequence[Column], file_format: Format) -> Screen:
     return Screen("|".join([shape, *_odd_json_pairs(columns, file_format)]))
 
 
-def _odd_json_pairs(columns: Sequence[Column], file_format: Format) -> list[str]:
-    """Expressions for the keys that Spark would miss, and the values that it would not read as we do."""
+def key_screen(columns: Sequence[Column]) -> Screen:
+    """Passes JSON in which no key is a column's in another case, or padded."""
+    return Screen("|".join(_odd_json_pairs(columns, None)) or r"\z.")
+
+
+def _odd_json_pairs(columns: Sequence[Column], file_format: Format | None) -> list[str]:
+    """Expressions for the keys that Spark would miss, and with a format for the values that it would misread."""
     found = []
     for column in columns:
         name, wanted = column.name, column.type
@@ -144,16 +184,21 @@ def _odd_json_pairs(columns: Sequence[Column], file_format: Format) -> list[str]
             items = items.members[-1].type
         if items.name == "struct":
             found += _odd_json_pairs(items.members, file_format)
-        elif (odd := _odd_json_value(wanted, items, file_format)) is not None:
+        elif file_format and (odd := _odd_json_value(wanted, items, file_format)) is not None:
             found.append(rf'"{literal(name)}"\s*:\s*(?:{odd})')
     return found
 
 
 def _odd_json_value(wanted: FieldType, items: FieldType, file_format: Format) -> str | None:
+    if _takes_iso_too(items, file_format):
+        return ("" if items is wanted else r"[\[{][^\]}]*") + f'"{_DAY}'
     if not is_spelled(items, file_format):
         return None
+    if items is wanted and items.name == "decimal":
+        quoted = '"' if declared_mark(file_format) == "," else _ODD_JSON_VALUES["decimal"]
+        return rf'{quoted}|"?[-+]?[0-9]*\.[0-9]{{{items.sizes[1]}}}0*[1-9]'
     if items is wanted:
-        return '"' if items.name == "decimal" and declared_mark(file_format) == "," else _ODD_JSON_VALUES[items.name]
+        return _ODD_JSON_VALUES[items.name]
     # Spark guesses at these, and no key stands next to them.
     if items.name in ("date", "timestamp", "decimal", "tinyint"):
         return r"\[\s*[^\]\s]|\{\s*[^}\s]"

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from datetime import date
+from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,8 @@ FORMAT_OPTIONS = {"date": "dateFormat", "timestamp": "timestampFormat", "decimal
 """By type, the option with which Spark is left to read its values."""
 DECIMAL_OPTION = "decimalSeparator"
 _LARGEST = {"float": 3.4028235e38, "double": math.nextafter(math.inf, 0), "decimal": math.inf}
+FRACTIONS = tuple(_LARGEST)
+"""The types whose values may have one."""
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "infinity": "Infinity", "-inf": "-Infinity", "-infinity": "-Infinity"}
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 _NUMBERS = {
@@ -94,10 +97,19 @@ class Speller:
         if (reader := self._reader_of(wanted)) is None:
             return text
         try:
-            return reader(text, column) if (text := text.strip()) else None
+            value = reader(text, column) if (text := text.strip()) else None
         except _Misfit as misfit:
             self.problems.append(f"'{column}' is {shown(text)}, which {misfit}")
             return None
+        if value and not self.waits:
+            self.mind_places(value, wanted, column)
+        return value
+
+    def mind_places(self, number: str, wanted: FieldType, column: str) -> None:
+        """A number that Spark would round is one of the `problems`."""
+        if wanted.name == "decimal" and is_rounded(number, wanted):
+            remedy = "declare more places, or read it as text and round it in SQL"
+            self.problems.append(f"'{column}' is {shown(number)}, which {wanted} would round; {remedy}")
 
     def _reader_of(self, wanted: FieldType) -> Callable[[str, str], str] | None:
         if wanted.name not in self._readers:
@@ -146,7 +158,7 @@ class Speller:
         other = "." if seen == "," else ","
         if not self.has_seen_all:
             self.waits = True
-            if is_whole and other == self._usual_mark and not text.endswith("000"):
+            if is_whole and other == self._usual_mark == "." and not text.endswith("000"):
                 self._marks[column].add(other)
             return other
         own, anywhere = self._marks[column], set[str]().union(*self._marks.values())
@@ -190,6 +202,11 @@ class Speller:
         else:
             raise _Misfit(f"may start with the day or the month; {advice}")
         return (first, second) if order == "day" else (second, first)
+
+
+def is_rounded(number: str, wanted: FieldType) -> bool:
+    _, digits, exponent = Decimal(number).as_tuple()
+    return isinstance(exponent, int) and (extra := -exponent - wanted.sizes[1]) > 0 and any(digits[-extra:])
 
 
 def _spelled_number(match: re.Match[str], wanted: str) -> str:

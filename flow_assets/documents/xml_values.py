@@ -48,6 +48,13 @@ class XmlRules:
     def as_json(self, row: Element, columns: Sequence[Column]) -> str:
         return self._struct(row, columns, "")
 
+    def keys_of(self, node: Node) -> dict[str, list[object]]:
+        """The names of its members, each with those of its own."""
+        found: dict[str, list[object]] = {}
+        for name, member in self._members(node):
+            found.setdefault(name, []).extend([] if _is_plain(member) else [self.keys_of(member)])
+        return found
+
     def _members(self, node: Node) -> list[tuple[str, Node]]:
         if isinstance(node, str):
             return [(self.value_tag, node)]

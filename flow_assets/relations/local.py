@@ -83,7 +83,9 @@ class LocalRelation(RelationOfFiles):
         return destination
 
     def _has_written(self, part: Part, stores: Stores) -> bool:
-        return all(LoneFile(stores.of(file.uri), file.uri).manifest_of(file) for file in part.files)
+        """Not a file that we only added to."""
+        manifests = (LoneFile(stores.of(file.uri), file.uri).manifest_of(file) for file in part.files)
+        return all(manifest and not manifest.absorbed for manifest in manifests)
 
     def _record_of(self, part: Part, stores: Stores) -> BuildRecord | None:
         manifests = (LoneFile(stores.of(file.uri), file.uri).manifest_of(file) for file in part.files)

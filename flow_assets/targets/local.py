@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from flow_assets.building.runtime import Runtime
 from flow_assets.execution import Execution
@@ -27,7 +27,7 @@ class LocalTarget(WritingTarget):
     """Writes a mapping's rows, in their order, to one CSV file on local disk.
 
     Each value is written as Spark casts it to text. NULL is nothing; empty text, and a NULL that is its row's only
-    value, is a pair of quotes. Spaces around a value are dropped.
+    value, is a pair of quotes.
 
     ```yaml
     kind: local
@@ -48,24 +48,31 @@ class LocalTarget(WritingTarget):
     header: bool = True
     """Whether the column names come first."""
     encoding: str = "UTF-8"
-    """By Java's name. A character that it lacks becomes `?`."""
+    """By Java's name. A value with a character that it lacks is lost."""
     newline: str = "\n"
     """Ends each row."""
     delimiter: str = ","
     """Separates the cells."""
     quote: str = '"'
     """Surrounds a value that holds the delimiter, a quote or a line break."""
-    escape: str = "\\"
-    """Comes before a quote inside a value."""
+    escape: str | None = None
+    """Comes before a quote inside a value. By default that quote is doubled, as in RFC 4180."""
+    escape_formulas: bool = False
+    """Whether an apostrophe comes before each text that a spreadsheet would take for a formula."""
+
+    def fingerprint(self) -> object:
+        # The first release left a backslash out, as its default. The file's manifest knows how its quotes are escaped.
+        plain = cast("dict[str, object]", super().fingerprint())
+        return {key: value for key, value in plain.items() if (key, value) != ("escape", "\\")}
 
     def validate_definition(self) -> None:
         for key in ("filename", "delimiter", "newline", "quote", "escape"):
-            if not (self.filename.strip() if key == "filename" else getattr(self, key)):
+            if (self.filename.strip() if key == "filename" else getattr(self, key)) == "":
                 raise self.error(f"'{key}' is empty")
         if not normalize_uri(self.filename.strip()).startswith("/"):
             raise self.error(f"'filename' has to be on local disk, and {self.filename} is not", "Use the kind 'file'.")
         for key, text, longest in (("quote", self.quote, 1), ("escape", self.escape, 1), ("newline", self.newline, 2)):
-            if len(text) > longest and not is_unknown(text):
+            if text and len(text) > longest and not is_unknown(text):
                 raise self.error(
                     f"'{key}' is {text!r}, which is too long",
                     f'Give at most {longest} character{"s" * (longest > 1)}. YAML reads a backslash only in "..".',
@@ -80,7 +87,8 @@ class LocalTarget(WritingTarget):
             # Spark reads escapes in this option, such as \t.
             "sep": self.delimiter * 2 if self.delimiter == "\\" else self.delimiter,
             "quote": self.quote,
-            "escape": self.escape,
+            "escape": self.escape or self.quote,
+            "escapeFormulas": str(self.escape_formulas).lower(),
         }
         return implied_by(self, LocalRelation(kind="local", location=self.filename, options=options))
 
@@ -106,9 +114,11 @@ class LocalTarget(WritingTarget):
                 raise self.error(f"the mapping has no column '{name}'", suggest(name, frame.columns))
         wanted = [(name, column(name) if name in frame.columns else frame[name]) for name in self.columns]
         wanted = wanted or [(name, column(name)) for name in frame.columns]
-        # A lone NULL would be an empty line, which Spark leaves out.
-        null = F.lit("" if len(wanted) == 1 else None)
-        return frame.select(*(F.coalesce(values.cast("string"), null).alias(name) for name, values in wanted))
+        texts = [(name, values.cast("string")) for name, values in wanted]
+        # Alone in a row, empty text and NULL are both a pair of quotes.
+        return frame.select(
+            *((F.nullif(text, F.lit("")) if len(texts) == 1 else text).alias(name) for name, text in texts)
+        )
 
     def lineage(self, tracer: Tracer) -> Columns:
         traced = tracer.columns(self.mapping)

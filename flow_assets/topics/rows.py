@@ -8,6 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flow_assets.documents.guesses import Guesses
+from flow_assets.documents.json_texts import has_odd_keys, mind_renamed_keys, with_keys_respelled
+from flow_assets.documents.json_values import with_declared_keys
+from flow_assets.documents.limits import BadDocument
 from flow_assets.execution import Execution
 from flow_assets.relations.subscription import Message
 from flow_assets.spark import F, sql
@@ -39,12 +42,19 @@ class MessageColumns(Model):
         return {part: Column(name, types[part]) for part in types if (name := getattr(self, part))}
 
 
-def _raw(messages: Sequence[Message], parts: Sequence[str], spark: sql.SparkSession) -> sql.DataFrame:
+def _payloads(messages: Sequence[Message], columns: Sequence[Column] | None) -> list[bytes]:
+    payloads = [message.payload for message in messages]
+    return payloads if columns is None else with_keys_respelled(payloads, columns)
+
+
+def _raw(
+    messages: Sequence[Message], columns: Sequence[Column] | None, parts: Sequence[str], spark: sql.SparkSession
+) -> sql.DataFrame:
     import pyarrow as pa
 
     arrays = {
         "number": lambda: pa.array(range(len(messages)), pa.int32()),
-        "text": lambda: pa.array([m.payload for m in messages], pa.string()),
+        "text": lambda: pa.array(_payloads(messages, columns), pa.string()),
         "key": lambda: pa.array([m.key for m in messages], pa.string()),
         "properties": lambda: pa.array([[*m.properties.items()] for m in messages], pa.map_(pa.string(), pa.string())),
         "id": lambda: pa.array([m.id for m in messages], pa.string()),
@@ -64,7 +74,7 @@ def frame_of(relation: PulsarRelation, messages: Sequence[Message], execution: E
     columns, added = relation.payload_columns(execution), relation.message_columns.columns()
     if not messages:
         return empty_frame(execution.spark, [c.made_nullable() for c in [*(columns or [VALUE]), *added.values()]])
-    raw = _raw(messages, ["text", *added], execution.spark)
+    raw = _raw(messages, columns, ["text", *added], execution.spark)
     extras = [F.col(part).alias(each.name) for part, each in added.items()]
     if columns is None:
         return raw.select(F.col("text").alias(VALUE.name), *extras)
@@ -74,9 +84,11 @@ def frame_of(relation: PulsarRelation, messages: Sequence[Message], execution: E
 def unfit(relation: PulsarRelation, messages: Sequence[Message], execution: Execution) -> dict[Message, str]:
     """Spark judges the types, by the rules of JSON documents."""
     columns = relation.payload_columns(execution)
-    reasons = {message: reason for message in messages if (reason := _flaw(message, columns))}
+    is_respelled = bool(columns) and has_odd_keys([message.payload for message in messages], columns or [])
+    reasons = {message: reason for message in messages if (reason := _flaw(message, columns, is_respelled))}
     if columns and (objects := [message for message in messages if message not in reasons]):
-        rows = _raw(objects, ["number", "text"], execution.spark).select("number", "text", _parsed(columns))
+        mind_renamed_keys([message.payload for message in objects], columns, relation.label, execution)
+        rows = _raw(objects, columns, ["number", "text"], execution.spark).select("number", "text", _parsed(columns))
         is_guessed = partial(Guesses({}).found_in, F.col("text"))
         bad = rows.where(column("row", _UNPARSED).isNotNull() | is_guessed(columns))
         losses = F.array(*(column("row", each.name).isNull() | is_guessed([each]) for each in columns))
@@ -86,7 +98,7 @@ def unfit(relation: PulsarRelation, messages: Sequence[Message], execution: Exec
     return {message: reasons[message] for message in messages if message in reasons}
 
 
-def _flaw(message: Message, columns: Sequence[Column] | None) -> str | None:
+def _flaw(message: Message, columns: Sequence[Column] | None, is_respelled: bool) -> str | None:
     try:
         text = message.payload.decode()
     except UnicodeDecodeError as error:
@@ -94,7 +106,9 @@ def _flaw(message: Message, columns: Sequence[Column] | None) -> str | None:
     if message.flaw or columns is None:
         return message.flaw
     try:
-        record = json.loads(text)
+        record = json.loads(with_declared_keys(text, columns) if is_respelled else text)
+    except BadDocument as error:
+        return str(error)
     except (ValueError, RecursionError) as error:
         return f"it is not JSON: {error}"
     if not isinstance(record, dict):
@@ -111,7 +125,7 @@ def _lacking(record: dict[str, object], columns: Sequence[Column]) -> Iterator[s
 
 
 def _misfit(message: Message, lost: Sequence[Column]) -> str:
-    record = json.loads(message.payload)
+    record = json.loads(with_declared_keys(message.payload.decode(), lost))
     for each in lost:
         if record.get(each.name) is not None:
             return f"'{each.name}' is {json.dumps(record[each.name])[:_LONGEST_SHOWN]}, which does not fit {each.type}"

@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from flow_assets.documents.decimals import read_unrounded
+from flow_assets.documents.json_keys import KeysDiffer, inferred_columns
+from flow_assets.documents.json_texts import mind_renamed_keys, with_keys_respelled
+from flow_assets.documents.limits import BadDocument
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.records import Finding, Severity
@@ -11,11 +16,14 @@ from flow_assets.relations.files.formats import Format
 from flow_assets.spark import F, sql
 from flow_assets.spark.errors import LENIENT_HINT
 from flow_assets.spark.tally import tally
-from flow_assets.spark.types import column, columns_of, empty_frame, spark_schema
+from flow_assets.spark.types import column, empty_frame, spark_schema
 from flow_assets.verifying.rules import LOSSLESS
 from flow_assets.web.discretion import excerpt
 from loader.errors import counted
 from loader.field_types import STRING, Column
+
+if TYPE_CHECKING:
+    from flow_assets.relations.base import Relation
 
 
 def text_frame(spark: sql.SparkSession, name: str, texts: Sequence[bytes]) -> sql.DataFrame:
@@ -28,21 +36,31 @@ def text_frame(spark: sql.SparkSession, name: str, texts: Sequence[bytes]) -> sq
 
 
 def json_frame(
-    texts: Sequence[bytes], columns: list[Column] | None, source: Format, label: str, execution: Execution
+    texts: Sequence[bytes], columns: list[Column] | None, source: Format, relation: Relation, execution: Execution
 ) -> sql.DataFrame:
     """By the reader and the rules of JSON files. Misfits are looked for at once, so that the error names the source."""
     if not texts:
         if columns is None:
             raise BuildError("the reply holds no records to take the columns from", hint="Add a 'schema'.")
         return empty_frame(execution.spark, columns)
-    lines = text_frame(execution.spark, "value", texts)
+    spark, label = execution.spark, relation.label
+    if columns is not None:
+        mind_renamed_keys(texts, columns, label, execution)
+    else:
+        lines = text_frame(spark, "value", texts)
+        try:
+            found = inferred_columns(spark, lambda: spark.read.options(**source.options).json(lines))
+            return spark.read.options(**source.options).schema(spark_schema(found)).json(lines)
+        except KeysDiffer as differing:
+            columns = differing.columns
+    try:
+        lines = text_frame(spark, "value", with_keys_respelled(texts, columns))
+    except BadDocument as error:
+        raise BuildError(f"in a record of {label}, {error}", hint="Declare a 'schema' with one of them.") from None
 
-    def parsed(wanted: list[Column] | None) -> sql.DataFrame:
-        reader = execution.spark.read.options(**source.options)
-        return (reader if wanted is None else reader.schema(spark_schema(wanted))).json(lines)
+    def parsed(wanted: list[Column]) -> sql.DataFrame:
+        return spark.read.options(**source.options).schema(spark_schema(wanted)).json(lines)
 
-    if columns is None:
-        return parsed(columns_of(parsed(None).schema))
     unparsed = source.option("columnNameOfCorruptRecord") or "_corrupt_record"
     if source.option("mode") is None and all(each.name != unparsed for each in columns):
         rows = parsed([*columns, Column(unparsed, STRING)])
@@ -63,7 +81,7 @@ def json_frame(
                     samples=samples,
                 )
             )
-    return parsed(columns)
+    return read_unrounded(parsed, columns, relation.origin, execution)
 
 
 def _originals(rows: sql.DataFrame, unparsed: str, count: int) -> list[str]:

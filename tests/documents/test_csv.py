@@ -6,6 +6,8 @@ import io
 import pytest
 
 from flow_assets.documents import decoding
+from flow_assets.documents.csv_header import looks_like_header
+from flow_assets.documents.csv_syntax import Syntax
 from loader.field_types import STRING, Column, FieldType
 from tests.documents.packing import records
 
@@ -36,6 +38,7 @@ def read(content, columns=COLUMNS, **options):
         ("id,city,price,\n1,Zürich,1.5,\n2,Oslo,20,\n", {}, []),
         ("id,city,price\n1,Zürich,1.5,\n2,Oslo,20,\n", {}, ["a separator at the end of each row"]),
         ('id,city,price\n1,Zürich,1.5\n,"",\n2,Oslo,20\n', {}, ["rows of empty cells, which are left out"]),
+        ('id, "city", price\n1, "Zürich", 1.5\n2, Oslo, 20\n', {}, ["a space after each separator"]),
         ("# a, b\nid,city,price\n1,Zürich,1.5\n#\n2,Oslo,20\n", {"comment": "#"}, []),
         (
             "price,note,city,id\n1.5,x,Zürich,1\n20,,Oslo,2\n",
@@ -71,7 +74,6 @@ def test_a_declared_encoding_wins_unless_the_bytes_disprove_it(actual, declared,
 @pytest.mark.parametrize(
     ("content", "options", "reason"),
     [
-        ("city,id,cost\nOslo,1,2\n", {}, "lacks 'price', and has 'id' in column 2, not 1, so it fits neither"),
         ("id,city,price,City\n1,a,2,b\n".replace("city", "CITY"), {}, "has 'city' twice"),
         ("Prices\n1,Oslo,2\n2,Bern,3\n", {}, "neither line 1 nor line 2 is the schema's header"),
         ("id,city,price\n1,Москва,2\n".encode("cp1251"), {}, "line 2 is not in the encoding UTF-8"),
@@ -96,7 +98,12 @@ def test_where_two_separators_fit_the_types_decide_or_else_the_option():
     [
         (['"a ""b"", c"', '"C:\\\\x\\"'], {}, ['a "b", c', "C:\\\\x\\"]),
         (['"a \\"b\\", c"', '"C:\\\\x\\y"'], {}, ['a "b", c', "C:\\x\\y"]),
-        (['"one\r\n\r\ntwo"', '5" pipe', '"Big" Joe', "C:\\x"], {}, ["one\n\ntwo", '5" pipe', '"Big" Joe', "C:\\x"]),
+        (
+            ['"one\r\n\r\ntwo"', '5" pipe', '"Big" Joe', "C:\\x"],
+            {},
+            ["one\r\n\r\ntwo", '5" pipe', '"Big" Joe', "C:\\x"],
+        ),
+        (['"\\\\host\\a,b"'], {}, ["\\\\host\\a,b"]),
         (['"open', "'a,b'"], {"quote": "'"}, ['"open', "a,b"]),
         ([' "a,b" ', " c "], {"ignoreLeadingWhiteSpace": "true"}, ["a,b", "c "]),
     ],
@@ -120,6 +127,72 @@ def test_a_bad_row_costs_no_other_and_knows_its_line():
         (9, None),
     ]
     assert found[1][1].original == '2,"open,1'
+
+
+def named(*names):
+    """A name that ends in `?` is optional."""
+    return [Column(name.rstrip("?"), STRING, optional=name.endswith("?")) for name in names]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "options", "rows"),
+    [
+        ("sku\nA1\nsku\n", named("sku"), {"header": None}, [["A1"], ["sku"]]),
+        ("net,id\n5,1\n", named("id", "tax?", "net"), {"header": None}, [["1", "", "5"]]),
+        ("id,note\n1,x\n", named("id", "tax?"), {}, [["1", ""]]),
+        ("id,tax_eur\n1,2\n", named("id", "tax?"), {}, [["1", "2"]]),
+        ("id,customer_id\n1,2\n", named("id", "client"), {}, [["1", "2"]]),
+        ("id,net_eur,tax_eur\n1,2,3\n", named("id", "net", "tax"), {}, [["1", "2", "3"]]),
+        ("id,tax_eur,net_eur\n1,2,3\n", named("id", "net", "tax"), {"detects": False}, [["1", "2", "3"]]),
+        ("a, b\n" + "1, x\n" * 300 + "1,y\n", named("a", "b"), {}, [["1", " x"]] * 300 + [["1", "y"]]),
+        ("a,b\n1, x\n", named("a", "b"), {}, [["1", " x"]]),
+        ("a;b\n1.234;0.5\n", [Column(name, FieldType("double")) for name in "ab"], {"sep": ";"}, [["1.234", "0.5"]]),
+        ("a\n19.50\n", [Column("a", FieldType.parse("decimal(4,1)"))], {}, [["19.50"]]),
+    ],
+)
+def test_cells_find_their_columns(text, columns, options, rows):
+    assert read(text, columns, **options)[0] == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "options", "reason"),
+    [
+        ("city,id,cost\nOslo,1,2\n", COLUMNS, {}, "lacks 'price', and has 'id' in column 2, not 1, so it fits neither"),
+        (
+            "id,tax_eur,net_eur\n1,2,3\n",
+            named("id", "net", "tax"),
+            {},
+            "'tax_eur', which points to 'tax', in the place",
+        ),
+        ("Tax in EUR,Net in EUR\n2,3\n", named("net", "tax"), {}, "points to 'tax', in the place of 'net'"),
+        ("id,net\n1,2\n", named("id", "net", "tax"), {}, "lacks 'tax'. Name the fields as the header does, and give"),
+        ("id,amout,x\n1,2,3\n", named("id", "amount"), {}, "lacks 'amount'. Did you mean 'amout' for 'amount'?"),
+        ("id,nme\n", named("id", "name"), {"header": None}, "looks like a header; set the option 'header'"),
+        ("id;city;price\n1;a;1.234\n", COLUMNS, {"sep": ";"}, "'1.234', which may or may not have thousands"),
+        ("id;city;price\n1.234;a;1\n", COLUMNS, {}, "'1.234', which may or may not have thousands"),
+        ("a;b\n1;1.234\n", named("a", "b"), {"inferSchema": "true"}, "'1.234', which may or may not have thousands"),
+        ("a\n1e-2\n", [Column("a", FieldType.parse("decimal(4,1)"))], {}, "'1e-2', which decimal(4,1) would round"),
+    ],
+)
+def test_a_row_that_would_need_a_guess_does_not_fit(text, columns, options, reason):
+    ([why], _) = read(text, columns, **options)
+    assert reason in why
+
+
+@pytest.mark.parametrize(
+    ("text", "is_header"),
+    [
+        ("year,orders\n2023,10", True),
+        ("sku,city\nA1,Oslo\nB2,Bern", True),
+        (",q1\n0,5.5", True),
+        ("Ann,Oslo\nBob,Bern", False),
+        ("Ann,NA\nBob,5", False),
+        ("1,a\n2,3", False),
+    ],
+)
+def test_what_looks_like_a_header(text, is_header):
+    first, *others = Syntax().rows(text.split("\n"), set())
+    assert looks_like_header(first, others) is is_header
 
 
 def test_without_detection_the_options_hold_as_they_are():

@@ -45,6 +45,7 @@ def put_all(shop, files):
 
 def test_one_folder_of_csv_saved_in_every_way(shop, caplog):
     fast = {
+        "breaks.csv": 'id,city,price,day,note\n1,Zürich,1234.5,2013-01-23,"one\ntwo"\n2,Oslo,,2013-02-01,\n',
         "clean.csv": CLEAN,
         "excel.csv": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         "packed.csv.gz": gzip.compress(CLEAN.encode()),
@@ -54,7 +55,6 @@ def test_one_folder_of_csv_saved_in_every_way(shop, caplog):
     }
     german = "sep=;\nPreise;;;\n;;;\nid;city;price;day\n1;Zürich;1.234,50;23.01.2013\n;;;\n2;Oslo;;01.02.2013\n"
     careful = {
-        "breaks.csv": 'id,city,price,day,note\n1,Zürich,1234.5,2013-01-23,"one\ntwo"\n2,Oslo,,2013-02-01,\n',
         "german.csv": german.encode("cp1252"),
         "late.csv": CLEAN.replace("day\n", "day\n" + "\n" * 300_000).encode("cp1252"),
         "misnamed.csv": bz2.compress(CLEAN.encode()),
@@ -72,7 +72,6 @@ def test_one_folder_of_csv_saved_in_every_way(shop, caplog):
     assert {
         "a byte-order mark (excel.csv)",
         "columns in another order (reordered.csv)",
-        "doubled quotes (reordered.csv)",
         "files that are no data (Thumbs.db, a.tmp, b.csv.part and 1 more)",
         "other spellings of dates (german.csv, us.csv)",
         "the encoding Windows-1252 (german.csv, late.csv)",

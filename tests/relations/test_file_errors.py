@@ -64,7 +64,7 @@ def test_csv_with_every_fault(shop):
     assert [(source, record, why[:6]) for source, record, why in rejects(shop)] == [
         ("cut.csv.gz", None, "it is "),
         ("day.csv", "9,20130230", "line 3"),
-        ("header.csv", "day,number\n20130123,7\n", "the he"),
+        ("header.csv", "20130123,7", "line 2"),
         ("ragged.csv", "5", "line 3"),
         ("ragged.csv", "6,20130123,x", "line 4"),
         ("range.csv", "12345678901,", "line 2"),

@@ -3,7 +3,7 @@
 import pytest
 from pyarrow import parquet
 
-from flow_assets.errors import ChecksFailed
+from flow_assets.errors import BuildError, ChecksFailed
 from tests.topics.conftest import IN_OSLO, define, ids, people
 
 UNFIT = {
@@ -64,6 +64,18 @@ def test_a_value_that_spark_would_guess_at_is_a_dead_letter(shop, topics):
     assert (shop.build(), ids(shop)) == ({"store": "built"}, [1])
     reasons = [letter.properties()["reject_reason"] for letter in topics.messages("people-DLQ")]
     assert [reason.split("'")[1] for reason in reasons] == ["at", "day", "price", "tiny", "inner.x"]
+
+
+def test_keys_and_places_follow_the_rules_of_files(shop, topics):
+    define(shop)
+    shop.edit("{name: city}", "{name: city}, {name: price, type: decimal}")
+    topics.send("people", {"ID": 1, "city_name": "Oslo"})
+    with pytest.raises(BuildError, match=r"no record has the key 'city'\. Did you mean 'city_name'"):
+        shop.build()
+    topics.send("people", {"id": 2, "City": "Lima", "price": 20.0}, {"id": 3, "price": 19.99})
+    assert (shop.build(), ids(shop)) == ({"store": "built"}, [1, 2])
+    (letter,) = topics.messages("people-DLQ")
+    assert letter.properties()["reject_reason"].startswith("'price' is 19.99")
 
 
 def test_an_overwrite_keeps_the_rejects_of_earlier_batches(shop, topics):

@@ -44,6 +44,21 @@ def test_a_misfit_blocks_unless_lenient(shop, api):
     assert set(shop.stored("out")) == {(1, "Oslo"), (None, "Lima"), (None, "Rio")}
 
 
+def test_keys_and_places_follow_the_rules_of_files(shop, api):
+    shop.define(PROJECT)
+    api.on("/people", [{"id": 1, "city": "Oslo"}, {"id": 2, "City": "Lima"}])
+    assert shop.rows("one") == [(1, "Oslo"), (2, "Lima")]
+    shop.edit(SCHEMA, "")
+    assert shop.rows("one") == [("Lima", 2), ("Oslo", 1)]
+    shop.define(PROJECT.replace("type: int", "type: decimal"))
+    api.on("/people", [{"id": 1.5, "city_name": "Oslo"}])
+    with pytest.raises(BuildError, match=r"no record has the key 'city'\. Did you mean 'city_name'"):
+        shop.rows("one")
+    shop.edit("{name: city}", "{name: city, optional: true}")
+    with pytest.raises(BuildError, match=r"of id did not fit decimal\(10,0\), such as '1.5"):
+        shop.build()
+
+
 def test_an_empty_reply_needs_a_schema(shop, api):
     shop.define(PROJECT)
     api.on("/people", Answer(status=204))

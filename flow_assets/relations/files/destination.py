@@ -15,7 +15,9 @@ from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.relations.files.layout import Part
+from flow_assets.relations.files.own_text import DOUBLED_MARK, has_doubled_quotes, read_written
 from flow_assets.relations.files.owners import owner_of_files
+from flow_assets.relations.files.text_output import doubles_quotes, write_rows
 from flow_assets.spark import sql
 from flow_assets.spark.types import columns_of
 from flow_assets.storage.attempt import Attempt, Planned
@@ -42,6 +44,7 @@ class FileDestination(Destination):
         self.uri = join(self.layout.location, folder)
         self.store = stores.of(self.uri)
         self._lock: Lock | None = None
+        self._scratch_folders: tuple[str, ...] = ()
 
     @abstractmethod
     def parts(self) -> list[Part]:
@@ -127,6 +130,22 @@ class FileDestination(Destination):
         finally:
             attempt.discard(self.held_lock)
 
+    def write_files(self, frame: sql.DataFrame, scratch: str, keys: Sequence[str], execution: Execution) -> None:
+        self._scratch_folders += (scratch + "/",)
+        path = execution.files.path(scratch)
+        write_rows(frame, self.relation.file_format, path, keys, self.relation.origin, execution)
+
+    def _dialect_of(self, file: StoredFile) -> tuple[bool, bool]:
+        """Whether we wrote it, and whether with doubled quotes."""
+        if file.uri.startswith(self._scratch_folders):
+            return True, doubles_quotes(self.relation.file_format)
+        is_ours = attempt_of(file.name) is not None
+        return is_ours, is_ours and has_doubled_quotes(file, self.stores)
+
+    def _published_name(self, number: int, commit: str, file: StoredFile) -> str:
+        stem, dot, suffixes = file_name(number, commit, file.name).partition(".")
+        return stem + DOUBLED_MARK * self._dialect_of(file)[1] + dot + suffixes
+
     def read(self, execution: Execution) -> sql.DataFrame | None:
         parts = self.parts()
         for folder in (folder for part in parts for folder in part.folders):
@@ -139,14 +158,14 @@ class FileDestination(Destination):
     def read_as_stored(
         self, parts: Sequence[Part], columns: list[Column] | None, execution: Execution
     ) -> sql.DataFrame:
-        return self.relation.file_format.read_back(parts, self.layout, columns, execution)
+        return read_written(self.relation.file_format, parts, self.layout, columns, execution, self._dialect_of)
 
     def plan(self, folder: str, files: Sequence[StoredFile], manifest: Manifest, survey: Survey) -> Planned:
         """Put staged files into one folder. A foreign file that has arrived since the last check stays."""
         old, appends = open_folder(self.store, join(self.layout.location, folder)), self.mode is Mode.APPEND
         if old.is_file:
             self._refuse_plain_file(old.uri)
-        moves = [(file, file_name(number, manifest.commit, file.name)) for number, file in enumerate(files)]
+        moves = [(file, self._published_name(number, manifest.commit, file)) for number, file in enumerate(files)]
         if appends:
             manifest = self._keeping(old, manifest, folder, survey)
             takes = [file.name for file in old.strays if attempt_of(file.name)]

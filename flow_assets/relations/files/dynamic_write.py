@@ -100,7 +100,7 @@ class ManyFolders(FileDestination):
                 self._staged = ()
 
     def write(self, frame: sql.DataFrame, scratch: str, execution: Execution) -> list[Part]:
-        self.relation.file_format.write(frame, execution.files.path(scratch), [key.name for key in self.layout.keys])
+        self.write_files(frame, scratch, [key.name for key in self.layout.keys], execution)
         return replace(self.layout, location=scratch).find(self.stores.of(scratch), {}) or []
 
     def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:

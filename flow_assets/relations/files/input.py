@@ -6,45 +6,54 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from flow_assets.documents.archives import has_archive_name
+from flow_assets.documents.decimals import read_unrounded
+from flow_assets.documents.json_keys import KeysDiffer, inferred_columns
 from flow_assets.documents.limits import Limits
 from flow_assets.documents.records import Parser
 from flow_assets.execution import Execution
 from flow_assets.metrics.sources import SourceNotes, note_source, taking_notes
+from flow_assets.relations.files.absent_keys import AbsentKeys
 from flow_assets.relations.files.audit import Audit
 from flow_assets.relations.files.formats import without
+from flow_assets.relations.files.headers import Headers
 from flow_assets.relations.files.own_reader import OwnReader
+from flow_assets.relations.files.own_text import is_own, own_options, with_recorded, without_escapes
 from flow_assets.relations.files.shape import Shape
 from flow_assets.relations.files.sources import Source, parts_of
 from flow_assets.relations.files.triage import Sorted, Triage, Way, can_parse, can_unpack
 from flow_assets.relations.files.typed import TYPED_FORMATS, read_typed
 from flow_assets.relations.files.unreadable import OnError, Rulings, Totals
-from flow_assets.spark import sql
-from flow_assets.spark.types import columns_of
+from flow_assets.spark import F, sql
+from flow_assets.spark.types import column, columns_of, spark_type
 from flow_assets.web.discretion import excerpt
 from loader.errors import counted, some
-from loader.field_types import STRING, Column
+from loader.field_types import Column
 
 if TYPE_CHECKING:
     from flow_assets.relations.files.relation import RelationOfFiles
 
 log = logging.getLogger(__name__)
-# Spark writes a line break inside quotes, but by default does not read it back.
-_AS_WE_WROTE_CSV = Way((("multiLine", "true"),))
 
 
 def read_files(
     relation: RelationOfFiles, sources: list[Source], debris: Sequence[str], execution: Execution
 ) -> sql.DataFrame:
     # Spark stops at the first file that it cannot read. Only then is a pass spent on finding the others.
-    execution.diagnoses.append((relation.origin, lambda: _Input(relation, sources, execution).read(is_audited=True)))
+    execution.diagnoses.append((relation.origin, lambda: reading.again().read(is_audited=True)))
     reading = _Input(relation, sources, execution)
-    reading.detected["files that are no data"] += sorted(debris)
     try:
         return reading.read(is_audited=reading.has_to_know_first)
+    except KeysDiffer as differing:
+        reading = _Input(relation, sources, execution, differing.columns)
+        if not all(map(reading.minds_case, sources)):
+            raise
+        return reading.read(is_audited=reading.has_to_know_first)
     finally:
+        reading.detected["files that are no data"] += sorted(debris)
         found = [f"{what} ({some(sorted(files))})" for what, files in sorted(reading.detected.items()) if files]
         if found and not execution.only_describes:
             note_source(detected=found)
@@ -52,9 +61,13 @@ def read_files(
 
 
 class _Input:
-    def __init__(self, relation: RelationOfFiles, sources: list[Source], execution: Execution) -> None:
+    def __init__(
+        self, relation: RelationOfFiles, sources: list[Source], execution: Execution, merged: list[Column] | None = None
+    ) -> None:
+        """`merged` are the columns of JSON without a schema, where its keys differ in case."""
         self._relation, self._execution, self._format = relation, execution, relation.file_format
-        declared = relation.columns_in_files(execution)
+        self._merged, self._has_schema = merged, (declared := relation.columns_in_files(execution)) is not None
+        declared = merged or declared
         # A file of no bytes is a valid one of these formats alone.
         takes_empty = self._format.is_a("binaryFile") or self._format.is_a("text")
         self._sources = [source for source in sources if source.file.size or takes_empty]
@@ -67,8 +80,13 @@ class _Input:
         self._knows_syntax = can_parse(self._format) and not keeps_bad_rows
         self._minds_misfits = self._format.is_parsed and self._rulings.mode in ("", "FAILFAST") and not keeps_bad_rows
         self._damaged: dict[Source, str] = {}
+        self._own = set() if merged else {each for each in self._sources if is_own(each, self._format, declared)}
+        self._screened: set[Source] = set()
         self.detected: dict[str, list[str]] = defaultdict(list)
         """The files, by what was detected in them."""
+
+    def again(self) -> _Input:
+        return _Input(self._relation, self._sources, self._execution, self._merged)
 
     @property
     def has_to_know_first(self) -> bool:
@@ -102,37 +120,73 @@ class _Input:
         return self._parser.is_xml or is_document
 
     def _can_parse(self, source: Source) -> bool:
-        return not source.is_ours and can_unpack(source) and (self._knows_syntax or self._is_only_for_us(source))
+        return source not in self._own and can_unpack(source) and (self._knows_syntax or self._is_only_for_us(source))
+
+    def minds_case(self, source: Source) -> bool:
+        """Whether a key of the file finds its column in any case."""
+        return self._can_parse(source) and (self._relation.detect or self._parser.is_xml)
+
+    def _take_all(self, files: Sorted, sources: Collection[Source]) -> None:
+        """Types have to be inferred from all rows at once, and of JSON the columns too."""
+        self._own = set() if self._format.is_a("json") else self._own
+        files.take(list(filter(self._can_parse, sources)))
 
     def _sorted(self) -> Sorted:
-        shape, triage = self._shape, Triage(self._parser, self._execution)
+        shape, is_csv = self._shape, self._format.is_a("csv")
         known = list(filter(self._can_parse, self._sources))
-        if shape.columns is None and self._format.is_a("csv") and (names := triage.header_names(known)):
-            shape.columns = [Column(name, STRING) for name in names]
+        own = [source for source in self._sources if source in self._own]
+        headers = Headers(self._parser, self._relation.members_read, self._execution, own)
+        if shape.columns is None and is_csv:
+            shape.columns = headers.merged_columns(known)
+        elif self._has_schema and self._format.is_parsed and not is_csv:
+            readable = list(filter(can_unpack, self._sources))
+            wanted = without(shape.in_files(readable), shape.tail)
+            AbsentKeys(self._parser, self._relation.members_read, self._execution, self.minds_case).mind(
+                readable, wanted
+            )
         unsure = [source for source in known if self._relation.detect and not self._is_only_for_us(source)]
-        files = triage.sort(unsure, shape.in_files(unsure)) if unsure else Sorted()
+        files = Triage(self._parser, self._execution).sort(unsure, shape.in_files(unsure)) if unsure else Sorted()
+        self._screened = set(unsure)
         files.by_us += filter(self._is_only_for_us, known)
         placed = {*unsure, *files.by_us}
         for source in (source for source in self._sources if source not in placed):
-            spans_lines = source.is_ours and self._format.is_a("csv") and self._format.option("multiLine") is None
-            files.by_spark[_AS_WE_WROTE_CSV if spans_lines else Way()].append(source)
+            files.by_spark[self._way_of_unscreened(source, headers)].append(source)
         if self._infers_types and (files.by_us or len(files.by_spark) > 1):
-            # Types have to be inferred from all rows at once.
-            files.take(known)
-        elif self._infers_types and shape.columns:
-            self._infer_in_spark(shape.columns, *next(iter(files.by_spark.items())))
+            self._take_all(files, self._sources)
+        if self._infers_types and shape.columns and not files.by_us:
+            self._infer_in_spark(shape.columns, files)
         return files
 
-    def _infer_in_spark(self, named: list[Column], way: Way, sources: list[Source]) -> None:
-        with taking_notes(SourceNotes()):
-            found = columns_of(way.format(self._format).scan(parts_of(sources), None, self._execution).schema)
-        self._shape.columns = [replace(each, type=typed.type) for each, typed in zip(named, found, strict=False)]
+    def _way_of_unscreened(self, source: Source, headers: Headers) -> Way:
+        is_csv = self._format.is_a("csv")
+        if source in self._own and is_csv:
+            way = headers.way_of_own(source, self._shape.in_files([source]))
+        else:
+            way = Way(tuple(own_options(self._format, None, False).items()) if source in self._own else ())
+        if is_csv and self._relation.detect and not (self._has_schema or self._format.option("enforceSchema")):
+            # Of a header that only Spark can read, it can at least tell that it is another.
+            is_unread = not (can_parse(self._format) and can_unpack(source))
+            way = replace(way, options=(*way.options, ("enforceSchema", "false"))) if is_unread else way
+        return way
+
+    def _infer_in_spark(self, named: list[Column], files: Sorted) -> None:
+        frames = []
+        for way, sources in files.by_spark.items():
+            with taking_notes(SourceNotes()):
+                frame = way.format(self._format).scan(parts_of(sources), None, self._execution)
+            pairs = zip(frame.columns, way.cells or named, strict=False)
+            frames.append(frame.select(*(column(name).alias(each.name) for name, each in pairs)))
+        whole = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
+        found = {each.name: each.type for each in columns_of(whole.schema)}
+        self._shape.columns = [replace(each, type=found.get(each.name, each.type)) for each in named]
 
     def _audit(self, files: Sorted) -> int:
         """Takes from Spark the files that it would fail on, and counts the rows of the others."""
         audit = Audit(self._execution)
         for way, sources in files.by_spark.items():
-            audit.examine(sources, way.format(self._format), way.cells or self._shape.in_files(sources) or None)
+            audit.examine(
+                sources, way.format(self._format), self._typed_cells(way) or self._shape.in_files(sources) or None
+            )
         misfits = audit.misfits if self._minds_misfits else {}
         again = list(filter(self._can_parse, misfits))
         for source in misfits.keys() - again:
@@ -141,7 +195,7 @@ class _Input:
                 self._rulings.excuse(rows, f"{source.place}: {example}")
             else:
                 audit.damaged[source] = f"{counted(rows, 'row')} cannot be parsed, such as {excerpt(example)}"
-        files.take([each for each in audit.rows if self._can_parse(each)] if again and self._infers_types else again)
+        self._take_all(files, audit.rows) if again and self._infers_types else files.take(again)
         files.drop(audit.damaged)
         self._damaged |= audit.damaged
         return sum(audit.rows.get(source, 0) for sources in files.by_spark.values() for source in sources)
@@ -152,5 +206,27 @@ class _Input:
             return read_typed(self._relation, sources, columns, self._execution)
         if self._minds_misfits and not self._rulings.excuses_misfits:
             source_format = source_format.defaulting(mode="FAILFAST")
-        frame = source_format.read(parts_of(sources), self._relation.layout, way.cells or columns, self._execution)
-        return frame.drop(*(each.name for each in without(way.cells, columns or []))) if way.cells else frame
+        parts, layout, execution = parts_of(sources), self._relation.layout, self._execution
+        if columns is None and sources and self._format.is_a("json"):
+            with taking_notes(SourceNotes()):
+                columns = inferred_columns(execution.spark, lambda: source_format.scan(parts, None, execution))
+            columns = without(with_recorded(columns, sources), self._shape.tail) or columns
+        cells = self._typed_cells(way) or columns
+        is_screened = self._screened.issuperset(sources) and self._format.option("locale") is None
+        if cells is None or is_screened or not (self._has_schema and self._minds_misfits):
+            frame = source_format.read(parts, layout, cells, execution)
+        else:
+            read = partial(source_format.read, parts, layout, execution=execution)
+            frame = read_unrounded(read, cells, self._relation.origin, execution, are_files=True)
+        if self._own.issuperset(sources):
+            frame = without_escapes(frame, self._format, [each.name for each in self._shape.tail])
+        if not way.cells:
+            return frame
+        absent = without(columns or [], [*way.cells, *self._shape.tail])
+        frame = frame.drop(*(each.name for each in without(way.cells, columns or [])))
+        return frame.withColumns({each.name: F.lit(None).cast(spark_type(each.type)) for each in absent})
+
+    def _typed_cells(self, way: Way) -> list[Column] | None:
+        """With the types that have been inferred since the way was found."""
+        types = {each.name: each.type for each in self._shape.columns or ()}
+        return [replace(each, type=types.get(each.name, each.type)) for each in way.cells] if way.cells else None

@@ -15,7 +15,9 @@ from flow_assets.relations.destination import Destination, Mode, Published, Stag
 from flow_assets.relations.files.destination import summary
 from flow_assets.relations.files.formats import Format
 from flow_assets.relations.files.layout import Part
+from flow_assets.relations.files.own_text import has_doubled_quotes, read_written
 from flow_assets.relations.files.relation import RelationOfFiles
+from flow_assets.relations.files.text_output import doubles_quotes, quote_of, write_rows
 from flow_assets.spark import sql
 from flow_assets.spark.types import columns_of
 from flow_assets.storage.folders import open_folder, plain_file
@@ -39,6 +41,8 @@ class OneFile(Destination):
             return Published()
         manifest = self.file.manifest_of(file)
         damage = "it changed since it was written" if manifest is None and self.file.last_manifest() else None
+        if manifest and manifest.doubles_quotes and not (self.continued() or doubles_quotes(self.relation.file_format)):
+            damage = "its quotes are doubled, and 'escape' asks for something else"
         # The rows of earlier appends count as still there in a file that was edited.
         manifest = manifest or (self.file.last_manifest() if self.continued() else None)
         return summary([file], manifest, loaded=True, damage=damage)
@@ -69,9 +73,15 @@ class OneFile(Destination):
         if self.continued():
             options = {name: value for name, value in file_format.options.items() if name.lower() != "header"}
             file_format = replace(file_format, options=options)
+            if (last := self.file.last_manifest()) and file_format.is_a("csv"):
+                # One file has one way of escaping quotes.
+                doubled = file_format.overriding(escape=quote_of(file_format))
+                file_format = doubled if last.doubles_quotes else file_format.defaulting(escape="\\")
         scratch = join(self.file.staging, commit)
         try:
-            file_format.write(frame.coalesce(1), execution.files.path(scratch), [])
+            write_rows(
+                frame.coalesce(1), file_format, execution.files.path(scratch), [], self.relation.origin, execution
+            )
         except BaseException:
             execution.interrupt()
             raise
@@ -90,13 +100,19 @@ class OneFile(Destination):
         if (file := self.store.stat(self.uri)) is None:
             return None
         columns = self.relation.stored_columns(self.published().record, execution)
-        return self.read_file(file, self.relation.file_format, columns, execution)
+        dialect = self.file.is_ours, has_doubled_quotes(file, execution.stores)
+        return self.read_file(file, self.relation.file_format, columns, execution, dialect)
 
     def read_file(
-        self, file: StoredFile, file_format: Format, columns: list[Column] | None, execution: Execution
+        self,
+        file: StoredFile,
+        file_format: Format,
+        columns: list[Column] | None,
+        execution: Execution,
+        dialect: tuple[bool, bool],
     ) -> sql.DataFrame:
         part = Part(self.relation.layout.location, self.values, [plain_file(file)], is_staged_whole=True)
-        return file_format.read_back([part], self.relation.layout, columns, execution)
+        return read_written(file_format, [part], self.relation.layout, columns, execution, lambda _: dialect)
 
     def amend(self, record: BuildRecord) -> None:
         file = self.store.stat(self.uri)
@@ -118,7 +134,8 @@ class _StagedFile(Staged):
         self.files, self.bytes = 1, self.file.size
 
     def read(self) -> sql.DataFrame:
-        return self.destination.read_file(self.file, self.file_format, self.columns, self.execution)
+        dialect = True, doubles_quotes(self.file_format)
+        return self.destination.read_file(self.file, self.file_format, self.columns, self.execution, dialect)
 
     def publish(self, record: BuildRecord, batch: str | None) -> None:
         destination, whole = self.destination, self.file
@@ -129,7 +146,8 @@ class _StagedFile(Staged):
             destination.store.write_chunks(joined := f"{self.file.uri}.whole", self._after(old))
             whole = destination.store.stat(joined) or whole
         manifest = Manifest.of_build(self.commit, record, batch).following(earlier)
-        destination.file.publish(whole, manifest.model_copy(update={"files": {name: whole.size}, "absorbed": absorbed}))
+        facts = {"files": {name: whole.size}, "absorbed": absorbed, "doubles_quotes": doubles_quotes(self.file_format)}
+        destination.file.publish(whole, manifest.model_copy(update=facts))
 
     def _after(self, old: StoredFile) -> Iterator[bytes]:
         chunk, line_end = b"", (self.file_format.option("lineSep") or "\n").encode()

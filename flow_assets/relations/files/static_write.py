@@ -57,7 +57,7 @@ class OneFolder(FileDestination):
         return [manifest.build for manifest in manifests if manifest and manifest.build]
 
     def write(self, frame: sql.DataFrame, scratch: str, execution: Execution) -> list[Part]:
-        self.relation.file_format.write(frame, execution.files.path(scratch), [])
+        self.write_files(frame, scratch, [], execution)
         return [Part(scratch, self.values, [open_folder(self.stores.of(scratch), scratch)], is_staged_whole=True)]
 
     def commit(self, attempt: Attempt, staged: Sequence[Part], manifest: Manifest) -> None:

@@ -4,28 +4,28 @@ from __future__ import annotations
 
 import io
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import accumulate, islice
 from typing import IO
 
-from flow_assets.documents.archives import Unpacker
+from flow_assets.documents.archives import has_archive_name
 from flow_assets.documents.csv_records import table_of
-from flow_assets.documents.csv_syntax import DOUBLED_QUOTES, Syntax
+from flow_assets.documents.csv_syntax import LINE_BREAKS, Syntax
 from flow_assets.documents.csv_table import HEAD_LINES, Table
-from flow_assets.documents.decoding import is_encoding, lines_of
+from flow_assets.documents.decoding import is_encoding
 from flow_assets.documents.limits import BadArchive, BadDocument
 from flow_assets.documents.records import Parser
 from flow_assets.documents.screens import Screen, csv_screen, json_screen
 from flow_assets.execution import Execution
 from flow_assets.relations.files.formats import Format
 from flow_assets.relations.files.sources import Opener, Source, are_too_large_to_fetch, opener_of, parts_of, threads_for
-from flow_assets.relations.files.spark_text import UNBOUNDED, text_as_spark_sees_it
+from flow_assets.relations.files.spark_text import text_as_spark_sees_it
 from flow_assets.spark import F
 from flow_assets.spark.errors import file_uri
-from loader.field_types import STRING, Column
+from loader.field_types import Column
 
 _HADOOP_CODECS = (".deflate", ".lz4", ".snappy", ".zst", ".zstd")
 _SPARKS_OWN_SYNTAX = ("allow", "unescapedquotehandling", "chartoescapequoteescaping")
@@ -91,6 +91,27 @@ def can_unpack(source: Source) -> bool:
     return not source.name.lower().endswith(_HADOOP_CODECS)
 
 
+def opener_of_starts(sources: Sequence[Source], execution: Execution) -> Opener:
+    """Of a file that Spark reads from afar, only the start is fetched."""
+    opened = opener_of(sources, execution)
+
+    def start_of(source: Source) -> AbstractContextManager[IO[bytes]]:
+        if not execution.files.is_far(source.file.uri) or has_archive_name(source.name) or source.is_out_of_reach:
+            return opened(source)
+        return io.BytesIO(next(execution.stores.of(source.file.uri).chunks(source.file), b""))
+
+    return start_of
+
+
+def _first_row_end(lines: Sequence[str], syntax: Syntax) -> str:
+    ends = (
+        line
+        for line, quotes in zip(lines, accumulate(line.count(syntax.quote) for line in lines), strict=True)
+        if quotes % 2 == 0
+    )
+    return next(ends, "".join(lines[:1]))[-2:]
+
+
 @dataclass(frozen=True)
 class Triage:
     parser: Parser
@@ -100,19 +121,11 @@ class Triage:
     def _declared(self) -> Format:
         return self.parser.file_format
 
-    def header_names(self, sources: Sequence[Source]) -> list[str] | None:
-        """Of the first CSV file that has any."""
-        for source in sources:
-            with suppress(BadDocument, BadArchive), opener_of([source], self.execution)(source) as file:
-                for document in Unpacker(source.name, source.place, UNBOUNDED, None).documents(file):
-                    lines = lines_of(self.parser.open(document, set())[1], self.parser.limits)
-                    if names := table_of(lines, None, self._declared, set(), self.parser.detects).names():
-                        return names
-        return None
-
     def sort(self, sources: Sequence[Source], columns: Sequence[Column]) -> Sorted:
         by_spark = are_too_large_to_fetch(sources, self.execution)
-        examine = partial(self._examine, self._start_of if by_spark else opener_of(sources, self.execution), by_spark)
+        examine = partial(
+            self._examine, (opener_of_starts if by_spark else opener_of)(sources, self.execution), by_spark
+        )
         # Unpacking and screening let go of Python's lock.
         with threads_for(sources, self.execution) as pool:
             claims = dict(zip(sources, pool.map(partial(examine, columns), sources), strict=True))
@@ -125,55 +138,63 @@ class Triage:
                 result.notes[source] = claim.notes
         return result
 
-    @contextmanager
-    def _start_of(self, source: Source) -> Iterator[IO[bytes]]:
-        yield io.BytesIO(next(self.execution.stores.of(source.file.uri).chunks(source.file), b""))
-
     def _examine(self, opened: Opener, only_start: bool, columns: Sequence[Column], source: Source) -> _Claim | None:
-        may_double = self._declared.is_a("csv") and self._declared.option("escape") is None
-        for doubles_quotes in (False, True) if may_double else (False,):
-            notes: set[str] = set()
-            with suppress(BadDocument, BadArchive, UnicodeError), opened(source) as file:
-                if (text := text_as_spark_sees_it(self.parser, source, file, notes)) is None:
-                    return None
-                lines = [*islice(iter(partial(text.readline, self.parser.limits.record_size), ""), HEAD_LINES)]
-                if self._declared.is_a("json"):
-                    claim, start = _Claim(Way(), json_screen(columns, self._declared), frozenset(notes)), lines
-                elif (table := self._table(lines, columns, doubles_quotes, notes)).has_preamble:
-                    return None
-                else:
-                    claim, start = self._claim(table, columns, lines, notes), lines[table.lines_above :]
-                if claim.screen.passes("".join(start), io.StringIO() if only_start else text):
-                    return claim
+        notes: set[str] = set()
+        with suppress(BadDocument, BadArchive, UnicodeError), opened(source) as file:
+            if (text := text_as_spark_sees_it(self.parser, source, file, notes)) is None:
+                return None
+            lines = [*islice(iter(partial(text.readline, self.parser.limits.record_size), ""), HEAD_LINES)]
+            claims, above = self._claims(lines, columns, notes, only_start)
+            if not claims or claims[0].screen.passes("".join(lines[above:]), io.StringIO() if only_start else text):
+                return claims[0] if claims else None
+            for claim in claims[1:]:
+                with opened(source) as again:
+                    text = text_as_spark_sees_it(self.parser, source, again, set()) or io.StringIO()
+                    start = "".join([*islice(text, HEAD_LINES)][above:])
+                    if claim.screen.passes(start, io.StringIO() if only_start else text):
+                        return claim
         return None
 
     @property
     def _spans_lines(self) -> bool:
         return self._declared.flag("multiLine", False)
 
-    def _table(self, lines: list[str], columns: Sequence[Column], doubles_quotes: bool, notes: set[str]) -> Table:
-        table = table_of((line.rstrip("\r\n") for line in lines), columns, self._declared, notes, detects=True)
-        if doubles_quotes:
-            notes.add(DOUBLED_QUOTES)
-            table = replace(table, syntax=table.syntax.doubling)
-        is_odd = table.header is not None and (table.header.is_malformed or "\n" in table.header.text)
-        return replace(
-            table, has_preamble=table.has_preamble or is_odd or (self._spans_lines and table.lines_above > 1)
-        )
+    def _claims(
+        self, lines: list[str], columns: Sequence[Column], notes: set[str], only_start: bool
+    ) -> tuple[list[_Claim], int]:
+        """The ways in which Spark may get a file right, the cheapest first; and the lines above its rows."""
+        if self._declared.is_a("json"):
+            return [_Claim(Way(), json_screen(columns, self._declared), frozenset(notes))], 0
+        table = table_of(iter(lines), columns, self._declared, notes, detects=True)
+        is_odd = table.header is not None and (table.header.is_malformed or bool(set(table.header.text) & set("\r\n")))
+        if table.has_preamble or table.problem or is_odd:
+            return [], 0
+        may_double = self._declared.option("escape") is None
+        tables = [table, replace(table, syntax=table.syntax.doubling)] if may_double else [table]
+        # Spark screens by the line, and so cannot confirm that rows span several.
+        may_span = self._declared.option("multiLine") is None and not only_start
+        spans = [
+            each for each in ([False, True] if may_span else [self._spans_lines]) if not each or table.lines_above < 2
+        ]
+        has_crlf = _first_row_end(lines, table.syntax) == "\r\n"
+        claims = [self._claim(each, columns, span, has_crlf, notes) for span in spans for each in tables]
+        return claims, table.lines_above
 
-    def _claim(self, table: Table, columns: Sequence[Column], lines: list[str], notes: set[str]) -> _Claim:
-        declared = Syntax.declared(self._declared, detects=True)
+    def _claim(self, table: Table, columns: Sequence[Column], spans: bool, has_crlf: bool, notes: set[str]) -> _Claim:
+        declared, separator = Syntax.declared(self._declared, detects=True), table.syntax.separator
+        separator += " " * table.syntax.is_spaced
         changes = {
-            "sep": table.syntax.separator != declared.separator and table.syntax.separator,
+            "sep": separator != declared.separator and separator,
             "escape": table.syntax.escape != declared.escape and table.syntax.escape,
             "header": table.header is not None and not self._declared.flag("header", False) and "true",
+            "multiLine": spans and "true",
+            # Without it, Spark changes the line ends inside cells.
+            "lineSep": spans and ("\r\n" if has_crlf else "\n"),
         }
-        by_place = dict(zip(table.places, columns, strict=True))
-        cells = tuple(by_place.get(at, Column(f"_unread_{at}", STRING)) for at in range(table.width))
-        options = tuple((name, value) for name, value in changes.items() if value)
-        screen = csv_screen(table, columns, self._declared, has_crlf="".join(lines[:1]).endswith("\r\n"))
-        way = Way(options, None if cells == tuple(columns) else cells)
-        return _Claim(way, screen, frozenset(notes), table.header.text if table.header else "")
+        way = Way(tuple((name, value) for name, value in changes.items() if value), table.cells(columns))
+        screen = csv_screen(table, columns, self._declared.overriding(multiLine=str(spans)), has_crlf)
+        found = notes | ({LINE_BREAKS} if spans and not self._spans_lines else set())
+        return _Claim(way, screen, frozenset(found), table.header.text if table.header else "")
 
     def _refuted_by_spark(self, claims: dict[Source, _Claim | None]) -> set[str]:
         """Spark screens by the line, and in UTF-8. Of files that are declared otherwise, the start decides."""

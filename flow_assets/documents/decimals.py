@@ -1,0 +1,46 @@
+"""Keeps Spark's parsers from rounding a decimal to its declared places."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from flow_assets.conversion import converting
+from flow_assets.execution import Execution
+from flow_assets.spark import F, sql
+from flow_assets.spark.conform import Conformer
+from flow_assets.spark.types import column
+from loader.field_types import Column, FieldType
+from loader.models import Origin
+
+_MOST_DIGITS = 38
+_FILE = "_file_of_row"
+
+
+def read_unrounded(
+    read: Callable[[list[Column]], sql.DataFrame],
+    columns: Sequence[Column],
+    origin: Origin,
+    execution: Execution,
+    are_files: bool = False,
+) -> sql.DataFrame:
+    """Has decimals read with all the places that there is room for, and then converts them."""
+    wide = [replace(each, type=_widened(each.type)) for each in columns]
+    frame = read(wide)
+    pairs = [(have, want) for have, want in zip(wide, columns, strict=True) if have != want]
+    if not pairs:
+        return frame
+    # As a column, since Spark aggregates nothing that it takes for nondeterministic.
+    frame, place = (frame.withColumn(_FILE, F.input_file_name()), F.col(_FILE)) if are_files else (frame, None)
+    with converting(frame, origin, execution, Conformer(enters_arrays=True, may_round=False), place) as conformer:
+        fitted = {
+            want.name: conformer.fitted(column(want.name), have.type, want.type, want.name) for have, want in pairs
+        }
+    return frame.withColumns(fitted).drop(_FILE)
+
+
+def _widened(wanted: FieldType) -> FieldType:
+    if wanted.name == "decimal":
+        digits, places = wanted.sizes
+        return replace(wanted, sizes=(_MOST_DIGITS, places + _MOST_DIGITS - digits))
+    return replace(wanted, members=tuple(replace(each, type=_widened(each.type)) for each in wanted.members))

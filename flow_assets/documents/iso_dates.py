@@ -1,0 +1,22 @@
+"""Lets ISO dates be read beside those in a declared pattern."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flow_assets.relations.files.formats import Format
+
+_ISO = {"dateFormat": "yyyy-MM-dd", "timestampFormat": "yyyy-MM-dd[['T'][ ]HH:mm[:ss][.SSSSSS][XXX]]"}
+_STARTS_LIKE_ISO = re.compile(r"(?:^|\[)(?:y|yyy+|u+)'?-'?(?:MM?|dd?|LL?)(?![ML])")
+
+
+def patterns_with_iso(declared: Format) -> dict[str, str]:
+    """By option, for each pattern that an ISO date cannot be mistaken for. They also match an empty text."""
+    patterns = {option: pattern for option in _ISO if (pattern := declared.option(option))}
+    return {
+        option: f"[{_ISO[option]}][{pattern}]"
+        for option, pattern in patterns.items()
+        if not _STARTS_LIKE_ISO.search(pattern)
+    }
