@@ -52,7 +52,11 @@ class CsvFile:
         if self.detects and self.file_format.option("escape") is None:
             table = replace(table, syntax=table.syntax.fitted_to(self._lines))
         if table.syntax.is_spaced:
-            rows = (row for row in table.syntax.rows(self._lines(), set()) if row.line > table.lines_above)
+            rows = (
+                row
+                for row in table.syntax.rows(self._lines(), set())
+                if row.line > table.lines_above and not is_empty(row)
+            )
             if not table.syntax.has_spaces(chain([table.header] if table.header else [], rows)):
                 table = replace(table, syntax=replace(table.syntax, is_spaced=False))
                 self.notes.discard(SPACES)

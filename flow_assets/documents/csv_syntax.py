@@ -108,14 +108,14 @@ class Syntax:
         return self.escape in row.text and re.search(start, row.text) is not None
 
     def has_spaces(self, rows: Iterable[Row]) -> bool:
-        """Whether a space follows every separator that has a value after it, and there is one."""
+        """Whether a space follows a separator in the first row, and in all rows each one before a bare value."""
         separator, quote, found = literal(self.separator), literal(self.quote), False
         quoted = re.compile(f"(^|{separator} ?){quote}{self.inside_quotes()}{quote}")
         for row in (row for row in rows if not row.is_malformed):
-            text = quoted.sub(r"\1x", row.text)
-            if re.search(f"{separator}[^ {separator}]", text):
-                return False
+            text = quoted.sub(r"\1", row.text)
             found = found or f"{self.separator} " in text
+            if not found or re.search(f"{separator}[^ {separator}]", text):
+                return False
         return found
 
     def inside_quotes(self, without: str = "") -> str:

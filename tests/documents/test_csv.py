@@ -38,7 +38,7 @@ def read(content, columns=COLUMNS, **options):
         ("id,city,price,\n1,Zürich,1.5,\n2,Oslo,20,\n", {}, []),
         ("id,city,price\n1,Zürich,1.5,\n2,Oslo,20,\n", {}, ["a separator at the end of each row"]),
         ('id,city,price\n1,Zürich,1.5\n,"",\n2,Oslo,20\n', {}, ["rows of empty cells, which are left out"]),
-        ('id, "city", price\n1, "Zürich", 1.5\n2, Oslo, 20\n', {}, ["a space after each separator"]),
+        ('id, "city", price\n1, "Zürich", 1.5\n2,"Oslo", 20\n', {}, ["a space after each separator"]),
         ("# a, b\nid,city,price\n1,Zürich,1.5\n#\n2,Oslo,20\n", {"comment": "#"}, []),
         (
             "price,note,city,id\n1.5,x,Zürich,1\n20,,Oslo,2\n",
