@@ -16,6 +16,8 @@ from loader.errors import some
 from loader.field_types import Column
 from loader.likeness import like_named
 
+OF_HEADER = "the header in line"
+"""Starts what is said of a header that does not fit."""
 _NO_NAMES = "To go by position whatever the header says, set 'detect: false'"
 _NEIGHBOURS = 40
 """Comparing each name with all others would take minutes for thousands of columns."""
@@ -122,7 +124,7 @@ class Header:
             found = [at for at in alike if cells[at] == each.name]
             found = found or [at for at in alike if not (each.optional and cells[at] in exact)]
             if len(found) > 1:
-                raise BadDocument(f"the header in line {self.row.line} has '{each.name}' twice. {_NO_NAMES}")
+                raise BadDocument(f"{OF_HEADER} {self.row.line} has '{each.name}' twice. {_NO_NAMES}")
             places.append(found[0] if found else None)
         taken = [at for at in places if at is not None]
         if taken != sorted(taken):
@@ -144,7 +146,7 @@ class Header:
         guess = "".join(f" Did you mean {shown(twin)} for '{name}'?" for name, twin in twins)
         names = some([f"'{each.name}'" for each in lacking])
         remedy = "Name the fields as the header does, and give 'optional: true' to one that a file may lack"
-        return f"the header in line {self.row.line} lacks {names}{fault}.{guess} {remedy}" + (
+        return f"{OF_HEADER} {self.row.line} lacks {names}{fault}.{guess} {remedy}" + (
             f". {_NO_NAMES}" if misplaced else ""
         )
 

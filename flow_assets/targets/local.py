@@ -87,9 +87,8 @@ class LocalTarget(WritingTarget):
             # Spark reads escapes in this option, such as \t.
             "sep": self.delimiter * 2 if self.delimiter == "\\" else self.delimiter,
             "quote": self.quote,
-            "escape": self.escape or self.quote,
             "escapeFormulas": str(self.escape_formulas).lower(),
-        }
+        } | ({"escape": self.escape} if self.escape else {})
         return implied_by(self, LocalRelation(kind="local", location=self.filename, options=options))
 
     def phases(self) -> set[Phase]:

@@ -49,6 +49,18 @@ def test_values_are_cast_to_text(shop):
     assert file.read_text() == 't,a,e.e,n\n2020-01-02 03:04:05,"[1, 2]","","x\ny"\n'
 
 
+def test_a_file_with_backslashes_stays_until_it_is_built_again(shop):
+    """The first release wrote as this one does with that `escape`."""
+    file = exporting(shop, "escape: \\", sql="SELECT concat('a', char(34), ',b') AS t, 1 AS n")
+    shop.build()
+    shop.edit("escape: \\", "")
+    assert (shop.build(), shop.build(phase="verify")) == ({"export": "skipped"}, {"export": "verified"})
+    shop.build(force=True)
+    assert file.read_text() == 't,n\n"a"",b",1\n'
+    shop.edit("kind: local,", "kind: local, escape: \\,")
+    assert (shop.build(), file.read_text()) == ({"export": "built"}, 't,n\n"a\\",b",1\n')
+
+
 def test_a_lone_null_keeps_its_row(shop):
     file = exporting(shop, "columns: [name]")
     shop.build()

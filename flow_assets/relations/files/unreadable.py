@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+from flow_assets.documents.csv_header import OF_HEADER
 from flow_assets.errors import BuildError, UnreadableInput
 from flow_assets.execution import Execution
 from flow_assets.records import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE, Finding, Severity
@@ -123,6 +124,8 @@ class Rulings:
     def _advice(self, files: list[sql.Row]) -> str:
         if self.mode == "FAILFAST":
             return "Mend the input. Without the mode FAILFAST, 'onError: reject' sets such records aside."
+        if all(OF_HEADER in file.first and not file.whole for file in files):
+            return "With --lenient the columns go by position, with a counted warning."
         advice = "Mend or remove the input, or have the relation set it aside with 'onError: reject'."
         return advice if any(file.whole for file in files) else f"{advice} --lenient keeps such rows, with NULLs."
 
