@@ -73,7 +73,7 @@ def text_chunks(stream: IO[bytes], encoding: str, notes: set[str], detects: bool
 
 
 def _decoder(encoding: str) -> io.IncrementalNewlineDecoder:
-    return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=False)
 
 
 def _proved_by(data: bytes, encoding: str) -> str | None:
@@ -99,6 +99,12 @@ def _mismatch(error: UnicodeError, encoding: str, line: int) -> str:
         line += error.object[: error.start].decode(encoding, "replace").count("\n")
         detail = f"{error.reason} in {error.object[max(0, error.start - 20) : error.end + 20]!r}"
     return f"line {line} is not in the encoding {encoding}: {detail}; set the option 'encoding'"
+
+
+def with_line_feeds(chunks: Iterator[str]) -> Iterator[str]:
+    decoder = io.IncrementalNewlineDecoder(None, translate=True)
+    yield from filter(None, map(decoder.decode, chunks))
+    yield from filter(None, [decoder.decode("", final=True)])
 
 
 def lines_of(chunks: Iterator[str], limits: Limits) -> Iterator[str]:

@@ -14,9 +14,9 @@ from xml.etree.ElementTree import Element, tostring
 
 from flow_assets.documents.archives import HEAD, Document, decompressor, is_archive
 from flow_assets.documents.csv_records import IN_MEMORY, CsvFile, text_spool
-from flow_assets.documents.csv_syntax import Row
-from flow_assets.documents.decoding import encoding_of, is_encoding, lines_of, text_chunks
-from flow_assets.documents.json_records import Malformed, is_json_lines, json_lines, json_records
+from flow_assets.documents.csv_syntax import Row, lines_with_ends
+from flow_assets.documents.decoding import encoding_of, is_encoding, lines_of, text_chunks, with_line_feeds
+from flow_assets.documents.json_records import Malformed, is_json_lines, json_items, json_lines, json_records
 from flow_assets.documents.json_values import JsonRules
 from flow_assets.documents.limits import BadArchive, BadDocument, Limits
 from flow_assets.documents.spellings import Speller
@@ -107,7 +107,16 @@ class Parser:
         head = stream.peek(HEAD)
         if is_archive(head) or decompressor(head):
             raise BadDocument("it is packed once more, and only one level is unpacked")
-        return head, text_chunks(stream, encoding_of(head, self.encoding, notes), notes, self.detects)
+        chunks = text_chunks(stream, encoding_of(head, self.encoding, notes), notes, self.detects)
+        return head, chunks if self.file_format.is_a("csv") else with_line_feeds(chunks)
+
+    def keys_in(self, document: Document) -> Iterator[object]:
+        """Each record of JSON or XML, as far as it takes to tell its keys."""
+        chunks = self.open(document, set())[1]
+        if self.is_xml:
+            rules = self._xml_rules(set())
+            return (rules.keys_of(row) for _, row in self._elements(chunks))
+        return json_items(chunks, self.limits)
 
     def xml_columns(self, documents: Iterable[Document]) -> list[Column]:
         def rows() -> Iterator[Element]:
@@ -132,8 +141,8 @@ class Parser:
             as_json = partial(rules.as_json, columns=columns or [])
             return _Split(self._elements(chunks), rules.speller, as_json, partial(_as_xml, rules.speller))
         spool = spools.enter_context(text_spool())
-        for line in lines_of(chunks, self.limits):
-            spool.write(line + "\n")
+        for line in lines_with_ends(chunks, self.limits):
+            spool.write(line)
         file = CsvFile(spool, columns or [], self.file_format, notes, self.detects)
         return _Split(file.rows(), file.speller, file.as_record, _text_of_row)
 

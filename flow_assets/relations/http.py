@@ -131,7 +131,7 @@ class HttpRelation(SchemaRelation, WebAccess):
         note_source(rows=len(texts), bytes=sum(map(len, texts)))
         if self.format == "text":
             return text_frame(execution.spark, _BODY.name, texts)
-        frame = json_frame(texts, columns, Format("json", self.options), self.label, execution)
+        frame = json_frame(texts, columns, Format("json", self.options), self, execution)
         return self.as_input(frame, execution)
 
     def _texts(self, columns: list[Column] | None) -> list[bytes]:

@@ -6,6 +6,8 @@ from typing import Any
 
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
+from flow_assets.relations.files.formats import Format
+from flow_assets.relations.files.text_output import write_rows
 from flow_assets.spark.errors import attributed
 from flow_assets.storage.store import join
 from loader.references import Ref
@@ -22,7 +24,7 @@ def save_new(mapping: Ref[Any], folder: str, form: str, options: Mapping[str, st
     scratch_store = execution.stores.of(scratch)
     try:
         with attributed(mapping.origin):
-            frame.write.format(form).options(**options).save(execution.files.path(scratch))
+            write_rows(frame, Format(form, options), execution.files.path(scratch), [], mapping.origin, execution)
         written = [file for file in scratch_store.walk(scratch) if not file.name.endswith(".crc")]
         store.move_in([(file, folder + file.uri.removeprefix(scratch)) for file in written])
     except BaseException:

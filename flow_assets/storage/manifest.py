@@ -59,6 +59,8 @@ class Manifest(Stored):
     """Files of other tools that an append found. They are read, and never deleted."""
     digest: str | None = None
     """The SHA-256 of a file that is an output by itself."""
+    doubles_quotes: bool = False
+    """Whether such a file is CSV with the quotes of RFC 4180, whatever the options say by now."""
 
     @property
     def written_by(self) -> str | None:

@@ -10,7 +10,6 @@ from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.metrics.sources import note_scan
 from flow_assets.relations.files.layout import Layout, Part
-from flow_assets.relations.files.text_output import as_written, for_writing
 from flow_assets.spark import F, sql
 from flow_assets.spark.types import column, columns_of, empty_frame, spark_schema, spark_type
 from loader.field_types import STRING, Column, FieldType
@@ -62,7 +61,7 @@ class Format:
         self, parts: Sequence[Part], layout: Layout, columns: Sequence[Column] | None, execution: Execution
     ) -> sql.DataFrame:
         """Our own output, value for value."""
-        stored = as_written(self)
+        stored = self
         if stored.holds_types and any(part.files for part in parts):
             columns = None
         elif stored.is_parsed and not execution.lenient:
@@ -70,7 +69,7 @@ class Format:
         return stored.read(parts, layout, columns, execution)
 
     def write(self, frame: sql.DataFrame, path: str, partition_by: Sequence[str]) -> None:
-        writer = frame.write.format(self.spark_name).options(**for_writing(self).options)
+        writer = frame.write.format(self.spark_name).options(**self.options)
         (writer.partitionBy(*partition_by) if partition_by else writer).save(path)
 
     def read(
