@@ -22,6 +22,8 @@ from loader.resources import glob_pattern
 HEAD = 1 << 16
 """How much of a document can be peeked at."""
 _SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+_HADOOP_CODECS = (".deflate", ".lz4", ".snappy", ".zst", ".zstd")
+_WORKBOOK_PARTS = ({"xl/workbook.xml"}, {"xl/workbook.bin"}, {"mimetype", "content.xml"})
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_ENTRY = b"PK\x01\x02"
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -48,6 +50,11 @@ class Document:
 
 def has_archive_name(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES)
+
+
+def has_hadoop_codec(name: str) -> bool:
+    """Only Spark unpacks those."""
+    return name.lower().endswith(_HADOOP_CODECS)
 
 
 def is_archive(head: bytes) -> bool:
@@ -110,6 +117,8 @@ class Unpacker:
     """Where it is, fit for a message."""
     limits: Limits
     members: str | None
+    keeps_workbooks: bool = False
+    """Whether a workbook is one document, and not the zip archive that it is made as."""
     _entries: int = 0
     _unpacked: int = 0
 
@@ -138,6 +147,10 @@ class Unpacker:
             # After a garbled length, `zipfile` takes the next entries for a part of this one.
             if any(_ZIP_ENTRY in m.orig_filename.encode() + m.extra + m.comment for m in archive.infolist()):
                 raise zipfile.BadZipFile("its list of members is garbled")
+        if self.keeps_workbooks and any(map(set(archive.namelist()).issuperset, _WORKBOOK_PARTS)):
+            file.seek(0)
+            yield Document(self.name, None, partial(_buffered, file, self._damaged, None))
+            return
         self._count_entries(len(archive.infolist()))
         for member in archive.infolist():
             # Some Windows tools write backslashes.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,17 +10,19 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
-from flow_assets.documents.archives import HEAD, Document, decompressor, is_archive
+from flow_assets.documents.archives import HEAD, Document, Unpacker, decompressor, is_archive
 from flow_assets.documents.csv_records import IN_MEMORY, CsvFile, text_spool
 from flow_assets.documents.csv_syntax import Row
-from flow_assets.documents.decoding import encoding_of, is_encoding, lines_of, text_chunks
+from flow_assets.documents.decoding import decoder_of, is_encoding, lines_of, text_chunks, with_line_feeds
 from flow_assets.documents.json_records import Malformed, is_json_lines, json_lines, json_records
 from flow_assets.documents.json_values import JsonRules
 from flow_assets.documents.limits import BadArchive, BadDocument, Limits
+from flow_assets.documents.sheet_records import SheetFile, sheet_lines
 from flow_assets.documents.spellings import Speller
+from flow_assets.documents.workbooks import Sheet, open_sheet
 from flow_assets.documents.xml_records import xml_records
 from flow_assets.documents.xml_values import XmlRules
 from flow_assets.storage.local import explained
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
     from flow_assets.relations.files.formats import Format
 
 _ANY_LAYOUT = "JSON that is not one object a line"
+_XLS = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
 
 class Record(NamedTuple):
@@ -61,6 +65,12 @@ class Parser:
     file_format: Format
     limits: Limits
     detects: bool = True
+    members: str | None = None
+    """A glob for those of archives."""
+    reads_sheets: bool = False
+    """Whether the documents are workbooks. The format is then that of a sheet's lines."""
+    replaces: bool = False
+    """Whether bytes that are not in the encoding become U+FFFD, as in Spark."""
 
     @property
     def is_xml(self) -> bool:
@@ -70,21 +80,34 @@ class Parser:
     def row_tag(self) -> str:
         return self.file_format.option("rowTag") or ""
 
+    @property
+    def declared_encoding(self) -> str | None:
+        """It may be one that only Java knows."""
+        return self.file_format.option("encoding") or self.file_format.option("charset")
+
     @cached_property
     def encoding(self) -> str | None:
-        name = self.file_format.option("encoding") or self.file_format.option("charset")
-        if name and not is_encoding(name):
+        if (name := self.declared_encoding) and not is_encoding(name):
             raise ProjectError(f"the encoding '{name}' is unknown", hint="Write it like UTF-8 or windows-1252.")
         return name
 
-    def records(self, document: Document, columns: Sequence[Column] | None, notes: set[str]) -> Iterator[Record]:
-        """Adds to `notes` what it has detected. JSON with no `columns` is left as it is."""
+    def documents(self, name: str, place: str, file: IO[bytes]) -> Iterator[Document]:
+        return Unpacker(name, place, self.limits, self.members, self.file_format.is_a("csv")).documents(file)
+
+    def records(
+        self, document: Document, columns: Sequence[Column] | None, notes: set[str], bad_lines: list[int] | None = None
+    ) -> Iterator[Record]:
+        """Adds to `notes` what it has detected, and to `bad_lines` where it replaces bytes.
+
+        JSON with no `columns` is left as it is.
+        """
         head = b""
         with explained("write to", tempfile.gettempdir()), ExitStack() as spools:
             held, count = spools.enter_context(tempfile.SpooledTemporaryFile(IN_MEMORY)), 0
             try:
-                head, chunks = self.open(document, notes)
-                split = self._split(chunks, columns, notes, spools)
+                sheet = self._sheet(document) if self.reads_sheets else None
+                head, chunks = (b"", sheet_lines(sheet)) if sheet else self.open(document, notes, bad_lines)
+                split = self._split(chunks, columns, notes, spools, sheet)
                 if document.archive or self.file_format.flag("multiLine", False):
                     notes.discard(_ANY_LAYOUT)
                 for line, item in split.items:
@@ -101,13 +124,24 @@ class Parser:
                 kept = pickle.load(held)
                 yield kept if isinstance(kept, Record) else split.record(*kept)
 
-    def open(self, document: Document, notes: set[str]) -> tuple[bytes, Iterator[str]]:
+    def open(
+        self, document: Document, notes: set[str], bad_lines: list[int] | None = None
+    ) -> tuple[bytes, Iterator[str]]:
         """Its first bytes, and its text."""
+        if self.reads_sheets:
+            return b"", sheet_lines(self._sheet(document))
         stream = document.open()
         head = stream.peek(HEAD)
+        if head.startswith(_XLS) or (is_archive(head) and not document.archive):
+            raise BadDocument("it is a workbook; read it with 'format: excel'")
         if is_archive(head) or decompressor(head):
             raise BadDocument("it is packed once more, and only one level is unpacked")
-        return head, text_chunks(stream, encoding_of(head, self.encoding, notes), notes, self.detects)
+        bad_lines = [] if bad_lines is None else bad_lines
+        chunks = text_chunks(stream, self.encoding, notes, bad_lines if self.replaces else None)
+        return head, chunks if self.file_format.is_a("text") else with_line_feeds(chunks)
+
+    def _sheet(self, document: Document) -> Sheet:
+        return open_sheet(document.open().read(), self.file_format.option("sheet"), self.limits)
 
     def xml_columns(self, documents: Iterable[Document]) -> list[Column]:
         def rows() -> Iterator[Element]:
@@ -119,12 +153,19 @@ class Parser:
 
     def _as_text(self, head: bytes) -> str:
         with suppress(BadDocument, ValueError):
-            return head[:HEAD].decode(encoding_of(head, self.encoding, set()), "backslashreplace")
+            return decoder_of(head, self.encoding, set(), "backslashreplace").decode(head[:HEAD], True)
         return head[:HEAD].decode(errors="backslashreplace")
 
     def _split(
-        self, chunks: Iterator[str], columns: Sequence[Column] | None, notes: set[str], spools: ExitStack
+        self,
+        chunks: Iterator[str],
+        columns: Sequence[Column] | None,
+        notes: set[str],
+        spools: ExitStack,
+        sheet: Sheet | None,
     ) -> _Split:
+        if self.file_format.is_a("text"):
+            return self._split_text(chunks, columns or [])
         if self.file_format.is_a("json"):
             return self._split_json(chunks, columns, notes)
         if self.is_xml:
@@ -134,8 +175,19 @@ class Parser:
         spool = spools.enter_context(text_spool())
         for line in lines_of(chunks, self.limits):
             spool.write(line + "\n")
-        file = CsvFile(spool, columns or [], self.file_format, notes, self.detects)
+        given = (spool, columns or [], self.file_format, notes, self.detects)
+        file = SheetFile(*given, sheet) if sheet else CsvFile(*given)
         return _Split(file.rows(), file.speller, file.as_record, _text_of_row)
+
+    def _split_text(self, chunks: Iterator[str], columns: Sequence[Column]) -> _Split:
+        """As Spark's format `text` does."""
+        end = self.file_format.option("lineSep")
+        if self.file_format.flag("wholetext", False):
+            lines: Iterable[str] = ["".join(chunks)]
+        else:
+            lines = lines_of(chunks, self.limits, end) if end else lines_of(with_line_feeds(chunks), self.limits)
+        speller = Speller(self.file_format, set(), detects=False)
+        return _Split(enumerate(lines, 1), speller, lambda line: json.dumps({columns[0].name: line}), lambda _: None)
 
     def _split_json(self, chunks: Iterator[str], columns: Sequence[Column] | None, notes: set[str]) -> _Split:
         speller, head = Speller(self.file_format, notes, self.detects), next(chunks, "")

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class FileRelation(ReadableFiles):
-    """Files in a folder, with a folder for each partition. For reading, also a URL, and XML or JSON in archives.
+    """Files in a folder, with a folder for each partition. For reading, also a URL, a workbook or an archive.
 
     Truncating removes partitions and keeps the folder; destroying removes the folder too. With a `pattern`, both remove
     only what it matches.
@@ -61,6 +61,8 @@ class FileRelation(ReadableFiles):
         if self.request or self.names_archives:
             what = "a URL" if self.request else "an archive"
             raise self.error(f"cannot write to {self.layout.location}: {what} is only read", "Write to a folder.")
+        if self.file_format.is_a("excel"):
+            raise self.error("the format 'excel' is only read", "Write CSV, which a spreadsheet opens.")
         if self.name_column:
             raise self.error("a relation with a 'nameColumn' is only read", "Write through one that has none.")
 

@@ -69,7 +69,7 @@ class HttpRelation(SchemaRelation, WebAccess):
     paging: Paging | None = None
     """By `link`, `cursor` or `offset`. Without it, there is one request."""
     options: dict[str, str] = {}
-    """For Spark's JSON reader, such as `timestampFormat`."""
+    """For Spark's JSON reader, such as `timestampFormat`; and `encoding`, for replies that name no charset."""
 
     def validate_definition(self) -> None:
         for secret in self.request.credentials():
@@ -117,11 +117,12 @@ class HttpRelation(SchemaRelation, WebAccess):
         return [_BODY] if self.format == "text" else super().data_columns(execution)
 
     def pages(self) -> Iterator[Page]:
+        encoding = Format("json", self.options).option("encoding")
         with self.client() as client:
             if self.paging:
-                yield from self.paging.pages(client, self.request, self.records)
+                yield from self.paging.pages(client, self.request, self.records, encoding)
             else:
-                yield Page(*client.fetch(self.request))
+                yield Page(*client.fetch(self.request), encoding)
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         columns = self.data_columns(execution)
@@ -131,7 +132,9 @@ class HttpRelation(SchemaRelation, WebAccess):
         note_source(rows=len(texts), bytes=sum(map(len, texts)))
         if self.format == "text":
             return text_frame(execution.spark, _BODY.name, texts)
-        frame = json_frame(texts, columns, Format("json", self.options), self.label, execution)
+        # The texts are in UTF-8 by now.
+        options = {name: value for name, value in self.options.items() if name.lower() != "encoding"}
+        frame = json_frame(texts, columns, Format("json", options), self.label, execution)
         return self.as_input(frame, execution)
 
     def _texts(self, columns: list[Column] | None) -> list[bytes]:

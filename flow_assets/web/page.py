@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from flow_assets.web.discretion import excerpt
 from flow_assets.web.messages import Reply, WebError
+from loader.decoding import NoText, declared_in_xml, decoder_for
 from loader.errors import ProjectError, suggest
 from loader.models import Value
 from loader.reading import Reader
@@ -46,16 +47,20 @@ class JsonPath(str, Value):
 class Page:
     reply: Reply
     body: bytes
+    encoding: str | None = None
+    """For a reply that declares none."""
 
     @cached_property
     def text(self) -> str:
         header = Message()
         header["Content-Type"] = self.reply.headers.get("Content-Type", "")
-        charset = header.get_content_charset() or json.detect_encoding(self.body)
+        declared = header.get_content_charset() or declared_in_xml(self.body) or self.encoding
         try:
-            return self.body.decode(charset).removeprefix("\ufeff")
-        except (UnicodeError, LookupError):
-            raise WebError(f"the reply to {self.reply.request} is no text in {excerpt(charset)}") from None
+            return decoder_for(self.body, declared).text(self.body)
+        except NoText as error:
+            message = f"the reply to {self.reply.request} is no text in {excerpt(error.encoding)}: {error}"
+            hint = "Have the server name the right charset. Where it names none, set the option 'encoding'."
+            raise WebError(message, hint=hint) from None
 
     @cached_property
     def document(self) -> object:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from flow_assets.web.discretion import excerpt, is_credential
 from flow_assets.web.messages import Request, WebError, may_share_credentials, query_of, with_query
-from flow_assets.web.next_page import field_that_leads_on, header_that_leads_on
+from flow_assets.web.next_page import field_that_leads_on, header_that_leads_on, why_full
 from flow_assets.web.page import JsonPath, Page, as_json
 from loader.errors import counted
 from loader.models import Model
@@ -49,11 +49,11 @@ class Paging(Model):
         if self.max_pages < 1:
             raise self.error(f"'maxPages' is {self.max_pages}", "It has to be at least 1.")
 
-    def pages(self, client: Client, first: Request, records: str | None) -> Iterator[Page]:
+    def pages(self, client: Client, first: Request, records: str | None, encoding: str | None) -> Iterator[Page]:
         request, asked, previous = first, set(), None
         for number in range(1, self.max_pages + 1):
             asked.add(_identity(request))
-            page = Page(*client.fetch(request))
+            page = Page(*client.fetch(request), encoding)
             if self.kind == "offset":
                 if not (found := page.records(records)):
                     return
@@ -63,7 +63,7 @@ class Paging(Model):
                 following, previous = self._with(request, self._offset(request) + len(found)), found
             elif (mark := self._mark(page)) is None:
                 if number == 1:
-                    self._refuse_if_misplaced(page)
+                    self._refuse_if_misplaced(page, first, records)
                 yield page
                 return
             else:
@@ -86,19 +86,24 @@ class Paging(Model):
             marks = [link["url"] for link in links if "next" in link.get("rel", "").lower().split()]
         return None if not marks or marks[-1] is False or marks[-1] == "" else marks[-1]
 
-    def _refuse_if_misplaced(self, page: Page) -> None:
+    def _refuse_if_misplaced(self, page: Page, request: Request, records: str | None) -> None:
         """A misspelled `next` or `header` would make the first page the last."""
+        wanted = str(self.next or self.header or "Link")
+        if (not page.document or page.find(wanted)) if self.next else wanted in page.reply.headers:
+            return
+        may_be_left_out = ".." in wanted
         if self.next:
-            wanted = str(self.next)
-            is_absent = page.document and ".." not in wanted and not page.find(wanted)
-            found = field_that_leads_on(page, wanted) if is_absent else None
+            found = None if may_be_left_out else field_that_leads_on(page, wanted)
             hint = "Correct 'next'. If it is right, and a last page leaves it out, start it with '$..'."
         else:
-            wanted, hint = self.header or "Link", "Name the header that leads to the next page under 'header'."
-            found = header_that_leads_on(page, wanted) if wanted not in page.reply.headers else None
+            found = header_that_leads_on(page, wanted)
+            hint = "Name the header that leads to the next page under 'header'."
+        lack = f"the reply to {page.reply.request} has no '{wanted}'"
         if found:
-            problem = f"the reply to {page.reply.request} has no '{wanted}', but '{excerpt(found)}' tells of more pages"
-            raise WebError(problem, hint=hint)
+            raise WebError(f"{lack}, but '{excerpt(found)}' tells of more pages", hint=hint)
+        if reason := why_full(page, request, records, minds_usual_sizes=not may_be_left_out):
+            hint = "Correct 'paging'. If it is right, and these are all the records, ask for a larger page."
+            raise WebError(f"{lack}, but its page is full: {reason}", hint=hint)
 
     def _linked(self, first: Request, page: Page, link: object) -> Request:
         if not isinstance(link, str):

@@ -32,6 +32,20 @@ def tarred(members, compression="gz"):
     return packed.getvalue()
 
 
+def workbook(**sheets):
+    """Each sheet is a list of rows."""
+    from openpyxl import Workbook
+
+    book = Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(packed := io.BytesIO())
+    return packed.getvalue()
+
+
 def station(name):
     return f"<obs><id>{name}</id></obs>"
 

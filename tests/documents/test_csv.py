@@ -53,16 +53,17 @@ def test_each_layout_gives_the_same_rows_and_says_what_it_took(text, options, de
     [
         ("utf-8-sig", "windows-1252", "a byte-order mark"),
         ("utf-16", "UTF-8", "the encoding UTF-16"),
-        ("utf-16-be", None, "the encoding UTF-16"),
         ("utf-16", "UTF-16", None),
-        ("cp1252", None, "the encoding Windows-1252"),
-        ("cp1252", "UTF-8", "the encoding Windows-1252"),
-        ("utf-8", "US-ASCII", "the encoding UTF-8"),
-        ("utf-8", "UTF-16", "that the encoding is not UTF-16"),
+        ("utf-32", None, "the encoding UTF-32"),
+        ("utf-16-be", "UTF-16", None),
+        ("utf-32-le", "UTF-32LE", None),
+        ("cp1252", "Cp1252", None),
+        ("cp850", "IBM850", None),
+        ("cp037", "IBM037", None),
         ("mac-roman", "mac-roman", None),
     ],
 )
-def test_a_declared_encoding_wins_unless_the_bytes_disprove_it(actual, declared, detected, monkeypatch):
+def test_a_mark_decides_and_else_the_declared_encoding(actual, declared, detected, monkeypatch):
     monkeypatch.setattr(decoding, "_CHUNK", 7)
     content = "id,city,price\r\n1,Zürich,1.5\r\n2,Oslo,20\r\n".encode(actual)
     assert read(content, encoding=declared) == (ROWS, {detected} - {None})

@@ -27,11 +27,11 @@ def struct(**members):
         (declaring("Shift_JIS", "東京").encode("shift_jis"), None, "東京"),
         (declaring("ISO-8859-1").encode("utf-8-sig"), "cp1252", "Añasco"),
         (declaring("UTF-8").encode("utf-16"), None, "Añasco"),
-        (declaring("UTF-16").encode("utf-16-be"), None, "Añasco"),
+        (declaring("UTF-16").encode("utf-16-be"), "UTF-16BE", "Añasco"),
+        (declaring("UTF-16").encode(), None, "Añasco"),
         (("\r\n" + declaring("latin1")).encode("latin-1"), None, "Añasco"),
         (station("5 €").encode("cp1252"), "windows-1252", "5 €"),
         (station("Añasco").encode(), None, "Añasco"),
-        (declaring("UTF-8").encode("latin-1"), None, "Añasco"),
     ],
 )
 def test_the_mark_decides_then_the_declaration_then_the_option(content, option, name):
@@ -55,8 +55,8 @@ LAUGHS = "".join(f'<!ENTITY e{level} "{f"&e{level - 1};" * 10}">' for level in r
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
-        (declaring("UTF-8", "Москва").encode("cp1251"), "not in the encoding UTF-8: invalid continuation byte in b'"),
-        (declaring("zlib"), "its encoding 'zlib' is unknown"),
+        (declaring("UTF-8", "Москва").encode("cp1251"), "UTF-8: it has the byte 0xCC; correct its XML declaration"),
+        (declaring("zlib"), "encoding zlib: no encoding of that name is known"),
         (f'<!DOCTYPE obs [<!ENTITY e0 "ha">{LAUGHS}]>{station("&e9;")}', "the entity 'e0'"),
         (f'<!DOCTYPE obs SYSTEM "obs.dtd">{station("a&nbsp;b")}', "the entity 'nbsp'"),
         ('<!DOCTYPE obs SYSTEM "obs.dtd"><obs id="a&nbsp;b"/>', "the entity 'nbsp'"),

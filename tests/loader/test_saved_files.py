@@ -44,7 +44,6 @@ def save(shop, encoding="utf-8", newline="\n", mark=b"", only=FILES):
         ("utf-8", "\r", b""),
         ("utf-16-le", "\r\n", codecs.BOM_UTF16_LE),
         ("utf-16-be", "\n", codecs.BOM_UTF16_BE),
-        ("utf-16-le", "\r\n", b""),
         ("utf-32", "\n", b""),
     ],
 )
@@ -66,6 +65,11 @@ def test_windows_1252_is_refused_at_the_first_byte_that_would_need_a_guess(shop,
     for each in found:
         assert each.startswith(f"{name.rpartition('/')[2]}:{line}: ")
         assert each.endswith("not a text file in UTF-8: it has the byte 0xF6")
+
+
+def test_utf_16_without_a_mark_is_refused(shop):
+    save(shop, "utf-16-le", "\n", only=["q.sql"])
+    assert "not a text file in UTF-8: its zero bytes do not fit that" in mistakes(shop)[0]
 
 
 def test_a_cut_utf_16_file_is_refused_at_its_end(shop):

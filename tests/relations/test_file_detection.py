@@ -55,8 +55,8 @@ def test_one_folder_of_csv_saved_in_every_way(shop, caplog):
     german = "sep=;\nPreise;;;\n;;;\nid;city;price;day\n1;Zürich;1.234,50;23.01.2013\n;;;\n2;Oslo;;01.02.2013\n"
     careful = {
         "breaks.csv": 'id,city,price,day,note\n1,Zürich,1234.5,2013-01-23,"one\ntwo"\n2,Oslo,,2013-02-01,\n',
-        "german.csv": german.encode("cp1252"),
-        "late.csv": CLEAN.replace("day\n", "day\n" + "\n" * 300_000).encode("cp1252"),
+        "german.csv": german.encode("utf-16"),
+        "late.csv": CLEAN.replace("day\n", "day\n" + "\n" * 300_000).replace("2013-02-01", "2013/02/01"),
         "misnamed.csv": bz2.compress(CLEAN.encode()),
         "unicode.txt": CLEAN.replace(",", "\t").encode("utf-16"),
         "us.csv": 'id,city,price,day\n1.0,Zürich,"1,234.50",1/23/2013\n2,Oslo, ,2/1/2013\n',
@@ -74,8 +74,8 @@ def test_one_folder_of_csv_saved_in_every_way(shop, caplog):
         "columns in another order (reordered.csv)",
         "doubled quotes (reordered.csv)",
         "files that are no data (Thumbs.db, a.tmp, b.csv.part and 1 more)",
-        "other spellings of dates (german.csv, us.csv)",
-        "the encoding Windows-1252 (german.csv, late.csv)",
+        "other spellings of dates (german.csv, late.csv, us.csv)",
+        "the encoding UTF-16 (german.csv, unicode.txt)",
         "the separator ';' (german.csv)",
     } < set(report.detected["feed"])
     assert caplog.messages == [f"relation 'feed': detected {'; '.join(report.detected['feed'])}"]
@@ -116,7 +116,7 @@ def test_one_folder_of_json_saved_in_every_way(shop):
         "array.json": json.dumps(OBJECTS),
         "case.json": LINES.replace('"city"', '"City"'),
         "indented.json": "".join(json.dumps(each, indent=2) for each in OBJECTS).encode("utf-16"),
-        "joined.json": LINES.replace("\n", "").encode("cp1252"),
+        "joined.json": LINES.replace("\n", ""),
         "numbers.json": LINES.replace(": 1,", ': "1",').replace(": 2,", ": 2.0,").replace("1234.5", '"1.234,5"'),
         "days.json": LINES.replace('"2013-01-23"', "20130123").replace("2013-02-01", "1 Feb 2013"),
     }
@@ -132,7 +132,7 @@ def test_one_folder_of_xml_saved_in_every_way(shop):
     rows = ["".join(f"<{key}>{value}</{key}>" for key, value in each.items()) for each in OBJECTS]
     clean = '<?xml version="1.0" encoding="UTF-8"?>\n<all>\n' + "".join(f"<r>{row}</r>\n" for row in rows) + "</all>"
     files = {
-        "notepad.xml": clean.replace("\n", "\r\n").encode("cp1252"),
+        "notepad.xml": clean.replace("\n", "\r\n").encode("utf-8-sig"),
         "unicode.xml": clean.encode("utf-16"),
         "spelled.xml": clean.replace("1234.5", " 1 234,5 ").replace("2013-01-23", "23.01.2013").replace("city", "CITY"),
     }
@@ -203,11 +203,13 @@ def test_much_data_in_a_far_store_is_screened_by_spark(shop, monkeypatch):
     monkeypatch.setattr("flow_assets.relations.files.sources.MOST_BYTES_FETCHED", 0)
     monkeypatch.setattr(SparkFiles, "is_far", lambda *_: True)
     blank = "\n" * 20_000
-    late = {"encoding.csv": CLEAN.replace("\n1", blank + "1").encode("cp1252")}
-    late["spelling.csv"] = CLEAN.replace("\n1", blank + "1").replace("2013-02-01", "2013/02/01")
-    put_all(shop, late | {"clean.csv": CLEAN})
+    late = CLEAN.replace("\n1", blank + "1")
+    put_all(shop, {"spelling.csv": late.replace("2013-02-01", "2013/02/01"), "clean.csv": CLEAN})
     define(shop)
-    assert read(shop) == (in_order(ROWS * 3), {"clean.csv"})
+    assert read(shop) == (in_order(ROWS * 2), {"clean.csv"})
+    put_all(shop, {"encoding.csv": late.encode("cp1252")})
+    with pytest.raises(BuildError, match=r"encoding.csv: line 20002 is not in the encoding UTF-8"):
+        read(shop)
 
 
 def test_the_real_station_list_goes_by_position_on_the_fast_path(shop, real_data, caplog):
@@ -221,5 +223,5 @@ def test_the_real_station_list_goes_by_position_on_the_fast_path(shop, real_data
 def test_a_spreadsheet_is_no_csv(shop):
     shop.put("in/a.xlsx", zipped({"xl/workbook.xml": "<workbook/>"}))
     define(shop)
-    with pytest.raises(BuildError, match=r"a.xlsx: it is an archive or a spreadsheet"):
+    with pytest.raises(BuildError, match=r"a.xlsx: it is a workbook; read it with 'format: excel'"):
         read(shop)

@@ -184,13 +184,29 @@ def test_xml_is_written_and_read_back(shop):
     assert shop.stored("out") == [("a < é",), (None,)]
 
 
-def test_an_archive_of_csv_is_refused(shop):
-    shop.put("in/a.zip", zipped({"a.csv": "A"}))
-    define(shop, f"format: csv, {IDS}")
-    with pytest.raises(BuildError, match=r"a.zip is an archive, which cannot be read as csv"):
+def test_csv_is_read_from_archives(shop):
+    members = {
+        "README.txt": "Read me",
+        "a.csv": "id,city\n1,Łódź\n",
+        "2013/b.csv": "city;id\nOslo;2\n".encode("utf-16"),
+    }
+    shop.put("in/a.zip", zipped(members))
+    shop.put("in/c.csv", "id,city\n3,Bern\n")
+    define(shop, "members: '*.csv', nameColumn: f, options: {header: true}")
+    assert shop.rows("feed") == [("1", "Łódź", "a.csv"), ("2", "Oslo", "2013/b.csv"), ("3", "Bern", "c.csv")]
+    shop.put("in/a.zip", zipped({"a.csv": "id,city\n1,Oslo\n2\n"}))
+    shop.edit("members:", "detect: false, members:")
+    with pytest.raises(BuildError, match=r"a.zip: a.csv: line 3: it has 1 cell, not 2"):
         shop.rows("feed")
-    define(shop, "format: csv, members: '*'")
-    with pytest.raises(FlowAssetsError, match="csv is not read from archives"):
+
+
+def test_an_archive_of_another_format_is_refused(shop):
+    shop.put("in/a.zip", zipped({"a.txt": "A"}))
+    define(shop, "format: text")
+    with pytest.raises(BuildError, match=r"a.zip is an archive, which cannot be read as text"):
+        shop.rows("feed")
+    define(shop, "format: text, members: '*'")
+    with pytest.raises(FlowAssetsError, match="text is not read from archives"):
         shop.rows("feed")
 
 

@@ -71,6 +71,8 @@ def test_the_bound_and_loops_fail(api, fetch):
         ("$.a", {"a": {"b": 1}}, [{"b": 1}]),
         ("$.a[*].b", {"a": [{"b": [1, 2]}, {"b": [3]}]}, [1, 2, 3]),
         ("$", '["é"]'.encode("utf-8-sig"), ["é"]),
+        ("$", Answer('["é"]'.encode("utf-16"), headers={"Content-Type": "text/json; charset=ISO-8859-1"}), ["é"]),
+        ("$\noptions: {encoding: windows-1250}", '["Łódź"]'.encode("cp1250"), ["Łódź"]),
         ("$", Answer('["é"]'.encode("latin-1"), headers={"Content-Type": "text/json; charset=ISO-8859-1"}), ["é"]),
     ],
 )
@@ -85,7 +87,8 @@ def test_records_are_found(api, fetch, path, answer, records):
         ({"item": []}, r"has nothing at .*\n.*'item'"),
         ({"error": "over quota"}, "has nothing at .*over quota"),
         (b"<html>Log in</html>", "is no JSON.*Log in"),
-        (b'["\xe9"]', "is no text in utf-8"),
+        (b'["\xe9"]', "is no text in UTF-8: it has the byte 0xE9\n.*'encoding'"),
+        ("[1]".encode("utf-16-le"), "is no text in UTF-8: its zero bytes"),
     ],
 )
 def test_another_reply_is_not_taken_for_no_rows(api, fetch, answer, message):
@@ -119,3 +122,31 @@ def test_a_misspelled_cursor_does_not_make_the_first_page_the_last(api, fetch, p
             fetch(keys)
     else:
         assert fetch(keys) == [1]
+
+
+CURSOR_AT = "paging: {kind: cursor, param: c, next: %s}"
+
+
+@pytest.mark.parametrize(
+    ("keys", "count", "more", "reason"),
+    [
+        (CURSOR_AT % "tok" + "\nparams: {per_page: 2}", 2, {"after": "a"}, "2 records, which is the size of a page"),
+        (CURSOR_AT % "$..tok" + "\njson: {page: {size: 2}}", 2, {}, "2 records, which is the size of a page"),
+        (CURSOR_AT % "tok", 3, {"meta": {"pageSize": 3}}, "3 records, which is the size of a page"),
+        (CURSOR_AT % "tok", 3, {"total_count": 7}, "3 records of 7"),
+        ("paging: link", 50, {}, "50 records, which is a usual size of a page"),
+        (CURSOR_AT % "tok" + "\nparams: {limit: 100}", 50, {}, None),
+        (CURSOR_AT % "tok" + "\nparams: {limit: 2}", 2, {"tok": None}, None),
+        (CURSOR_AT % "tok" + "\nparams: {limit: 2}", 2, {"total": 2}, None),
+        (CURSOR_AT % "tok" + "\nparams: {limit: 2}", 2, {"hasMore": False}, None),
+        (CURSOR_AT % "tok" + "\nparams: {page: 1}", 1, {}, None),
+        (CURSOR_AT % "$..tok", 50, {}, None),
+    ],
+)
+def test_a_full_first_page_needs_the_paging_key(api, fetch, keys, count, more, reason):
+    api.on("/r", {"items": list(range(count)), **more})
+    if reason:
+        with pytest.raises(WebError, match=f"has no '.*', but its page is full: it holds {reason}"):
+            fetch(f"records: items\n{keys}")
+    else:
+        assert len(fetch(f"records: items\n{keys}")) == count

@@ -5,23 +5,43 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from flow_assets.documents.archives import Document, Unpacker
+from flow_assets.documents.archives import Document
 from flow_assets.documents.frames import RecordParser, Texts, shipped
-from flow_assets.documents.limits import BadArchive
+from flow_assets.documents.limits import BadArchive, Limits
 from flow_assets.documents.records import Parser, Record
+from flow_assets.documents.sheet_records import as_csv
 from flow_assets.errors import BuildError
+from flow_assets.execution import Execution
 from flow_assets.metrics.sources import note_source
 from flow_assets.relations.files.formats import without
 from flow_assets.relations.files.shape import Shape
 from flow_assets.relations.files.sources import Source, opener_of
-from flow_assets.relations.files.unreadable import Rulings, Totals
+from flow_assets.relations.files.spark_text import replaced_finding
+from flow_assets.relations.files.unreadable import OnError, Rulings, Totals
 from flow_assets.spark import F, sql
 from flow_assets.spark.types import spark_type
 from loader.errors import counted
+from loader.field_types import STRING, Column
+
+if TYPE_CHECKING:
+    from flow_assets.relations.files.relation import RelationOfFiles
 
 log = logging.getLogger(__name__)
 _SHIPPED = ("name", "source", "place", "archive", "line", "text", "reason", "original")
+
+
+def parser_for(relation: RelationOfFiles, execution: Execution) -> Parser:
+    declared = relation.file_format
+    return Parser(
+        as_csv(declared) if declared.is_a("excel") else declared,
+        relation.limits or Limits(),
+        relation.detect,
+        relation.members_read,
+        reads_sheets=declared.is_a("excel"),
+        replaces=execution.lenient and relation.on_error is not OnError.REJECT,
+    )
 
 
 @dataclass
@@ -42,6 +62,8 @@ class OwnReader:
         shape, in_spark = self.shape, RecordParser(self.parser)
         if self.sources and self.parser.is_xml and shape.columns is None:
             shape.columns = self.parser.xml_columns(document for _, document in self._unpacked())
+        if self.parser.file_format.is_a("text"):
+            shape.columns, infers_types = shape.columns or [Column("value", STRING)], False
         records = self._records()
         if self.sources and infers_types and not self.parser.is_xml:
             shape.columns = in_spark.inferred(records, shape.columns)
@@ -80,11 +102,11 @@ class OwnReader:
         return records.where(F.col("archive").isNull() | ~F.col("archive").isin(broken)) if broken else records
 
     def _unpacked(self) -> Iterator[tuple[Source, Document]]:
-        opened, members = opener_of(self.sources, self.shape.execution), self.rulings.relation.members_read
+        opened = opener_of(self.sources, self.shape.execution)
         for source in self.sources:
             with opened(source) as file:
                 try:
-                    for document in Unpacker(source.name, source.place, self.parser.limits, members).documents(file):
+                    for document in self.parser.documents(source.name, source.place, file):
                         yield source, document
                 except BadArchive as error:
                     self.damaged[source] = str(error)
@@ -92,18 +114,21 @@ class OwnReader:
     def _texts(self) -> Iterator[Texts]:
         columns = self.shape.columns and self.shape.in_files(self.sources)
         for source, document in self._unpacked():
-            if document.archive and self.parser.file_format.is_a("csv"):
-                self.damaged[source] = "it is an archive or a spreadsheet, and no CSV; unpack it, or save it as CSV"
             if source in self.damaged:
                 continue
             notes: set[str] = set()
+            bad_lines: list[int] = []
             member = document.name if document.archive else None
             try:
-                yield from self._placed(self.parser.records(document, columns, notes), source, member)
+                yield from self._placed(self.parser.records(document, columns, notes, bad_lines), source, member)
             except BadArchive as error:
                 self.damaged[source] = str(error)
             else:
                 self.note(member or source.path, notes)
+                if bad_lines:
+                    place = f"{member} in {source.place}" if member else source.place
+                    finding = replaced_finding(len(bad_lines), "line", f"{place}, such as line {bad_lines[0]},")
+                    self.shape.execution.parse_losses.append(finding)
         for source, reason in self.damaged.items():
             yield from self._placed(iter([Record(None, None, reason, None)]), source, None)
 

@@ -24,6 +24,8 @@ from loader.secrets import redact
 from loader.templating.unknown import is_unknown
 
 _DOCUMENT_FORMATS = ("json", "xml")
+_ARCHIVED_FORMATS = ("csv", "excel", *_DOCUMENT_FORMATS)
+_ONLY_THOSE = "Only CSV, Excel, JSON and XML are read from archives."
 
 
 class ReadableFiles(RelationOfFiles, WebAccess):
@@ -41,8 +43,8 @@ class ReadableFiles(RelationOfFiles, WebAccess):
             self.validate_access()
             if self.partitions or self.pattern:
                 raise self.error("a URL is one file, and has no partitions", "Use a job's parameters in the URL.")
-        if self.members is not None and not (self._has_document_format or is_unknown(self.format)):
-            raise self.error(f"'members' is given, but {self.format} is not read from archives", "XML and JSON are.")
+        if self.members is not None and not (self._is_read_from_archives or is_unknown(self.format)):
+            raise self.error(f"'members' is given, but {self.format} is not read from archives", _ONLY_THOSE)
         if self.format.lower() == "xml" and not self.file_format.option("rowTag"):
             raise self.error("XML needs the option 'rowTag'", "Name the element that is one row.")
         if (self.name_column or "").lower() in (key.name.lower() for key in self.partitions):
@@ -69,6 +71,10 @@ class ReadableFiles(RelationOfFiles, WebAccess):
     @property
     def _has_document_format(self) -> bool:
         return self.format.lower() in _DOCUMENT_FORMATS
+
+    @property
+    def _is_read_from_archives(self) -> bool:
+        return self.format.lower() in _ARCHIVED_FORMATS
 
     @property
     def names_archives(self) -> bool:
@@ -117,10 +123,10 @@ class ReadableFiles(RelationOfFiles, WebAccess):
         if snapshot.is_archive:
             self._refuse_archive(snapshot.place)
         frame = self._read_sources([snapshot.as_source(execution)], [], execution)
-        is_misnamed = self.name_column and not self._has_document_format
+        is_misnamed = self.name_column and not (self._has_document_format or snapshot.is_archive)
         return frame.withColumn(self.name_column or "", F.lit(snapshot.name)) if is_misnamed else frame
 
     def _refuse_archive(self, place: str) -> None:
-        if not (self._has_document_format or self.format.lower() == "binaryfile" or "." in self.format):
-            hint = "Unpack it first. Only XML and JSON are read from archives."
+        if not (self._is_read_from_archives or self.format.lower() == "binaryfile" or "." in self.format):
+            hint = f"Unpack it first. {_ONLY_THOSE}"
             raise BuildError(f"{place} is an archive, which cannot be read as {self.format}", hint=hint)
