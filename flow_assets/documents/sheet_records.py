@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from flow_assets.documents.csv_records import SYNTAX_OPTIONS, CsvFile
 from flow_assets.documents.csv_syntax import Row
-from flow_assets.documents.spellings import DECIMAL_OPTION, Speller, shown
+from flow_assets.documents.spellings import DECIMAL_OPTION, FORMAT_OPTIONS, Speller, shown
 from flow_assets.documents.workbooks import EXACT_BELOW, NOT_CALCULATED, Failure, Number, Sheet
 from loader.errors import ProjectError
 from loader.field_types import Column
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from flow_assets.relations.files.formats import Format
 
 _LINE_BREAK = re.compile("\r\n|\r|\n")
+_MOMENTS = ("date", "timestamp")
+_LEAST_DAY = 1600_01_01
+"""A smaller number is no date such as 20130123."""
 _FLOATS = ("float", "double")
 
 
@@ -58,7 +61,7 @@ class SheetFile(CsvFile):
     def as_record(self, row: Row) -> str:
         cells, problems = list(row.cells), []
         for column, place in zip(self.columns, self.table.places, strict=True):
-            if place in range(len(cells)) and (flaw := self._flaw(cells[place], column)):
+            if place is not None and place < len(cells) and (flaw := self._flaw(cells[place], column)):
                 problems.append(f"'{column.name}' is {shown(cells[place])}, which {flaw}")
                 cells[place] = ""
         record = super().as_record(row._replace(cells=cells))
@@ -72,11 +75,14 @@ class SheetFile(CsvFile):
             return "is an error; mend the formula, or if it stands for NULL, set the option 'nullValue'"
         if isinstance(cell, Number) and column.type.name not in _FLOATS and abs(float(cell)) >= EXACT_BELOW:
             return "has more digits than a cell keeps of a number; store it as text, or declare a double"
+        pattern = FORMAT_OPTIONS.get(column.type.name) if column.type.name in _MOMENTS else None
+        if isinstance(cell, Number) and pattern and float(cell) < _LEAST_DAY and not self.file_format.option(pattern):
+            return "is a number; give the cell the format of a date"
         return None
 
     def _value(self, cell: str, column: Column) -> str:
         """A number has no spelling to find out, and proves nothing about the texts around it."""
-        is_numeric = column.type.name not in ("boolean", "date", "timestamp")
+        is_numeric = column.type.name not in ("boolean", *_MOMENTS)
         if not (isinstance(cell, Number) and is_numeric) or cell == self.file_format.option("nullValue"):
             return super()._value(cell, column)
         if "." in cell and column.type.name not in _FLOATS:

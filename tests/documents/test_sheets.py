@@ -78,7 +78,7 @@ def test_a_number_is_not_read_by_the_spelling_of_texts():
         (1234567890123456789, "bigint", "has more digits than a cell keeps"),
         (1234567890123456789, "string", "has more digits than a cell keeps"),
         (datetime(2013, 1, 23, 10, 30), "date", "has a time of day"),
-        (41297, "date", "is no date"),
+        (41297, "date", "is a number; give the cell the format of a date"),
     ],
 )
 def test_a_cell_without_its_value_does_not_fit(value, type, reason):

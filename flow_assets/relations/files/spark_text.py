@@ -98,6 +98,8 @@ class TextCheck:
         return list(filter(can_parse, misread)), packed | {source: why for source, why in refusals.items() if why}
 
     def _is_misread(self, opened: Opener, source: Source) -> bool:
+        if has_archive_name(source.name) or (self._is_far and self.parser.members is not None):
+            return True
         # Spark reports a damaged file itself.
         with suppress(BadArchive):
             try:
