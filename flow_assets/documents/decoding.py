@@ -15,7 +15,7 @@ REMEDY = "set the option 'encoding'"
 _CHUNK = 1 << 20
 # No text holds half of a surrogate pair, so this tells bad bytes from a U+FFFD that the file really has.
 _BAD_BYTES, _MARKING = "\udfff", "flow_assets.mark"
-codecs.register_error(_MARKING, lambda error: (_BAD_BYTES, error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARKING, lambda error: (_BAD_BYTES, error.end))
 
 
 def is_encoding(name: str) -> bool:

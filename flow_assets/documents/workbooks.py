@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from flow_assets.documents.archives import Unpacker
 from flow_assets.documents.limits import BadArchive, BadDocument, Limits
@@ -52,12 +52,12 @@ class Sheet:
         error_type, missing, first = _calamine().CellError, self._survey.not_calculated, self.columns_before + 1
         height, width = self._survey.rows, max(self._cells.width, self._survey.columns - self.columns_before)
         with _explained():
-            rows = self._cells.iter_rows(preserve_errors=True) if self._cells.start else iter(())
+            rows: Iterator[list[Any]] = self._cells.iter_rows(preserve_errors=True) if self._cells.start else iter(())
             number = 0
             # calamine ends above a last row that holds only formulas without results.
             while (row := next(rows, None)) is not None or (missing and number < height):
                 number += 1
-                cells = [Failure(each.value) if type(each) is error_type else _text_of(each) for each in row or ()]  # type: ignore[union-attr]
+                cells = [Failure(each.value) if type(each) is error_type else _text_of(each) for each in row or ()]
                 if missing:
                     cells += [""] * (width - len(cells))
                     cells = [NOT_CALCULATED if (number, at) in missing else c for at, c in enumerate(cells, first)]
