@@ -30,7 +30,7 @@ def read(content, columns=(ID,), limits=None, **options):
 def cells(values, type, **options):
     """Of one column."""
     content = workbook(s=[["id", "v"], *([1, value] for value in values)])
-    rows = read(content, [ID, Column("v", FieldType(type))], **options)
+    rows = read(content, [ID, Column("v", FieldType(type, (6, 2) if type == "decimal" else ()))], **options)
     return [row if isinstance(row, str) else row[1] for row in rows]
 
 

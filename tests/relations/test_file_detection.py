@@ -208,7 +208,7 @@ def test_much_data_in_a_far_store_is_screened_by_spark(shop, monkeypatch):
     define(shop)
     assert read(shop) == (in_order(ROWS * 2), {"clean.csv"})
     put_all(shop, {"encoding.csv": late.encode("cp1252")})
-    with pytest.raises(BuildError, match=r"encoding.csv: line 20002 is not in the encoding UTF-8"):
+    with pytest.raises(BuildError, match=r"encoding.csv: line 20001 is not in the encoding UTF-8"):
         read(shop)
 
 
