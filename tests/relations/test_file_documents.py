@@ -188,12 +188,12 @@ def test_csv_is_read_from_archives(shop):
     members = {
         "README.txt": "Read me",
         "a.csv": "id,city\n1,Łódź\n",
-        "2013/b.csv": "city;id\nOslo;2\n".encode("utf-16"),
+        "more/b.csv": "city;id\nOslo;2\n".encode("utf-16"),
     }
     shop.put("in/a.zip", zipped(members))
     shop.put("in/c.csv", "id,city\n3,Bern\n")
     define(shop, "members: '*.csv', nameColumn: f, options: {header: true}")
-    assert shop.rows("feed") == [("1", "Łódź", "a.csv"), ("2", "Oslo", "2013/b.csv"), ("3", "Bern", "c.csv")]
+    assert shop.rows("feed") == [("1", "Łódź", "a.csv"), ("2", "Oslo", "more/b.csv"), ("3", "Bern", "c.csv")]
     shop.put("in/a.zip", zipped({"a.csv": "id,city\n1,Oslo\n2\n"}))
     shop.edit("members:", "detect: false, members:")
     with pytest.raises(BuildError, match=r"a.zip: a.csv: line 3: it has 1 cell, not 2"):
