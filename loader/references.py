@@ -99,7 +99,7 @@ class ProjectFile(Value):
 
         try:
             with urlopen(self.text, timeout=30) as reply:
-                return text_of(reply, redact(self.text))
+                return text_of(reply, redact(self.text), reply.headers.get_content_charset())
         except HTTPException as error:
             raise OSError(str(error)) from error
 

@@ -73,6 +73,8 @@ class LocalRelation(RelationOfFiles):
         return self.layout.location if self.partitions else parent(self.layout.location)
 
     def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
+        if self.file_format.is_a("excel"):
+            raise self.error("the format 'excel' is only read", "Write CSV, which a spreadsheet opens.")
         if len(selection) < len(self.partitions):
             raise self.error("the target has to name the partition that it writes", "Or use the kind 'file'.")
         if mode is Mode.UPDATE or (mode is Mode.APPEND and self.format.lower() not in ("csv", "json", "text")):

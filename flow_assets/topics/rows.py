@@ -12,6 +12,7 @@ from flow_assets.execution import Execution
 from flow_assets.relations.subscription import Message
 from flow_assets.spark import F, sql
 from flow_assets.spark.types import column, empty_frame, spark_schema
+from loader.decoding import NoText, decoder_for
 from loader.field_types import STRING, Column, FieldType
 from loader.models import Model
 
@@ -39,12 +40,16 @@ class MessageColumns(Model):
         return {part: Column(name, types[part]) for part in types if (name := getattr(self, part))}
 
 
+def _text_of(message: Message) -> str:
+    return decoder_for(message.payload).text(message.payload)
+
+
 def _raw(messages: Sequence[Message], parts: Sequence[str], spark: sql.SparkSession) -> sql.DataFrame:
     import pyarrow as pa
 
     arrays = {
         "number": lambda: pa.array(range(len(messages)), pa.int32()),
-        "text": lambda: pa.array([m.payload for m in messages], pa.string()),
+        "text": lambda: pa.array([_text_of(m) for m in messages], pa.string()),
         "key": lambda: pa.array([m.key for m in messages], pa.string()),
         "properties": lambda: pa.array([[*m.properties.items()] for m in messages], pa.map_(pa.string(), pa.string())),
         "id": lambda: pa.array([m.id for m in messages], pa.string()),
@@ -88,9 +93,9 @@ def unfit(relation: PulsarRelation, messages: Sequence[Message], execution: Exec
 
 def _flaw(message: Message, columns: Sequence[Column] | None) -> str | None:
     try:
-        text = message.payload.decode()
-    except UnicodeDecodeError as error:
-        return f"it is not UTF-8: byte {error.start} is 0x{error.object[error.start]:02x}"
+        text = _text_of(message)
+    except NoText as error:
+        return f"it is not {error.encoding}: {error}"
     if message.flaw or columns is None:
         return message.flaw
     try:
@@ -111,7 +116,7 @@ def _lacking(record: dict[str, object], columns: Sequence[Column]) -> Iterator[s
 
 
 def _misfit(message: Message, lost: Sequence[Column]) -> str:
-    record = json.loads(message.payload)
+    record = json.loads(_text_of(message))
     for each in lost:
         if record.get(each.name) is not None:
             return f"'{each.name}' is {json.dumps(record[each.name])[:_LONGEST_SHOWN]}, which does not fit {each.type}"

@@ -21,7 +21,7 @@ from loader.resources import escape_glob
 _SPARK_NAMES = {"avro": "org.apache.spark.sql.avro.AvroFileFormat"}
 # Hadoop takes the name of the checksum file of `10:00.csv` for a URL.
 _WITHOUT_CHECKSUMS = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
-KNOWN_FORMATS = ("avro", "binaryFile", "csv", "json", "orc", "parquet", "text", "xml")
+KNOWN_FORMATS = ("avro", "binaryFile", "csv", "excel", "json", "orc", "parquet", "text", "xml")
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flow_assets.documents.archives import has_archive_name
-from flow_assets.documents.limits import Limits
-from flow_assets.documents.records import Parser
 from flow_assets.execution import Execution
 from flow_assets.metrics.sources import SourceNotes, note_source, taking_notes
 from flow_assets.relations.files.audit import Audit
 from flow_assets.relations.files.formats import without
-from flow_assets.relations.files.own_reader import OwnReader
+from flow_assets.relations.files.own_reader import OwnReader, parser_for
 from flow_assets.relations.files.shape import Shape
 from flow_assets.relations.files.sources import Source, parts_of
+from flow_assets.relations.files.spark_text import TextCheck
 from flow_assets.relations.files.triage import Sorted, Triage, Way, can_parse, can_unpack
 from flow_assets.relations.files.typed import TYPED_FORMATS, read_typed
 from flow_assets.relations.files.unreadable import OnError, Rulings, Totals
@@ -53,13 +52,14 @@ def read_files(
 
 class _Input:
     def __init__(self, relation: RelationOfFiles, sources: list[Source], execution: Execution) -> None:
-        self._relation, self._execution, self._format = relation, execution, relation.file_format
+        self._parser = parser_for(relation, execution)
+        self._relation, self._execution, self._format = relation, execution, self._parser.file_format
         declared = relation.columns_in_files(execution)
         # A file of no bytes is a valid one of these formats alone.
         takes_empty = self._format.is_a("binaryFile") or self._format.is_a("text")
         self._sources = [source for source in sources if source.file.size or takes_empty]
         self._shape = Shape(self._format, relation.layout, self._sources, declared, execution)
-        self._parser = Parser(self._format, relation.limits or Limits(), relation.detect)
+        self._text_check = TextCheck(self._parser, self._sources, execution)
         self._rulings = Rulings(relation, execution)
         self._infers_types = declared is None and self._format.flag("inferSchema", not self._format.is_a("csv"))
         bad_rows = self._format.option("columnNameOfCorruptRecord") or "_corrupt_record"
@@ -87,7 +87,9 @@ class _Input:
         if files.by_us or self._damaged:
             reader = OwnReader(self._parser, self._shape, self._rulings, files.by_us, self._damaged, self._note)
             own = reader.read(self._infers_types, Totals(rows_in_spark, sum(map(len, groups.values()))))
-        frames = [self._read_by_spark(way, sources) for way, sources in groups.items()]
+        frames = [
+            self._text_check.guarded(self._read_by_spark(way, sources), sources) for way, sources in groups.items()
+        ]
         if own is not None or len(frames) > 1 or any(way.cells for way in groups):
             return self._shape.joined(frames if own is None else [*frames, own])
         return frames[0] if frames else self._read_by_spark(Way(), [])
@@ -99,7 +101,7 @@ class _Input:
     def _is_only_for_us(self, source: Source) -> bool:
         is_packed = has_archive_name(source.name) or self._relation.members_read is not None
         is_document = self._format.is_a("json") and (is_packed or source.is_out_of_reach)
-        return self._parser.is_xml or is_document
+        return self._parser.is_xml or self._parser.reads_sheets or is_document
 
     def _can_parse(self, source: Source) -> bool:
         return not source.is_ours and can_unpack(source) and (self._knows_syntax or self._is_only_for_us(source))
@@ -112,7 +114,9 @@ class _Input:
         unsure = [source for source in known if self._relation.detect and not self._is_only_for_us(source)]
         files = triage.sort(unsure, shape.in_files(unsure)) if unsure else Sorted()
         files.by_us += filter(self._is_only_for_us, known)
-        placed = {*unsure, *files.by_us}
+        misread, self._damaged = self._text_check.sort({*unsure, *files.by_us}, self._can_parse)
+        files.by_us += misread
+        placed = {*unsure, *files.by_us, *self._damaged}
         for source in (source for source in self._sources if source not in placed):
             spans_lines = source.is_ours and self._format.is_a("csv") and self._format.option("multiLine") is None
             files.by_spark[_AS_WE_WROTE_CSV if spans_lines else Way()].append(source)

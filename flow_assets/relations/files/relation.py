@@ -61,13 +61,13 @@ class RelationOfFiles(PartitionedRelation):
     location: str
     """A folder; for reading also a file or a glob. A relative path starts at the working directory."""
     format: str = "csv"
-    """`text`, `csv`, `json`, `xml`, `parquet`, `orc`, `avro`, or the class of another Spark file source."""
+    """`text`, `csv`, `json`, `xml`, `excel`, `parquet`, `orc`, `avro`, or the class of another Spark file source."""
     pattern: Annotated[str | None, Mark.VERBATIM] = None
     """A partition's path from the location, with the partition columns as variables. By default `key=value`."""
     options: dict[str, str] = {}
     """For Spark's reader and writer."""
     detect: bool = True
-    """Whether each CSV, JSON or XML file is examined for its encoding, separator, header and spellings."""
+    """Whether each CSV, JSON or XML file is examined for its separator, header and spellings."""
     on_error: OnError | None = None
     """What an unreadable row or file does: `fail`, or `reject`. By default only members of archives are rejected."""
     max_errors: Threshold | None = None

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from typing import IO
 
-from flow_assets.documents.archives import Unpacker
+from flow_assets.documents.archives import has_hadoop_codec
 from flow_assets.documents.csv_records import table_of
 from flow_assets.documents.csv_syntax import DOUBLED_QUOTES, Syntax
 from flow_assets.documents.csv_table import HEAD_LINES, Table
@@ -22,12 +22,11 @@ from flow_assets.documents.screens import Screen, csv_screen, json_screen
 from flow_assets.execution import Execution
 from flow_assets.relations.files.formats import Format
 from flow_assets.relations.files.sources import Opener, Source, are_too_large_to_fetch, opener_of, parts_of, threads_for
-from flow_assets.relations.files.spark_text import UNBOUNDED, text_as_spark_sees_it
+from flow_assets.relations.files.spark_text import text_as_spark_sees_it
 from flow_assets.spark import F
 from flow_assets.spark.errors import file_uri
 from loader.field_types import STRING, Column
 
-_HADOOP_CODECS = (".deflate", ".lz4", ".snappy", ".zst", ".zstd")
 _SPARKS_OWN_SYNTAX = ("allow", "unescapedquotehandling", "chartoescapequoteescaping")
 
 
@@ -88,7 +87,7 @@ def can_parse(declared: Format) -> bool:
 
 
 def can_unpack(source: Source) -> bool:
-    return not source.name.lower().endswith(_HADOOP_CODECS)
+    return not has_hadoop_codec(source.name)
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ class Triage:
         """Of the first CSV file that has any."""
         for source in sources:
             with suppress(BadDocument, BadArchive), opener_of([source], self.execution)(source) as file:
-                for document in Unpacker(source.name, source.place, UNBOUNDED, None).documents(file):
+                for document in self.parser.documents(source.name, source.place, file):
                     lines = lines_of(self.parser.open(document, set())[1], self.parser.limits)
                     if names := table_of(lines, None, self._declared, set(), self.parser.detects).names():
                         return names
