@@ -15,6 +15,7 @@ from flow_assets.execution import Execution
 from flow_assets.relations.subscription import Message
 from flow_assets.spark import F, sql
 from flow_assets.spark.types import column, empty_frame, spark_schema
+from loader.decoding import NoText, decoder_for
 from loader.field_types import STRING, Column, FieldType
 from loader.models import Model
 
@@ -42,8 +43,20 @@ class MessageColumns(Model):
         return {part: Column(name, types[part]) for part in types if (name := getattr(self, part))}
 
 
+def _text_of(message: Message) -> str:
+    return decoder_for(message.payload).text(message.payload)
+
+
+def _in_utf_8(message: Message) -> bytes:
+    """Empty for one that is no text, and so is unfit."""
+    try:
+        return _text_of(message).encode()
+    except NoText:
+        return b""
+
+
 def _payloads(messages: Sequence[Message], columns: Sequence[Column] | None) -> list[bytes]:
-    payloads = [message.payload for message in messages]
+    payloads = [_in_utf_8(message) for message in messages]
     return payloads if columns is None else with_keys_respelled(payloads, columns)
 
 
@@ -84,10 +97,10 @@ def frame_of(relation: PulsarRelation, messages: Sequence[Message], execution: E
 def unfit(relation: PulsarRelation, messages: Sequence[Message], execution: Execution) -> dict[Message, str]:
     """Spark judges the types, by the rules of JSON documents."""
     columns = relation.payload_columns(execution)
-    is_respelled = bool(columns) and has_odd_keys([message.payload for message in messages], columns or [])
+    is_respelled = bool(columns) and has_odd_keys([_in_utf_8(message) for message in messages], columns or [])
     reasons = {message: reason for message in messages if (reason := _flaw(message, columns, is_respelled))}
     if columns and (objects := [message for message in messages if message not in reasons]):
-        mind_renamed_keys([message.payload for message in objects], columns, relation.label, execution)
+        mind_renamed_keys([_in_utf_8(message) for message in objects], columns, relation.label, execution)
         rows = _raw(objects, columns, ["number", "text"], execution.spark).select("number", "text", _parsed(columns))
         is_guessed = partial(Guesses({}).found_in, F.col("text"))
         bad = rows.where(column("row", _UNPARSED).isNotNull() | is_guessed(columns))
@@ -100,9 +113,9 @@ def unfit(relation: PulsarRelation, messages: Sequence[Message], execution: Exec
 
 def _flaw(message: Message, columns: Sequence[Column] | None, is_respelled: bool) -> str | None:
     try:
-        text = message.payload.decode()
-    except UnicodeDecodeError as error:
-        return f"it is not UTF-8: byte {error.start} is 0x{error.object[error.start]:02x}"
+        text = _text_of(message)
+    except NoText as error:
+        return f"it is not {error.encoding}: {error}"
     if message.flaw or columns is None:
         return message.flaw
     try:
@@ -125,7 +138,7 @@ def _lacking(record: dict[str, object], columns: Sequence[Column]) -> Iterator[s
 
 
 def _misfit(message: Message, lost: Sequence[Column]) -> str:
-    record = json.loads(with_declared_keys(message.payload.decode(), lost))
+    record = json.loads(with_declared_keys(_text_of(message), lost))
     for each in lost:
         if record.get(each.name) is not None:
             return f"'{each.name}' is {json.dumps(record[each.name])[:_LONGEST_SHOWN]}, which does not fit {each.type}"

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import IO
 
-from flow_assets.documents.archives import Unpacker
 from flow_assets.documents.json_keys import RENAMED_HINT, KeyCensus
 from flow_assets.documents.limits import BadArchive, BadDocument
 from flow_assets.documents.records import Parser
@@ -16,7 +15,7 @@ from flow_assets.documents.refusals import refuse_unless_lenient
 from flow_assets.execution import Execution
 from flow_assets.relations.files.own_text import recorded_columns
 from flow_assets.relations.files.sources import Opener, Source, opener_of
-from flow_assets.relations.files.triage import opener_of_starts
+from flow_assets.relations.files.spark_text import opener_of_starts
 from loader.errors import some
 from loader.field_types import Column
 
@@ -24,8 +23,6 @@ from loader.field_types import Column
 @dataclass(frozen=True)
 class AbsentKeys:
     parser: Parser
-    members: str | None
-    """A glob for those of archives."""
     execution: Execution
     minds_case: Callable[[Source], bool]
     """Whether a key of the file finds its column in any case."""
@@ -54,6 +51,6 @@ class AbsentKeys:
 
     def _records(self, source: Source, file: IO[bytes]) -> Iterator[object]:
         """What is wrong with a document is said when it is read."""
-        for document in Unpacker(source.name, source.place, self.parser.limits, self.members).documents(file):
+        for document in self.parser.documents(source.name, source.place, file):
             with suppress(BadDocument, RecursionError):
                 yield from self.parser.keys_in(document)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice
 
-from flow_assets.documents.archives import Unpacker
 from flow_assets.documents.csv_header import folded, looks_like_header
 from flow_assets.documents.csv_records import table_of
 from flow_assets.documents.csv_syntax import Row, Syntax, lines_with_ends
@@ -21,9 +20,9 @@ from flow_assets.documents.spellings import shown
 from flow_assets.errors import BuildError
 from flow_assets.execution import Execution
 from flow_assets.relations.files.own_text import has_doubled_quotes, own_options
-from flow_assets.relations.files.sources import Source, threads_for
-from flow_assets.relations.files.spark_text import UNBOUNDED, text_as_spark_sees_it
-from flow_assets.relations.files.triage import Way, can_parse, can_unpack, opener_of_starts
+from flow_assets.relations.files.sources import Source, opener_of, threads_for
+from flow_assets.relations.files.spark_text import opener_of_starts, text_as_spark_sees_it
+from flow_assets.relations.files.triage import Way, can_parse, can_unpack
 from flow_assets.storage.manifest import attempt_of
 from loader.errors import some
 from loader.field_types import STRING, Column
@@ -40,8 +39,6 @@ class _Start:
 @dataclass
 class Headers:
     parser: Parser
-    members: str | None
-    """A glob for those of archives."""
     execution: Execution
     own: Sequence[Source]
     """The files that we wrote."""
@@ -83,12 +80,13 @@ class Headers:
 
     def _names_in(self, sources: Sequence[Source]) -> dict[str, tuple[str, ...]]:
         """By place. What is wrong with a file is said when it is read."""
-        declared, opened = self.parser.file_format, opener_of_starts(sources, self.execution)
+        declared = self.parser.file_format
+        opened = (opener_of if self.parser.reads_sheets else opener_of_starts)(sources, self.execution)
 
         def tables(source: Source) -> list[tuple[str, Table, list[str]]]:
             found = []
             with suppress(BadArchive), opened(source) as file:
-                for document in Unpacker(source.name, source.place, UNBOUNDED, self.members).documents(file):
+                for document in self.parser.documents(source.name, source.place, file):
                     with suppress(BadDocument):
                         lines = [
                             *islice(

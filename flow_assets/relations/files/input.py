@@ -12,18 +12,17 @@ from typing import TYPE_CHECKING
 from flow_assets.documents.archives import has_archive_name
 from flow_assets.documents.decimals import read_unrounded
 from flow_assets.documents.json_keys import KeysDiffer, inferred_columns
-from flow_assets.documents.limits import Limits
-from flow_assets.documents.records import Parser
 from flow_assets.execution import Execution
 from flow_assets.metrics.sources import SourceNotes, note_source, taking_notes
 from flow_assets.relations.files.absent_keys import AbsentKeys
 from flow_assets.relations.files.audit import Audit
 from flow_assets.relations.files.formats import without
 from flow_assets.relations.files.headers import Headers
-from flow_assets.relations.files.own_reader import OwnReader
+from flow_assets.relations.files.own_reader import OwnReader, parser_for
 from flow_assets.relations.files.own_text import is_own, own_options, with_recorded, without_escapes
 from flow_assets.relations.files.shape import Shape
 from flow_assets.relations.files.sources import Source, parts_of
+from flow_assets.relations.files.spark_text import TextCheck
 from flow_assets.relations.files.triage import Sorted, Triage, Way, can_parse, can_unpack
 from flow_assets.relations.files.typed import TYPED_FORMATS, read_typed
 from flow_assets.relations.files.unreadable import OnError, Rulings, Totals
@@ -65,14 +64,15 @@ class _Input:
         self, relation: RelationOfFiles, sources: list[Source], execution: Execution, merged: list[Column] | None = None
     ) -> None:
         """`merged` are the columns of JSON without a schema, where its keys differ in case."""
-        self._relation, self._execution, self._format = relation, execution, relation.file_format
+        self._parser = parser_for(relation, execution)
+        self._relation, self._execution, self._format = relation, execution, self._parser.file_format
         self._merged, self._has_schema = merged, (declared := relation.columns_in_files(execution)) is not None
         declared = merged or declared
         # A file of no bytes is a valid one of these formats alone.
         takes_empty = self._format.is_a("binaryFile") or self._format.is_a("text")
         self._sources = [source for source in sources if source.file.size or takes_empty]
         self._shape = Shape(self._format, relation.layout, self._sources, declared, execution)
-        self._parser = Parser(self._format, relation.limits or Limits(), relation.detect)
+        self._text_check = TextCheck(self._parser, self._sources, execution)
         self._rulings = Rulings(relation, execution)
         self._infers_types = declared is None and self._format.flag("inferSchema", not self._format.is_a("csv"))
         bad_rows = self._format.option("columnNameOfCorruptRecord") or "_corrupt_record"
@@ -105,7 +105,9 @@ class _Input:
         if files.by_us or self._damaged:
             reader = OwnReader(self._parser, self._shape, self._rulings, files.by_us, self._damaged, self._note)
             own = reader.read(self._infers_types, Totals(rows_in_spark, sum(map(len, groups.values()))))
-        frames = [self._read_by_spark(way, sources) for way, sources in groups.items()]
+        frames = [
+            self._text_check.guarded(self._read_by_spark(way, sources), sources) for way, sources in groups.items()
+        ]
         if own is not None or len(frames) > 1 or any(way.cells for way in groups):
             return self._shape.joined(frames if own is None else [*frames, own])
         return frames[0] if frames else self._read_by_spark(Way(), [])
@@ -117,7 +119,7 @@ class _Input:
     def _is_only_for_us(self, source: Source) -> bool:
         is_packed = has_archive_name(source.name) or self._relation.members_read is not None
         is_document = self._format.is_a("json") and (is_packed or source.is_out_of_reach)
-        return self._parser.is_xml or is_document
+        return self._parser.is_xml or self._parser.reads_sheets or is_document
 
     def _can_parse(self, source: Source) -> bool:
         return source not in self._own and can_unpack(source) and (self._knows_syntax or self._is_only_for_us(source))
@@ -135,20 +137,20 @@ class _Input:
         shape, is_csv = self._shape, self._format.is_a("csv")
         known = list(filter(self._can_parse, self._sources))
         own = [source for source in self._sources if source in self._own]
-        headers = Headers(self._parser, self._relation.members_read, self._execution, own)
+        headers = Headers(self._parser, self._execution, own)
         if shape.columns is None and is_csv:
             shape.columns = headers.merged_columns(known)
         elif self._has_schema and self._format.is_parsed and not is_csv:
             readable = list(filter(can_unpack, self._sources))
             wanted = without(shape.in_files(readable), shape.tail)
-            AbsentKeys(self._parser, self._relation.members_read, self._execution, self.minds_case).mind(
-                readable, wanted
-            )
+            AbsentKeys(self._parser, self._execution, self.minds_case).mind(readable, wanted)
         unsure = [source for source in known if self._relation.detect and not self._is_only_for_us(source)]
         files = Triage(self._parser, self._execution).sort(unsure, shape.in_files(unsure)) if unsure else Sorted()
         self._screened = set(unsure)
         files.by_us += filter(self._is_only_for_us, known)
-        placed = {*unsure, *files.by_us}
+        misread, self._damaged = self._text_check.sort({*unsure, *files.by_us}, self._can_parse)
+        files.by_us += misread
+        placed = {*unsure, *files.by_us, *self._damaged}
         for source in (source for source in self._sources if source not in placed):
             files.by_spark[self._way_of_unscreened(source, headers)].append(source)
         if self._infers_types and (files.by_us or len(files.by_spark) > 1):

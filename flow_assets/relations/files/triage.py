@@ -5,13 +5,12 @@ from __future__ import annotations
 import io
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, islice
-from typing import IO
 
-from flow_assets.documents.archives import has_archive_name
+from flow_assets.documents.archives import has_hadoop_codec
 from flow_assets.documents.csv_records import table_of
 from flow_assets.documents.csv_syntax import LINE_BREAKS, Syntax
 from flow_assets.documents.csv_table import HEAD_LINES, Table
@@ -22,12 +21,11 @@ from flow_assets.documents.screens import Screen, csv_screen, json_screen
 from flow_assets.execution import Execution
 from flow_assets.relations.files.formats import Format
 from flow_assets.relations.files.sources import Opener, Source, are_too_large_to_fetch, opener_of, parts_of, threads_for
-from flow_assets.relations.files.spark_text import text_as_spark_sees_it
+from flow_assets.relations.files.spark_text import opener_of_starts, text_as_spark_sees_it
 from flow_assets.spark import F
 from flow_assets.spark.errors import file_uri
 from loader.field_types import Column
 
-_HADOOP_CODECS = (".deflate", ".lz4", ".snappy", ".zst", ".zstd")
 _SPARKS_OWN_SYNTAX = ("allow", "unescapedquotehandling", "chartoescapequoteescaping")
 
 
@@ -88,19 +86,7 @@ def can_parse(declared: Format) -> bool:
 
 
 def can_unpack(source: Source) -> bool:
-    return not source.name.lower().endswith(_HADOOP_CODECS)
-
-
-def opener_of_starts(sources: Sequence[Source], execution: Execution) -> Opener:
-    """Of a file that Spark reads from afar, only the start is fetched."""
-    opened = opener_of(sources, execution)
-
-    def start_of(source: Source) -> AbstractContextManager[IO[bytes]]:
-        if not execution.files.is_far(source.file.uri) or has_archive_name(source.name) or source.is_out_of_reach:
-            return opened(source)
-        return io.BytesIO(next(execution.stores.of(source.file.uri).chunks(source.file), b""))
-
-    return start_of
+    return not has_hadoop_codec(source.name)
 
 
 def _first_row_end(lines: Sequence[str], syntax: Syntax) -> str:
