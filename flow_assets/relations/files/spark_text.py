@@ -100,13 +100,9 @@ class TextCheck:
         if not (sources := list(filter(self._can_decode, rest))):
             return [], packed
         opened = opener_of(sources, self.execution)
+        examined = opener_of_starts(sources, self.execution) if self._is_far else opened
         with threads_for(sources, self.execution) as pool:
-            verdicts = list(
-                pool.map(
-                    partial(self._is_misread, opener_of_starts(sources, self.execution) if self._is_far else opened),
-                    sources,
-                )
-            )
+            verdicts = list(pool.map(partial(self._is_misread, examined), sources))
         misread = [source for source, is_misread in zip(sources, verdicts, strict=True) if is_misread]
         if self.parser.file_format.is_a("text"):
             return misread, packed
@@ -164,6 +160,6 @@ class TextCheck:
                 self.execution.parse_losses.append(replaced_finding(rows, "row", file_uri(path)))
             return frame
         start, end = stop_marks("Set the option 'encoding', or save the file as UTF-8.")
-        example = F.translate(F.make_valid_utf8(F.substring(row, 1, 100)), "\r\n", "  ")
+        example = F.make_valid_utf8(F.substring(row, 1, 100))
         words = (F.lit(start), F.input_file_name(), F.lit(f" is not in the encoding {encoding}: '"), example)
         return frame.where(F.when(is_bad, F.raise_error(F.concat(*words, F.lit(f"'{end}")))).otherwise(True))
