@@ -36,13 +36,6 @@ def with_changed_texts(scope: "Scope", change: Callable[[str], str]) -> "Scope":
     )
 
 
-def without_substitution(sql: str, scope: "Scope | None") -> str:
-    """Spark puts settings and environment variables in place of `${name}`, even inside quotes."""
-    for text in text_arguments(scope).values() if scope else ():
-        sql = sql.replace(text, text.replace("${", r"$\{"))
-    return sql
-
-
 def render_path(template: str, scope: "Scope") -> str:
     """Refuses an argument that leads out of the folder that stands before it. One that starts the path is free."""
     path = scope.render(template)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from loader.templating import Members
+from loader.templating.marks import coming_from
 
 if TYPE_CHECKING:
     from loader.project import Project
@@ -20,6 +21,10 @@ def describe_run(project: "Project", run: "Run") -> dict[str, object]:
         "dryRun": run.dry_run,
     }
     if job and job.name:
+
+        def argument(name: str) -> object:
+            return coming_from(job.source(name, value := run.arguments.get(name)), value)
+
         objects["job"] = Members(
             job.name,
             {
@@ -28,7 +33,7 @@ def describe_run(project: "Project", run: "Run") -> dict[str, object]:
                 "identifier": job.name if "/" in job.name else f"{top.name}/{job.name}",
                 "project": _about(top),
                 "namespace": namespace,
-                "parameters": {name: run.arguments.get(name) for name in job.parameters},
+                "parameters": {name: argument(name) for name in job.parameters},
                 "targets": list(job.targets),
                 "environment": {entry.name: entry.template for entry in job.environment},
             },

@@ -65,7 +65,7 @@ class Import(Model):
 
         def given(name: str) -> object:
             with located(self.arguments[name].location, self.label):
-                text = self._reader(importer).read(str, self.arguments[name])
+                text = self._reader(importer).marked_text(self.arguments[name])
                 return text if is_unknown(text) else job.parse_arguments({name: text})[name]
 
         defaults = job.defaults()

@@ -15,6 +15,7 @@ from loader.models import Choice, Mark, Model, ReadAs
 from loader.phases import Phase
 from loader.scalars import Key
 from loader.secrets import holds_login, is_secret_name, remember_if_secret, remember_with_logins
+from loader.templating.marks import Source
 from loader.templating.unknown import is_unknown
 from loader.yaml_reader import Node
 
@@ -139,6 +140,9 @@ class Job:
 
     def defaults(self) -> Arguments:
         return {name: p.parse_exactly(p.default) for name, p in self.parameters.items() if p.default is not None}
+
+    def source(self, name: str, value: object) -> Source:
+        return Source(name, name in self.parameters and self.parameters[name].default == value)
 
     def parse_arguments(self, given: Mapping[str, str]) -> Arguments:
         with located(None, self.label):

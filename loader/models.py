@@ -25,6 +25,9 @@ class Mark(Enum):
     COSMETIC = "changes no row, so it is in no fingerprint"
     VERIFIES = "decides whether rows are published, not what they are"
     PATH = "says where data lies, so a job argument must not lead out of it"
+    SPARK_SQL = "is SQL for Spark, in which a job argument stays text"
+    DATABASE_SQL = "is SQL for the database that the definition's `connection` or `url` names"
+    JDBC_OPTIONS = "is a map, some of whose keys hold such SQL"
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Turns YAML nodes into models, guided by the models' annotations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
@@ -14,6 +14,8 @@ from loader.errors import FlowAssetsError, ProjectError, collected, located, rai
 from loader.kinds import Entity, Kinds
 from loader.models import AlsoSpelled, Choice, Mark, Model, Origin, yaml_key
 from loader.secrets import is_secret_name, remember_if_secret
+from loader.sql_arguments import spark_dialect, with_arguments_as_text
+from loader.sql_dialects import dialect_of
 from loader.templating import is_template
 from loader.templating.unknown import is_unknown
 from loader.yaml_reader import Node
@@ -25,6 +27,8 @@ M = TypeVar("M", bound=Model)
 TEMPLATE_PREFIX = "template/"
 _SYNONYMS = {"path": "location", "type": "kind", "source": "input", "from": "input", "where": "condition"}
 """What other tools call a key."""
+_SQL_MARKS = (Mark.SPARK_SQL, Mark.DATABASE_SQL, Mark.JDBC_OPTIONS)
+_OPTIONS_WITH_SQL = {"query", "dbtable", "preparequery", "sessioninitstatement", "createtableoptions"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,9 @@ class Reader:
     entity: str | None = None
     verbatim: bool = False
     is_path: bool = False
+    sql: Mark | None = None
+    """What kind of SQL the field holds, if any."""
+    database_url: Callable[[], str] = str
     keys_only: bool = False
     """Look only for unknown keys and kinds, which needs no variables. Values come back as None."""
 
@@ -50,7 +57,16 @@ class Reader:
         text = node.text()
         if self.verbatim or self.scope is None:
             return text
-        return render_path(text, self.scope) if self.is_path else self.scope.render(text)
+        scope = self.scope
+        if self.sql is Mark.SPARK_SQL:
+            return with_arguments_as_text(scope.render_marked(text), lambda: spark_dialect(scope.run.top.config))
+        if self.sql is Mark.DATABASE_SQL:
+            return with_arguments_as_text(scope.render_marked(text), lambda: dialect_of(self.database_url()))
+        return render_path(text, scope) if self.is_path else scope.render(text)
+
+    def marked_text(self, node: Node) -> str:
+        """For a value that is handed on to other templates. It knows which parts of it come from arguments."""
+        return node.text() if self.verbatim or self.scope is None else self.scope.render_marked(node.text())
 
     def read(self, annotation: Any, node: Node) -> Any:
         with located(node.location, self.entity):
@@ -61,13 +77,14 @@ class Reader:
         if outer is Node:
             return node
         if outer is Annotated:
-            return self._marked(arguments[1:]).read(arguments[0], node)
+            return self.marked(arguments[1:]).read(arguments[0], node)
         if outer in (Union, UnionType):
             return self._read_union(arguments, node)
         if outer is list:
             return list(self._read_all({str(i): (arguments[0], item) for i, item in enumerate(node.items())}).values())
         if outer is dict:
-            values = self._read_all({key: (arguments[1], item) for key, item in node.entries().items()})
+            entries, reader = node.entries(), self.beside(node.entries(), self.scope)
+            values = reader._read_all({key: (reader._of_key(key, arguments[1]), entries[key]) for key in entries})
             return {k: remember_if_secret(k, v) if isinstance(v, str) else v for k, v in values.items()}
         if hasattr(outer, "from_yaml"):
             return outer.from_yaml(node, self, *arguments)
@@ -77,10 +94,32 @@ class Reader:
             return None
         return _convert(annotation, self.text(node))
 
-    def _marked(self, marks: Any) -> "Reader":
+    def marked(self, marks: Any) -> "Reader":
+        reader = next((replace(self, sql=mark) for mark in _SQL_MARKS if mark in marks), self)
         if Mark.PATH in marks:
-            return replace(self, is_path=True)
-        return replace(self, verbatim=True) if Mark.VERBATIM in marks else self
+            return replace(reader, is_path=True)
+        return replace(reader, verbatim=True) if Mark.VERBATIM in marks else reader
+
+    def beside(self, entries: dict[str, Node], scope: "Scope | None") -> "Reader":
+        """Its SQL is for the database that the entries name, if they name one."""
+        if scope is None or not {"connection", "url"} & entries.keys():
+            return self
+        return replace(self, database_url=partial(Reader(self.kinds, scope, self.entity)._url_in, entries))
+
+    def _url_in(self, entries: dict[str, Node]) -> str:
+        # Both read themselves with a reader.
+        from loader.entities import Connection
+        from loader.references import Ref
+
+        if "connection" not in entries:
+            return self.text(entries["url"])
+        connection = self.read(Ref[Connection], entries["connection"])
+        return str(getattr(connection and connection.get(), "url", None) or "")
+
+    def _of_key(self, key: str, annotation: Any) -> Any:
+        may_be_sql = self.sql is Mark.JDBC_OPTIONS and key.lower() in _OPTIONS_WITH_SQL
+        is_sql = may_be_sql and self.database_url().strip().startswith("jdbc:")
+        return Annotated[annotation, Mark.DATABASE_SQL] if is_sql else annotation
 
     def _read_all(self, wanted: dict[str, tuple[Any, Node]]) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -110,7 +149,7 @@ class Reader:
                 model = self._kind_of(base, node)
                 entries = {key: value for key, value in entries.items() if key != "kind"}
                 given["kind"] = model.spellings()[0]
-            values = self.fields(model, entries) | given
+            values = self.beside(entries, self.scope).fields(model, entries) | given
             return cast(M, None if self.keys_only else self._construct(model, values, node))
 
     def _instance(self, base: type[Entity], node: Node, given: dict[str, object]) -> Entity:
@@ -141,7 +180,7 @@ class Reader:
                     raise self.origin(node).error(f"unknown key '{key}'", suggest(meant, names))
                 field = model.model_fields[names[key]]
                 with unquoted_if_secret(key, node.value):
-                    value = None if node.value is None else self._marked(field.metadata).read(field.annotation, node)
+                    value = None if node.value is None else self.marked(field.metadata).read(field.annotation, node)
                 if type(value) is str and field.default is None:
                     value = value.strip() or None
                 if value is not None:

@@ -16,7 +16,8 @@ from loader.limits import TEMPLATE_USES, VARIABLE_CHAIN, Resolver, followed
 from loader.reading import Reader, unquoted_if_secret
 from loader.resources import normalize_uri
 from loader.secrets import remember_if_secret
-from loader.templating import TextValue, Undefined, render
+from loader.templating import TextValue, Undefined, render, render_marked
+from loader.templating.marks import Marked
 from loader.templating.objects import PREDEFINED
 from loader.templating.unknown import is_unknown, readable
 from loader.yaml_reader import Node
@@ -73,6 +74,9 @@ class Scope:
     def render(self, template: str) -> str:
         return render(template, self)
 
+    def render_marked(self, template: str) -> str:
+        return render_marked(template, self)
+
     def uri(self, location: str) -> str:
         """The one spelling of a place that holds data. Every kind's paths go through here."""
         uri = normalize_uri(location.strip(), self.run.top.config.get("spark.hadoop.fs.defaultFS"))
@@ -112,10 +116,12 @@ class Scope:
     def nested(self, variables: Iterable[Assignment] = (), values: Mapping[str, object] | None = None) -> "Scope":
         """For one definition. The `variables` and `values` outrank all others."""
         own = by_name(variables)
+        # The project wrote these, so only what is marked in them comes from a job's arguments.
+        given = {name: Marked.of(value) if isinstance(value, str) else value for name, value in (values or {}).items()}
         return replace(
             self,
             variables=self.variables | own,
-            arguments={name: value for name, value in self.arguments.items() if name not in own} | dict(values or {}),
+            arguments={name: value for name, value in self.arguments.items() if name not in own} | given,
             passed={name: value for name, value in self.passed.items() if name not in own},
             outer=self,
         )
@@ -137,9 +143,11 @@ class Scope:
         return name in self.arguments or name in self.passed or name in self.variables
 
     def lookup(self, name: str) -> object:
-        if name in self.arguments or name in self.passed:
-            value = self.arguments[name] if name in self.arguments else self.passed[name]()
-            return TextValue(value) if isinstance(value, str) else value
+        if name in self.arguments:
+            value = self.arguments[name]
+            return TextValue.of(value, (self.job or Job()).source(name, value)) if isinstance(value, str) else value
+        if name in self.passed:
+            return TextValue.of(value) if isinstance(value := self.passed[name](), str) else value
         if self.outer and self._values.path[-1:] == (name,) and self.outer.defines(name):
             # `year=$year` in a template's `environment` hands the value on.
             return self.outer.lookup(name)
@@ -158,7 +166,7 @@ class Scope:
     def _variable(self, variable: Assignment) -> TextValue:
         name, template = variable.name, variable.template
         with located(variable.location, f"variable '{name}'"), unquoted_if_secret(name, template):
-            return TextValue(remember_if_secret(name, self.render(template)))
+            return TextValue.of(remember_if_secret(name, self.render_marked(template)))
 
     def entity(self, category: str, reference: str) -> Any:
         """The entity that `[project/]name` stands for, rendered. One of an import is named `project/name`."""
@@ -189,7 +197,7 @@ class Scope:
         else:
             # The variables were written here, and mean what they mean here.
             here = self.nested(variables := list(variables))
-            values = {entry.name: str(here.lookup(entry.name)) for entry in variables}
+            values = {entry.name: here.lookup(entry.name) for entry in variables}
             scope = replace(self.run.scope(owner), expanding=self.expanding, uses=self.uses).nested(values=values)
         return scope.inside(original)._read(category, name, node)
 

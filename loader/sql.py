@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
-from loader.arguments import without_substitution
-from loader.models import Origin, Value
+from loader.models import Mark, Origin, Value
 from loader.reading import Reader
 from loader.references import Ref
 from loader.templating.unknown import PLACEHOLDER, branches_of
@@ -50,7 +49,7 @@ class Sql(Value):
 
     @classmethod
     def from_yaml(cls, node: Node, reader: Reader) -> Self | None:
-        text = without_substitution(reader.text(node), reader.scope).strip()
+        text = reader.marked([Mark.SPARK_SQL]).text(node).strip()
         return cls(text, reader.origin(node)) if text else None
 
     @cached_property

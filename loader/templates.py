@@ -9,6 +9,7 @@ from loader.models import Mark, Model, ReadAs
 from loader.reading import TEMPLATE_PREFIX, Reader, field_names
 from loader.scalars import Key
 from loader.secrets import remember_if_secret
+from loader.templating.marks import trimmed
 from loader.templating.unknown import is_unknown
 from loader.yaml_reader import Node
 
@@ -70,7 +71,9 @@ def instantiate(base: type[Entity], node: Node, reader: Reader, given: dict[str,
     scope = reader.scope.nested(values=_arguments(template, name, entries, reader)).inside(name)
     body = replace(reader, scope=scope).model(base, template.template, **given)
     _refuse_unknown(others, set(field_names(type(body))), name, parameters, reader)
-    return body.overlaid(reader.fields(type(body), others) | given, node.location)
+    return body.overlaid(
+        reader.beside(template.template.entries(), scope).fields(type(body), others) | given, node.location
+    )
 
 
 def _common_keys(reader: Reader, category: str) -> set[str]:
@@ -95,6 +98,11 @@ def _refuse_unknown(
     )
 
 
+def _default(node: Node, reader: Reader) -> str:
+    with located(node.location, reader.entity):
+        return trimmed(reader.marked_text(node))
+
+
 def _arguments(template: Template, name: str, entries: dict[str, Node], reader: Reader) -> dict[str, object]:
     values: dict[str, object] = {}
     errors: list[FlowAssetsError] = []
@@ -103,9 +111,9 @@ def _arguments(template: Template, name: str, entries: dict[str, Node], reader: 
         key, node = parameter.name, entries.get(parameter.name)
         with collected(errors), located(node.location if node else None, reader.entity):
             if node is not None and node.value is not None:
-                text = remember_if_secret(key, reader.text(node))
+                text = remember_if_secret(key, reader.marked_text(node))
                 values[key] = text if is_unknown(text) else parameter.parse_exactly(text)
-            elif parameter.default and (text := defining.read(str, parameter.default).strip()):
+            elif parameter.default and (text := _default(parameter.default, defining)):
                 values[key] = remember_if_secret(key, text)
             else:
                 raise ProjectError(f"the template '{name}' needs a value for '{key}'", hint="Give it beside 'kind'.")

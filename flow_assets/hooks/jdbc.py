@@ -1,17 +1,21 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from flow_assets.connections.jdbc import database_of
 from flow_assets.databases.database import run
+from flow_assets.hooks.base import Event, scope_with
 from flow_assets.hooks.moments import HookOfMoments
 from loader.entities import Connection
+from loader.models import Mark
 from loader.references import Ref
+from loader.sql_arguments import with_arguments_as_text
+from loader.sql_dialects import dialect_of
 
 
 class JdbcHook(HookOfMoments):
     """Runs SQL in a database when a job or a target starts or ends, in each phase.
 
-    Each field is a statement, which is rendered at that moment. Values go in as they are. `jobFinish` and
-    `targetFinish` run whatever the outcome.
+    Each field is a statement, which is rendered at that moment. Arguments and the event's values stay text in it.
+    `jobFinish` and `targetFinish` run whatever the outcome.
 
     ```yaml
     kind: jdbc
@@ -23,8 +27,12 @@ class JdbcHook(HookOfMoments):
     kind: Literal["jdbc"]
     connection: Ref[Connection]
     """By name, or written in place."""
-    properties: dict[str, str] = {}
+    properties: Annotated[dict[str, str], Mark.JDBC_OPTIONS] = {}
     """They override the connection's."""
+
+    def rendered(self, template: str, event: Event) -> str:
+        marked = scope_with(self.scope, event.variables).render_marked(template)
+        return with_arguments_as_text(marked, lambda: dialect_of(database_of(self.connection, self.properties).place))
 
     def send(self, text: str) -> None:
         with database_of(self.connection, self.properties).transaction() as connection:

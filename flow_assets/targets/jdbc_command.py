@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import logging
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
 from flow_assets.building.decision import Action, Decision
 from flow_assets.building.runtime import Runtime
@@ -15,7 +15,7 @@ from flow_assets.storage.stores import Stores
 from flow_assets.tables.migration import Ddl
 from flow_assets.targets.base import Target
 from loader.entities import Connection
-from loader.models import Model
+from loader.models import Mark, Model
 from loader.phases import Phase
 from loader.references import Ref
 from loader.resources import Resource
@@ -25,9 +25,9 @@ _NOT_DUE = "its condition does not hold"
 
 
 class Command(Model):
-    sql: list[str]
+    sql: Annotated[list[str], Mark.DATABASE_SQL]
     """One statement or several, in the database's own SQL."""
-    condition: str | None = None
+    condition: Annotated[str | None, Mark.DATABASE_SQL] = None
     """A query. The statements run if its first cell is true or at least 1, or if it fails. No force overrides it."""
     transactional: bool = False
     """Whether they succeed or fail as one."""
@@ -50,7 +50,7 @@ class JdbcCommandTarget(Target):
     kind: Literal["jdbcCommand"]
     connection: Ref[Connection]
     """By name, or written in place."""
-    properties: dict[str, str] = {}
+    properties: Annotated[dict[str, str], Mark.JDBC_OPTIONS] = {}
     """They override the connection's."""
     validate_: Command | None = None
     create_: Command | None = None

@@ -13,7 +13,8 @@ import airspeed
 
 from loader.errors import Missing, ProjectError, suggest
 from loader.limits import TEMPLATE_DIGITS, TEMPLATE_RANGES, TEMPLATE_ROUNDS, TEMPLATE_TEXT
-from loader.templating.members import Members, access, to_text
+from loader.templating.marks import Marked, joined, plain
+from loader.templating.members import Members, access, marked_text, to_text
 from loader.templating.syntax import parse, reveal
 from loader.templating.unknown import derived, is_unknown, one_of
 
@@ -33,7 +34,7 @@ class Undefined(Missing):
         self.name = name
 
 
-class TextValue(str):
+class TextValue(Marked):
     """The text of a variable, which Flowman holds to be true even when it is empty."""
 
     def __bool__(self) -> bool:
@@ -45,6 +46,11 @@ def is_template(text: str) -> bool:
 
 
 def render(source: str, variables: Variables) -> str:
+    return plain(render_marked(source, variables))
+
+
+def render_marked(source: str, variables: Variables) -> str:
+    """The text knows which parts of it come from arguments."""
     return _Evaluation(variables).text(parse(source)) if is_template(source) else source
 
 
@@ -71,7 +77,7 @@ def _apply(symbol: str, left: Any, right: Any) -> object:
         by_text = isinstance(left, str) or isinstance(right, str)
         return (to_text(left) == to_text(right) if by_text else left == right) == (symbol == "==")
     if symbol == "+" and (isinstance(left, str) or isinstance(right, str)):
-        return _joined([to_text(left), to_text(right)])
+        return _joined([marked_text(left), marked_text(right)])
     try:
         result = _ARITHMETIC[symbol](_number(left), _number(right))
     except (TypeError, ValueError, ArithmeticError, KeyError) as error:
@@ -95,7 +101,7 @@ def _joined(parts: Iterable[str]) -> str:
     for part in parts:
         TEMPLATE_TEXT.check(size := size + len(part))
         kept.append(part)
-    return "".join(kept)
+    return joined(kept)
 
 
 def _bounded(collection: object) -> object:
@@ -130,7 +136,7 @@ class _Evaluation:
                 value = self.reference(node)
                 if value is None and not node.silent:
                     raise ProjectError(f"'{reveal(node.my_text())}' is null", hint="Write $! to allow that.")
-                return "" if value is None else to_text(value)
+                return "" if value is None else marked_text(value)
             case airspeed.IfDirective():
                 return self.branch(node)
             case airspeed.ForeachDirective():

@@ -2,10 +2,12 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from dateutil.relativedelta import relativedelta
 from loader.errors import ProjectError, suggest
 from loader.limits import TEMPLATE_TEXT
 from loader.templating import times
+from loader.templating.marks import Marked, coming_from, joined, piecewise, sliced, source_of, trimmed
 from loader.templating.unknown import derived, is_computed, is_unknown, readable
 from loader.text_files import read_text
 
@@ -48,6 +51,11 @@ def to_text(value: object) -> str:
     return "".join([str(value)])
 
 
+def marked_text(value: object) -> str:
+    """Like `to_text`, but it still knows what came from arguments."""
+    return Marked.of(value) if isinstance(value, str) else Marked.of(to_text(value), source_of(value))
+
+
 def _double_text(value: float) -> str:
     number = Decimal(repr(value))
     if not number.is_finite():
@@ -62,25 +70,44 @@ def _substring(text: str, start: Any, end: Any = None) -> str:
     first, last = int(start), len(text) if end is None else int(end)
     if not 0 <= first <= last <= len(text):
         raise ValueError(f"the text has {len(text)} characters")
-    return text[first:last]
+    return sliced(text, first, last)
+
+
+def _in_case(change: Callable[[str], str], text: str) -> object:
+    # A Greek letter's case depends on its neighbours.
+    changed = piecewise(change, text)
+    return changed if changed == change(text) else coming_from(source_of(text), change(text))
+
+
+def _spliced(text: str, matches: Iterable[re.Match[str]], new: Callable[[re.Match[str]], str]) -> str:
+    """What the project puts in is its own text, so a project may do its own quoting."""
+    parts, end, size = [], 0, 0
+    for match in matches:
+        parts += [sliced(text, end, match.start()), new(match)]
+        TEMPLATE_TEXT.check(size := size + len(parts[-1]))
+        end = match.end()
+    return joined([*parts, sliced(text, end, len(text))])
 
 
 def _replace(text: str, old: str, new: str) -> str:
     TEMPLATE_TEXT.check(len(text) + text.count(old) * (len(new) - len(old)))
-    return text.replace(old, new)
+    if not source_of([text, new]):
+        return text.replace(old, new)
+    return _spliced(text, re.finditer(re.escape(old), text), lambda _: new)
 
 
 def _replace_matches(count: int) -> Callable[[str, str, str], str]:
     def replace(text: str, pattern: str, new: str) -> str:
-        template, size = re.sub(r"\$(\d)", r"\\g<\1>", new), 0
+        parts = list(filter(None, re.split(r"(\$\d|\\[1-9\\]|\\g<\w+>)", new)))
 
-        def expand(match: re.Match[str]) -> str:
-            nonlocal size
-            part = match.expand(template) if "\\" in template else template
-            TEMPLATE_TEXT.check(size := size + len(part))
-            return part
+        def expand(match: re.Match[str], part: str) -> str:
+            if group := re.fullmatch(r"[$\\](\d)|\\g<(\w+)>", part):
+                name = group[1] or group[2]
+                return sliced(text, *match.span(int(name) if name.isdigit() else name))
+            return Marked.of(match.expand(part) if "\\" in part else part, source_of(new))
 
-        return re.sub(pattern, expand, text, count=count)
+        matches = islice(re.finditer(pattern, text), count or None)
+        return _spliced(text, matches, lambda match: joined(expand(match, part) for part in parts))
 
     return replace
 
@@ -95,9 +122,9 @@ def _split(text: str, pattern: str) -> list[str]:
 _TEXT: Table = {
     "length": len,
     "isEmpty": lambda text: len(text) == 0,
-    "trim": str.strip,
-    "toUpperCase": str.upper,
-    "toLowerCase": str.lower,
+    "trim": trimmed,
+    "toUpperCase": partial(_in_case, str.upper),
+    "toLowerCase": partial(_in_case, str.lower),
     "substring": _substring,
     "charAt": lambda text, index: text[int(index)],
     "indexOf": str.find,
@@ -105,7 +132,7 @@ _TEXT: Table = {
     "contains": lambda text, part: part in text,
     "startsWith": str.startswith,
     "endsWith": str.endswith,
-    "concat": lambda text, other: text + to_text(other),
+    "concat": lambda text, other: joined([text, marked_text(other)]),
     "replace": _replace,
     "replaceAll": _replace_matches(0),
     "replaceFirst": _replace_matches(1),
@@ -128,14 +155,19 @@ _FILE: Table = {
     "getPath": str,
     "getFilename": lambda path: path.name,
     "read": read_text,
-    "withName": Path.with_name,
+    "withName": lambda path, name: path.with_name(to_text(name)),
     "withSuffix": lambda path, suffix: path.with_name(path.name + suffix),
 }
-_ANY: Table = {"toString": to_text, "equals": lambda value, other: to_text(value) == to_text(other)}
+_ANY: Table = {"toString": marked_text, "equals": lambda value, other: to_text(value) == to_text(other)}
 _TABLES: list[tuple[Any, Table]] = [
     (str, _TEXT), (list, _LIST), (dict, _MAP), (int | float | Decimal, _NUMBER), (Path, _FILE), *times.TABLES,
 ]  # fmt: skip
 _OF_ANY_TYPE: Table = _ANY | {name: member for _, members in _TABLES for name, member in members.items()}
+_OWN_MARKS = {
+    "concat", "get", "keySet", "raw", "read", "replace", "replaceAll", "replaceFirst", "substring", "toLowerCase",
+    "toString", "toUpperCase", "trim", "values",
+}  # fmt: skip
+"""These tell which parts of their result come from arguments. Of any other, all does if an operand has one."""
 
 
 def access(value: object, name: str, arguments: list[object] | None) -> object:
@@ -166,8 +198,9 @@ def access(value: object, name: str, arguments: list[object] | None) -> object:
     if not callable(table[found]):
         return table[found]
     try:
-        return table[found](*operands)
+        computed = table[found](*operands)
     except (TypeError, ValueError, LookupError, ArithmeticError, OSError, re.error) as error:
         problem = "wrong number or type of arguments" if isinstance(error, TypeError) else error
         shown = ", ".join(f"'{to_text(argument)}'" for argument in arguments or [])
         raise ProjectError(f"{to_text(value)}.{name}({shown}) failed: {problem}") from error
+    return computed if found in _OWN_MARKS else coming_from(source_of(operands), computed)

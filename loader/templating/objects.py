@@ -14,7 +14,8 @@ from urllib.parse import quote_plus, unquote_plus
 from loader import secrets
 from loader.partition_names import escape_path_name
 from loader.templating import times, vaults
-from loader.templating.members import Members, to_text
+from loader.templating.marks import joined
+from loader.templating.members import Members, marked_text, to_text
 from loader.text_files import read_text
 
 
@@ -84,7 +85,7 @@ _ALL_UNITS = times.DATE_UNITS + times.TIME_UNITS
 _OBJECTS: dict[str, dict[str, object]] = {
     "System": {"getenv": _getenv, "getProperty": _property},
     "String": {
-        "concat": lambda *parts: "".join(map(to_text, parts)),
+        "concat": lambda *parts: joined(map(marked_text, parts)),
         "urlEncode": _url_encode,
         "escapePathName": lambda value: escape_path_name(to_text(value)),
         "partitionEncode": lambda value: escape_path_name(to_text(value)),
@@ -108,6 +109,7 @@ _OBJECTS: dict[str, dict[str, object]] = {
     },
     "Period": _parsers(times.parse_period) | {f"of{unit}": partial(times.period_of, unit) for unit in times.DATE_UNITS},
     "URL": {"encode": _url_encode, "decode": lambda value: unquote_plus(to_text(value))},
+    "Sql": {"raw": to_text},
     "File": {"read": _read_file},
     "JSON": {"path": _json_path},
     "AwsSecretsManager": {"getSecret": vaults.aws_secret},
