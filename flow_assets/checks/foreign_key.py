@@ -1,12 +1,12 @@
 from __future__ import annotations
 
 from functools import reduce
-from operator import and_
 from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 from flow_assets.checks.base import Check, ColumnCheck, SchemaCheck, Subject
 from flow_assets.errors import MissingInput
 from flow_assets.spark import sql
+from flow_assets.spark.logic import all_of
 from flow_assets.spark.types import column, path_in
 from loader.entities import Mapping, Read, Relation
 from loader.references import Ref
@@ -48,7 +48,7 @@ class _ForeignKeyCheck(Check):
     def unmatched(self, subject: Subject, names: list[tuple[sql.Column, str]]) -> sql.Column:
         other = self._other_side(subject)
         pairs = [(ours, column(*path_in(other, theirs))) for ours, theirs in names]
-        complete = reduce(and_, (ours.isNotNull() for ours, _ in pairs))
+        complete = all_of((ours.isNotNull() for ours, _ in pairs))
         return complete & ~subject.found_in(other, pairs, nulls_match=False)
 
 

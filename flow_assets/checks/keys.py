@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
-from operator import or_
 from typing import ClassVar
 
 from flow_assets.checks.base import Check, Subject
 from flow_assets.spark import F, sql
+from flow_assets.spark.logic import any_of
 from flow_assets.spark.tally import Verdict, tally
 from flow_assets.spark.types import column
 
@@ -38,7 +37,7 @@ class KeyCheck(Check):
         raise NotImplementedError
 
     def applies(self, subject: Subject) -> sql.Column:
-        return super().applies(subject) & reduce(or_, (column(*path).isNotNull() for path in self.key(subject)))
+        return super().applies(subject) & any_of(column(*path).isNotNull() for path in self.key(subject))
 
     def _existing(self, subject: Subject) -> sql.DataFrame | None:
         return None if subject.existing is None else subject.existing.where(self.applies(subject))

@@ -23,13 +23,14 @@ class Verdict:
 
 
 def tally(frame: sql.DataFrame, flags: Sequence[sql.Column]) -> list[Verdict]:
-    marks = {f"failed{index}": F.when(flag, index) for index, flag in enumerate(flags)}
+    # One array, since Spark takes long to plan thousands of computed columns.
+    marks = F.array(*(F.when(flag, index) for index, flag in enumerate(flags))).alias("marks")
     # Spark moves no filter past the position, and so works out each flag once.
     position = F.monotonically_increasing_id().alias("position")
-    rows = frame.select(F.struct("*").alias("row"), position, *(mark.alias(name) for name, mark in marks.items()))
+    rows = frame.select(F.struct("*").alias("row"), position, marks)
     failures = (
-        rows.where(F.coalesce(*marks).isNotNull())
-        .select("row", "position", F.explode(F.array(*marks)).alias("flag"))
+        rows.where(F.array_max("marks").isNotNull())
+        .select("row", "position", F.explode("marks").alias("flag"))
         .where("flag IS NOT NULL")
     )
     firsts = F.transform(F.min_by("row", "position", SAMPLES), _as_json)

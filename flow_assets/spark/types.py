@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import reduce
-from operator import or_
+from weakref import WeakKeyDictionary
 
 from flow_assets.spark import F, T, sql
+from flow_assets.spark.logic import any_of
 from loader.errors import ProjectError
 from loader.field_types import Column, FieldType
 from loader.sql import quote
@@ -18,6 +18,7 @@ _CLASSES = {
     "timestamp": "TimestampType", "timestamp_ntz": "TimestampNTZType", "void": "NullType",
     "interval": "CalendarIntervalType", "variant": "VariantType",
 }  # fmt: skip
+_TYPES: WeakKeyDictionary[sql.DataFrame, dict[str, T.DataType]] = WeakKeyDictionary()
 
 
 def spark_type(field_type: FieldType) -> T.DataType:
@@ -64,6 +65,13 @@ def columns_of(schema: T.StructType) -> list[Column]:
     return [Column(f.name, field_type_of(f.dataType), f.nullable, f.metadata.get("comment")) for f in schema.fields]
 
 
+def types_by_name(frame: sql.DataFrame) -> dict[str, T.DataType]:
+    """Kept for each frame, since Spark Connect copies the whole schema whenever it is asked for."""
+    if frame not in _TYPES:
+        _TYPES[frame] = {f.name: f.dataType for f in frame.schema.fields}
+    return _TYPES[frame]
+
+
 def column(*path: str) -> sql.Column:
     """A column by its exact name, whatever characters that holds."""
     return F.col(".".join(map(quote, path)))
@@ -100,7 +108,7 @@ def required_nulls(value: sql.Column, field_type: FieldType) -> sql.Column:
     if not required_members(field_type):
         return F.lit(False)
     if field_type.name == "struct":
-        return value.isNotNull() & reduce(or_, (offends(m, value.getField(m.name)) for m in field_type.members))
+        return value.isNotNull() & any_of(offends(m, value.getField(m.name)) for m in field_type.members)
     elements = F.map_values(value) if field_type.name == "map" else value
     return F.exists(elements, lambda element: offends(field_type.members[-1], element))
 

@@ -6,8 +6,6 @@ import copy
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
-from operator import or_
 from typing import Any
 
 import pandera.pyspark as pa
@@ -27,6 +25,7 @@ from loader.errors import FlowAssetsError, counted, some
 from loader.secrets import redact
 
 _NO_VERDICT = "the check at "
+_COLUMNS_AT_A_TIME = 100
 
 
 def rules_of(schema: pa.DataFrameSchema) -> list[Rule]:
@@ -37,9 +36,10 @@ def rules_of(schema: pa.DataFrameSchema) -> list[Rule]:
 def verify(schema: pa.DataFrameSchema, subject: Subject) -> list[Finding]:
     frame = subject.frame
     strictness = Severity.built_in(subject.execution.lenient)
-    required = [name for name, c in schema.columns.items() if not (c.nullable or c.regex) and name in frame.columns]
+    present = set(frame.columns)
+    required = [name for name, c in schema.columns.items() if not (c.nullable or c.regex) and name in present]
     nulls = {name: column(name).isNull() for name in required} | _member_nulls(schema, frame)
-    flags = [reduce(or_, nulls.values()), *nulls.values()] if nulls else []
+    flags = [F.greatest(F.lit(False), *nulls.values()), *nulls.values()] if nulls else []
     findings, verdicts = _judge(rules_of(schema), subject, flags)
     holed = [name for name, verdict in zip(nulls, verdicts[1:], strict=True) if not verdict.passed]
     types = _stock_finding(TYPES, _only_types(schema), frame)
@@ -48,7 +48,7 @@ def verify(schema: pa.DataFrameSchema, subject: Subject) -> list[Finding]:
     not_null = verdicts[0] if nulls else Verdict(True, 0)
     built_in = [types, finding(NOT_NULL, strictness, not_null, f"no NULL in {some(holed, 10)}")]
     key = [schema.unique] if isinstance(schema.unique, str) else list(schema.unique or [])
-    if key and set(key) <= set(frame.columns):
+    if key and set(key) <= present:
         verdict = repeated_keys(frame, subject.existing, [(name,) for name in key])
         built_in.append(finding(PRIMARY_KEY, strictness, verdict, f"the key ({', '.join(key)}) is unique"))
         key = []
@@ -78,13 +78,13 @@ def _judge(rules: Sequence[Rule], subject: Subject, more: list[sql.Column]) -> t
         placed = replace(subject, path=rule.path)
         try:
             if rule.check.shares_pass:
-                flag = rule.check.flag(placed)
-                _ = subject.frame.select(flag).schema
-                flags[rule] = flag
+                flags[rule] = rule.check.flag(placed)
             else:
                 findings[rule.name] = finding(rule.name, rule.severity, rule.check.judge(placed), rule.expectation)
         except Exception as error:
             findings[rule.name] = _could_not_run(rule, error)
+    findings |= _unresolved(flags, subject.frame)
+    flags = {rule: flag for rule, flag in flags.items() if rule.name not in findings}
     try:
         verdicts = tally(subject.frame, [*flags.values(), *more]) if flags or more else []
     except Exception as error:
@@ -97,6 +97,17 @@ def _judge(rules: Sequence[Rule], subject: Subject, more: list[sql.Column]) -> t
     for rule, verdict in zip(flags, verdicts, strict=False):
         findings[rule.name] = finding(rule.name, rule.severity, verdict, rule.expectation)
     return [findings[rule.name] for rule in rules], verdicts[len(flags) :]
+
+
+def _unresolved(flags: dict[Rule, sql.Column], frame: sql.DataFrame) -> dict[str, Finding]:
+    """The checks that Spark cannot analyse. Each analysis costs as much as the frame is wide, so they are halved."""
+    try:
+        _ = flags and frame.select(*flags.values()).schema
+    except Exception as error:
+        if not (half := len(entries := list(flags.items())) // 2):
+            return {rule.name: _could_not_run(rule, error) for rule in flags}
+        return _unresolved(dict(entries[:half]), frame) | _unresolved(dict(entries[half:]), frame)
+    return {}
 
 
 def _judge_alone(rule: Rule, flag: sql.Column, frame: sql.DataFrame) -> Finding:
@@ -165,12 +176,29 @@ def _the_rest(schema: pa.DataFrameSchema, not_null: list[str], key: list[str]) -
 def _stock_finding(name: str, schemas: list[pa.DataFrameSchema], frame: sql.DataFrame) -> Finding:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", SchemaWarning)
-        errors = [error for errors in map(partial(stock_errors, frame=frame), schemas) for error in errors]
+        parts = (part for schema in schemas for part in _narrow_parts(schema, frame))
+        errors = [error for part in parts for error in stock_errors(*part)]
     problems = [_describe(error) for error in errors]
     warned = [" ".join(str(w.message).split()) for w in caught if issubclass(w.category, SchemaWarning)]
     severity = Severity.WARN if warned and not problems else Severity.ERROR
     message = redact(some(problems or warned, 5))
     return Finding(name=name, severity=severity, passed=not message, message=message)
+
+
+def _narrow_parts(schema: pa.DataFrameSchema, frame: sql.DataFrame) -> list[tuple[pa.DataFrameSchema, sql.DataFrame]]:
+    """Pandera fetches all of a frame's schema several times for each column, so it is shown few at a time."""
+    columns = list(schema.columns.items())
+    spans_columns = schema.strict or schema.ordered or schema.unique or schema.checks
+    # A check of the user's may look at any column.
+    are_apart = all(not c.regex and all(isinstance(check, TypeCheck) for check in c.checks) for _, c in columns)
+    if len(columns) <= _COLUMNS_AT_A_TIME or spans_columns or not are_apart:
+        return [(schema, frame)]
+    parts, present = [], set(frame.columns)
+    for start in range(0, len(columns), _COLUMNS_AT_A_TIME):
+        part = copy.copy(schema)
+        part.columns = dict(columns[start : start + _COLUMNS_AT_A_TIME])
+        parts.append((part, frame.select(*(column(name) for name in part.columns if name in present))))
+    return parts
 
 
 def _describe(error: dict[str, Any]) -> str:
