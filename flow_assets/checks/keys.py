@@ -12,6 +12,7 @@ from flow_assets.spark.tally import Verdict, tally
 from flow_assets.spark.types import column
 
 Paths = list[tuple[str, ...]]
+REPEATED_KEY = "repeated key"
 
 
 def repeated_keys(frame: sql.DataFrame, existing: sql.DataFrame | None, key: Paths) -> Verdict:
@@ -24,7 +25,7 @@ def repeated_keys(frame: sql.DataFrame, existing: sql.DataFrame | None, key: Pat
     rows = keys_of(frame, True) if existing is None else keys_of(frame, True).union(keys_of(existing, False))
     groups = rows.groupBy(*map(column, names)).agg(F.count("*").alias("__rows"), F.max("__new").alias("__new"))
     repeated = groups.where((F.col("__rows") > 1) & F.col("__new")).drop("__new")
-    return replace(tally(repeated, [F.lit(True)])[0], unit="repeated key")
+    return replace(tally(repeated, [F.lit(True)])[0], unit=REPEATED_KEY)
 
 
 class KeyCheck(Check):

@@ -33,7 +33,7 @@ def tally(frame: sql.DataFrame, flags: Sequence[sql.Column]) -> list[Verdict]:
         .select("row", "position", F.explode("marks").alias("flag"))
         .where("flag IS NOT NULL")
     )
-    firsts = F.transform(F.min_by("row", "position", SAMPLES), _as_json)
+    firsts = F.transform(F.min_by("row", "position", SAMPLES), as_sample)
     found = {
         flag: Verdict(False, count, sorted(set(map(redact, samples))))
         for flag, count, samples in failures.groupBy("flag").agg(F.count("*"), firsts).collect()
@@ -41,5 +41,5 @@ def tally(frame: sql.DataFrame, flags: Sequence[sql.Column]) -> list[Verdict]:
     return [found.get(index, Verdict(True, 0)) for index in range(len(flags))]
 
 
-def _as_json(row: sql.Column) -> sql.Column:
+def as_sample(row: sql.Column) -> sql.Column:
     return F.substring(F.to_json(row, {"ignoreNullFields": "false"}), 1, _LONGEST_SAMPLE)

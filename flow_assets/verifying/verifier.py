@@ -13,6 +13,7 @@ from pandera.errors import SchemaWarning
 
 from flow_assets.checks.base import Subject
 from flow_assets.checks.keys import repeated_keys
+from flow_assets.checks.unique import UniqueCheck, judge_together
 from flow_assets.records import Finding, Severity
 from flow_assets.spark import F, sql
 from flow_assets.spark.conform import Policies
@@ -26,6 +27,7 @@ from loader.secrets import redact
 
 _NO_VERDICT = "the check at "
 _COLUMNS_AT_A_TIME = 100
+_MANY_UNIQUE = 10
 
 
 def rules_of(schema: pa.DataFrameSchema) -> list[Rule]:
@@ -72,9 +74,9 @@ def judge_rules(rules: Sequence[Rule], subject: Subject) -> list[Finding]:
 
 def _judge(rules: Sequence[Rule], subject: Subject, more: list[sql.Column]) -> tuple[list[Finding], list[Verdict]]:
     """Also counts the rows for `more` flags in the same pass."""
-    findings: dict[str, Finding] = {}
+    findings = _of_many_unique(rules, subject)
     flags: dict[Rule, sql.Column] = {}
-    for rule in rules:
+    for rule in [rule for rule in rules if rule.name not in findings]:
         placed = replace(subject, path=rule.path)
         try:
             if rule.check.shares_pass:
@@ -97,6 +99,19 @@ def _judge(rules: Sequence[Rule], subject: Subject, more: list[sql.Column]) -> t
     for rule, verdict in zip(flags, verdicts, strict=False):
         findings[rule.name] = finding(rule.name, rule.severity, verdict, rule.expectation)
     return [findings[rule.name] for rule in rules], verdicts[len(flags) :]
+
+
+def _of_many_unique(rules: Sequence[Rule], subject: Subject) -> dict[str, Finding]:
+    """A pass for each would take hours on a wide table."""
+    placed = {r: (r.check, replace(subject, path=r.path)) for r in rules if isinstance(r.check, UniqueCheck)}
+    try:
+        verdicts = judge_together(list(placed.values())) if len(placed) >= _MANY_UNIQUE else []
+    except Exception as error:
+        if not is_spark_error(error) or _was_cancelled(error):
+            raise
+        # Only one by one shows which check raised.
+        return {}
+    return {r.name: finding(r.name, r.severity, v, r.expectation) for r, v in zip(placed, verdicts, strict=False)}
 
 
 def _unresolved(flags: dict[Rule, sql.Column], frame: sql.DataFrame) -> dict[str, Finding]:
