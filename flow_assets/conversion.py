@@ -16,6 +16,7 @@ from flow_assets.spark import F, sql
 from flow_assets.spark.conform import Conformer, Loss
 from flow_assets.spark.declarations import enforce
 from flow_assets.spark.errors import LENIENT_HINT, stop_marks
+from flow_assets.spark.logic import any_of
 from flow_assets.verifying.rules import LOSSLESS
 from loader.errors import counted, some
 from loader.field_types import Column
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 _REMEDY = "Declare a type that holds the value, or convert it in SQL, with try_cast or round."
 _LONGEST_EXAMPLE = 200
+_MOST_GROUPS = 200
 
 
 @contextmanager
@@ -95,23 +97,34 @@ def filling_findings(conformer: Conformer, origin: Origin) -> list[Finding]:
     ]
 
 
+def _groups(losses: Sequence[Loss]) -> list[Sequence[Loss]]:
+    """Spark's time grows with the square of the number of aggregates, so in a wide table neighbours share theirs."""
+    size = len(losses) // _MOST_GROUPS + 1
+    return [losses[start : start + size] for start in range(0, len(losses), size)]
+
+
 def loss_measures(losses: Sequence[Loss], place: sql.Column | None = None) -> list[sql.Column]:
-    measures = []
-    for index, loss in enumerate(losses):
-        example = F.first(F.when(loss.happens, _example(loss)), ignorenulls=True)
-        measures += [F.count_if(loss.happens).alias(f"lost{index}"), example.alias(f"example{index}")]
-        if place is not None:
-            measures.append(F.first(F.when(loss.happens, place), ignorenulls=True).alias(f"place{index}"))
+    measures, where = [], F.lit("") if place is None else place
+    for index, group in enumerate(_groups(losses)):
+        cases = (F.when(loss.happens, F.array(F.lit(str(i)), _example(loss), where)) for i, loss in enumerate(group))
+        measures += [
+            F.count_if(any_of(loss.happens for loss in group)).alias(f"lost{index}"),
+            F.first(F.coalesce(*cases), ignorenulls=True).alias(f"example{index}"),
+        ]
     return measures
 
 
 def loss_findings(losses: Sequence[Loss], measured: Mapping[str, Any]) -> list[Finding]:
     findings = []
-    for index, loss in enumerate(losses):
+    for index, group in enumerate(_groups(losses)):
         if count := measured.get(f"lost{index}"):
-            example, place = redact(measured[f"example{index}"]), measured.get(f"place{index}")
-            message = f"{counted(count, 'value')} of {loss.path} did not fit {loss.type}, such as '{example}'"
-            message += f" in {redact(place)}" if place else ""
+            member, example, place = measured[f"example{index}"]
+            loss, example = group[int(member)], redact(example)
+            what = f"{counted(count, 'value')} of {loss.path} did not fit {loss.type}"
+            if len(group) > 1:
+                among = f"from {group[0].path} to {group[-1].path}"
+                what = f"{counted(count, 'row')} lost values {among}: one of {loss.path} did not fit {loss.type}"
+            message = f"{what}, such as '{example}'" + (f" in {redact(place)}" if place else "")
             sample = json.dumps({loss.path: example}, ensure_ascii=False)
             findings.append(Finding(name=LOSSLESS, failing=count, message=message, samples=[sample]))
     return findings

@@ -20,6 +20,7 @@ def embedded_spark(folder, connect_port):
         "spark.driver.host": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.log.level": "OFF",
         **LOG_SETTINGS,
         "spark.eventLog.dir": str(folder / "events"),

@@ -88,7 +88,8 @@ def _split_rejects(
     """The rows to keep, and the others with the names of the checks that they fail."""
     if REJECT_REASON in map(str.lower, subject.frame.columns):
         raise BuildError(f"the rows have a column '{REJECT_REASON}', which rejected rows get", hint="Rename it.")
-    rules = [rule for rule in relation.rules() if rule.name in {finding.name for finding in failed}]
+    failed_names = {finding.name for finding in failed}
+    rules = [rule for rule in relation.rules() if rule.name in failed_names]
     names = [F.when(rule.check.flag(replace(subject, path=rule.path)), rule.name) for rule in rules]
     marked = subject.frame.withColumn(REJECT_REASON, F.concat_ws(", ", *names))
     return marked.where(F.col(REJECT_REASON) == "").drop(REJECT_REASON), marked.where(F.col(REJECT_REASON) != "")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import and_
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from flow_assets.records import Severity
 from flow_assets.spark import F, T, sql
+from flow_assets.spark.logic import all_of
 from flow_assets.spark.tally import Verdict, tally
-from flow_assets.spark.types import column
+from flow_assets.spark.types import column, types_by_name
 from loader.entities import Read, Relation, mappings_named_in, reads_of
 from loader.kinds import Entity
 from loader.models import Mark
@@ -46,7 +46,8 @@ class Subject:
 
     @cached_property
     def data_type(self) -> T.DataType:
-        return self.frame.select(self.column).schema[0].dataType
+        known = types_by_name(self.frame).get(self.path[0]) if len(self.path) == 1 else None
+        return known or self.frame.select(self.column).schema[0].dataType
 
     def typed(self, text: str) -> sql.Column:
         """A value from YAML as the column's type."""
@@ -70,7 +71,7 @@ class Subject:
             for key, (ours, _) in zip(keys, pairs, strict=True)
         )
         # Without the alias, Spark looks for our names beneath their projection first, and finds their columns.
-        return theirs.alias("__other").where(reduce(and_, matches)).exists()
+        return theirs.alias("__other").where(all_of(matches)).exists()
 
 
 class Check(Entity):

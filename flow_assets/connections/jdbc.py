@@ -1,8 +1,9 @@
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
 from flow_assets.databases.database import Database
 from loader.entities import Connection
+from loader.models import Mark
 from loader.references import Ref
 
 
@@ -23,7 +24,7 @@ class JdbcConnection(Connection):
     """The class of the JDBC driver. By default, the usual one for the URL."""
     username: str | None = None
     password: str | None = None
-    properties: dict[str, str] = {}
+    properties: Annotated[dict[str, str], Mark.JDBC_OPTIONS] = {}
     """For the driver, as in the URL."""
 
 

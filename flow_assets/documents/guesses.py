@@ -8,10 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import or_
 
 from flow_assets.spark import F, sql
+from flow_assets.spark.logic import any_of
 from flow_assets.spark.types import spark_type
 from loader.field_types import STRING, Column, FieldType
 
@@ -54,7 +53,7 @@ class Guesses:
     def _is_guessed(self, value: sql.Column, wanted: FieldType) -> sql.Column:
         if wanted.name == "struct":
             members = (member for member in wanted.members if self._is_open(member.type))
-            return reduce(or_, (self._is_guessed(value.getField(m.name), m.type) for m in members))
+            return any_of(self._is_guessed(value.getField(m.name), m.type) for m in members)
         if wanted.members:
             items = F.map_values(value) if wanted.name == "map" else value
             return F.exists(items, lambda item: self._is_guessed(item, wanted.members[-1].type))

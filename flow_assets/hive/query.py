@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Annotated
 
 from flow_assets.hive.composing import bare
 from flow_assets.hive.relation import CatalogRelation, tables_in
 from flow_assets.hive.tables import TableName
+from loader.models import Mark
 from loader.references import ProjectFile
 from loader.sql import Sql
 
 
 class QueryRelation(CatalogRelation):
-    sql: str | None = None
+    sql: Annotated[str | None, Mark.SPARK_SQL] = None
     """Spark SQL. Its tables are those of the metastore, not mappings."""
     file: ProjectFile | None = None
     """A file that holds the query, and is no template."""

@@ -38,15 +38,16 @@ class ExtendMapping(FilteredMapping):
     def ordered(self) -> list[str]:
         """As written, except that a column follows the siblings that it names."""
         done: dict[str, None] = {}
+        places = {name: place for place, name in enumerate(self.columns)}
 
         def visit(name: str, path: list[str]) -> None:
             if name in path:
                 raise self.error(f"columns refer to each other: {' -> '.join([*path, name])}", "Use 'select' to swap.")
             if name not in done:
-                mentioned = self.columns[name].column_names
-                for sibling in self.columns:
-                    if sibling != name and sibling in mentioned:
-                        visit(sibling, [*path, name])
+                for sibling in sorted(
+                    (self.columns[name].column_names - {name}) & places.keys(), key=places.__getitem__
+                ):
+                    visit(sibling, [*path, name])
                 done[name] = None
 
         for name in self.columns:
@@ -57,12 +58,29 @@ class ExtendMapping(FilteredMapping):
         return execution.planned(partial(self._extended, execution.frame(self.input)))
 
     def _extended(self, frame: sql.DataFrame, evaluator: Evaluator) -> sql.DataFrame:
-        for name in self.ordered():
-            value = evaluator.expression(self.columns[name])
+        for is_copy, names in self._steps():
+            values = {name: evaluator.expression(self.columns[name]) for name in names}
             # A copy keeps what its column declares.
-            is_copy = re.fullmatch(r"[\w.`]+", self.columns[name].text)
-            frame = replaced(frame, {name: value.alias(name)}) if is_copy else frame.withColumn(name, value)
+            frame = (
+                replaced(frame, {n: v.alias(n) for n, v in values.items()}) if is_copy else frame.withColumns(values)
+            )
         return frame
+
+    def _steps(self) -> list[tuple[bool, list[str]]]:
+        """Neighbours that do not see each other are added at once, since each step makes Spark's plan deeper."""
+        steps: list[tuple[bool, list[str]]] = []
+        added: set[str] = set()
+        for name in self.ordered():
+            expression = self.columns[name]
+            is_copy = bool(re.fullmatch(r"[\w.`]+", expression.text))
+            sees_all = re.search(r"(^|[(,.])\s*\*", expression.text)
+            mentioned = {word.strip("`").lower() for word in [name, *expression.words]}
+            if not steps or steps[-1][0] != is_copy or sees_all or mentioned & added:
+                steps.append((is_copy, []))
+                added = set()
+            steps[-1][1].append(name)
+            added.add(name.lower())
+        return steps
 
     def unfiltered_sql(self, composer: Composer) -> Select:
         select = composer.rows(self.input)

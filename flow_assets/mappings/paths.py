@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from operator import or_
 
 from flow_assets.lineage.columns import Columns, Rest, Traced
 from flow_assets.mappings.naming import Naming
 from flow_assets.spark import F, sql
 from flow_assets.spark.conform import Conformer
 from flow_assets.spark.declarations import declared_columns_of, declaring
+from flow_assets.spark.logic import any_of
 from flow_assets.spark.types import column
 from loader.errors import ProjectError, suggest
 from loader.field_types import Column, FieldType
@@ -186,7 +186,7 @@ def selected(
         values = [value(member) for member in part.rebuilt]
         struct = F.struct(*(declaring(v, member.field) for v, member in zip(values, part.rebuilt, strict=True)))
         if values and all(member.field.nullable for member in part.rebuilt):
-            return F.when(reduce(or_, (v.isNotNull() for v in values)), struct)
+            return F.when(any_of(v.isNotNull() for v in values), struct)
         if part.field.nullable and (part.source or part.array):
             return F.when(value(replace(part, rebuilt=None)).isNotNull(), struct)
         return struct

@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from functools import reduce
-from operator import and_
 from typing import Literal
 
 from flow_assets.execution import Execution
@@ -9,6 +7,7 @@ from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FilteredMapping, MappingRef
 from flow_assets.spark import F, sql
+from flow_assets.spark.logic import all_of
 from flow_assets.spark.types import named_column
 
 
@@ -64,4 +63,4 @@ class TransitiveChildrenMapping(FilteredMapping):
 
 
 def _without_nulls(frame: sql.DataFrame) -> sql.DataFrame:
-    return frame.where(reduce(and_, (F.col(name).isNotNull() for name in frame.columns)))
+    return frame.where(all_of(F.col(name).isNotNull() for name in frame.columns))

@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from functools import reduce
-from operator import and_
 from typing import Annotated, Literal
 
 from flow_assets.conversion import converted
@@ -10,6 +8,7 @@ from flow_assets.lineage.columns import Columns
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.base import FiltersEarly, MappingRef
 from flow_assets.spark import F, sql
+from flow_assets.spark.logic import all_of
 from flow_assets.spark.types import columns_of, named_column
 from loader.models import AlsoSpelled
 
@@ -52,7 +51,7 @@ class UpsertMapping(FiltersEarly):
         rows, updates = execution.frame(self.input), execution.frame(self.updates)
         keys = {f"_flow_assets_key{index}": name for index, name in enumerate(self.key_columns)}
         touched = updates.select(*(named_column(updates, name).alias(key) for key, name in keys.items()))
-        matches = reduce(and_, (named_column(rows, name).eqNullSafe(F.col(key)) for key, name in keys.items()))
+        matches = all_of((named_column(rows, name).eqNullSafe(F.col(key)) for key, name in keys.items()))
         added = converted(self.filtered(updates, execution), columns_of(rows.schema), self.origin, execution)
         return rows.join(touched, matches, "anti").union(added)
 

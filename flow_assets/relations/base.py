@@ -260,10 +260,11 @@ class Relation(entities.Relation):
         if (columns := self.declared_columns()) is None:
             return
         names = [column.name for column in self.with_partitions(columns)]
+        known = set(map(str.lower, names))
         for rule in self.rules():
             # Flowman lets documentation name anything; there, the check reports that it could not run.
             for name in [*rule.path[:1], *rule.check.column_names()] if rule.severity is not Severity.WARN else ():
-                if not {name.lower(), name.lower().partition(".")[0]} & set(map(str.lower, names)):
+                if not {name.lower(), name.lower().partition(".")[0]} & known:
                     raise rule.check.error(f"the check names '{name}', which is no column", suggest(name, names))
 
     def require_declared(self, what: str, wanted: Iterable[str]) -> None:

@@ -47,7 +47,7 @@ class GenericRelation(SchemaRelation):
     kind: Literal["generic"]
     format: str = "csv"
     """The name or class of the source."""
-    options: Annotated[dict[str, str], Mark.PATH] = {}
+    options: Annotated[dict[str, str], Mark.PATH, Mark.JDBC_OPTIONS] = {}
     """For Spark's reader and writer. A `path` also orders the targets that read and write it."""
 
     @property

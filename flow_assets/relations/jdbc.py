@@ -42,9 +42,9 @@ class JdbcRelation(PartitionedRelation):
 
     connection: Ref[Connection]
     """By name, or written in place."""
-    properties: dict[str, str] = {}
+    properties: Annotated[dict[str, str], Mark.JDBC_OPTIONS] = {}
     """They override the connection's. Spark's own JDBC options, such as `batchsize`, go here too."""
-    watermark: Annotated[str | None, Mark.COSMETIC] = None
+    watermark: Annotated[str | None, Mark.COSMETIC, Mark.DATABASE_SQL] = None
     """A query in the database's SQL, such as `SELECT max(changed_at), count(*) FROM orders`. While its result stays
     the same, so are the rows taken to. Without it, they are read again in every build."""
 
@@ -68,7 +68,7 @@ class JdbcRelation(PartitionedRelation):
 
 
 class QueriedRelation(JdbcRelation):
-    sql: str | None = None
+    sql: Annotated[str | None, Mark.DATABASE_SQL] = None
     """In the database's own SQL."""
     file: ProjectFile | None = None
     """A file that holds the query, and is no template."""

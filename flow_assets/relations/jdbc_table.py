@@ -67,7 +67,7 @@ class JdbcTableRelation(StoredJdbcRelation):
     """Each with `name`, `columns` and `unique`."""
     staging_table: Annotated[str | None, Mark.COSMETIC] = None
     """How the names of its staging tables begin. Every write has one."""
-    sql: list[str] = []
+    sql: Annotated[list[str], Mark.DATABASE_SQL] = []
     """Statements that make the table, in place of ours. It is then never migrated."""
 
     @property

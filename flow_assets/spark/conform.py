@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import or_
 
 from flow_assets.errors import BuildError
 from flow_assets.spark import F, sql
 from flow_assets.spark.casts import is_wider, lost_in_cast
+from flow_assets.spark.logic import any_of
 from flow_assets.spark.types import column, columns_of, spark_type
 from loader.errors import located, some
 from loader.field_types import Column, FieldType
@@ -164,7 +163,7 @@ class Conformer:
         fitted = F.transform(array, lambda element: fit(element)[0])
         if not fit(F.lit(None))[1]:
             return fitted
-        lost = F.exists(array, lambda element: reduce(or_, (loss.happens for loss in fit(element)[1])))
+        lost = F.exists(array, lambda element: any_of(loss.happens for loss in fit(element)[1]))
         return self.losing(Loss(path, want, lost, array), fitted)
 
     def _casts(self, name: str, have: FieldType, want: FieldType) -> bool:

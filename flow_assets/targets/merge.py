@@ -1,7 +1,6 @@
 from __future__ import annotations
 
-from functools import cached_property, partial, reduce
-from operator import and_
+from functools import cached_property, partial
 from typing import ClassVar, Literal
 
 from flow_assets.errors import BuildError
@@ -11,6 +10,7 @@ from flow_assets.records import Severity
 from flow_assets.relations.destination import Destination, Mode
 from flow_assets.relations.merging import CLAUSE, Effect, Merge, MergeAction, old_value
 from flow_assets.spark import F, sql
+from flow_assets.spark.logic import all_of
 from flow_assets.spark.types import column, columns_of
 from flow_assets.storage.stores import Stores
 from flow_assets.targets.writing import WritingTarget
@@ -142,7 +142,7 @@ class MergeTarget(WritingTarget):
         numbered = table.withColumn(_ROW, F.monotonically_increasing_id())
         matches = [column("source", name) == column("target", name) for name in self._key]
         matches += [evaluator.expression(self.condition)] if self.condition else []
-        pairs = source.alias("source").join(numbered.alias("target"), reduce(and_, matches), "left")
+        pairs = source.alias("source").join(numbered.alias("target"), all_of(matches), "left")
         row, number = column("target", _ROW), F.lit(None).cast("int")
         for index, clause in reversed(list(enumerate(self.clauses))):
             applies = row.isNull() if clause.action is MergeAction.INSERT else row.isNotNull()
