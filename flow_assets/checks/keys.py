@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
-from operator import or_
 from typing import ClassVar
 
 from flow_assets.checks.base import Check, Subject
 from flow_assets.spark import F, sql
+from flow_assets.spark.logic import any_of
 from flow_assets.spark.tally import Verdict, tally
 from flow_assets.spark.types import column
 
 Paths = list[tuple[str, ...]]
+REPEATED_KEY = "repeated key"
 
 
 def repeated_keys(frame: sql.DataFrame, existing: sql.DataFrame | None, key: Paths) -> Verdict:
@@ -25,7 +25,7 @@ def repeated_keys(frame: sql.DataFrame, existing: sql.DataFrame | None, key: Pat
     rows = keys_of(frame, True) if existing is None else keys_of(frame, True).union(keys_of(existing, False))
     groups = rows.groupBy(*map(column, names)).agg(F.count("*").alias("__rows"), F.max("__new").alias("__new"))
     repeated = groups.where((F.col("__rows") > 1) & F.col("__new")).drop("__new")
-    return replace(tally(repeated, [F.lit(True)])[0], unit="repeated key")
+    return replace(tally(repeated, [F.lit(True)])[0], unit=REPEATED_KEY)
 
 
 class KeyCheck(Check):
@@ -38,7 +38,7 @@ class KeyCheck(Check):
         raise NotImplementedError
 
     def applies(self, subject: Subject) -> sql.Column:
-        return super().applies(subject) & reduce(or_, (column(*path).isNotNull() for path in self.key(subject)))
+        return super().applies(subject) & any_of(column(*path).isNotNull() for path in self.key(subject))
 
     def _existing(self, subject: Subject) -> sql.DataFrame | None:
         return None if subject.existing is None else subject.existing.where(self.applies(subject))
