@@ -11,6 +11,7 @@ from flow_assets.building.fingerprint import digest
 from flow_assets.errors import MissingInput
 from flow_assets.execution import Execution, Inputs
 from flow_assets.hive.catalog import NoHive, catalog_of
+from flow_assets.hive.converting import converted_rows
 from flow_assets.hive.table_files import TableFiles, files_of
 from flow_assets.hive.tables import TableName, literal
 from flow_assets.hive.views import through_views
@@ -67,11 +68,18 @@ class CatalogRelation(Relation):
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         assert isinstance(snapshot, HiveSnapshot)
-        frame = self.rows(snapshot.selection, execution)
+        if (frame := self._converted_rows(snapshot, execution)) is None:
+            frame = self.rows(snapshot.selection, execution)
         # Some of Hive's formats keep names only in lower case.
         declared = {c.name.lower(): c.name for c in self.with_partitions(self.declared_columns() or [])}
         names = [declared.get(name.lower(), name) for name in frame.columns]
         return self.as_input(frame if names == frame.columns else frame.toDF(*names), execution)
+
+    def _converted_rows(self, snapshot: HiveSnapshot, execution: Execution) -> sql.DataFrame | None:
+        if not snapshot.files or [name.sql for name in self.tables_read()] != [self.source_sql()]:
+            return None
+        table = files_of(self, self.tables_read()[0], execution.stores)
+        return table and converted_rows(table, snapshot, snapshot.selection, execution)
 
     def as_verified(self, frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
         """With the declared spelling of names, and the declared types of the partition columns."""

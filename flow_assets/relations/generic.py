@@ -10,7 +10,9 @@ from flow_assets.execution import Execution
 from flow_assets.records import BuildRecord
 from flow_assets.relations.base import Removal, SchemaRelation, Snapshot
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
+from flow_assets.relations.file import FileRelation
 from flow_assets.relations.files.formats import KNOWN_FORMATS, Format
+from flow_assets.relations.files.typed import TYPED_FORMATS
 from flow_assets.relations.unstored import Evaluated, Unrecorded
 from flow_assets.spark import sql
 from flow_assets.spark.types import spark_schema
@@ -27,7 +29,7 @@ _SPARK_MODES = {Mode.OVERWRITE: "overwrite", Mode.APPEND: "append", Mode.IGNORE:
 
 
 class GenericRelation(SchemaRelation):
-    """Any source that Spark has, read and written by Spark alone.
+    """Any source that Spark has, read and written by Spark. Parquet, ORC and Avro are read as for the kind `file`.
 
     Its state cannot be known: a target that reads or writes it builds every time, and the other phases leave it alone.
     Rows are verified before they are handed to Spark's writer. Whether that write is atomic is up to the format.
@@ -60,9 +62,25 @@ class GenericRelation(SchemaRelation):
         return [Resource(self.scope.uri(path))] if (path := self.spark_format.option("path")) else []
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
+        if files := self._as_typed_files(execution.stores):
+            return files.read(files.snapshot({}, execution.stores), execution)
         reader = execution.spark.read.format(self.spark_format.spark_name).options(**self.spark_format.options)
         columns = self.data_columns(execution)
         return self.as_input((reader if columns is None else reader.schema(spark_schema(columns))).load(), execution)
+
+    def _as_typed_files(self, stores: Stores) -> FileRelation | None:
+        """Spark alone would force one schema on the files. Only it knows a `basePath`, or the log of a stream."""
+        path, options = self.spark_format.option("path"), {k: v for k, v in self.options.items() if k.lower() != "path"}
+        if not path or self.format.lower() not in TYPED_FORMATS or self.spark_format.option("basePath"):
+            return None
+        files = FileRelation(
+            kind="file", name=self.name, location=path, format=self.format, options=options, schema_=self.schema_
+        )
+        files._origin = self.origin
+        uri = files.layout.location
+        parts = (files.layout.find(stores.of(uri), {}) or []) if _is_listable(uri) else []
+        is_stream = any("_spark_metadata" in part.folders[0].entries.folders for part in parts)
+        return files if any(part.files for part in parts) and not is_stream else None
 
     def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
         if mode not in _SPARK_MODES:
@@ -73,11 +91,15 @@ class GenericRelation(SchemaRelation):
         return _SparkSink(self, _SPARK_MODES[mode], stores)
 
 
+def _is_listable(uri: str) -> bool:
+    return uri.startswith(("/", *(f"{scheme}://" for scheme in SCHEMES)))
+
+
 class _SparkSink(Unrecorded):
     def __init__(self, relation: GenericRelation, mode: str, stores: Stores) -> None:
         self.spark_format, self.mode, self.stores = relation.spark_format, mode, stores
         self.uri = next((place.uri for place in relation.resources({})), f"{relation.format}:{relation.name}")
-        self._is_listable = self.uri.startswith(("/", *(f"{scheme}://" for scheme in SCHEMES)))
+        self._is_listable = _is_listable(self.uri)
         # The source has no place for a manifest, so the state folder keeps that of the appends.
         name = digest(self.uri if relation.resources({}) else relation.fingerprint())
         self._manifest = str(state_folder(stores.project) / "appends" / f"{name}.json")

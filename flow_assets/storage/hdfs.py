@@ -113,6 +113,10 @@ class HdfsStore(Store):
             while chunk := stream.read(CHUNK_SIZE):
                 yield bytes(chunk)
 
+    def span(self, file: StoredFile, start: int, size: int) -> bytes:
+        with _explained("read", file.uri), self.files.open_input_file(self._path(file.uri)) as stream:
+            return bytes(stream.read_at(size, start))
+
     def write(self, uri: str, content: bytes) -> None:
         self.write_chunks(uri, [content])
 

@@ -87,6 +87,11 @@ class LocalStore(Store):
             while chunk := stream.read(CHUNK_SIZE):
                 yield chunk
 
+    def span(self, file: StoredFile, start: int, size: int) -> bytes:
+        with explained("read", file.uri), open(file.uri, "rb") as stream:
+            stream.seek(start)
+            return stream.read(size)
+
     def write_chunks(self, uri: str, chunks: Iterable[bytes]) -> None:
         # Always the same draft, so that the next writer replaces a dead one's.
         self._write_through(f"{parent(uri)}/.{os.path.basename(uri)}.draft", uri, chunks)

@@ -135,13 +135,15 @@ class S3Store(Store):
             self.client.put_object(**self._at(uri), Body=content, **self.encryption)
 
     def chunks(self, file: StoredFile) -> Iterator[bytes]:
-        def fetch(start: int) -> bytes:
-            span = f"bytes={start}-{start + CHUNK_SIZE - 1}"
+        return (self.span(file, start, CHUNK_SIZE) for start in range(0, file.size, CHUNK_SIZE))
+
+    def span(self, file: StoredFile, start: int, size: int) -> bytes:
+        def fetch() -> bytes:
+            span = f"bytes={start}-{start + size - 1}"
             return _reading(self.client.get_object(**self._at(file.uri), IfMatch=file.version, Range=span)["Body"].read)
 
         with explained("read", file.uri):
-            for start in range(0, file.size, CHUNK_SIZE):
-                yield _retrying(partial(fetch, start), file.uri)
+            return _retrying(fetch, file.uri)
 
     def write_chunks(self, uri: str, chunks: Iterable[bytes]) -> None:
         # A request can be retried only from a file, and one without a name outlives no kill.

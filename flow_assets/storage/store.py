@@ -87,6 +87,10 @@ class Store(ABC):
         """The content of a file that may not fit in memory."""
 
     @abstractmethod
+    def span(self, file: StoredFile, start: int, size: int) -> bytes:
+        """A part of a file's content."""
+
+    @abstractmethod
     def write_chunks(self, uri: str, chunks: Iterable[bytes]) -> None:
         """As `write`, for one writer at a time. If `chunks` raises, the old content stays."""
 

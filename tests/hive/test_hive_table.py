@@ -3,9 +3,10 @@ from decimal import Decimal
 
 import pytest
 
-from flow_assets.errors import BuildError, ChecksFailed, MissingInput
+from flow_assets.errors import BuildError, ChecksFailed, LostValue, MissingInput
 from flow_assets.hive.table_files import TableFiles
 from loader.errors import FlowAssetsError
+from tests.relations.typed_files import encoded
 from tests.support import contents
 
 VISITS = """
@@ -249,3 +250,15 @@ def test_a_mistake_shows_without_spark(shop, fields, message):
     shop.define(f"relations: {{t: {{kind: hiveTable, {fields}}}}}")
     with pytest.raises(FlowAssetsError, match=message):
         shop.load().scope().entity("relation", "t")
+
+
+def test_files_of_another_tool_are_read_in_their_own_types(shop, hive):
+    hive.sql("CREATE TABLE $db.stock (qty smallint, added string) PARTITIONED BY (year int) STORED AS PARQUET")
+    hive.sql("ALTER TABLE $db.stock ADD PARTITION (year = 1) PARTITION (year = 2)")
+    for year, qty in ((1, 7), (2, 70000)):
+        shop.put(f"db/stock/year={year}/theirs", encoded("parquet", {"qty": [qty]}))
+    keys = "[{name: year, type: int}]"
+    shop.define(f"relations: {{stock: {{kind: hiveTable, database: $db, table: stock, partitions: {keys}}}}}")
+    assert shop.stored("stock", year=1) == [(7, None, 1)]
+    with pytest.raises(LostValue, match=r"qty did not fit smallint.*'70000' in .*year=2/theirs"):
+        shop.stored("stock")

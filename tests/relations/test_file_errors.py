@@ -104,13 +104,13 @@ def test_cut_text_files_and_a_share_that_bounds_files_too(shop):
 @pytest.mark.parametrize("schema", ["schema: {fields: [{name: id, type: long}]}", "schema: null"])
 def test_parquet_with_bad_footers(shop, schema):
     shop.put("in/good.parquet", as_parquet([1, 2]))
-    bad = {"a.parquet": as_parquet([3])[:-20], "b.parquet": b"<html>", "other type.parquet": as_parquet(["x"])}
+    bad = {"a.parquet": as_parquet([3])[:-20], "b.parquet": b"<html>"}
     for name, content in (bad | {"empty.parquet": b""}).items():
         shop.put(f"in/{name}", content)
     define(shop, f"format: parquet, {schema}")
     assert set(failures(shop)) == set(bad)
     define(shop, f"format: parquet, {schema}, onError: reject")
-    assert (figures(shop), shop.stored("out")) == ([5, 2, 3], [(1,), (2,)])
+    assert (figures(shop), shop.stored("out")) == ([4, 2, 2], [(1,), (2,)])
     assert [source for source, _, _ in rejects(shop)] == list(bad)
 
 

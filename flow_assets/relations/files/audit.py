@@ -10,8 +10,10 @@ from flow_assets.documents.archives import HEAD, decompressor
 from flow_assets.errors import StorageError, UnreadableInput
 from flow_assets.execution import Execution
 from flow_assets.metrics.sources import SourceNotes, taking_notes
-from flow_assets.relations.files.formats import Format
+from flow_assets.relations.files.formats import Format, without
 from flow_assets.relations.files.sources import Opener, Source, are_too_large_to_fetch, opener_of, parts_of, threads_for
+from flow_assets.relations.files.survey import survey
+from flow_assets.relations.files.typed import TYPED_FORMATS, as_bits, scan_format
 from flow_assets.spark import F
 from flow_assets.spark.errors import explain, file_uri
 from loader.field_types import STRING, Column
@@ -30,6 +32,16 @@ class Audit:
     """With what is wrong."""
 
     def examine(self, sources: Sequence[Source], source_format: Format, columns: Sequence[Column] | None) -> None:
+        if source_format.name.lower() not in TYPED_FORMATS:
+            return self._examine(sources, source_format, columns)
+        found = survey(sources, source_format, self.execution)
+        self.damaged |= found.damaged
+        for footer, files in found.groups.items():
+            stored = footer.columns if columns is None else without(footer.columns, without(footer.columns, columns))
+            self._examine(files, scan_format(source_format, footer), as_bits(stored or footer.columns))
+        return None
+
+    def _examine(self, sources: Sequence[Source], source_format: Format, columns: Sequence[Column] | None) -> None:
         """One pass, unless a file is damaged."""
         by_uri, has_tested = {source.file.uri: source for source in sources}, False
         while rest := [source for source in sources if source not in self.damaged]:
@@ -41,7 +53,7 @@ class Audit:
                     raise
                 if not has_tested:
                     # Spark names one file for each pass.
-                    self._test(rest, source_format)
+                    self._test(rest)
                     has_tested = True
                 self.damaged.setdefault(by_uri[failure.path], failure.cause)
         return None
@@ -64,26 +76,20 @@ class Audit:
             if misfits:
                 self.misfits[source] = misfits, example
 
-    def _test(self, sources: Sequence[Source], source_format: Format) -> None:
-        sources = [each for each in sources if source_format.holds_types or each.file.name.endswith(_EASY_TO_TEST)]
+    def _test(self, sources: Sequence[Source]) -> None:
+        sources = [each for each in sources if each.file.name.endswith(_EASY_TO_TEST)]
         if not sources or are_too_large_to_fetch(sources, self.execution):
             return
         with threads_for(sources, self.execution) as pool:
-            found = pool.map(partial(_damage, opener_of(sources, self.execution), source_format), sources)
+            found = pool.map(partial(_damage, opener_of(sources, self.execution)), sources)
             self.damaged |= {source: damage for source, damage in zip(sources, found, strict=True) if damage}
 
 
-def _damage(opened: Opener, source_format: Format, source: Source) -> str | None:
-    from pyarrow import orc, parquet
-
+def _damage(opened: Opener, source: Source) -> str | None:
     try:
         with opened(source) as file:
             try:
-                if source_format.is_a("parquet"):
-                    parquet.read_metadata(file)
-                elif source_format.is_a("orc"):
-                    orc.ORCFile(file)
-                elif decompress := decompressor(file.read(8)):
+                if decompress := decompressor(file.read(8)):
                     file.seek(0)
                     stream = decompress(file)
                     while stream.read(HEAD):

@@ -30,6 +30,8 @@ class Format:
     options: Mapping[str, str]
     name_column: str | None = None
     """Takes the name of each row's file."""
+    path_column: str | None = None
+    """Takes the URL by which Spark has read each row's file."""
 
     @property
     def spark_name(self) -> str:
@@ -70,7 +72,9 @@ class Format:
         return stored.read(parts, layout, columns, execution)
 
     def write(self, frame: sql.DataFrame, path: str, partition_by: Sequence[str]) -> None:
-        writer = frame.write.format(self.spark_name).options(**for_writing(self).options)
+        # By default, Spark counts old dates in an ORC file by the Julian calendar, which Arrow does not know.
+        written = for_writing(self).defaulting(**({"orc.proleptic.gregorian": "true"} if self.is_a("orc") else {}))
+        writer = frame.write.format(self.spark_name).options(**written.options)
         (writer.partitionBy(*partition_by) if partition_by else writer).save(path)
 
     def read(
@@ -84,23 +88,29 @@ class Format:
                 raise BuildError(f"{layout.location} holds no files to take the columns from", hint="Add a 'schema'.")
             named = [Column(self.name_column, STRING)] if self.name_column else []
             return empty_frame(execution.spark, [*without(columns, keys), *named, *keys])
-        groups: dict[object, list[Part]] = {}
+        groups: dict[tuple[tuple[str, ...], object], list[Part]] = {}
         # CSV goes by position, so it matters whether a key that is among the columns is in the files too.
         keys_in_doubt = self.is_a("csv") and layout.is_hive and without(columns or [], keys) != (columns or [])
         for part in parts:
             together = layout.is_hive and not (keys_in_doubt and part.holds_every_column)
-            groups.setdefault(part.root if together else (part.root, *part.values.items()), []).append(part)
-        if columns is None and len(parts) > 1 and keys:
+            for deeper, piece in _by_deeper_keys(part, layout).items():
+                place = part.root if together else (part.root, *part.values.items(), deeper and part.folders[0].uri)
+                groups.setdefault((deeper, place), []).append(piece)
+        has_deeper = any(deeper for deeper, _ in groups)
+        if columns is None and (has_deeper or (len(parts) > 1 and keys)):
             columns = columns_of(self.scan(parts, None, execution).schema)
         frames = []
-        for group in groups.values():
+        for (deeper, _), group in groups.items():
             stored = without(columns or [], keys) if keys_in_doubt and not group[0].holds_every_column else columns
+            # Spark would take `zip=01067` for a number.
+            texts = without([Column(name, STRING) for name in deeper], keys)
+            stored = [*without(stored or [], texts), *texts] if texts else stored
             frames.append(self._read_group(group, layout, keys, stored, execution))
-        return reduce(lambda left, right: left.unionByName(right), frames)
+        return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=has_deeper), frames)
 
     def scan(self, parts: Sequence[Part], columns: Sequence[Column] | None, execution: Execution) -> sql.DataFrame:
         """Only what the files themselves hold."""
-        return replace(self, name_column=None)._load(parts, columns, None, execution)
+        return replace(self, name_column=None, path_column=None)._load(parts, columns, None, execution)
 
     def _read_group(
         self, parts: list[Part], layout: Layout, keys: list[Column], columns: Sequence[Column] | None, ex: Execution
@@ -139,6 +149,8 @@ class Format:
             # Spark gives the name as a URL spells it, where a plus is no space.
             spelled = F.replace(frame.metadataColumn("_metadata")["file_name"], F.lit("+"), F.lit("%2B"))
             frame = frame.withColumn(self.name_column, F.url_decode(spelled))
+        if self.path_column:
+            frame = frame.withColumn(self.path_column, frame.metadataColumn("_metadata")["file_path"])
         for wanted, read in zip(columns or (), stored or (), strict=True):
             if wanted != read:
                 frame = frame.withColumn(wanted.name, column(wanted.name).try_cast(spark_type(wanted.type)))
@@ -148,6 +160,16 @@ class Format:
         """With the format, since Spark infers a schema by a scan of the same files as text."""
         first = paths[0].replace("file://", "file:", 1) + ("]" if len(paths) == 1 else ",")
         note_scan("Scan " + ("" if "." in self.name else self.name), f"({len(paths)} paths)[{first}")
+
+
+def _by_deeper_keys(part: Part, layout: Layout) -> dict[tuple[str, ...], Part]:
+    """Where files lie at different depths of `key=value` folders, one scan of Spark's leaves some of them out."""
+    uris: dict[tuple[str, ...], set[str]] = {}
+    for folder in (folder for folder in part.folders if folder.files):
+        uris.setdefault(tuple(layout.keys_below(part, folder)), set()).update(file.uri for file in folder.files)
+    if len(uris) == 1:
+        return dict.fromkeys(uris, part)
+    return {names: part.with_only(lambda file, kept=kept: file.uri in kept) for names, kept in uris.items()}  # type: ignore[misc]
 
 
 def _as_avro(field_type: FieldType) -> FieldType:

@@ -3,7 +3,10 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
+from fractions import Fraction
 from typing import Any
 
 from flow_assets.storage.folders import Folder, descend, matching, matching_below, open_folder
@@ -82,6 +85,12 @@ class Layout:
         if self.pattern is None:
             return "/".join(folder_name(key.name, values[key.name]) for key in self.keys)
         return self._rendered(values)
+
+    def keys_below(self, part: Part, folder: Folder) -> dict[str, str | None]:
+        """What the `key=value` folders between a partition's and one below it say."""
+        below = [] if self.recursive else folder.uri.removeprefix(part.folders[0].uri).split("/")[1:]
+        pairs = [map(unescape_path_name, name.split("=", 1)) for name in below]
+        return {name: None if text == NULL_PARTITION else text for name, text in pairs}
 
     def globs(self, selection: Selection) -> list[tuple[dict[str, Any], str]]:
         """Each combination of the selected values, with its path from the location in glob syntax."""
@@ -190,11 +199,26 @@ class Layout:
                 continue
             try:
                 # By value, not by name, so that `month=01` is month 1.
-                value = None if text == NULL_PARTITION else key.parse_exactly(text)
+                value = None if text == NULL_PARTITION else _folder_value(key, text)
             except ProjectError as error:
                 if wanted is not None:
                     continue
-                raise ProjectError(f"{join(folder.uri, name)} is no partition: {error.message}") from None
+                hint = "Declare a type that holds the value, or rename the folder."
+                raise ProjectError(f"{join(folder.uri, name)} is no partition: {error.message}", hint=hint) from None
             if wanted is None or value in wanted:
                 below = open_folder(store, join(folder.uri, name))
                 yield from self._hive_folders(store, below, selection, values | {key.name: value})
+
+
+def _folder_value(key: Key, text: str) -> Any:
+    """An argument may lose its fraction of a second or be rounded to its type. A stored value may not."""
+    value = key.parse_exactly(text)
+    if key.type.name == "timestamp":
+        with suppress(ValueError):
+            return value.replace(microsecond=datetime.fromisoformat(text).microsecond)
+    if key.type.name == "decimal":
+        digits, places = key.type.sizes
+        units = value.is_finite() and abs(value.adjusted()) < 100 and Fraction(value) * 10**places
+        if "," in text or units is False or units.denominator > 1 or abs(units) >= 10**digits:
+            raise ProjectError(f"{key.name}: '{text}' does not fit {key.type}")
+    return value

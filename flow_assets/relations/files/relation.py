@@ -14,6 +14,7 @@ from flow_assets.execution import Execution
 from flow_assets.metrics.sources import note_source
 from flow_assets.records import BuildRecord
 from flow_assets.relations.base import PartitionedRelation, Snapshot, StoredPartition
+from flow_assets.relations.files.folder_columns import with_folder_types
 from flow_assets.relations.files.formats import KNOWN_FORMATS, Format
 from flow_assets.relations.files.layout import Layout, Part
 from flow_assets.relations.files.sources import Source, sources_of
@@ -195,7 +196,8 @@ class RelationOfFiles(PartitionedRelation):
         from flow_assets.relations.files.input import read_files
 
         note_source(bytes=sum(source.file.size for source in sources))
-        return self.as_input(read_files(self, sources, debris, execution), execution)
+        frame = with_folder_types(read_files(self, sources, debris, execution), sources, self, execution)
+        return self.as_input(frame, execution)
 
     @property
     def may_reject(self) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 
 from flow_assets.execution import Execution
-from flow_assets.metrics.sources import SourceNotes, taking_notes
+from flow_assets.relations.files.folder_columns import folder_names
 from flow_assets.relations.files.formats import Format, without
 from flow_assets.relations.files.layout import Layout
-from flow_assets.relations.files.sources import Source, parts_of
+from flow_assets.relations.files.sources import Source
 from flow_assets.spark import sql
 from flow_assets.spark.types import column, columns_of, spark_type
 from loader.field_types import STRING, Column
@@ -31,14 +31,8 @@ class Shape:
 
     @cached_property
     def _deeper_keys(self) -> list[Column]:
-        """Those that Spark finds in the names of folders below a partition's."""
-        names = {name for source in self.sources for name in source.constants} - {key.name for key in self._keys}
-        if not names:
-            return []
-        with taking_notes(SourceNotes()):
-            columns = self.columns or [Column("_any", STRING)]
-            frame = Format("json", {}).read(parts_of(self.sources), self.layout, columns, self.execution)
-        return [each for each in columns_of(frame.schema) if each.name in names]
+        """Those in the names of folders below a partition's. They are text until all files are read."""
+        return [Column(name, STRING) for name in folder_names(self.sources, self.layout)]
 
     @property
     def constants(self) -> list[Column]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,11 +14,13 @@ from typing import IO
 from flow_assets.execution import Execution
 from flow_assets.relations.files.layout import Layout, Part
 from flow_assets.storage.local import explained
+from flow_assets.storage.ranges import RangedFile
 from flow_assets.storage.store import StoredFile
 from flow_assets.storage.stores import scheme_of
-from loader.partition_names import NULL_PARTITION, partition_text, unescape_path_name
+from loader.partition_names import partition_text
 
 MOST_BYTES_FETCHED = 256 * 1024**2
+_BYTES_PEEKED = 64 * 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +51,7 @@ def sources_of(parts: Sequence[Part], layout: Layout, is_ours: Callable[[Part], 
         declared = {name: None if value is None else partition_text(value) for name, value in values.items()}
         ours = is_ours(part)
         for folder in part.folders:
-            below = [] if layout.recursive else folder.uri.removeprefix(part.folders[0].uri).split("/")[1:]
-            pairs = [map(unescape_path_name, name.split("=", 1)) for name in below]
-            constants = {name: None if text == NULL_PARTITION else text for name, text in pairs} | declared
+            constants = layout.keys_below(part, folder) | declared
             for file in folder.files:
                 path = file.name if file.uri == part.root else file.uri.removeprefix(part.root + "/")
                 sources.append(Source(file, part, file.name, file.uri, path, constants, ours))
@@ -96,3 +97,12 @@ def opener_of(sources: Sequence[Source], execution: Execution) -> Opener:
             yield file
 
     return opened
+
+
+def peeker_of(sources: Sequence[Source], execution: Execution, in_place: bool) -> Opener:
+    """For a look at one end of each file. Unless `in_place`, a local copy that Spark needs anyway is used."""
+    if not (in_place or _are_far(sources, execution)):
+        return opener_of(sources, execution)
+    return lambda source: io.BufferedReader(
+        RangedFile(execution.stores.of(source.file.uri), source.file), _BYTES_PEEKED
+    )
