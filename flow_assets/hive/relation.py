@@ -79,7 +79,7 @@ class CatalogRelation(Relation):
         if not snapshot.files or [name.sql for name in self.tables_read()] != [self.source_sql()]:
             return None
         table = files_of(self, self.tables_read()[0], execution.stores)
-        return table and converted_rows(table, snapshot, snapshot.selection, execution)
+        return converted_rows(table, snapshot, snapshot.selection, execution) if table else None
 
     def as_verified(self, frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
         """With the declared spelling of names, and the declared types of the partition columns."""

@@ -140,13 +140,16 @@ def _keeps_its_meaning(have: FieldType, want: FieldType) -> bool:
     return have.is_text or want.is_text or any(have.name in kind and want.name in kind for kind in kinds)
 
 
+def _null(field_type: FieldType) -> sql.Column:
+    return F.lit(None).cast(spark_type(field_type))
+
+
 class Decoder(Conformer):
     """Takes the types as the files have them, and values as `bits_of` those types."""
 
     def _value(self, value: sql.Column, path: str, have: FieldType, want: FieldType) -> sql.Column:
-        nothing = F.lit(None).cast(spark_type(want))
         if have in (NULL, VOID):
-            return nothing
+            return _null(want)
         if have.ddl() == want.ddl():
             return value
         if have.name == TOO_WIDE:
@@ -159,7 +162,7 @@ class Decoder(Conformer):
                 return _with_nanos(value, encoding.decoded(value))
             value, have = self._decoded(value, path, have, encoding, want.is_text)
         if not _keeps_its_meaning(have, want):
-            return self.losing(Loss(path, want, value.isNotNull(), value), nothing)
+            return self.losing(Loss(path, want, value.isNotNull(), value), _null(want))
         return super()._value(value, path, have, want)
 
     def _decoded(

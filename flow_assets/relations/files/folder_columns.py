@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -55,7 +55,7 @@ def _inferred(texts: Collection[str]) -> FieldType:
     if texts and all(re.fullmatch(r"0|-?[1-9][0-9]{0,37}", text) for text in texts):
         bits, digits = max(int(text).bit_length() for text in texts), max(map(len, texts))
         return FieldType("int" if bits < 32 else "bigint") if bits < 64 else FieldType("decimal", (min(digits, 38), 0))
-    spellings = {
+    spellings: dict[str, Callable[[str], str]] = {
         "double": lambda text: format(Decimal(repr(float(text))), "f"),
         "date": lambda text: date.fromisoformat(text).isoformat(),
         "timestamp": lambda text: datetime.fromisoformat(text).replace(tzinfo=None, microsecond=0).isoformat(" "),

@@ -13,6 +13,7 @@ from flow_assets.relations.files.layout import Layout, Part
 from flow_assets.relations.files.text_output import as_written, for_writing
 from flow_assets.spark import F, sql
 from flow_assets.spark.types import column, columns_of, empty_frame, spark_schema, spark_type
+from flow_assets.storage.store import StoredFile
 from loader.field_types import STRING, Column, FieldType
 from loader.partition_names import partition_text
 from loader.resources import escape_glob
@@ -164,12 +165,12 @@ class Format:
 
 def _by_deeper_keys(part: Part, layout: Layout) -> dict[tuple[str, ...], Part]:
     """Where files lie at different depths of `key=value` folders, one scan of Spark's leaves some of them out."""
-    uris: dict[tuple[str, ...], set[str]] = {}
+    files: dict[tuple[str, ...], set[StoredFile]] = {}
     for folder in (folder for folder in part.folders if folder.files):
-        uris.setdefault(tuple(layout.keys_below(part, folder)), set()).update(file.uri for file in folder.files)
-    if len(uris) == 1:
-        return dict.fromkeys(uris, part)
-    return {names: part.with_only(lambda file, kept=kept: file.uri in kept) for names, kept in uris.items()}  # type: ignore[misc]
+        files.setdefault(tuple(layout.keys_below(part, folder)), set()).update(folder.files)
+    if len(files) == 1:
+        return dict.fromkeys(files, part)
+    return {names: part.with_only(kept.__contains__) for names, kept in files.items()}
 
 
 def _as_avro(field_type: FieldType) -> FieldType:
@@ -180,4 +181,5 @@ def _as_avro(field_type: FieldType) -> FieldType:
 
 
 def without(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:
-    return [c for c in columns if c.name.lower() not in {other.name.lower() for other in others}]
+    names = {other.name.lower() for other in others}
+    return [c for c in columns if c.name.lower() not in names]

@@ -27,7 +27,7 @@ from flow_assets.relations.files.sources import Source, parts_of, sources_of
 from flow_assets.relations.files.survey import survey
 from flow_assets.relations.files.unreadable import OnError, Rulings, Totals
 from flow_assets.spark import F, sql
-from flow_assets.spark.conform import Loss, Policies, TextPolicy
+from flow_assets.spark.conform import Conformer, Loss, Policies, TextPolicy
 from flow_assets.spark.declarations import redeclared
 from flow_assets.spark.errors import LENIENT_HINT
 from flow_assets.spark.types import column
@@ -168,7 +168,7 @@ class _TypedRead:
         frame = file_format.read(parts_of(group.sources), self.relation.layout, as_bits(stored), self.execution)
         return _Scan(frame, group, _place(group.sources[0]))
 
-    def _fitted(self, scan: _Scan, wanted: Sequence[Column], decoder: Decoder) -> list[sql.Column]:
+    def _fitted(self, scan: _Scan, wanted: Sequence[Column], decoder: Conformer) -> list[sql.Column]:
         stored = {each.name.lower(): (name, each.type) for name, each in scan.group.columns.items()}
         present = set(map(str.lower, scan.frame.columns))
         stored |= {each.name.lower(): (each.name, each.type) for each in self._outside if each.name.lower() in present}
