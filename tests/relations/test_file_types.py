@@ -179,7 +179,7 @@ def test_own_partitions_may_be_older_than_a_column_and_cost_one_footer_for_each_
     shop.edit("schema: {fields: [{name: id, type: int}, {name: coupon}]}", "")
     opened, peeker_of = [], survey.peeker_of
     monkeypatch.setattr(survey, "peeker_of", lambda files, *rest: opened.extend(files) or peeker_of(files, *rest))
-    assert (shop.stored("out"), len(opened)) == ([(1, None, 1), (1, None, 2), (1, "x", 3)], 2)
+    assert (shop.stored("out"), len(opened)) == ([(1, "x", 3), (1, None, 1), (1, None, 2)], 2)
 
 
 @pytest.mark.parametrize("file_format", ["parquet", "orc"])
