@@ -29,6 +29,8 @@ _READING = {
     # Some metastores can filter partitions only by text.
     "spark.sql.hive.metastorePartitionPruningFallbackOnException": "true",
 }
+# Spark's default, INT96, is deprecated, and pandas misreads it outside the years 1677 to 2262.
+_WRITING = {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
 _SPEED_ONLY = re.compile(
     r"spark\.sql\.(shuffle|adaptive|autoBroadcast|broadcast|files\.(max|min|open)|warehouse|ui|execution|codegen"
     r"|cbo|join|inMemory|debug|statistics|sources\.parallel|optimizer|.*[vV]ectorized)"
@@ -36,7 +38,8 @@ _SPEED_ONLY = re.compile(
 
 
 def build_settings(config: Mapping[str, str]) -> dict[str, str]:
-    return _RESULTS | _READING | {key: value for key, value in config.items() if not key.startswith("flowman.")}
+    given = {key: value for key, value in config.items() if not key.startswith("flowman.")}
+    return _RESULTS | _READING | _WRITING | given
 
 
 def result_settings(config: Mapping[str, str]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from flow_assets.records import BuildRecord
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.relations.files.layout import Part
 from flow_assets.relations.files.owners import owner_of_files
+from flow_assets.relations.files.typed import read_published
 from flow_assets.spark import sql
 from flow_assets.spark.types import columns_of
 from flow_assets.storage.attempt import Attempt, Planned
@@ -139,6 +140,8 @@ class FileDestination(Destination):
     def read_as_stored(
         self, parts: Sequence[Part], columns: list[Column] | None, execution: Execution
     ) -> sql.DataFrame:
+        if self.relation.file_format.holds_types and any(part.files and part.folders[0].manifest for part in parts):
+            return read_published(self.relation, parts, execution)
         return self.relation.file_format.read_back(parts, self.layout, columns, execution)
 
     def plan(self, folder: str, files: Sequence[StoredFile], manifest: Manifest, survey: Survey) -> Planned:
