@@ -31,6 +31,9 @@ _PLAIN = {
 class Guesses:
     options: Mapping[str, str]
 
+    def may_be_in(self, columns: Sequence[Column]) -> bool:
+        return self._is_open(FieldType.struct(columns))
+
     def found_in(self, record: sql.Column, columns: Sequence[Column]) -> sql.Column:
         """Whether the text of a JSON object has such a value. Never NULL."""
         row = FieldType("struct", members=tuple(columns))

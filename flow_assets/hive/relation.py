@@ -23,7 +23,7 @@ from flow_assets.tables.resources import partition_resources
 from loader.entities import Selection
 from loader.partition_names import partition_text
 from loader.resources import Resource
-from loader.sql import Sql, quote
+from loader.sql import Expression, Sql, quote
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ class CatalogRelation(Relation):
         for name in self.tables_read():
             if execution.spark.catalog.tableExists(name.sql):
                 execution.spark.catalog.refreshTable(name.sql)
-        frame = execution.spark.sql(f"SELECT * FROM {self.source_sql()}")
+        query = Expression(f"SELECT * FROM {self.source_sql()}", self.origin)
+        frame = execution.planned(lambda evaluator: evaluator.query(query))
         return frame.where(condition) if (condition := self.condition(selection)) else frame
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:

@@ -25,7 +25,6 @@ def lost_in_cast(
 ) -> sql.Column | None:
     """None where no value of the type can be lost."""
     if want.name in _FLOAT_BITS and INTEGER_BITS.get(have.name, 0) > _FLOAT_BITS[want.name]:
-        # Spark makes a decimal of a float's spelling, and an integer of its bits.
         # The largest bigint is rounded up, to a number that the cast back cuts to the largest bigint.
         return (cast.cast("bigint") != value) | (value == 2**63 - 1)
     if have.name == "binary" and want.is_text:
@@ -63,6 +62,11 @@ def _changed(
     is_number = have.name in (*_NUMBERS, "decimal")
     if want.name == "date":
         return ~value.cast("timestamp").eqNullSafe(cast.cast("timestamp"))
+    if (have.name, want.name) == ("timestamp_ntz", "timestamp"):
+        # The session's zone may have skipped that hour.
+        return cast.cast("timestamp_ntz") != value
+    if have.is_text and want.name in ("timestamp", "timestamp_ntz"):
+        return value.rlike(r"\.\d{6}0*[1-9]")
     if not (is_number or have.is_text):
         return None
     if want.name in INTEGER_BITS:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from flow_assets.documents.decimals import read_unrounded
+from flow_assets.documents.guesses import Guesses
 from flow_assets.documents.json_keys import KeysDiffer, inferred_columns
 from flow_assets.documents.json_texts import mind_renamed_keys, with_keys_respelled
 from flow_assets.documents.limits import BadDocument
@@ -15,7 +16,7 @@ from flow_assets.records import Finding, Severity
 from flow_assets.relations.files.formats import Format
 from flow_assets.spark import F, sql
 from flow_assets.spark.errors import LENIENT_HINT
-from flow_assets.spark.tally import tally
+from flow_assets.spark.tally import SAMPLES, tally
 from flow_assets.spark.types import column, empty_frame, spark_schema
 from flow_assets.verifying.rules import LOSSLESS
 from flow_assets.web.discretion import excerpt
@@ -67,21 +68,25 @@ def json_frame(
         # Spark parses only the columns that a filter needs, unless it cannot be pushed to the reader.
         verdict = tally(rows, [F.struct("*").isNotNull() & column(unparsed).isNotNull()])[0]
         if verdict.failing:
-            samples = list(map(excerpt, _originals(rows, unparsed, len(verdict.samples))))
-            message = f"{counted(verdict.failing, 'row')} of {label} did not fit its schema"
-            if not execution.lenient:
-                raise BuildError(f"{message}, such as {samples[0]}", hint=LENIENT_HINT)
-            execution.parse_losses.append(
-                Finding(
-                    name=LOSSLESS,
-                    severity=Severity.WARN,
-                    passed=False,
-                    failing=verdict.failing,
-                    message=message,
-                    samples=samples,
-                )
-            )
-    return read_unrounded(parsed, columns, relation.origin, execution)
+            _settle(verdict.failing, _originals(rows, unparsed, len(verdict.samples)), label, execution)
+
+    def unguessed(wanted: list[Column]) -> sql.DataFrame:
+        guesses = Guesses(source.options)
+        if source.option("mode") is None and guesses.may_be_in(wanted):
+            guessed = lines.where(guesses.found_in(F.col("value"), wanted))
+            if samples := [text for (text,) in guessed.take(SAMPLES)]:
+                _settle(guessed.count(), samples, label, execution)
+        return parsed(wanted)
+
+    return read_unrounded(unguessed, columns, relation.origin, execution)
+
+
+def _settle(count: int, originals: Sequence[str], label: str, execution: Execution) -> None:
+    samples, message = list(map(excerpt, originals)), f"{counted(count, 'row')} of {label} did not fit its schema"
+    if not execution.lenient:
+        raise BuildError(f"{message}, such as {samples[0]}", hint=LENIENT_HINT)
+    finding = Finding(name=LOSSLESS, severity=Severity.WARN, passed=False, failing=count, message=message)
+    execution.parse_losses.append(finding.model_copy(update={"samples": samples}))
 
 
 def _originals(rows: sql.DataFrame, unparsed: str, count: int) -> list[str]:

@@ -38,6 +38,9 @@ def test_tables_order_their_views_and_readers_which_build_when_the_files_change(
     hive.sql("INSERT INTO $db.people VALUES (2, 'Lima')")
     assert set(shop.build(only=["counted", "direct"]).values()) == {"built"}
     assert shop.rows("counted") == [(2,)]
+    shop.edit("count(*) AS n", "sum(int(city)) AS n")
+    with pytest.raises(BuildError, match=r"int\(city\) loses a value for '(Oslo|Lima)'"):
+        shop.rows("counted")
     shop.edit("{name: city}", "{name: city}, {name: age, type: int}")
     shop.edit("id > 0", "id > 1")
     shop.build(phase="create")

@@ -1,6 +1,7 @@
 import re
 from datetime import date
 from decimal import Decimal
+from unittest.mock import ANY
 
 import pytest
 
@@ -51,6 +52,10 @@ LOSSES = {
     "long_text": ("'abcd'", "varchar(3)", "abc"),
     "long_number": ("1234", "char(3)", "123"),
     "time_of_day": ("timestamp'2020-01-02 03:00:00'", "date", date(2020, 1, 2)),
+    "nanoseconds": ("'2020-01-02 03:00:00.0000001'", "timestamp", ANY),
+    "cents": ("19.99", "decimal", 20),
+    "large_id": ("9007199254740993", "double", 2.0**53),
+    "two": ("2", "boolean", True),
     "maybe": ("'maybe'", "boolean", None),
     "nested": ("named_struct('A', 'x', 'z', 1)", "{kind: struct, fields: [{name: a, type: int}]}", (None,)),
     "entry": ("map('k', 'x')", "{kind: map, keyType: string, valueType: int}", {"k": None}),
@@ -90,6 +95,13 @@ def test_lost_values_block_and_with_lenient_are_counted_and_stored_as_spark_cast
     assert re.findall(r"1 value of (\w+)", lossless.message) == list(LOSSES)
     assert (lossless.severity, lossless.passed, lossless.failing) == ("warn", False, len(LOSSES))
     assert shop.stored("out") == [tuple(stored for _, _, stored in LOSSES.values())]
+
+
+def test_a_time_that_the_zone_has_skipped_is_lost(shop):
+    shop.config["spark.sql.session.timeZone"] = "Europe/Berlin"
+    define_cases(shop, {"at": ("timestamp_ntz'2024-03-31 02:30:00'", "timestamp", None)})
+    with pytest.raises(ChecksFailed, match="1 value of at did not fit timestamp, such as '2024-03-31 02:30:00'"):
+        shop.build()
 
 
 def test_rounding_padding_and_blank_text_lose_nothing(shop):

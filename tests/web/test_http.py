@@ -44,6 +44,14 @@ def test_a_misfit_blocks_unless_lenient(shop, api):
     assert set(shop.stored("out")) == {(1, "Oslo"), (None, "Lima"), (None, "Rio")}
 
 
+@pytest.mark.parametrize(("declared", "value"), [("byte", 200), ("date", 20130123), ("timestamp", "10:30")])
+def test_a_value_that_spark_would_guess_does_not_fit(shop, api, declared, value):
+    shop.define(PROJECT.replace("type: int", f"type: {declared}"))
+    api.on("/people", [{"id": value, "city": "Oslo"}])
+    with pytest.raises(BuildError, match=f"1 row .* did not fit .*{value}"):
+        shop.rows("one")
+
+
 def test_keys_and_places_follow_the_rules_of_files(shop, api):
     shop.define(PROJECT)
     api.on("/people", [{"id": 1, "city": "Oslo"}, {"id": 2, "City": "Lima"}])

@@ -6,8 +6,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from operator import or_
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from flow_assets.conversion import converting
@@ -30,6 +29,7 @@ from flow_assets.spark import F, sql
 from flow_assets.spark.conform import Conformer, Loss, Policies, TextPolicy
 from flow_assets.spark.declarations import redeclared
 from flow_assets.spark.errors import LENIENT_HINT
+from flow_assets.spark.logic import any_of
 from flow_assets.spark.types import column
 from flow_assets.verifying.rules import LOSSLESS
 from loader.field_types import STRING, Column
@@ -190,7 +190,7 @@ class _TypedRead:
         frames, misfits = [], []
         for scan in scans:
             values = self._fitted(scan, wanted, decoder := _decoder())
-            is_bad = reduce(or_, (loss.happens.eqNullSafe(True) for loss in decoder.losses), F.lit(False))
+            is_bad = any_of([F.lit(False), *(loss.happens.eqNullSafe(True) for loss in decoder.losses)])
             frames.append(scan.frame.where(~is_bad).select(*values))
             misfits += [self._as_records(scan, decoder.losses).where("reason IS NOT NULL")] if decoder.losses else []
         if misfits and not self.execution.only_describes and not (bad := _united(misfits)).isEmpty():
