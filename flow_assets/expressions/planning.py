@@ -67,7 +67,7 @@ def _types_in(frame: sql.DataFrame) -> dict[str, list[str]]:
     return found
 
 
-Plan = Callable[[Evaluator], sql.DataFrame]
+Plan = Callable[[Evaluator], "sql.DataFrame"]
 """It may be called several times, so it only puts frames together."""
 
 
