@@ -25,7 +25,7 @@ TIMES = ("date", "timestamp", "timestamp_ntz")
 _ENDS_OF_TIME = {"infinity": "9999-12-31 23:59:59.999999", "-infinity": "0001-01-01 00:00:00"}
 _FLOATS = ("float", "double")
 
-Decoder = Callable[["Cell", sql.Column, Conformer], sql.Column]
+Decoder = Callable[["Cell", "sql.Column", Conformer], "sql.Column"]
 
 
 def _converted(cell: Cell, value: sql.Column, conformer: Conformer) -> sql.Column:

@@ -34,7 +34,7 @@ class RelationMapping(FiltersEarly):
     partitions: dict[str, str | list[str] | Range] = {}
     """For each partition column a value, a list, or `start`, `end` (excluded) and `step`. By default, all."""
     columns: dict[str, FieldType] = {}
-    """Picks and casts columns, after `filter`. A missing one is NULL."""
+    """Picks and casts columns, after `filter`. A missing one is NULL, with a warning."""
     if_missing: Annotated[IfMissing | None, Mark.VERIFIES] = None
     """For selected partitions that do not exist. `skip` passes over those of a range or list, `fail` over none, and
     `empty` reads any as no rows, even the only one. By default, only those at either end are passed over."""

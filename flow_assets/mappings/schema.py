@@ -18,13 +18,14 @@ from loader.models import Mark
 class SchemaMapping(DeclaringMapping, FilteredMapping):
     """Fits the rows to a schema: its columns in its order and spelling, each cast to its type.
 
-    Other columns are removed, and missing ones are NULL. Structs are fitted member by member; arrays stay as they are.
-    `char(n)` is padded and cut, and `varchar(n)` is cut. Nullability is not checked.
+    Other columns are removed, and missing ones are NULL, with a warning. Structs are fitted member by member; arrays
+    stay as they are. `char(n)` is padded. A value that does not fit, such as a longer text, stops the build.
+    Nullability is not checked.
 
     ```yaml
     kind: schema
     input: people
-    columns: {id: long, city: char(3), born: date}
+    columns: {id: long, city: char(5), born: date}
     ```
     """
 

@@ -8,7 +8,7 @@ tests:
       right: {kind: sql, query: SELECT 1, expected: 1}
   second:
     assertions:
-      right: {kind: sql, query: "SELECT id, cast('x' AS int) FROM adults", expected: [[1, null]]}
+      right: {kind: sql, query: "SELECT id, id / 0 FROM adults", expected: [[1, null]]}
 """
 
 

@@ -185,5 +185,7 @@ def test_other_formats_are_read_by_spark(shop, api):
     for archive in (zipped({"a.csv": "A"}), tarred({"a.csv": "A"})):
         api.on("/feed", archive)
         define(shop, keys="format: csv")
-        with pytest.raises(BuildError, match="/feed is an archive, which cannot be read as csv"):
+        assert shop.rows("feed") == [("A", "a.csv")]
+        define(shop, keys="format: text")
+        with pytest.raises(BuildError, match="/feed is an archive, which cannot be read as text"):
             shop.rows("feed")
