@@ -16,6 +16,7 @@ from flow_assets.records import Finding
 from flow_assets.spark import F, sql
 from flow_assets.spark.errors import explain, is_spark_error, stop_marks
 from flow_assets.verifying.rules import LOSSLESS
+from loader.secrets import redact
 from loader.sql import Sql
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ def _stopping(written: Sql, text: str, types: Types, in_conditions: bool = False
     def stop(expression: str, operands: Sequence[str], is_constant: bool) -> str:
         start, end = stop_marks(_REMEDY)
         where = f"{written.origin.location}: {written.origin.entity}"
-        said = f"{start}{where}: {' '.join(expression.split())[:_LONGEST]} loses a value"
+        said = f"{start}{where}: {' '.join(redact(expression).split())[:_LONGEST]} loses a value"
         # Every function in it makes the generated code longer, which Java at some point stops compiling.
         if values := ", ".join(operands):
             before, between, after = map(_literal, (f"{said} for '", "', '", f"'{end}"))

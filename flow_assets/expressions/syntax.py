@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import count, takewhile
 
 _TOKEN = re.compile(
     r"""--[^\n]*|/\*.*?\*/
@@ -134,13 +135,19 @@ class _Parser:
     def _comparison(self) -> Node:
         left, negated = self._operation(0), int(self.next.word == "not")
         word = self._ahead(negated).word
-        if word not in (*_COMPARISONS, "between", "in") or not self._starts_operand(negated + 1):
+        is_frame = word == "between" and left.name.lower() in ("rows", "range") and self._ends_frame()
+        if word not in (*_COMPARISONS, "between", "in") or is_frame or not self._starts_operand(negated + 1):
             return left
         self._at += negated + 1
         parts = [left, self._operation(0)]
         if word == "between" and self._starts_operand(1) and self._skip("and"):
             parts.append(self._operation(0))
         return self._node(Kind.COMPARISON, left.start, word, *parts)
+
+    def _ends_frame(self) -> bool:
+        """Whether a window's bound comes before the next AND. A column may be called `rows` too."""
+        ahead = takewhile(lambda word: word not in ("and", ""), (self._ahead(steps).word for steps in count()))
+        return any(word in ("preceding", "following", "current") for word in ahead)
 
     def _operation(self, above: int) -> Node:
         left = self._signed()
@@ -222,7 +229,10 @@ class _Parser:
         self.take()
         operand = self._whole("as")
         type_name = self._type() if self._skip("as") else ""
-        is_cast = self._skip(")") and word.word == "cast" and type_name
+        is_plain = self.next.word == ")"
+        # Such as a collation.
+        self._whole()
+        is_cast = self._skip(")") and is_plain and word.word == "cast" and type_name
         return self._node(Kind.CAST if is_cast else Kind.OTHER, word.start, type_name, operand)
 
     def _whole(self, *stops: str) -> Node:

@@ -12,6 +12,7 @@ from flow_assets.relations.base import Removal, SchemaRelation, Snapshot
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.relations.file import FileRelation
 from flow_assets.relations.files.formats import KNOWN_FORMATS, Format
+from flow_assets.relations.files.text_output import as_cells
 from flow_assets.relations.files.typed import TYPED_FORMATS
 from flow_assets.relations.unstored import Evaluated, Unrecorded
 from flow_assets.spark import sql
@@ -25,11 +26,12 @@ from loader.entities import Selection
 from loader.models import Mark
 from loader.resources import Resource
 
+_READ_AS_FILES = (*TYPED_FORMATS, "csv", "json", "text")
 _SPARK_MODES = {Mode.OVERWRITE: "overwrite", Mode.APPEND: "append", Mode.IGNORE: "ignore", Mode.ERROR: "errorifexists"}
 
 
 class GenericRelation(SchemaRelation):
-    """Any source that Spark has, read and written by Spark. Parquet, ORC and Avro are read as for the kind `file`.
+    """Any source that Spark has, read and written by Spark. Files are read by the rules of the kind `file`.
 
     Its state cannot be known: a target that reads or writes it builds every time, and the other phases leave it alone.
     Rows are verified before they are handed to Spark's writer. Whether that write is atomic is up to the format.
@@ -62,16 +64,16 @@ class GenericRelation(SchemaRelation):
         return [Resource(self.scope.uri(path))] if (path := self.spark_format.option("path")) else []
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
-        if files := self._as_typed_files(execution.stores):
+        if files := self._as_files(execution.stores):
             return files.read(files.snapshot({}, execution.stores), execution)
         reader = execution.spark.read.format(self.spark_format.spark_name).options(**self.spark_format.options)
         columns = self.data_columns(execution)
         return self.as_input((reader if columns is None else reader.schema(spark_schema(columns))).load(), execution)
 
-    def _as_typed_files(self, stores: Stores) -> FileRelation | None:
-        """Spark alone would force one schema on the files. Only it knows a `basePath`, or the log of a stream."""
+    def _as_files(self, stores: Stores) -> FileRelation | None:
+        """Spark alone would make NULL of what does not fit. Only it knows a `basePath`, or the log of a stream."""
         path, options = self.spark_format.option("path"), {k: v for k, v in self.options.items() if k.lower() != "path"}
-        if not path or self.format.lower() not in TYPED_FORMATS or self.spark_format.option("basePath"):
+        if not path or self.format.lower() not in _READ_AS_FILES or self.spark_format.option("basePath"):
             return None
         files = FileRelation(
             kind="file", name=self.name, location=path, format=self.format, options=options, schema_=self.schema_
@@ -98,6 +100,7 @@ def _is_listable(uri: str) -> bool:
 class _SparkSink(Unrecorded):
     def __init__(self, relation: GenericRelation, mode: str, stores: Stores) -> None:
         self.spark_format, self.mode, self.stores = relation.spark_format, mode, stores
+        self._origin = relation.origin
         self.uri = next((place.uri for place in relation.resources({})), f"{relation.format}:{relation.name}")
         self._is_listable = _is_listable(self.uri)
         # The source has no place for a manifest, so the state folder keeps that of the appends.
@@ -122,10 +125,13 @@ class _SparkSink(Unrecorded):
     def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
         # Computed once, so that the rows that are verified are the rows that are written.
         fixed = frame.localCheckpoint()
-        yield Evaluated(fixed, fixed.count(), partial(self._save, fixed))
+        cells, written = as_cells(fixed, self.spark_format, (), self._origin, execution)
+        # A value that the format cannot hold has to show before Spark removes the old files.
+        cells = cells if cells is fixed else cells.localCheckpoint()
+        yield Evaluated(fixed, fixed.count(), partial(self._save, cells, written))
 
-    def _save(self, frame: sql.DataFrame, record: BuildRecord, batch: str | None) -> None:
+    def _save(self, frame: sql.DataFrame, written: Format, record: BuildRecord, batch: str | None) -> None:
         manifest = Manifest.of_build(new_commit(), record, batch).following(self.published().batches)
-        frame.write.format(self.spark_format.spark_name).options(**self.spark_format.options).mode(self.mode).save()
+        frame.write.format(written.spark_name).options(**written.options).mode(self.mode).save()
         store = self.stores.of(self._manifest)
         store.write(self._manifest, manifest.encode()) if batch else store.delete([self._manifest])

@@ -4,12 +4,12 @@ from typing import Literal
 
 from flow_assets.assertions.row_diff import ROWS_SHOWN, Counts, Row, diff_text
 from flow_assets.assertions.schema_diff import schema_diff
+from flow_assets.conversion import converting
 from flow_assets.datasets.base import Dataset
 from flow_assets.errors import ChecksFailed
 from flow_assets.execution import Execution
 from flow_assets.metrics.report import BuildReport
 from flow_assets.spark import F, sql
-from flow_assets.spark.conform import Conformer
 from flow_assets.spark.types import columns_of
 from flow_assets.targets.judging import JudgingTarget
 from loader.entities import Read
@@ -52,8 +52,9 @@ class CompareTarget(JudgingTarget):
     def judge(self, execution: Execution, report: BuildReport) -> None:
         if self.compare_schema and (problems := self._schema_problems(execution)):
             raise ChecksFailed("\n  ".join(["the columns differ:", *problems]))
-        expected = self.expected.frame(execution)
-        actual = Conformer().conform(self.actual.frame(execution), columns_of(expected.schema))
+        expected, actual = self.expected.frame(execution), self.actual.frame(execution)
+        with converting(actual, self.origin, execution) as conformer:
+            actual = conformer.conform(actual, columns_of(expected.schema))
         tally = _tally(actual, expected)
         surplus = F.col("actual") - F.col("expected")
         sums = [F.col("expected"), F.col("actual"), F.greatest(-surplus, F.lit(0)), F.greatest(surplus, F.lit(0))]

@@ -26,6 +26,7 @@ KEPT = [
     "CAST(array('1', '', NULL) AS array<int>)", "CAST(struct(bond, blank) AS struct<a:int,b:int>)", "ln(zero)",
     "sum(n) OVER (ORDER BY n + 1 ROWS BETWEEN 2 - 1 PRECEDING AND CURRENT ROW)", "lag(n, 1 + 1) OVER (ORDER BY n)",
     "n /* a * b */ + 1", "day > '2024-1-5'", "bond = '007'", "CAST(NOT n > 1 AS int)",
+    "CAST(CAST(n AS string COLLATE utf8_lcase) AS int)", "string(day) - INTERVAL 1 DAY", "string(day) - day",
     "CAST(n AS decimal(10, 2))", "round(bond, 1)", "CAST(bond AS int)", "timestamp(feb RLIKE 'x' AND true)",
 ]  # fmt: skip
 LOST = {
@@ -174,9 +175,13 @@ def test_a_column_is_not_filled_with_null_in_silence(shop, caplog):
 
 def test_nan_and_an_overflow_fail_a_checks_comparison(shop):
     checks = ["v >= 0", "NOT v < 0", "v <> 1", "v BETWEEN 0 AND double('inf')", "v NOT IN (1, 3)", "n * 1000 <> 0"]
-    checks += ["isnan(v) OR v >= 0", "n > 0"]
+    checks += [
+        "isnan(v) OR v >= 0",
+        "n > 0",
+        "sum(n) OVER (ORDER BY n ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) > 0",
+    ]
     declared = ", ".join(f'{{kind: expression, severity: warn, expression: "{each}"}}' for each in checks)
     rows = "SELECT * FROM VALUES (2.5D, 1), (double('NaN'), 3000000) t(v, n)"
     sink(shop, f'kind: sql, sql: "{rows}"', f"checks: [{declared}]")
     findings = [each for each in shop.run()["out"].findings if "expression" in each.name]
-    assert [each.failing for each in findings] == [1] * 6 + [0] * 2
+    assert [each.failing for each in findings] == [1] * 6 + [0] * 3

@@ -40,6 +40,25 @@ def test_is_written_and_read_every_time_and_left_alone_by_the_other_phases(shop)
     assert shop.stored("handed") == []
 
 
+def test_text_keeps_its_values_or_stops_the_build(shop):
+    with_people(
+        shop,
+        THROUGH.replace("format: json", "format: csv").replace(
+            "handed}\n        schema", "handed, nullValue: NA}\n        schema"
+        ),
+    )
+    shop.put("people.json", '{"id": 1, "name": " 27\\" "}\n')
+    shop.build(only=["write"])
+    assert shop.stored("handed") == [(1, ' 27" ')]
+    shop.put("people.json", '{"id": 1, "name": "NA"}\n')
+    with pytest.raises(FlowAssetsError, match="1 value of name did not fit"):
+        shop.build(only=["write"])
+    assert shop.stored("handed") == [(1, ' 27" ')]
+    shop.put("handed/more.csv", "two,Bob\n")
+    with pytest.raises(FlowAssetsError, match=r"more.csv: line 1: 'id' is 'two'"):
+        shop.stored("handed")
+
+
 def test_an_input_is_appended_once_while_the_path_is_there(shop):
     with_people(shop, THROUGH.replace("mapping: people", "mapping: people, mode: append"))
     assert [shop.build(only=["write"])["write"] for _ in range(2)] == ["built", "skipped"]

@@ -37,6 +37,10 @@ def test_fits_the_actual_rows_and_rests_until_the_data_changes(shop):
     ]
 
 
+def test_a_value_is_not_cut_to_the_expected_one(shop):
+    assert "1 value of a did not fit int, such as '7.9'" in failure(shop, "SELECT 7.9 AS a", "SELECT 7 AS a")
+
+
 def test_repeats_count_and_only_a_few_of_many_rows_are_shown(shop):
     many = "SELECT n % 2 AS a FROM (SELECT explode(sequence(1, 5000)) AS n)"
     message = failure(shop, many, "SELECT 0 AS a")

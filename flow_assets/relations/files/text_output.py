@@ -44,17 +44,24 @@ def tells_null_from_empty(declared: Format, width: int | None) -> bool:
 def write_rows(
     frame: sql.DataFrame, declared: Format, path: str, keys: Sequence[str], origin: Origin, execution: Execution
 ) -> None:
-    """The `keys` go into the names of folders."""
-    if declared.is_parsed or declared.is_a("text"):
-        in_files = [each for each in columns_of(frame.schema) if each.name.lower() not in map(str.lower, keys)]
-        with converting(frame, origin, execution) as conformer:
-            cells = {each.name: _cell(each, declared, len(in_files), conformer) for each in in_files}
-        if changed := {name: cell for name, cell in cells.items() if cell is not None}:
-            frame = frame.select(*(changed.get(name, column(name)).alias(name) for name in frame.columns))
-        if escapes_formulas(declared):
-            frame = frame.toDF(*(escaped_name(name) if name in cells else name for name in frame.columns))
-        declared = for_writing(declared, len(in_files))
-    declared.write(frame, path, keys)
+    cells, written = as_cells(frame, declared, keys, origin, execution)
+    written.write(cells, path, keys)
+
+
+def as_cells(
+    frame: sql.DataFrame, declared: Format, keys: Sequence[str], origin: Origin, execution: Execution
+) -> tuple[sql.DataFrame, Format]:
+    """What Spark's writer is to be given, and with which options. The `keys` go into the names of folders."""
+    if not (declared.is_parsed or declared.is_a("text")):
+        return frame, declared
+    in_files = [each for each in columns_of(frame.schema) if each.name.lower() not in map(str.lower, keys)]
+    with converting(frame, origin, execution) as conformer:
+        cells = {each.name: _cell(each, declared, len(in_files), conformer) for each in in_files}
+    if changed := {name: cell for name, cell in cells.items() if cell is not None}:
+        frame = frame.select(*(changed.get(name, column(name)).alias(name) for name in frame.columns))
+    if escapes_formulas(declared):
+        frame = frame.toDF(*(escaped_name(name) if name in cells else name for name in frame.columns))
+    return frame, for_writing(declared, len(in_files))
 
 
 def for_writing(declared: Format, width: int) -> Format:
