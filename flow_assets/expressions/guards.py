@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from flow_assets.expressions import functions
 from flow_assets.expressions.casts import cast_or_null, is_lossless
@@ -63,11 +64,15 @@ class Guards:
             case Kind.OPERATION if node.name in ("/", "%", "div"):
                 guarded = self._division(node)
             case Kind.COMPARISON:
-                guarded = node.spelled(self.text, lambda side: self._compared(side, node))
+                guarded = self._comparison(node)
             case _:
                 guarded = self._inside(node)
-        name = node.lacks_alias and guarded != self._source(node) and _name_of_cast(node)
-        return f"{guarded} AS {name}" if name else guarded
+        if guarded == self._source(node):
+            return guarded
+        # A keyword may touch it, as in `THEN(a + b) * 2`.
+        space = " " if self.text[node.start - 1 : node.start].isalnum() else ""
+        name = node.lacks_alias and _name_of_cast(node)
+        return f"{space}{guarded} AS {name}" if name else space + guarded
 
     def _unless(self, fails: str, node: Node, operands: Sequence[Node], value: str) -> str:
         shown = [self._operand(each).text for each in operands if each.kind not in _LITERALS][:_MOST_SHOWN]
@@ -156,16 +161,21 @@ class Guards:
             return f"{_TRY[node.name]}({', '.join(operands)})"
         return f"try_multiply({operands[0]}, -1Y)" if node.name == "-" else operands[0]
 
-    def _compared(self, side: Node, comparison: Node) -> str:
-        value, first = self._guarded(side), comparison.parts[0]
-        if comparison.name == "in" and (side is not first or side.kind in (Kind.PARENTHESES, Kind.TEXT)):
-            return value
-        if side.kind is Kind.TEXT and _may_be_bad_date(self._source(side)[1:-1]):
-            other = self._operand(comparison.parts[1] if side is first else first)
-            return self._unless(both(other.is_a(Family.MOMENT), f"timestamp({value}) IS NULL"), comparison, [], value)
-        if self.nan_is_null and side.kind not in _LITERALS and not _NAN.search(self._source(comparison)):
-            return choice(self._operand(side).is_nan, "NULL", value)
-        return value
+    def _comparison(self, node: Node) -> str:
+        """A literal stays one, since Spark pads only those to the length of a `char` column."""
+        first, second = node.parts[:2]
+        bad_dates = [
+            both(self._operand(second if side is first else first).is_a(Family.MOMENT), f"timestamp({text}) IS NULL")
+            for side in node.parts
+            if side.kind is Kind.TEXT and node.name != "in" and _may_be_bad_date((text := self._source(side))[1:-1])
+        ]
+        return self._unless(either(*bad_dates), node, [], node.spelled(self.text, partial(self._side, node)))
+
+    def _side(self, comparison: Node, side: Node) -> str:
+        is_list = comparison.name == "in" and side.kind is Kind.PARENTHESES
+        if not self.nan_is_null or is_list or side.kind in _LITERALS or _NAN.search(self._source(comparison)):
+            return self._guarded(side)
+        return choice(self._operand(side).is_nan, "NULL", self._guarded(side))
 
 
 def _is_step(node: Node) -> bool:

@@ -91,9 +91,8 @@ def planned(plan: Plan, execution: Execution) -> sql.DataFrame:
 
 def guarded_expression(written: Sql, execution: Execution) -> sql.Column:
     """Without its frame, nothing can look for the losses that a lenient build is to warn of."""
-    return Evaluator(execution, _stopping if _is_guarded(execution) and not execution.lenient else None).expression(
-        written
-    )
+    stops = _is_guarded(execution) and not execution.lenient
+    return Evaluator(execution, _stopping if stops else None).expression(written)
 
 
 def _is_guarded(execution: Execution) -> bool:
@@ -126,9 +125,8 @@ def _with_guards(plan: Plan, guards: Callable[..., Guards], execution: Execution
             is_renamed = any("IF(" in name or "coalesce(" in name for name in names)
             return frame.toDF(*plan(Evaluator(execution)).columns) if is_renamed else frame, bool(evaluator.guarded)
     assert evaluator.guarded
-    log.warning(
-        "%s", evaluator.guarded.origin.error(f"failed casts and overflows are not noticed in this SQL {refusal}")
-    )
+    warning = evaluator.guarded.origin.error(f"failed casts and overflows are not noticed in this SQL {refusal}")
+    log.warning("%s", warning)
     return frame, False
 
 

@@ -51,6 +51,18 @@ def test_tables_order_their_views_and_readers_which_build_when_the_files_change(
     assert not hive.spark.catalog.databaseExists(hive.database)
 
 
+def test_a_query_compares_a_char_column_as_spark_does(shop, hive):
+    hive.sql("CREATE TABLE $db.codes (code char(5)) STORED AS PARQUET")
+    hive.sql("INSERT INTO $db.codes VALUES ('A1')")
+    shop.define("""
+        relations:
+          found: {kind: hiveQuery, sql: "SELECT count(*) AS n FROM ${db}.codes WHERE code = 'A1'"}
+        mappings:
+          found: {kind: relation, relation: found}
+    """)
+    assert shop.rows("found") == [(1,)]
+
+
 def test_a_table_with_rows_becomes_a_view_only_when_asked(shop, hive):
     hive.sql("CREATE TABLE $db.v STORED AS PARQUET AS SELECT 1 AS id")
     shop.write("v.sql", "SELECT 2 AS id")
@@ -102,7 +114,7 @@ def test_a_view_from_mappings_gives_their_rows(shop, hive):
           v: {kind: relation, relation: v}
     """)
     assert [shop.build(phase="create")["v"] for _ in range(2)] == ["created", "skipped"]
-    assert shop.table("back") == (expected := shop.table("all"))
+    assert shop.table("back") == (expected := shop.table("all", lenient=True))
     assert len(expected[1]) == 7
     shop.edit("{kind: alias, input: t}", "{kind: latest, input: t, keyColumns: id, versionColumns: y}")
     with pytest.raises(ProjectError, match=r"mapping 'same': a mapping of kind 'latest' cannot be part of a Hive view"):

@@ -27,6 +27,7 @@ KEPT = [
     "sum(n) OVER (ORDER BY n + 1 ROWS BETWEEN 2 - 1 PRECEDING AND CURRENT ROW)", "lag(n, 1 + 1) OVER (ORDER BY n)",
     "n /* a * b */ + 1", "day > '2024-1-5'", "bond = '007'", "CAST(NOT n > 1 AS int)",
     "CAST(CAST(n AS string COLLATE utf8_lcase) AS int)", "string(day) - INTERVAL 1 DAY", "string(day) - day",
+    "CASE WHEN(n)*2>0 THEN-n END", "day NOT BETWEEN '2024-1-5' AND '2024-2'",
     "CAST(n AS decimal(10, 2))", "round(bond, 1)", "CAST(bond AS int)", "timestamp(feb RLIKE 'x' AND true)",
 ]  # fmt: skip
 LOST = {
