@@ -65,10 +65,15 @@ class Sql(Value):
 
     def with_tables(self, view_of: Callable[[str], str]) -> str:
         """The same text, with each table replaced by a view that goes by the table's name."""
+        return self.with_sources(view_of, str)
+
+    def with_sources(self, source_of: Callable[[str], str | None], alias_of: Callable[[str], str]) -> str:
+        """The same text, with each table replaced for which there is another source."""
         text = self.text
         for table in sorted(_find_tables(text), key=lambda table: -table.start):
-            alias = "" if table.aliased else f" AS {quote(table.name)}"
-            text = text[: table.start] + view_of(table.name) + alias + text[table.end + 1 :]
+            if source := source_of(table.name):
+                alias = "" if table.aliased else f" AS {quote(alias_of(table.name))}"
+                text = text[: table.start] + source + alias + text[table.end + 1 :]
         return text
 
     @property

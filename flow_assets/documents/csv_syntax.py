@@ -6,15 +6,12 @@ row's text.
 
 from __future__ import annotations
 
-import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
-
-from flow_assets.documents.limits import Limits
 
 if TYPE_CHECKING:
     from flow_assets.relations.files.formats import Format
@@ -43,18 +40,6 @@ class Row(NamedTuple):
 def literal(text: str) -> str:
     """As a regular expression, in a spelling that Python, Java and RE2 share."""
     return "".join(f"\\x{ord(each):02x}" if each.isascii() and not each.isalnum() else each for each in text)
-
-
-def lines_with_ends(chunks: Iterable[str], limits: Limits) -> Iterator[str]:
-    """Each ends in LF, CRLF or CR, since inside quotes that is part of a value."""
-    rest = ""
-    for chunk in chunks:
-        # The last one may go on, even after a CR.
-        *lines, rest = io.StringIO(rest + chunk, newline="").readlines() or [""]
-        limits.check_record(max(map(len, [*lines, rest])))
-        yield from lines
-    if rest:
-        yield rest
 
 
 def declared_separator(file_format: Format) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from flow_assets.documents.archives import HEAD
@@ -70,9 +70,19 @@ def with_line_feeds(chunks: Iterator[str]) -> Iterator[str]:
 
 def lines_of(chunks: Iterator[str], limits: Limits, end: str = "\n") -> Iterator[str]:
     """Without their ends."""
+    return _lines(chunks, limits, lambda text: text.split(end))
+
+
+def lines_with_ends(chunks: Iterable[str], limits: Limits) -> Iterator[str]:
+    """Each ends in LF, CRLF or CR, since inside quotes that is part of a value."""
+    return _lines(chunks, limits, lambda text: io.StringIO(text, newline="").readlines() or [""])
+
+
+def _lines(chunks: Iterable[str], limits: Limits, split: Callable[[str], list[str]]) -> Iterator[str]:
     rest = ""
     for chunk in chunks:
-        *lines, rest = (rest + chunk).split(end)
+        # The last one may go on, even after a CR.
+        *lines, rest = split(rest + chunk)
         limits.check_record(max(map(len, [*lines, rest])))
         yield from lines
     if rest:

@@ -15,8 +15,15 @@ from xml.etree.ElementTree import Element, tostring
 
 from flow_assets.documents.archives import HEAD, Document, Unpacker, decompressor, is_archive
 from flow_assets.documents.csv_records import IN_MEMORY, CsvFile, text_spool
-from flow_assets.documents.csv_syntax import Row, lines_with_ends
-from flow_assets.documents.decoding import decoder_of, is_encoding, lines_of, text_chunks, with_line_feeds
+from flow_assets.documents.csv_syntax import Row
+from flow_assets.documents.decoding import (
+    decoder_of,
+    is_encoding,
+    lines_of,
+    lines_with_ends,
+    text_chunks,
+    with_line_feeds,
+)
 from flow_assets.documents.json_records import Malformed, is_json_lines, json_items, json_lines, json_records
 from flow_assets.documents.json_values import JsonRules
 from flow_assets.documents.limits import BadArchive, BadDocument, Limits

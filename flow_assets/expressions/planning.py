@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
-from flow_assets.errors import LostValue
+from flow_assets.errors import LostValue, UnreadableInput
 from flow_assets.expressions.guards import Guards
 from flow_assets.expressions.types import Types
 from flow_assets.records import Finding
 from flow_assets.spark import F, sql
-from flow_assets.spark.errors import explain, is_spark_error, stop_marks
+from flow_assets.spark.errors import LENIENT_HINT, explain, is_spark_error, stop_marks
+from flow_assets.spark.session import set_for_now
 from flow_assets.verifying.rules import LOSSLESS
 from loader.secrets import redact
 from loader.sql import Sql
@@ -22,7 +22,6 @@ from loader.sql import Sql
 if TYPE_CHECKING:
     from flow_assets.execution import Execution
 
-log = logging.getLogger(__name__)
 ANSI_MODE = "spark.sql.ansi.enabled"
 _REMEDY = "Mend the value or use a wider type. For NULL instead, write try_cast, try_to_date, try_add or the like."
 _LONGEST = 100
@@ -34,8 +33,8 @@ class Evaluator:
 
     execution: Execution
     guards: Callable[[Sql, str, Types], Guards] | None = None
-    guarded: Sql | None = None
-    """The first text that needed a guard."""
+    guarded: bool = False
+    """Whether some text needed a guard."""
 
     def _text(self, written: Sql, this: sql.DataFrame | None, inputs: Sequence[sql.DataFrame]) -> str:
         plain = self.execution.resolved(written, this)
@@ -43,7 +42,7 @@ class Evaluator:
             return plain
         frames = [*inputs, *map(self.execution.frame, written.tables.values())]
         types = Types(plain, lambda name: [each for frame in frames for each in _types_in(frame).get(name, ())])
-        before, self.guarded = self.guarded, self.guarded or written
+        before, self.guarded = self.guarded, True
         if (text := self.guards(written, plain, types).applied()) == plain:
             self.guarded = before
         return text
@@ -120,14 +119,22 @@ def _with_guards(plan: Plan, guards: Callable[..., Guards], execution: Execution
                 raise
             # A mistake is explained in the words of the SQL as it was written.
             _ = (frame := plan(Evaluator(execution))).select("*").schema
-            refusal = explain(error).message.partition(" ")[0]
         else:
             is_renamed = any("IF(" in name or "coalesce(" in name for name in names)
-            return frame.toDF(*plan(Evaluator(execution)).columns) if is_renamed else frame, bool(evaluator.guarded)
-    assert evaluator.guarded
-    warning = evaluator.guarded.origin.error(f"failed casts and overflows are not noticed in this SQL {refusal}")
-    log.warning("%s", warning)
+            return frame.toDF(*plan(Evaluator(execution)).columns) if is_renamed else frame, evaluator.guarded
+    _try_in_ansi_mode(plan, execution)
     return frame, False
+
+
+def _try_in_ansi_mode(plan: Plan, execution: Execution) -> None:
+    """For SQL that Spark does not take with guards. ANSI mode stops at every loss, and at some that are none."""
+    try:
+        with set_for_now(execution.spark, {ANSI_MODE: "true"}):
+            plan(Evaluator(execution)).write.format("noop").mode("append").save()
+    except Exception as error:
+        if not is_spark_error(error) or isinstance(cause := explain(error), LostValue | UnreadableInput):
+            raise
+        raise LostValue(f"the SQL may lose a value: {cause.message}", hint=f"{_REMEDY} {LENIENT_HINT}") from error
 
 
 def _checking(written: Sql, text: str, types: Types, in_conditions: bool = False) -> Guards:

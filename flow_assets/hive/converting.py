@@ -1,22 +1,29 @@
-"""Reads a table whose files another tool has written in other types than the table's."""
+"""Reads a table with files of another tool's, whose values may not fit the table's types."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+from pydantic import PrivateAttr
+
 from flow_assets.execution import Execution
+from flow_assets.hive.ddl import FORMATS
+from flow_assets.hive.delimited import is_delimited, read_delimited
 from flow_assets.hive.staging import spark_format
 from flow_assets.hive.table_files import TableFiles
+from flow_assets.hive.tables import LiveTable
 from flow_assets.relations.base import Snapshot
 from flow_assets.relations.file import FileRelation
+from flow_assets.relations.files.formats import Format
+from flow_assets.relations.files.input import read_files
 from flow_assets.relations.files.layout import Part
 from flow_assets.relations.files.sources import Source, sources_of
 from flow_assets.relations.files.survey import survey
-from flow_assets.relations.files.typed import read_typed
+from flow_assets.relations.files.typed import TYPED_FORMATS
 from flow_assets.spark import sql
 from flow_assets.storage.folders import open_folder, plain_file
 from flow_assets.storage.manifest import attempt_of
-from flow_assets.storage.store import join
+from flow_assets.storage.store import StoredFile, join
 from loader.entities import Selection
 from loader.field_types import Column
 from loader.partition_names import NULL_PARTITION
@@ -26,24 +33,53 @@ def converted_rows(
     table: TableFiles, snapshot: Snapshot, selection: Selection, execution: Execution
 ) -> sql.DataFrame | None:
     """None where Spark may read the table by itself, which forces the table's types on the files."""
-    if not (file_format := spark_format(table.live)) or not file_format.holds_types:
-        return None
+    live = table.live
     foreign = [file for file in snapshot.files.values() if file.size and not attempt_of(file.name)]
-    sources = [Source(f, Part(f.uri, {}, [plain_file(f)]), f.name, f.uri, f.name, {}) for f in foreign]
-    types = {each.name.lower(): each.type.ddl().lower() for each in table.live.columns}
-    stored = (each for footer in survey(sources, file_format, execution).groups for each in footer.columns)
-    # An ORC file of an old Hive has `_col0` in place of a name.
-    types |= {f"_col{at}": spelled for at, spelled in enumerate(list(types.values()))}
-    if all(types.get(each.name.lower()) in (None, each.type.ddl().lower()) for each in stored):
+    if not foreign or not (file_format := _format_of(live)):
         return None
-    relation = FileRelation(
-        kind="file", name=table.relation.name, location=table.location, format=file_format.name, partitions=table.keys
+    if file_format.name in TYPED_FORMATS and _have_its_types(foreign, file_format, live, execution):
+        return None
+    relation = _FilesOfTable(
+        kind="file",
+        name=table.relation.name,
+        location=table.location,
+        format=file_format.name,
+        options=dict(file_format.options),
+        partitions=table.keys,
+        detect=False,
     )
-    relation._origin = table.relation.origin
+    relation._origin, relation._columns = table.relation.origin, list(map(_optional, live.columns))
     sources = [
         each for each in sources_of(_parts(table, selection), relation.layout, lambda _: False) if each.file.size
     ]
-    return read_typed(relation, sources, list(map(_optional, table.live.columns)), execution)
+    if file_format.is_a("text"):
+        return read_delimited(live, relation, sources, execution)
+    return read_files(relation, sources, [], execution)
+
+
+class _FilesOfTable(FileRelation):
+    _columns: list[Column] = PrivateAttr()
+
+    def columns_in_files(self, execution: Execution) -> list[Column]:
+        return self._columns
+
+
+def _format_of(live: LiveTable) -> Format | None:
+    """None where only a SerDe can read the files, or they hold nothing but text."""
+    if is_delimited(live):
+        return Format("text", {})
+    if live.serde == FORMATS["avro"].serde or "avro" in live.provider:
+        return Format("avro", {})
+    return None if live.provider == "text" else spark_format(live)
+
+
+def _have_its_types(files: list[StoredFile], file_format: Format, live: LiveTable, execution: Execution) -> bool:
+    sources = [Source(f, Part(f.uri, {}, [plain_file(f)]), f.name, f.uri, f.name, {}) for f in files]
+    types = {each.name.lower(): each.type.ddl().lower() for each in live.columns}
+    stored = (each for footer in survey(sources, file_format, execution).groups for each in footer.columns)
+    # An ORC file of an old Hive has `_col0` in place of a name.
+    types |= {f"_col{at}": spelled for at, spelled in enumerate(list(types.values()))}
+    return all(types.get(each.name.lower()) in (None, each.type.ddl().lower()) for each in stored)
 
 
 def _parts(table: TableFiles, selection: Selection) -> list[Part]:

@@ -14,7 +14,7 @@ from flow_assets.hive.catalog import NoHive, catalog_of
 from flow_assets.hive.converting import converted_rows
 from flow_assets.hive.table_files import TableFiles, files_of
 from flow_assets.hive.tables import TableName, literal
-from flow_assets.hive.views import through_views
+from flow_assets.hive.views import View, through_views, view_at
 from flow_assets.relations.base import Relation, Snapshot, StoredPartition
 from flow_assets.spark import sql
 from flow_assets.spark.types import column, spark_type
@@ -63,24 +63,51 @@ class CatalogRelation(Relation):
         for name in self.tables_read():
             if execution.spark.catalog.tableExists(name.sql):
                 execution.spark.catalog.refreshTable(name.sql)
-        query = Expression(f"SELECT * FROM {self.source_sql()}", self.origin)
-        frame = execution.planned(lambda evaluator: evaluator.query(query))
+        return self._selected(execution.spark.sql(f"SELECT * FROM {self.source_sql()}"), selection)
+
+    def _selected(self, frame: sql.DataFrame, selection: Selection) -> sql.DataFrame:
         return frame.where(condition) if (condition := self.condition(selection)) else frame
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         assert isinstance(snapshot, HiveSnapshot)
-        if (frame := self._converted_rows(snapshot, execution)) is None:
-            frame = self.rows(snapshot.selection, execution)
+        frame = self.rows(snapshot.selection, execution)
+        if not execution.only_describes and (checked := self._checked_rows(snapshot, execution)) is not None:
+            frame = checked
         # Some of Hive's formats keep names only in lower case.
         declared = {c.name.lower(): c.name for c in self.with_partitions(self.declared_columns() or [])}
         names = [declared.get(name.lower(), name) for name in frame.columns]
         return self.as_input(frame if names == frame.columns else frame.toDF(*names), execution)
 
-    def _converted_rows(self, snapshot: HiveSnapshot, execution: Execution) -> sql.DataFrame | None:
-        if not snapshot.files or [name.sql for name in self.tables_read()] != [self.source_sql()]:
-            return None
-        table = files_of(self, self.tables_read()[0], execution.stores)
-        return converted_rows(table, snapshot, snapshot.selection, execution) if table else None
+    def _checked_rows(self, snapshot: HiveSnapshot, execution: Execution) -> sql.DataFrame | None:
+        """The rows, read so that a lost value is noticed. None where Spark can lose none, or cannot be watched."""
+        names, selection = self.tables_read(), snapshot.selection
+        if [name.sql for name in names] != [self.source_sql()]:
+            return self._selected(self.checked_query(f"SELECT * FROM {self.source_sql()}", execution), selection)
+        if table := files_of(self, names[0], execution.stores):
+            return converted_rows(table, snapshot, selection, execution)
+        frame = self._checked_table(names[0], execution)
+        return None if frame is None else self._selected(frame, selection)
+
+    def checked_query(self, text: str, execution: Execution) -> sql.DataFrame:
+        """With guards in the SQL, and checked rows in place of its tables."""
+
+        def source_of(name: str) -> str | None:
+            frame = self._checked_table(TableName.parse(name, None), execution)
+            return None if frame is None else execution.view(frame)
+
+        with_sources = Sql(text, self.origin).with_sources(source_of, lambda name: name.rpartition(".")[2])
+        query = Expression(with_sources, self.origin)
+        return execution.planned(lambda evaluator: evaluator.query(query))
+
+    def _checked_table(self, name: TableName, execution: Execution) -> sql.DataFrame | None:
+        if table := files_of(self, name, execution.stores):
+            return converted_rows(table, self.contents(name, {}, execution.stores), {}, execution)
+        view = (
+            self
+            if isinstance(self, View) and self.structure()[0] == name.resource
+            else view_at(name.resource, self.scope)
+        )
+        return view.defined_rows(execution) if view else None
 
     def as_verified(self, frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
         """With the declared spelling of names, and the declared types of the partition columns."""

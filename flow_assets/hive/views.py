@@ -1,9 +1,13 @@
 """Finds the tables behind the project's views, so that a view's readers wait for their writers."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
+from flow_assets.execution import Execution
+from flow_assets.spark import sql
 from loader.entities import Relation
 from loader.errors import FlowAssetsError, located
 from loader.limits import VIEW_CHAIN, followed
@@ -16,6 +20,10 @@ _underway: ContextVar[tuple[str, ...]] = ContextVar("views", default=())
 
 class View(Relation):
     def direct_sources(self) -> list[Resource]:
+        raise NotImplementedError
+
+    def defined_rows(self, execution: Execution) -> sql.DataFrame | None:
+        """The rows of its definition, in which a lost value is noticed. None if the stored view is another."""
         raise NotImplementedError
 
 
@@ -34,6 +42,10 @@ def through_views(places: list[Resource], scope: Scope, given: View | None = Non
             finally:
                 _underway.reset(token)
     return list(dict.fromkeys(found))
+
+
+def view_at(place: Resource, scope: Scope) -> View | None:
+    return next((view for view in _views_in(scope) if view.structure()[0] == place), None)
 
 
 def _views_in(scope: Scope) -> list[View]:

@@ -16,6 +16,7 @@ from flow_assets.relations.file import FileRelation
 from flow_assets.relations.files.destination import FileDestination
 from flow_assets.relations.files.dynamic_write import ManyFolders
 from flow_assets.relations.files.layout import Part
+from flow_assets.relations.files.orc_output import for_orc
 from flow_assets.relations.files.static_write import OneFolder
 from flow_assets.relations.implied import implied_by
 from flow_assets.spark import F, sql
@@ -64,6 +65,7 @@ class TableWriter(FileDestination):
         observation = None if self._format and self._format.holds_types else sql.Observation()
         frame = frame.observe(observation, *checksums(live)) if observation else frame
         if self._format:
+            frame = for_orc(frame, self.table.relation.origin, execution) if self._format.is_a("orc") else frame
             self._format.write(frame, execution.files.path(scratch), [key.name for key in keys])
         else:
             self.staging_tables.write(frame, scratch, slot_of(self.folder), keys, execution)

@@ -1,24 +1,30 @@
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Literal
 
+from flow_assets.conversion import converting
 from flow_assets.execution import Execution
 from flow_assets.lineage.columns import Columns, Rest, Traced
 from flow_assets.lineage.tracer import Tracer
 from flow_assets.mappings.json_flags import JsonMapping
 from flow_assets.mappings.paths import Part
 from flow_assets.schemas.base import Schema
-from flow_assets.spark import sql
+from flow_assets.spark import F, sql
+from flow_assets.spark.conform import Loss
 from flow_assets.spark.declarations import declared_columns_of, declaring
 from flow_assets.spark.types import column, spark_schema
+from loader.errors import FlowAssetsError
 from loader.field_types import Column, FieldType
+from loader.models import walk
+from loader.references import Ref
 
 
 class ExtractJsonMapping(JsonMapping):
     """Parses a column of JSON texts, and gives only their fields. A top-level array gives a row for each element.
 
-    Malformed texts are left out. With the default `parseMode`, the extra output `error` has them, in the column
-    `record`. NULL and blank texts give no row in either.
+    A malformed text stops the build. It is left out instead if a mapping or a target reads the extra output `error`,
+    which has such texts in the column `record`, or if `parseMode` is given. NULL and blank texts give no row in either.
 
     ```yaml
     kind: extractJson
@@ -56,6 +62,16 @@ class ExtractJsonMapping(JsonMapping):
         reader = execution.spark.read.options(**self.options(self.parse_mode))
         return declared_columns_of(reader.json(self._texts(execution.with_rows)).schema)
 
+    def _are_errors_read(self) -> bool:
+        for category in ("mapping", "target"):
+            for name in self.scope.project.definitions[category]:
+                # One that these variables do not render is another job's.
+                with suppress(FlowAssetsError):
+                    refs = (part for part in walk(self.scope.entity(category, name)) if isinstance(part, Ref))
+                    if any(ref.output == "error" and ref.get() is self for ref in refs):
+                        return True
+        return False
+
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
         fields = [field for field in self._fields(execution) if field.name.lower() != self.corrupted_column.lower()]
         schema = spark_schema([*fields, Column(self.corrupted_column, FieldType("string"))])
@@ -63,8 +79,15 @@ class ExtractJsonMapping(JsonMapping):
             execution.spark.read.options(**self.options(self.parse_mode)).schema(schema).json(self._texts(execution))
         )
         malformed = column(self.corrupted_column)
+        is_sound = malformed.isNull()
+        if "parse_mode" not in self.model_fields_set and not self._are_errors_read():
+            wanted = FieldType("the schema (to leave such rows out, read the output 'error' or set 'parseMode')")
+            # Spark parses only the fields that are used, and refuses to give nothing but the malformed text.
+            is_lost = malformed.isNotNull() & F.to_json(F.struct(*(column(f.name) for f in fields))).isNotNull()
+            with converting(parsed, self.origin, execution) as conformer:
+                is_sound = conformer.losing(Loss(self.column, wanted, is_lost, malformed), is_sound)
         return {
-            "main": parsed.where(malformed.isNull()).select(*(declaring(column(f.name), f) for f in fields)),
+            "main": parsed.where(is_sound).select(*(declaring(column(f.name), f) for f in fields)),
             "error": parsed.where(malformed.isNotNull()).select(malformed.alias("record")),
         }
 

@@ -12,6 +12,8 @@ from flow_assets.relations.base import Removal, SchemaRelation, Snapshot
 from flow_assets.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.relations.file import FileRelation
 from flow_assets.relations.files.formats import KNOWN_FORMATS, Format
+from flow_assets.relations.files.neighbours import is_written_by_a_target
+from flow_assets.relations.files.own_text import null_marker
 from flow_assets.relations.files.text_output import as_cells
 from flow_assets.relations.files.typed import TYPED_FORMATS
 from flow_assets.relations.unstored import Evaluated, Unrecorded
@@ -64,15 +66,18 @@ class GenericRelation(SchemaRelation):
         return [Resource(self.scope.uri(path))] if (path := self.spark_format.option("path")) else []
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
-        if files := self._as_files(execution.stores):
+        if files := self._as_files(self.options, execution.stores):
+            if self.spark_format.is_a("csv") and is_written_by_a_target(self):
+                marker = null_marker(self.spark_format, len(execution.stored_columns(files)))
+                files = self._as_files(self.options | marker, execution.stores) or files
             return files.read(files.snapshot({}, execution.stores), execution)
         reader = execution.spark.read.format(self.spark_format.spark_name).options(**self.spark_format.options)
         columns = self.data_columns(execution)
         return self.as_input((reader if columns is None else reader.schema(spark_schema(columns))).load(), execution)
 
-    def _as_files(self, stores: Stores) -> FileRelation | None:
+    def _as_files(self, given: dict[str, str], stores: Stores) -> FileRelation | None:
         """Spark alone would make NULL of what does not fit. Only it knows a `basePath`, or the log of a stream."""
-        path, options = self.spark_format.option("path"), {k: v for k, v in self.options.items() if k.lower() != "path"}
+        path, options = self.spark_format.option("path"), {k: v for k, v in given.items() if k.lower() != "path"}
         if not path or self.format.lower() not in _READ_AS_FILES or self.spark_format.option("basePath"):
             return None
         files = FileRelation(

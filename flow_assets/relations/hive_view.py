@@ -23,6 +23,8 @@ from loader.scalars import Key
 from loader.sql import Sql
 
 if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
     from flow_assets.building.runtime import Runtime
 
 
@@ -78,6 +80,14 @@ class HiveViewRelation(HiveStructure, QueryRelation, View):
             return self.query.text
         assert self.mapping is not None
         return Composer(execution).query(self.mapping)
+
+    def defined_rows(self, execution: Execution) -> DataFrame | None:
+        if (live := self.live(execution.stores)) is None or not self.fits(live, execution):
+            return None
+        if self.query:
+            return self.checked_query(self.query.text, execution)
+        assert self.mapping is not None
+        return execution.frame(self.mapping)
 
     def _defining(self, text: str) -> Ddl:
         comment = f" COMMENT {literal(self.summary)}" if self.summary else ""

@@ -262,3 +262,40 @@ def test_files_of_another_tool_are_read_in_their_own_types(shop, hive):
     assert shop.stored("stock", year=1) == [(7, None, 1)]
     with pytest.raises(LostValue, match=r"qty did not fit smallint.*'70000' in .*year=2/theirs"):
         shop.stored("stock")
+
+
+def test_text_of_another_tool_is_read_as_hive_reads_it_or_stops_the_build(shop, hive):
+    hive.sql(r"""
+        CREATE TABLE $db.t (
+          n int, s string, c char(3), b binary, d date, xs array<int>,
+          m map<string,array<int>>, r struct<a:int,b:string>
+        ) PARTITIONED BY (y int)
+        ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' ESCAPED BY '\\' COLLECTION ITEMS TERMINATED BY '|'
+    """)
+    hive.sql(r"""
+        INSERT INTO $db.t PARTITION (y = 1) VALUES
+          (1, 'a,\\', 'x', X'00FF', DATE '2024-01-31', array(1, NULL), map('k', array(2, 3)), struct(4, 'b|')),
+          (2, '', '', X'', NULL, array(), map(), struct(NULL, '')), (NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
+    """)
+    shop.put("db/t/y=1/short", "3,old\n")
+    shop.define("relations: {t: {kind: hiveTable, database: $db, table: t}}")
+    assert shop.stored("t") == hive.rows("t")
+    shop.put("db/t/y=1/short", "n,s\n3,old\n")
+    with pytest.raises(LostValue, match=r"n did not fit int, such as 'n' in .*y=1/short"):
+        shop.stored("t")
+    hive.sql("CREATE TABLE $db.u (n int) STORED AS TEXTFILE TBLPROPERTIES ('skip.header.line.count' = '1')")
+    shop.put("db/u/theirs", "n\n3\n")
+    shop.edit("table: t", "table: u")
+    assert shop.stored("t") == [(3,)]
+
+
+@pytest.mark.parametrize("how", ["USING csv", "USING json", "STORED AS AVRO"])
+def test_other_formats_of_another_tool_lose_no_value(shop, hive, how):
+    hive.sql(f"CREATE TABLE $db.wide (n bigint) {how}")
+    hive.sql(f"CREATE TABLE $db.t (n int) {how} LOCATION '{shop.data}/db/wide'")
+    shop.define("relations: {t: {kind: hiveTable, database: $db, table: t}}")
+    hive.sql("INSERT INTO $db.wide VALUES (7)")
+    assert shop.stored("t") == [(7,)]
+    hive.sql("INSERT INTO $db.wide VALUES (3000000000)")
+    with pytest.raises(BuildError, match="3000000000"):
+        shop.stored("t")

@@ -1,6 +1,6 @@
 import pytest
 
-from flow_assets.errors import BuildError
+from flow_assets.errors import BuildError, LostValue
 from loader.errors import ProjectError
 
 CHAIN = """
@@ -63,6 +63,24 @@ def test_a_query_compares_a_char_column_as_spark_does(shop, hive):
     assert shop.rows("found") == [(1,)]
 
 
+def test_a_query_loses_no_value_in_a_view_or_a_table_that_it_names(shop, hive):
+    hive.sql("CREATE TABLE $db.t (qty smallint, code string) STORED AS TEXTFILE")
+    shop.put("db/t/theirs", "7\x0112\n")
+    shop.define("""
+        relations:
+          v: {kind: hiveView, database: $db, view: v, sql: "SELECT t.qty, int(code) AS n FROM ${db}.t"}
+          q: {kind: hiveQuery, sql: "SELECT v.* FROM ${db}.v"}
+        targets:
+          v: {kind: relation, relation: v}
+    """)
+    shop.build(phase="create")
+    assert shop.stored("q") == [(7, 12)]
+    for line, said in (("7\x01A", r"int\(code\) loses a value for 'A'"), ("70000\x011", "qty did not fit smallint")):
+        shop.put("db/t/theirs", line)
+        with pytest.raises(LostValue, match=said):
+            shop.stored("q")
+
+
 def test_a_table_with_rows_becomes_a_view_only_when_asked(shop, hive):
     hive.sql("CREATE TABLE $db.v STORED AS PARQUET AS SELECT 1 AS id")
     shop.write("v.sql", "SELECT 2 AS id")
@@ -114,8 +132,10 @@ def test_a_view_from_mappings_gives_their_rows(shop, hive):
           v: {kind: relation, relation: v}
     """)
     assert [shop.build(phase="create")["v"] for _ in range(2)] == ["created", "skipped"]
-    assert shop.table("back") == (expected := shop.table("all", lenient=True))
-    assert len(expected[1]) == 7
+    assert hive.rows("v") == shop.rows("back", lenient=True) == (expected := shop.table("all", lenient=True))[1]
+    assert (hive.spark.table(f"{hive.database}.v").dtypes, len(expected[1])) == (expected[0], 7)
+    with pytest.raises(LostValue, match=r"mapping 'fitted'.*city did not fit char\(2\)"):
+        shop.rows("back")
     shop.edit("{kind: alias, input: t}", "{kind: latest, input: t, keyColumns: id, versionColumns: y}")
     with pytest.raises(ProjectError, match=r"mapping 'same': a mapping of kind 'latest' cannot be part of a Hive view"):
         shop.build(phase="create")

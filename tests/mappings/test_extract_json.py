@@ -1,5 +1,7 @@
 import pytest
 
+from flow_assets.errors import LostValue
+
 SCHEMA = "schema: {fields: [{name: id, type: int}, {name: city}]}"
 
 
@@ -22,11 +24,19 @@ def texts(shop):
     )
 
 
-def test_main_has_the_fields_and_error_the_malformed_texts(result):
+def test_main_has_the_fields_and_error_the_malformed_texts(shop, result):
+    shop.define("mappings: {errors: {kind: sql, sql: 'SELECT * FROM `m:error`'}}", module="errors")
     definition = f"kind: extractJson, input: texts, column: BODY, {SCHEMA}"
     assert result(definition) == ("id int, city string", [(1, "Oslo"), (2, None), (3, None)])
     assert result(definition, "error") == ("record string", [("{id: 4}",)])
     assert result(definition.replace("texts", "no_texts")) == ("id int, city string", [])
+
+
+def test_a_malformed_text_that_nothing_reads_stops_the_build(shop, result):
+    definition = f"kind: extractJson, input: texts, column: body, {SCHEMA}"
+    with pytest.raises(LostValue, match=r"1 value of body did not fit .*'error'.*'\{id: 4}'"):
+        result(definition)
+    assert shop.rows("m", lenient=True) == result(f"{definition}, parseMode: permissive")[1]
 
 
 def test_flags_decide_what_is_malformed(result):
@@ -49,7 +59,7 @@ def test_inferred_fields_reach_a_schema_of_kind_mapping(shop):
           out: {kind: file, format: parquet, location: $data/out, schema: {kind: mapping, mapping: m}}
         mappings:
           lines: {kind: relation, relation: lines}
-          m: {kind: extractJson, input: lines, column: line}
+          m: {kind: extractJson, input: lines, column: line, parseMode: PERMISSIVE}
         targets:
           out: {kind: relation, mapping: m, relation: out}
     """)

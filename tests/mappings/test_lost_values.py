@@ -49,7 +49,8 @@ def ask(shop, query, lenient=False):
     return shop.table("m", lenient)
 
 
-def test_what_loses_nothing_keeps_its_value_type_and_name(shop, caplog):
+def test_what_loses_nothing_keeps_its_value_type_and_name(shop, monkeypatch):
+    monkeypatch.delattr("flow_assets.expressions.planning._try_in_ansi_mode")
     queries = [
         f"SELECT {', '.join(KEPT)} FROM t",
         f"SELECT {', '.join(KEPT)}, (SELECT max(n) * 2 FROM t) FROM t",
@@ -61,7 +62,6 @@ def test_what_loses_nothing_keeps_its_value_type_and_name(shop, caplog):
         "SELECT a.n FROM t a JOIN t b ON a.n + 1 = b.n + 1 WHERE EXISTS (SELECT * FROM t c WHERE c.n = a.n * 1)",
     ]
     ours = [ask(shop, query) for query in queries]
-    assert "not noticed" not in caplog.text
     shop.config[ANSI_MODE] = "false"
     assert ours == [ask(shop, query) for query in queries]
 
@@ -88,6 +88,15 @@ def test_a_lost_value_stops_the_query_and_is_named(shop):
             pytest.fail(f"{expression} gave {ask(shop, f'SELECT {expression} FROM {source}')}")
         for part in ("main.yml:1: mapping 'm'", f"{expression} loses a value", example, "try_cast", "--lenient"):
             assert part in str(caught.value)
+
+
+def test_sql_that_spark_does_not_take_with_guards_loses_nothing_either(shop):
+    long_sum = " + ".join(["n"] * 400)
+    assert ask(shop, f"SELECT DISTINCT {long_sum} FROM t")[1] == [(1_200_000_000,)]
+    for query in (f"SELECT {long_sum} + 1000000000 FROM t", "SELECT CAST(day AS int) FROM t"):
+        with pytest.raises(LostValue, match=r"(?s)mapping 'm'.*may lose a value.*try_cast"):
+            ask(shop, query)
+    assert ask(shop, "SELECT DISTINCT CAST(day AS int) FROM t", lenient=True)[1] == [(None,)]
 
 
 def test_a_loss_inside_another_guard_is_not_swallowed(shop):

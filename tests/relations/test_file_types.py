@@ -251,3 +251,21 @@ def test_a_footer_on_s3_is_read_without_the_rest(shop, bucket, file_format):
     footer = FooterReader(file_format).read(io.BufferedReader(RangedFile(store, store.stat(uri))))
     assert [(each.name, str(each.type)) for each in footer.columns] == [("n", "double")]
     assert sum(sizes) < len(content) / 5
+
+
+def test_orc_neither_cuts_a_zoned_time_nor_moves_a_day(shop):
+    shop.define("""
+        relations:
+          orc: {kind: file, format: orc, location: $data/orc, schema: {fields: [{name: t, type: timestamp}]}}
+        mappings:
+          days: {kind: sql, sql: "SELECT array(struct(DATE '1582-10-04', DATE '1582-10-15')) AS days"}
+        targets:
+          out: {kind: file, format: orc, mapping: days, location: $data/out}
+    """)
+    orc.write_table(pa.table({"t": pa.array([10**18 + 5], pa.timestamp("ns", "UTC"))}), shop.put("orc/a.orc", ""))
+    with pytest.raises(LostValue, match=r"2001-09-09 01:46:40\.000000005"):
+        shop.stored("orc")
+    assert shop.build() == {"out": "built"}
+    shop.edit("10-04", "10-05")
+    with pytest.raises(LostValue, match=r"days did not fit ORC.*1582-10-05"):
+        shop.build()

@@ -70,3 +70,10 @@ def test_does_not_let_spark_replace_the_project_folder(shop):
     with_people(shop, THROUGH.replace("$data/handed", "'${project.basedir}'"))
     with pytest.raises(FlowAssetsError, match="refusing to write"):
         shop.build()
+
+
+def test_csv_tells_empty_text_from_null(shop):
+    with_people(shop, THROUGH.replace("format: json", "format: csv"))
+    shop.put("people.json", '{"id": 1, "name": ""}\n{"id": 2}\n')
+    shop.build(only=["write"])
+    assert shop.stored("handed") == [(1, ""), (2, None)]

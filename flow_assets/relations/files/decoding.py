@@ -22,9 +22,13 @@ NANOS, WALL_NANOS = FieldType("timestamp in nanoseconds"), FieldType("local time
 ORC_TIME, ARROW_ORC_TIME, ARROW_ORC_DATE = map(
     FieldType, ("ORC timestamp", "Arrow's ORC timestamp", "Arrow's ORC date")
 )
+ORC_INSTANT = FieldType("ORC timestamp with a zone")
 TIMES_OF_DAY = {places: FieldType(f"time({places})") for places in (3, 6, 9)}
 DURATIONS = {unit: FieldType(f"duration in {unit}") for unit in ("s", "ms", "us", "ns")}
 DECIMAL_IN_BYTES, TOO_WIDE = "decimal in bytes", "decimal of more than 38 digits"
+_DAY, _GREGORIAN_START = 86_400, -12_219_292_800
+_DAYS_BEFORE_1970 = 719_470
+"""Since 1 March of the Julian year 0."""
 _IN_MICROSECONDS = FieldType("timestamp, which holds microseconds")
 _IN_SPARKS_READER = FieldType("what Spark reads right from such an ORC file")
 
@@ -90,6 +94,13 @@ def _wall_time(nanos: sql.Column) -> sql.Column:
     return F.expr("TIMESTAMP_NTZ '1970-01-01'") + F.expr("INTERVAL '0.000001' SECOND") * _divided(nanos, 1000)
 
 
+def _gregorian_nanos(seconds: sql.Column) -> sql.Column:
+    """ORC's reader counts the seconds of a time before 15 October 1582 by the Julian calendar."""
+    year = F.floor((4 * F.floor(seconds.cast("double") / _DAY + _DAYS_BEFORE_1970) + 3) / 1461)
+    skipped = F.when(seconds < _GREGORIAN_START, F.floor(year / 100) - F.floor(year / 400) - 2).otherwise(0)
+    return ((seconds - (skipped * _DAY).cast("int")) * 10**9).cast("decimal(21,0)")
+
+
 _ENCODINGS = {
     NULL: _Encoding(INT, INT),
     UUID: _Encoding(BINARY, STRING, _uuid),
@@ -100,6 +111,8 @@ _ENCODINGS = {
     # Spark's reader drops the nanoseconds of an ORC timestamp, unless it is asked for text.
     ORC_TIME: _Encoding(STRING, TIMESTAMP, lambda text: text.cast("timestamp")),
     ARROW_ORC_TIME: _Encoding(STRING, TIMESTAMP, lambda text: text.cast("timestamp")),
+    # Only as a number of seconds does it give all the digits of one with a zone.
+    ORC_INSTANT: _Encoding(FieldType("decimal", (21, 9)), TIMESTAMP),
     ARROW_ORC_DATE: _Encoding(DATE, DATE),
     FieldType(TOO_WIDE): _Encoding(BINARY, STRING),
     **{
@@ -155,6 +168,10 @@ class Decoder(Conformer):
         if have.name == TOO_WIDE:
             hint = "Leave it out of the schema, or have it written as text."
             raise BuildError(f"the column '{path}' is a {TOO_WIDE}, which Spark cannot hold", hint=hint)
+        if have == ORC_INSTANT and want != BIGINT:
+            is_misread = (value >= _GREGORIAN_START) & (value < _GREGORIAN_START + 10 * _DAY)
+            value = self.losing(Loss(path, _IN_SPARKS_READER, is_misread, F.timestamp_seconds(value)), value)
+            value, have = _gregorian_nanos(value), NANOS
         if encoding := _encoding(have):
             if (have == UUID and want == BINARY) or (have in (NANOS, WALL_NANOS) and want == BIGINT):
                 return value

@@ -137,7 +137,7 @@ def _orc(file: IO[bytes]) -> _Found:
             return _spark_leaf(noted.decode())
         if name.startswith("timestamp"):
             if is_sparks or leaf.type.tz:
-                return types.TIMESTAMP
+                return types.TIMESTAMP if is_sparks else types.ORC_INSTANT
             return types.ARROW_ORC_TIME if is_arrows else types.ORC_TIME
         if name.startswith("decimal"):
             return FieldType("decimal", (leaf.type.precision, leaf.type.scale))

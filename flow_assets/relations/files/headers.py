@@ -10,8 +10,9 @@ from itertools import combinations, islice
 
 from flow_assets.documents.csv_header import folded, looks_like_header
 from flow_assets.documents.csv_records import table_of
-from flow_assets.documents.csv_syntax import Row, Syntax, lines_with_ends
+from flow_assets.documents.csv_syntax import Row, Syntax
 from flow_assets.documents.csv_table import HEAD_LINES, Table, table_under
+from flow_assets.documents.decoding import lines_with_ends
 from flow_assets.documents.formulas import escapes_formulas, unescaped_name
 from flow_assets.documents.limits import BadArchive, BadDocument
 from flow_assets.documents.records import Parser

@@ -48,13 +48,16 @@ def own_options(declared: Format, width: int | None, is_doubled: bool, line_end:
     if not declared.is_a("csv"):
         return {"multiLine": "false"} if declared.is_a("json") and declared.flag("multiLine", False) else {}
     # Without `lineSep`, Spark takes the first line break for the rows' end, and changes those in cells.
-    wanted = {
-        "multiLine": "true",
-        "lineSep": line_end,
-        "nullValue": tells_null_from_empty(declared, width) and _NO_TEXT,
-    }
+    wanted = {"multiLine": "true", "lineSep": line_end}
     options = {name: value for name, value in wanted.items() if value and declared.option(name) is None}
+    options |= null_marker(declared, width)
     return options | ({"escape": quote_of(declared)} if is_doubled and quote_of(declared) else {})
+
+
+def null_marker(declared: Format, width: int | None) -> dict[str, str]:
+    """The option under which `""` in CSV of ours is read as empty text, where it is needed."""
+    is_needed = declared.option("nullValue") is None and tells_null_from_empty(declared, width)
+    return {"nullValue": _NO_TEXT} if is_needed else {}
 
 
 def recorded_columns(sources: Sequence[Source]) -> list[StoredColumn]:

@@ -12,6 +12,7 @@ from flow_assets.conversion import converting
 from flow_assets.documents.csv_syntax import Syntax, literal
 from flow_assets.documents.formulas import escaped, escaped_name, escapes_formulas
 from flow_assets.execution import Execution
+from flow_assets.relations.files.orc_output import for_orc
 from flow_assets.spark import F, sql
 from flow_assets.spark.conform import Conformer, Loss
 from flow_assets.spark.types import column, columns_of
@@ -52,6 +53,8 @@ def as_cells(
     frame: sql.DataFrame, declared: Format, keys: Sequence[str], origin: Origin, execution: Execution
 ) -> tuple[sql.DataFrame, Format]:
     """What Spark's writer is to be given, and with which options. The `keys` go into the names of folders."""
+    if declared.is_a("orc"):
+        return for_orc(frame, origin, execution), declared
     if not (declared.is_parsed or declared.is_a("text")):
         return frame, declared
     in_files = [each for each in columns_of(frame.schema) if each.name.lower() not in map(str.lower, keys)]
