@@ -21,7 +21,8 @@ test-slow: $(INSTALLED)
 	$(PYTEST) -m slow $(ARGS)
 
 test-connect: $(INSTALLED)
-	$(PYTEST) --through-connect -m 'not slow' tests/mappings tests/checks tests/verifying $(ARGS)
+	$(PYTEST) --through-connect -m 'not slow' tests/mappings tests/checks tests/verifying \
+		tests/relations/test_file_detection.py $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from flow_assets.execution import Execution
 
 log = logging.getLogger(__name__)
-_REMEDY = "Declare a type that holds the value, or convert it in SQL, with try_cast or round."
+REMEDY = "Declare a type that holds the value, or convert it in SQL, with try_cast or round."
 _LONGEST_EXAMPLE = 200
 _MOST_GROUPS = 200
 
@@ -56,7 +56,7 @@ def converting(
 
     def name_all() -> None:
         if findings := count():
-            raise LostValue("; ".join(each.message for each in findings), hint=f"{_REMEDY} {LENIENT_HINT}")
+            raise LostValue("; ".join(each.message for each in findings), hint=f"{REMEDY} {LENIENT_HINT}")
 
     if stops:
         execution.diagnoses.append((origin, name_all))
@@ -135,7 +135,7 @@ def _example(loss: Loss) -> sql.Column:
 
 
 def _stop(origin: Origin, place: sql.Column | None, loss: Loss) -> sql.Column:
-    start, end = stop_marks(_REMEDY)
+    start, end = stop_marks(REMEDY)
     what = F.lit(f"{start}{origin.entity}: a value of {loss.path} did not fit {loss.type}: '")
     where = F.lit("'") if place is None else F.concat(F.lit("' in "), place)
     return F.raise_error(F.concat_ws("", what, _example(loss), where, F.lit(end)))

@@ -1,7 +1,7 @@
 """Column types and fields, independent of Spark."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -103,6 +103,11 @@ class FieldType(Value):
 
     def made_nullable(self) -> "FieldType":
         return replace(self, members=tuple(member.made_nullable() for member in self.members))
+
+    def with_leaves(self, change: "Callable[[FieldType], FieldType]") -> "FieldType":
+        if not self.is_container:
+            return change(self)
+        return replace(self, members=tuple(replace(m, type=m.type.with_leaves(change)) for m in self.members))
 
     def ddl(self, lengths: bool = False) -> str:
         """As Spark SQL spells it. Spark's data has no bounded text, so `lengths` is for display."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flow_assets.checks.base import Subject
+from flow_assets.conversion import REMEDY
 from flow_assets.errors import BuildError, ChecksFailed
 from flow_assets.execution import Execution
 from flow_assets.records import REJECT_REASON, Finding, Severity
@@ -103,9 +104,10 @@ def enforce(findings: Sequence[Finding], relation: Relation, consequence: str) -
         lines += [f"  {finding.name}: {finding.message}"]
         lines += [f"    {sample[:300]}" for sample in finding.samples[:_SAMPLES_SHOWN] if finding.name != LOSSLESS]
     softenable = any(finding.name in (NOT_NULL, PRIMARY_KEY, LOSSLESS) for finding in blocking)
+    remedy = f"{REMEDY} " if any(finding.name == LOSSLESS and finding.samples for finding in blocking) else ""
     raise ChecksFailed(
         "\n".join(lines),
         location=relation.origin.location,
         entity=relation.label,
-        hint=LENIENT_HINT if softenable else None,
+        hint=remedy + LENIENT_HINT if softenable else None,
     )

@@ -24,7 +24,7 @@ _UNLIMITED = 10_000
 
 def _console(descriptor: int) -> Console:
     # A copy, which still reaches the user once the descriptor itself leads to the log.
-    file = os.fdopen(os.dup(descriptor), "w", buffering=1, errors="replace")
+    file = os.fdopen(os.dup(descriptor), "w", buffering=1, encoding="utf-8", errors="replace")
     return Console(file=file, markup=False, highlight=False, emoji=False, width=None if file.isatty() else _UNLIMITED)
 
 

@@ -192,7 +192,9 @@ class Unpacker:
         *folders, last = name.split("/")
         if not last or last.startswith(".") or "__MACOSX" in folders or last.lower() in ("thumbs.db", "desktop.ini"):
             return False
-        return self.members is None or any(map(glob_pattern(self.members).fullmatch, (name, last)))
+        if self.members is None:
+            return last.lower().partition(".")[0] not in ("readme", "license")
+        return any(map(glob_pattern(self.members).fullmatch, (name, last)))
 
     def _count_entries(self, more: int) -> None:
         self._entries += more

@@ -167,9 +167,21 @@ class Header:
                 # `customer_id` does not point to a column `id` that has its own cell, while `tax_eur` does to `tax`.
                 near = names[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]
                 rivals = [name for name in near if name in lacking or key.startswith(f"{folded(name)}_")]
-                if (meant := like_named(cell, [own, *rivals]) or _named_within(key, own, rivals)) not in (None, own):
+                meant = like_named(cell, [own, *rivals]) or _named_within(key, own, rivals)
+                if (meant := meant or _abbreviated(key, [own, *rivals])) not in (None, own):
                     return f"{shown(tidy(cell))}, which points to '{meant}', in the place of '{own}'"
         return None
+
+
+def _abbreviated(key: str, names: Sequence[str]) -> str | None:
+    """The first that is short for the key or the other way round, as `lng` is for `longitude`."""
+
+    def is_short_for(short: str, full: str) -> bool:
+        letters = iter(full)
+        is_contracted = len(short) == 3 and short[0] == full[0] and all(each in letters for each in short)
+        return len(short) >= 3 and (full.startswith(short) or is_contracted)
+
+    return next((name for name in names if is_short_for(*sorted((key, folded(name)), key=len))), None)
 
 
 def _named_within(key: str, own: str, names: Sequence[str]) -> str | None:

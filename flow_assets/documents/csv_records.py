@@ -22,6 +22,9 @@ SYNTAX_OPTIONS = {"sep": ",", "quote": '"', "escape": '"'}
 """Of the records."""
 IN_MEMORY = 1 << 22
 """A spool of more bytes goes to disk."""
+_AMBIGUOUS_ESCAPE = (
+    "two backslashes in quotes may stand for one; set the option 'escape' to '\"' to keep both, or to '\\'"
+)
 _FRACTION = re.compile(r"[-+]?[0-9]*[.,][0-9.,]+")
 _NOT_FINITE = {"NaN": ("nanValue", "NaN"), "Infinity": ("positiveInf", "Inf"), "-Infinity": ("negativeInf", "-Inf")}
 
@@ -91,6 +94,8 @@ class CsvFile:
             self.speller.problems.append(table.problem)
         elif row.is_malformed:
             self.speller.problems.append("its quotes do not match; check the options 'quote' and 'escape'")
+        elif table.syntax.is_ambiguous(row):
+            self.speller.problems.append(_AMBIGUOUS_ESCAPE)
         elif len(cells) != table.width or "".join(cells[table.filled_width :]).strip():
             wanted = table.width if len(cells) != table.width else table.filled_width
             self.speller.problems.append(f"it has {counted(len(cells), 'cell')}, not {wanted}")

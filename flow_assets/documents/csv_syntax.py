@@ -58,6 +58,8 @@ class Syntax:
     trims_right: bool = False
     is_spaced: bool = False
     """Whether a space after the separator belongs to it."""
+    is_escape_unsure: bool = False
+    """Whether the file is as well-formed with doubled quotes."""
 
     @classmethod
     def declared(cls, file_format: Format, detects: bool) -> Syntax:
@@ -78,13 +80,24 @@ class Syntax:
         return replace(self, escape=self.quote)
 
     def fitted_to(self, lines: Callable[[], Iterable[str]]) -> Syntax:
-        """Spark's backslash, unless more rows are well-formed with doubled quotes, or one stands for itself."""
+        """With the escape that the lines show, or else with Spark's backslash."""
         if not any(self.escape in line for line in lines()):
             return self.doubling
+        return self.shown_by(lines) or replace(self, is_escape_unsure=True)
+
+    def shown_by(self, lines: Callable[[], Iterable[str]]) -> Syntax | None:
+        """The escape under which more rows are well-formed. A backslash that stands for itself rules Spark's out."""
+        if not any(self.escape in line or self.quote * 2 in line for line in lines()):
+            return None
         faults = [sum(row.is_malformed for row in each.rows(lines(), set())) for each in (self, self.doubling)]
-        if faults[0] == faults[1] and any(map(self._has_bare_escape, self.rows(lines(), set()))):
-            return self.doubling
-        return self.doubling if faults[1] < faults[0] else self
+        if faults[0] != faults[1]:
+            return self.doubling if faults[1] < faults[0] else self
+        return self.doubling if any(map(self._has_bare_escape, self.rows(lines(), set()))) else None
+
+    def is_ambiguous(self, row: Row) -> bool:
+        """Whether the row has other cells if a backslash stands for itself."""
+        may_be = self.is_escape_unsure and self.escape in row.text and self.quote in row.text
+        return may_be and self.doubling._cells(row.text)[0] != row.cells
 
     def _has_bare_escape(self, row: Row) -> bool:
         """Inside quotes, where Spark would have written two."""

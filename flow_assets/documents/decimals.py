@@ -1,4 +1,4 @@
-"""Keeps Spark's parsers from rounding a decimal to its declared places."""
+"""Keeps Spark's parsers from rounding a number."""
 
 from __future__ import annotations
 
@@ -10,11 +10,23 @@ from flow_assets.execution import Execution
 from flow_assets.spark import F, sql
 from flow_assets.spark.conform import Conformer
 from flow_assets.spark.types import column
-from loader.field_types import Column, FieldType
+from loader.field_types import STRING, Column, FieldType
 from loader.models import Origin
 
 _MOST_DIGITS = 38
 _FILE = "_file_of_row"
+
+
+def _with_all_places(wanted: FieldType) -> FieldType:
+    if wanted.name != "decimal":
+        return wanted
+    digits, places = wanted.sizes
+    return replace(wanted, sizes=(_MOST_DIGITS, places + _MOST_DIGITS - digits))
+
+
+def doubles_as_text(inferred: FieldType) -> FieldType:
+    """Spark infers a double for a long integer too, if another record has a fraction."""
+    return STRING if inferred.name == "double" else inferred
 
 
 def read_unrounded(
@@ -23,9 +35,10 @@ def read_unrounded(
     origin: Origin,
     execution: Execution,
     are_files: bool = False,
+    widened: Callable[[FieldType], FieldType] = _with_all_places,
 ) -> sql.DataFrame:
-    """Has decimals read with all the places that there is room for, and then converts them."""
-    wide = [replace(each, type=_widened(each.type)) for each in columns]
+    """Has the values read in wider types, and then converts them."""
+    wide = [replace(each, type=each.type.with_leaves(widened)) for each in columns]
     frame = read(wide)
     pairs = [(have, want) for have, want in zip(wide, columns, strict=True) if have != want]
     if not pairs:
@@ -37,10 +50,3 @@ def read_unrounded(
             want.name: conformer.fitted(column(want.name), have.type, want.type, want.name) for have, want in pairs
         }
     return frame.withColumns(fitted).drop(_FILE)
-
-
-def _widened(wanted: FieldType) -> FieldType:
-    if wanted.name == "decimal":
-        digits, places = wanted.sizes
-        return replace(wanted, sizes=(_MOST_DIGITS, places + _MOST_DIGITS - digits))
-    return replace(wanted, members=tuple(replace(each, type=_widened(each.type)) for each in wanted.members))

@@ -49,6 +49,7 @@ class RecordParser:
     """For a frame with the `text`, `reason` and `original` of records."""
 
     parser: Parser
+    infers_types: bool = False
 
     @property
     def _is_csv(self) -> bool:
@@ -105,7 +106,7 @@ class RecordParser:
 
     def _is_misfit(self, text: sql.Column, row: sql.Column, columns: list[Column]) -> sql.Column:
         is_misfit = row.isNull() | row[_UNPARSED].isNotNull()
-        is_spelled_anew = self.parser.detects or not self.parser.file_format.is_a("json")
+        is_spelled_anew = (self.parser.detects and not self.infers_types) or not self.parser.file_format.is_a("json")
         return is_misfit if is_spelled_anew else is_misfit | Guesses(self._options()).found_in(text, columns)
 
 

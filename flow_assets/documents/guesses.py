@@ -1,7 +1,7 @@
 """Finds the values that Spark's JSON reader takes only by a guess.
 
 It reads the date `20130123` as days after 1970, the timestamp `10:30` as today's, the decimal `"1,5"` as 15, and the
-byte 200 as -56. It also rounds a decimal to its declared places.
+byte 200 as -56. It also rounds numbers and times to their types.
 """
 
 from __future__ import annotations
@@ -22,6 +22,8 @@ _PLAIN = {
     "date": ("dateFormat", rf"{_DAY}([T ]00:00(:00(\.0+)?)?Z?)?"),
     "timestamp": ("timestampFormat", rf"{_DAY}([T ].*)?|{_SECONDS}"),
     "decimal": ("locale", "[^,]*"),
+    "float": ("", ".*"),
+    "double": ("", ".*"),
     "tinyint": ("", r"(?!12[89]|1[3-9]\d|2\d\d).*"),
 }
 """By type, the option that says how to read it, if there is one, and what needs no guess without that option."""
@@ -62,6 +64,8 @@ class Guesses:
             items = F.map_values(value) if wanted.name == "map" else value
             return F.exists(items, lambda item: self._is_guessed(item, wanted.members[-1].type))
         is_guessed = ~value.rlike(rf"^\s*({_PLAIN[wanted.name][1]})\s*$")
-        if wanted.name != "decimal":
+        if wanted.name in ("date", "tinyint"):
             return is_guessed
+        if wanted.name == "timestamp":
+            return is_guessed | value.rlike(r"\.\d{6}0*[1-9]")
         return is_guessed | F.lit(lost_in_cast(value, value.cast(spark_type(wanted)), STRING, wanted, may_round=False))

@@ -22,13 +22,21 @@ if TYPE_CHECKING:
 
 _BLOCK = 1 << 22
 _DAY = r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]"
-_FRACTION = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
+_SECONDS = r"[0-9][0-9](?:\.[0-9]{1,6}0*)?"
+
+
+def _floating(digits: int, exponent: str) -> str:
+    """A number that a type holds which is sure of so many digits. Only those of an integer count."""
+    whole = f"[0-9]{{1,{digits}}}0*|[0-9]{{7}}"
+    return rf"[-+]?(?:(?:{whole})(?:\.0*)?|[0-9]*\.0*[1-9][0-9]*|\.0+)(?:[eE][-+]?0?{exponent})?|NaN|-?Inf(?:inity)?"
+
+
 _CSV_VALUES = dict.fromkeys(INTEGER_BITS, r"[-+]?[0-9]+") | {
-    "float": rf"{_FRACTION}(?:[eE](?:-[0-9]+|\+?[012]?[0-9]))?|NaN|-?Inf(?:inity)?",
-    "double": rf"{_FRACTION}(?:[eE](?:-[0-9]+|\+?[012]?[0-9]?[0-9]))?|NaN|-?Inf(?:inity)?",
+    "float": _floating(6, "0?[012]?[0-9]"),
+    "double": _floating(15, "[012]?[0-9]?[0-9]"),
     "boolean": "(?i:true|false)",
     "date": _DAY,
-    "timestamp": rf"{_DAY}(?:[T ][0-9][0-9]:[0-9][0-9](?::[0-9][0-9](?:\.[0-9]+)?(?:Z|[-+][0-9][0-9]:?[0-9][0-9])?)?)?",
+    "timestamp": rf"{_DAY}(?:[T ][0-9][0-9]:[0-9][0-9](?::{_SECONDS}(?:Z|[-+][0-9][0-9]:?[0-9][0-9])?)?)?",
 }
 _MAYBE_THOUSANDS = r"(?:^|[^0-9.])[1-9][0-9]{0,2}\.[0-9]{3}(?:$|[^0-9])"
 
@@ -41,12 +49,14 @@ def _unlike(classes: Sequence[str]) -> str:
 _QUOTED_DAY = ['"', *["0-9"] * 4, "-", *["0-9"] * 2, "-", *["0-9"] * 2]
 _ODD_JSON_VALUES = dict.fromkeys(INTEGER_BITS, r'"|-?[0-9]+[.eE]') | {
     "tinyint": r'"|-?[0-9]+[.eE]|12[89]|1[3-9][0-9]|2[0-9][0-9]',
-    "float": '"',
-    "double": '"',
+    "float": r'"|-?[0-9]{6}(?:[1-9][0-9]+|0+[1-9][0-9]*)(?:\.0*)?[\s,}]|[-0-9.]+[eE]-(?:[4-9]|[0-9][0-9])[0-9]',
+    "double": r'"|-?[0-9]{15}0*[1-9][0-9]*(?:\.0*)?[\s,}]|[-0-9.]+[eE]-[3-9][0-9][0-9]',
     "decimal": r'"(?:[^"]*[^-+.0-9"]|")|-?(?:[1-9]|0\.)[0-9.]*[eE]',
     "boolean": '["0-9]',
     "date": r'[-0-9]|"' + _unlike([*_QUOTED_DAY[1:], '"']),
-    "timestamp": r'-|[0-9]{1,6}[^0-9]|[0-9]{12}|[0-9]+[.eE]|"(?:' + _unlike(_QUOTED_DAY[1:]) + rf'|{_DAY}[^"]*[mM]")',
+    "timestamp": r'-|[0-9]{1,6}[^0-9]|[0-9]{12}|[0-9]+[.eE]|"(?:'
+    + _unlike(_QUOTED_DAY[1:])
+    + rf'|{_DAY}[^"]*(?:[mM]"|\.[0-9]{{6}}0*[1-9]))',
 }
 # Spark takes the first value of a line, or with `multiLine` of the file, and drops the rest in silence.
 _NOT_ONE_OBJECT_A_LINE = r"\}[ \t]*\{|(?m:^[^\[\n]*\}[ \t]*,[ \t]*\{|^[ \t]*[^{\s]|[^}\s][ \t\r]*$)"
@@ -125,12 +135,15 @@ def csv_screen(table: Table, columns: Sequence[Column], file_format: Format, has
 
 
 def _inside_quotes(syntax: Syntax, file_format: Format, without: str) -> str:
-    """A backslash that stands for itself shows that two of them do too, unless the options say otherwise."""
-    if syntax.escape == syntax.quote or file_format.option("escape") is not None:
+    """Two backslashes pass only where the options, or the start of the file, show whether they stand for one."""
+    is_doubled = syntax.escape == syntax.quote
+    if file_format.option("escape") is not None or (is_doubled and not syntax.is_escape_unsure):
         return syntax.inside_quotes(without)
-    quote, escape = literal(syntax.quote), literal(syntax.escape)
-    plain = f"[^{quote}{escape}{without}]"
-    return f"{plain}*(?:{escape}[{quote}{escape}]{plain}*)*"
+    quote, backslash = literal(syntax.quote), literal("\\")
+    plain = f"[^{quote}{backslash}{without}]"
+    if is_doubled:
+        return f"(?:{backslash}?(?:{plain}|{quote}{quote}))*{backslash}?"
+    return f"{plain}*(?:{backslash}[{quote}{'' if syntax.is_escape_unsure else backslash}]{plain}*)*"
 
 
 def _csv_value(wanted: FieldType, file_format: Format) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from flow_assets.documents.csv_records import SYNTAX_OPTIONS, CsvFile
 from flow_assets.documents.csv_syntax import Row
 from flow_assets.documents.spellings import DECIMAL_OPTION, FORMAT_OPTIONS, Speller, shown
-from flow_assets.documents.workbooks import EXACT_BELOW, NOT_CALCULATED, Failure, Number, Sheet
+from flow_assets.documents.workbooks import EXACT_BELOW, NOT_CALCULATED, TOO_EARLY, Failure, Number, Sheet
 from loader.errors import ProjectError
 from loader.field_types import Column
 
@@ -71,6 +71,8 @@ class SheetFile(CsvFile):
     def _flaw(self, cell: str, column: Column) -> str | None:
         if isinstance(cell, Failure) and cell == NOT_CALCULATED:
             return "is a formula without a result; open the workbook in a spreadsheet program, and save it"
+        if cell is TOO_EARLY:
+            return "is a date before the workbook's calendar starts; store it as text"
         if isinstance(cell, Failure) and cell != self.file_format.option("nullValue"):
             return "is an error; mend the formula, or if it stands for NULL, set the option 'nullValue'"
         if isinstance(cell, Number) and column.type.name not in _FLOATS and abs(float(cell)) >= EXACT_BELOW:

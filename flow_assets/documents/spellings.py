@@ -23,6 +23,8 @@ DECIMAL_OPTION = "decimalSeparator"
 _LARGEST = {"float": 3.4028235e38, "double": math.nextafter(math.inf, 0), "decimal": math.inf}
 FRACTIONS = tuple(_LARGEST)
 """The types whose values may have one."""
+_WHOLE_OR_TINY = re.compile(r"(?P<whole>-?[0-9]{8,}(?:\.0*)?)|-?[0-9.]+[eE]-[0-9]{2,3}")
+_NANOSECONDS = re.compile(r"\.[0-9]{6}0*[1-9]")
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "infinity": "Infinity", "-inf": "-Infinity", "-infinity": "-Infinity"}
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 _NUMBERS = {
@@ -109,7 +111,13 @@ class Speller:
         """A number that Spark would round is one of the `problems`."""
         if wanted.name == "decimal" and is_rounded(number, wanted):
             remedy = "declare more places, or read it as text and round it in SQL"
-            self.problems.append(f"'{column}' is {shown(number)}, which {wanted} would round; {remedy}")
+        elif wanted.name in ("float", "double") and _is_another_number(number, wanted):
+            remedy = "declare a wider type, a decimal or text"
+        elif wanted.name == "timestamp" and _NANOSECONDS.search(number):
+            remedy = "it holds microseconds, so read it as text and cast it in SQL"
+        else:
+            return
+        self.problems.append(f"'{column}' is {shown(number)}, which {wanted} would round; {remedy}")
 
     def _reader_of(self, wanted: FieldType) -> Callable[[str, str], str] | None:
         if wanted.name not in self._readers:
@@ -207,6 +215,16 @@ class Speller:
 def is_rounded(number: str, wanted: FieldType) -> bool:
     _, digits, exponent = Decimal(number).as_tuple()
     return isinstance(exponent, int) and (extra := -exponent - wanted.sizes[1]) > 0 and any(digits[-extra:])
+
+
+def _is_another_number(number: str, wanted: FieldType) -> bool:
+    """A fraction is always rounded. Lost are the last digits of an integer, and a number that becomes zero."""
+    if not (match := _WHOLE_OR_TINY.fullmatch(number)):
+        return False
+    import numpy
+
+    stored, exact = (numpy.float32 if wanted.name == "float" else float)(number), Decimal(number)
+    return exact not in (Decimal(float(stored)), Decimal(str(stored))) if match["whole"] else stored == 0 != exact
 
 
 def _spelled_number(match: re.Match[str], wanted: str) -> str:

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import time, timedelta
 from decimal import Decimal
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -34,7 +34,7 @@ class Failure(str):
     """What a formula has in place of a value, such as `#DIV/0!`."""
 
 
-NOT_CALCULATED = Failure("=...")
+NOT_CALCULATED, TOO_EARLY = Failure("=..."), Failure("#####")
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,9 @@ class Sheet:
             while (row := next(rows, None)) is not None or (missing and number < height):
                 number += 1
                 cells = [Failure(each.value) if type(each) is error_type else _text_of(each) for each in row or ()]
+                for at, each in enumerate(row or ()) if self._survey.negative else ():
+                    if type(each) is time and (number, first + at) in self._survey.negative:
+                        cells[at] = TOO_EARLY
                 if missing:
                     cells += [""] * (width - len(cells))
                     cells = [NOT_CALCULATED if (number, at) in missing else c for at, c in enumerate(cells, first)]

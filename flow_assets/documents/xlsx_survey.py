@@ -14,6 +14,7 @@ _CELL = rb"""<(?:\w+:)?c\s(?=[^<>]*?\br=["']([A-Z]{1,3})([0-9]{1,10})["'])"""
 _FILLED = re.compile(_CELL + rb"[^<>]*(?<!/)>\s*<(?!/)")
 _FORMULA = rb"<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</(?:\w+:)?f>)\s*"
 _NO_RESULT = rb"(?:<(?:\w+:)?v\s*(?:/>|></(?:\w+:)?v>)\s*)?</(?:\w+:)?c>"
+_NEGATIVE = re.compile(_CELL + rb"""(?=[^<>]*\bs=["'][1-9])[^<>]*>\s*(?:""" + _FORMULA + rb")?<(?:\w+:)?v>-")
 # The result of a formula of the type `str` may be an empty text.
 _NOT_CALCULATED = re.compile(
     _CELL + rb"""(?![^<>]*\bt=["']str["'][^<>]*>[^<]*<[^<]*<[^<]*<(?:\w+:)?v)[^<>]*>\s*""" + _FORMULA + _NO_RESULT
@@ -26,6 +27,8 @@ class Survey:
     columns: int = 0
     not_calculated: set[tuple[int, int]] = field(default_factory=set)
     """The row and column of each, from 1."""
+    negative: set[tuple[int, int]] = field(default_factory=set)
+    """Likewise, those with a format and a number below zero. calamine makes a time of day of such a date."""
 
 
 def survey(package: ZipFile, sheet: str) -> Survey:
@@ -37,6 +40,8 @@ def survey(package: ZipFile, sheet: str) -> Survey:
             found.columns = max(found.columns, *map(_number_of, {letters for letters, _ in cells}))
         if b"<f" in block or b":f" in block:
             found.not_calculated |= {(int(row), _number_of(letters)) for letters, row in _NOT_CALCULATED.findall(block)}
+        if b"v>-" in block:
+            found.negative |= {(int(row), _number_of(letters)) for letters, row in _NEGATIVE.findall(block)}
     return found
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from flow_assets.expressions.conditions import Operand, choice
+from flow_assets.expressions.conditions import Operand, both, choice
 from flow_assets.expressions.types import Family
 
 
@@ -17,6 +17,12 @@ def cast_or_null(value: str, operand: Operand, type_name: str, is_constant: bool
         return _integer_or_null(value, operand, type_name)
     if name in ("float", "real"):
         changes = f"abs(float({operand.sql})) = float('inf') AND NOT {operand.text} ILIKE '%inf%'"
+    elif name == "double":
+        is_infinite = f"{operand.text} ILIKE '%e%' AND abs(double({operand.text})) = double('inf')"
+        changes = both(operand.is_text, is_infinite)
+    elif name == "date":
+        # Spark passes over whatever follows the day.
+        changes = both(operand.is_text, f"length({operand.text}) > 10 AND timestamp({operand.text}) IS NULL")
     # Spark takes no function with a lambda for a constant.
     elif name == "array" and not is_constant:
         if is_lossless(inner := type_name.partition("<")[2][:-1]):

@@ -25,6 +25,12 @@ OF_NUMBERS = TOTALS | {
 }  # fmt: skip
 """They cast text to a number, and take what is none for NULL."""
 
+NUMBERS_AT = {
+    "substr": (1, 2), "substring": (1, 2), "left": (1,), "right": (1,), "lpad": (1,), "rpad": (1,), "repeat": (1,),
+    "split_part": (2,), "substring_index": (2,), "slice": (1, 2), "chr": (0,), "char": (0,), "format_number": (0,),
+}  # fmt: skip
+"""They do the same to the arguments in these places."""
+
 GIVING_TEXT = {
     "substr", "substring", "trim", "ltrim", "rtrim", "lower", "upper", "replace", "regexp_extract", "regexp_replace",
     "split_part", "concat_ws", "string", "get_json_object",

@@ -104,16 +104,26 @@ class Guards:
             operands = arguments[name in functions.WITH_UNIT and len(arguments) == 3 :]
             is_safe = all(self.types.of(each) is Family.MOMENT for each in operands)
             return self._unless_null(node, operands, self._inside(node), FALSE if is_safe else TRUE)
-        if name not in functions.OF_NUMBERS or not arguments:
+        places = functions.NUMBERS_AT.get(name, ())
+        numbers = [each for at, each in enumerate(arguments) if name in functions.OF_NUMBERS or at in places]
+        if not numbers:
             return self._inside(node)
-        call = node.spelled(self.text, lambda p: self._number(p, node) if p in arguments else self._guarded(p))
+        call = node.spelled(self.text, lambda p: self._number(p, node) if p in numbers else self._guarded(p))
         if name in functions.TOTALS:
             return self._unless(self._total_overflows(node), node, [], call)
-        if name in ("abs", "negative"):
-            value = self._operand(arguments[0])
+        return self._unless(self._result_overflows(node), node, arguments, call)
+
+    def _result_overflows(self, call: Node) -> str:
+        value, *rest = map(self._operand, call.arguments)
+        if call.name in ("abs", "negative"):
             overflows = f"try_multiply({value.sql}, -1Y) IS NULL AND {value.sql} IS NOT NULL"
-            return self._unless(both(value.is_a(Family.INTEGER), overflows), node, arguments, call)
-        return call
+            return both(value.is_a(Family.INTEGER), overflows)
+        if call.name in ("ceil", "ceiling", "floor") and not rest:
+            return both(value.is_a(Family.FLOATING, Family.TEXT), f"abs(double({value.sql})) > {2**63}D")
+        if call.name in ("round", "bround") and rest and "-" in rest[0].sql:
+            # An integer that wraps around changes its sign.
+            return f"sign({call.name}({value.sql}, {rest[0].sql})) * sign({value.sql}) < 0"
+        return FALSE
 
     def _number(self, argument: Node, call: Node) -> str:
         is_computed = argument.kind is Kind.OPERATION and argument.name != "||"

@@ -12,7 +12,7 @@ from flow_assets.documents.archives import Unpacker
 from flow_assets.execution import Execution
 from flow_assets.hive.ddl import FORMATS
 from flow_assets.hive.tables import LiveTable
-from flow_assets.relations.files.decoding import BINARY, with_leaves
+from flow_assets.relations.files.decoding import BINARY
 from flow_assets.relations.files.formats import Format
 from flow_assets.relations.files.relation import RelationOfFiles
 from flow_assets.relations.files.sources import Source, opener_of, parts_of
@@ -71,7 +71,7 @@ def _first_lines(sources: Sequence[Source], count: int, execution: Execution) ->
 
 
 def _as_text(field_type: FieldType) -> FieldType:
-    return with_leaves(field_type, lambda leaf: leaf if leaf == BINARY else STRING)
+    return field_type.with_leaves(lambda leaf: leaf if leaf == BINARY else STRING)
 
 
 @dataclass(frozen=True)

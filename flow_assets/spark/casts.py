@@ -79,12 +79,22 @@ def _changed(
         # Spark would spell every number to look for the word.
         was_infinite = value.rlike("(?i)inf") if have.is_text else F.abs(value.cast("double")) == float("inf")
         overflows = (F.abs(cast) == float("inf")) & ~was_infinite
-        if may_round or have.is_text:
+        if have.is_text:
+            vanishes = (cast == 0) & value.rlike("^[^eE]*[1-9]")
+            return overflows | vanishes | _is_another_integer(value, cast)
+        if may_round:
             return overflows
         differs = overflows | ~cast.cast("string").cast(spark_type(have)).eqNullSafe(value)
         # A double may also be a float that was widened, whose spelling is another.
         return differs & (cast.cast("double") != value) if have.name == "double" else differs
     return ~value.isin(0, 1) if want.name == "boolean" and is_number else None
+
+
+def _is_another_integer(text: sql.Column, cast: sql.Column) -> sql.Column:
+    """Whether the text is an integer that neither is the floating-point number nor spells it."""
+    whole = text.cast("decimal(38,0)")
+    differs = (cast.cast("string").cast("decimal(38,0)") != whole) & (cast.cast("bigint") != whole)
+    return (F.abs(cast) >= 1 << _FLOAT_BITS["float"]) & text.rlike(r"^\s*[-+]?\d+(\.0*)?\s*$") & differs
 
 
 def _rounded(value: sql.Column, cast: sql.Column, have: FieldType, places: int) -> sql.Column:

@@ -28,6 +28,7 @@ KEPT = [
     "n /* a * b */ + 1", "day > '2024-1-5'", "bond = '007'", "CAST(NOT n > 1 AS int)",
     "CAST(CAST(n AS string COLLATE utf8_lcase) AS int)", "string(day) - INTERVAL 1 DAY", "string(day) - day",
     "CASE WHEN(n)*2>0 THEN-n END", "day NOT BETWEEN '2024-1-5' AND '2024-2'",
+    "round(n, -1)", "floor(fraction)", "ceil(n / 7)", "substring(bond FROM zero + 1 FOR bond)", "date(string(moment))",
     "CAST(n AS decimal(10, 2))", "round(bond, 1)", "CAST(bond AS int)", "timestamp(feb RLIKE 'x' AND true)",
 ]  # fmt: skip
 LOST = {
@@ -38,6 +39,8 @@ LOST = {
     "3000000 * 1000": "", "junk + 1": "'12 EUR'", "n / junk": "'12 EUR'", "to_date(feb)": "'2023-02-30'",
     "to_timestamp(feb, 'yyyy-MM-dd')": "'2023-02-30'", "make_date(2023, 2, end * 6)": "'30'", "year(feb)": "'2023",
     "day < '2023-02-30'": "", "sum(most)": "", "sum(wide)": "", "sum(most) OVER ()": "", "avg(junk)": "'12 EUR'",
+    "round(2147483647 + zero, -1)": "'2147483647'", "ceil(huge)": "'1.0E300'", "substr(code, junk)": "'12 EUR'",
+    "double(bond || 'e999')": "'007e999'", "date(day || ' x')": "'2024-01-31 x'",
     "round(junk)": "'12 EUR'", "wide * 1.5 * 10": "'999", "n * 1000 * 1.5": "'3000000'",
     "CAST(array(junk) AS array<int>)": "12 EUR", "CAST(struct(junk) AS struct<a:int>)": "12",
 }  # fmt: skip

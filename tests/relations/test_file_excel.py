@@ -22,6 +22,9 @@ def test_a_sheet_is_built_and_an_error_cell_stops_that(shop):
     shop.put("in/b.xlsx", workbook(Data=[ROWS[1], [None, "#N/A", 1]]))
     with pytest.raises(BuildError, match=r"b.xlsx: line 2: 'zip' is '#N/A', which is an error"):
         shop.build()
+    shop.put("in/b.xlsx", workbook(Data=[ROWS[1], [None, date(1850, 6, 1), -1]]))
+    with pytest.raises(BuildError, match=r"b.xlsx: line 2: 'zip' .* is a date before"):
+        shop.build()
 
 
 def test_without_a_schema_the_header_names_the_columns(shop):

@@ -269,3 +269,13 @@ def test_orc_neither_cuts_a_zoned_time_nor_moves_a_day(shop):
     shop.edit("10-04", "10-05")
     with pytest.raises(LostValue, match=r"days did not fit ORC.*1582-10-05"):
         shop.build()
+
+
+@pytest.mark.parametrize("keys", ["", ", partitions: [{name: k, type: int}]"])
+def test_a_folder_does_not_override_another_value_in_the_file(shop, keys):
+    define(shop, f"format: parquet{keys}")
+    shop.put("in/k=01/a", encoded("parquet", {"v": [5], "k": [1]}))
+    assert [(v, int(k)) for v, k in shop.rows("feed")] == [(5, 1)]
+    shop.put("in/k=01/b", encoded("parquet", {"v": [5, 6], "k": [1, 7]}))
+    with pytest.raises(BuildError, match=r"k=01/b has '7' in the column 'k', and its folder says '0?1'"):
+        shop.rows("feed")

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from flow_assets.errors import BuildError
+from tests.relations import feed
 from tests.relations.test_file_detection import define, put_all, read
 
 
@@ -88,3 +89,47 @@ def test_a_key_that_no_record_has_may_have_been_renamed(shop, keys, text):
         shop.rows("feed")
     shop.edit("{name: amount}", "{name: amount, optional: true}")
     assert shop.rows("feed") == [(1, None, None), (2, None, None)]
+
+
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_a_number_or_time_in_text_is_not_rounded(shop, form):
+    def put(value):
+        quoted = f'"{value}"' if ":" in value else value
+        shop.put("in/a", f"1,{value}\n" if form == "csv" else f'{{"n": 1, "v": {quoted}}}\n')
+
+    for wanted, kept, lost in (
+        ("double", "1152921504606846976", "9007199254740993"),
+        ("float", "16777218", "16777217"),
+        ("double", "1e-300", "1e-400"),
+        ("timestamp", "2024-01-01T10:00:00.123456000", "2024-01-01T10:00:00.123456789"),
+    ):
+        feed.define(shop, f"format: {form}, schema: {{fields: [{{name: n}}, {{name: v, type: {wanted}}}]}}")
+        put(kept)
+        ((_, value),) = shop.rows("feed")
+        assert value.microsecond == 123456 if wanted == "timestamp" else value == float(kept)
+        put(lost)
+        with pytest.raises(BuildError, match=f"'v' is '{lost}', which {wanted} would round"):
+            shop.rows("feed")
+
+
+@pytest.mark.parametrize("layout", ["{}\n{}\n", "[{},\n {}]"])
+def test_json_without_a_schema_makes_no_double_of_a_long_integer(shop, layout):
+    feed.define(shop, "format: json")
+    shop.put("in/a", layout.format('{"v": 7}', '{"v": 1.5}'))
+    assert shop.rows("feed") == [(1.5,), (7.0,)]
+    shop.put("in/a", layout.format('{"v": 9007199254740993}', '{"v": 1.5}'))
+    with pytest.raises(BuildError, match="9007199254740993"):
+        shop.rows("feed")
+
+
+def test_what_has_two_readings_is_refused(shop):
+    feed.define(shop, "options: {header: true}, schema: {fields: [{name: latitude}, {name: longitude}]}")
+    shop.put("in/a", 'lat,lng\n52.5,"13.4"\n')
+    assert shop.rows("feed") == [("52.5", "13.4")]
+    for text, said in (
+        ("lng,lat\n13.4,52.5\n", "'lng', which points to 'longitude'"),
+        ('lat,lng\n"\\\\a",1\n', "'escape'"),
+    ):
+        shop.put("in/a", text)
+        with pytest.raises(BuildError, match=said):
+            shop.rows("feed")

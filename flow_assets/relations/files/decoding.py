@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from flow_assets.errors import BuildError
@@ -131,18 +131,12 @@ def _encoding(stored: FieldType) -> _Encoding | None:
     return _Encoding(FieldType("decimal", (38, stored.sizes[1])), plain, lambda wide: wide.cast(spark_type(plain)))
 
 
-def with_leaves(field_type: FieldType, change: Callable[[FieldType], FieldType]) -> FieldType:
-    if not field_type.is_container:
-        return change(field_type)
-    return replace(field_type, members=tuple(replace(m, type=with_leaves(m.type, change)) for m in field_type.members))
-
-
 def bits_of(stored: FieldType) -> FieldType:
-    return with_leaves(stored, lambda leaf: encoding.bits if (encoding := _encoding(leaf)) else leaf)
+    return stored.with_leaves(lambda leaf: encoding.bits if (encoding := _encoding(leaf)) else leaf)
 
 
 def plain_type(stored: FieldType) -> FieldType:
-    return with_leaves(stored, lambda leaf: encoding.plain if (encoding := _encoding(leaf)) else leaf)
+    return stored.with_leaves(lambda leaf: encoding.plain if (encoding := _encoding(leaf)) else leaf)
 
 
 def _keeps_its_meaning(have: FieldType, want: FieldType) -> bool:

@@ -10,7 +10,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from flow_assets.documents.archives import has_archive_name
-from flow_assets.documents.decimals import read_unrounded
+from flow_assets.documents.decimals import doubles_as_text, read_unrounded
 from flow_assets.documents.json_keys import KeysDiffer, inferred_columns
 from flow_assets.execution import Execution
 from flow_assets.metrics.sources import SourceNotes, note_source, taking_notes
@@ -215,10 +215,12 @@ class _Input:
             columns = without(with_recorded(columns, sources), self._shape.tail) or columns
         cells = self._typed_cells(way) or columns
         is_screened = self._screened.issuperset(sources) and self._format.option("locale") is None
-        if cells is None or is_screened or not (self._has_schema and self._minds_misfits):
-            frame = source_format.read(parts, layout, cells, execution)
+        read = partial(source_format.read, parts, layout, execution=execution)
+        if cells and self._format.is_a("json") and not (self._has_schema or self._own.issuperset(sources)):
+            frame = read_unrounded(read, cells, self._relation.origin, execution, True, doubles_as_text)
+        elif cells is None or is_screened or not (self._has_schema and self._minds_misfits):
+            frame = read(cells)
         else:
-            read = partial(source_format.read, parts, layout, execution=execution)
             frame = read_unrounded(read, cells, self._relation.origin, execution, are_files=True)
         if self._own.issuperset(sources):
             frame = without_escapes(frame, self._format, [each.name for each in self._shape.tail])
@@ -226,7 +228,7 @@ class _Input:
             return frame
         absent = without(columns or [], [*way.cells, *self._shape.tail])
         frame = frame.drop(*(each.name for each in without(way.cells, columns or [])))
-        return frame.withColumns({each.name: F.lit(None).cast(spark_type(each.type)) for each in absent})
+        return frame.select("*", *(F.lit(None).cast(spark_type(each.type)).alias(each.name) for each in absent))
 
     def _typed_cells(self, way: Way) -> list[Column] | None:
         """With the types that have been inferred since the way was found."""

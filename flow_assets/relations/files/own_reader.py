@@ -59,7 +59,7 @@ class OwnReader:
 
     def read(self, infers_types: bool, others: Totals) -> sql.DataFrame | None:
         """None if there are no files but the damaged ones."""
-        shape, in_spark = self.shape, RecordParser(self.parser)
+        shape, in_spark = self.shape, RecordParser(self.parser, infers_types and not self.parser.is_xml)
         if self.sources and self.parser.is_xml and shape.columns is None:
             shape.columns = self.parser.xml_columns(document for _, document in self._unpacked())
         if self.parser.file_format.is_a("text"):

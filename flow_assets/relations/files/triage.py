@@ -156,6 +156,8 @@ class Triage:
         if table.has_preamble or table.problem or is_odd:
             return [], 0
         may_double = self._declared.option("escape") is None
+        if may_double and table.syntax.shown_by(lambda: lines) is None:
+            table = replace(table, syntax=replace(table.syntax, is_escape_unsure=True))
         tables = [table, replace(table, syntax=table.syntax.doubling)] if may_double else [table]
         # Spark screens by the line, and so cannot confirm that rows span several.
         may_span = self._declared.option("multiLine") is None and not only_start

@@ -15,13 +15,14 @@ from flow_assets.execution import Execution
 from flow_assets.metrics.sources import note_source
 from flow_assets.records import Finding
 from flow_assets.relations.files import decoding
-from flow_assets.relations.files.decoding import Decoder, bits_of, with_leaves
+from flow_assets.relations.files.decoding import Decoder, bits_of
 from flow_assets.relations.files.evolution import ByFile, Doubt, doubts, has_path, merged
 from flow_assets.relations.files.folder_columns import folder_names
 from flow_assets.relations.files.footers import Footer
 from flow_assets.relations.files.formats import Format, without
 from flow_assets.relations.files.layout import Part
 from flow_assets.relations.files.neighbours import is_written_by_a_target
+from flow_assets.relations.files.overridden import overridden
 from flow_assets.relations.files.sources import Source, parts_of, sources_of
 from flow_assets.relations.files.survey import survey
 from flow_assets.relations.files.unreadable import OnError, Rulings, Totals
@@ -124,6 +125,11 @@ class _TypedRead:
             if declared and self._goes_by_position(footer):
                 pairs = zip(footer.columns, without(declared, self._outside), strict=False)
                 columns = {each.name: replace(each, name=want.name) for each, want in pairs}
+            if self.is_input and not self.execution.only_describes:
+                for doubt in overridden(
+                    footer, sources, scan_format(self.relation.file_format, footer), self.execution
+                ):
+                    self._settle(doubt)
             groups.append(_Group(footer, sources, {k: c for k, c in columns.items() if c.name.lower() not in outside}))
         return groups
 
@@ -136,7 +142,7 @@ class _TypedRead:
     def _inferred(self, files: ByFile) -> list[Column]:
         config = self.execution.project.config if self.relation.file_format.is_a("parquet") else {}
         asked = dict(pair for (key, value), pair in _SETTINGS.items() if config.get(key, "").lower() == value)
-        columns = [replace(c, type=with_leaves(c.type, lambda leaf: asked.get(leaf, leaf))) for c in merged(files)]
+        columns = [replace(c, type=c.type.with_leaves(lambda leaf: asked.get(leaf, leaf))) for c in merged(files)]
         return [each.made_nullable() for each in columns]
 
     def _settle(self, doubt: Doubt) -> None:
