@@ -21,8 +21,8 @@ test-slow: $(INSTALLED)
 	$(PYTEST) -m slow $(ARGS)
 
 test-connect: $(INSTALLED)
-	$(PYTEST) --through-connect -m 'not slow' tests/mappings tests/checks tests/verifying \
-		tests/relations/test_file_detection.py $(ARGS)
+	$(PYTEST) --through-connect -m 'not slow' tests/kinds/mappings tests/kinds/checks \
+		tests/core/verification tests/connectors/files/test_file_detection.py $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py $(ARGS)
@@ -67,7 +67,7 @@ tools: .tools/bin/minio .tools/s3a .tools/bigquery/.installed $(INSTALLED)
 	mv .tools/download $@
 
 # In a venv of its own, since it needs another DuckDB. That would download its spatial extension at the first start.
-.tools/bigquery/.installed: tests/bigquery/requirements.txt
+.tools/bigquery/.installed: tests/connectors/bigquery/requirements.txt
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	HOME=$(CURDIR)/$(@D) $(@D)/bin/python -c 'import duckdb_extensions; duckdb_extensions.import_extension("spatial")'

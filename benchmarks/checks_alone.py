@@ -8,13 +8,13 @@ import sys
 import time
 from functools import partial
 
-from flow_assets.building.runtime import Runtime
-from flow_assets.checks.base import Subject
-from flow_assets.engine.choosing import start_spark
-from flow_assets.kinds import open_project
+from flow_assets.core.runtime import Runtime
+from flow_assets.core.verification.check import Subject
+from flow_assets.core.verification.schema import relation_schema
+from flow_assets.core.verification.verifier import verify
+from flow_assets.engines.selection import start_spark
+from flow_assets.kinds.registry import open_project
 from flow_assets.storage.stores import Stores
-from flow_assets.verifying.schema import relation_schema
-from flow_assets.verifying.verifier import verify
 from loader.entities import Read
 
 

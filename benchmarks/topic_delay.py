@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from pulsar_lite.binary_finder import find_pulsar_lite_binary
 from pyspark.sql import SparkSession
 
-from flow_assets.ports import free_port
+from flow_assets.common.ports import free_port
 
 MESSAGES, INTERVAL = 5, 5
 MODEL = """

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from flow_assets.orchestration.component import FlowAssetsComponent
     from flow_assets.orchestration.definitions import load_definitions
-    from flow_assets.verifying.api import pandera_schema
+    from flow_assets.pandera_api import pandera_schema
     from loader.errors import FlowAssetsError
 
 __all__ = ["FlowAssetsComponent", "FlowAssetsError", "load_definitions", "pandera_schema"]
@@ -17,7 +17,7 @@ _HOMES = {
     "FlowAssetsComponent": "flow_assets.orchestration.component",
     "FlowAssetsError": "loader.errors",
     "load_definitions": "flow_assets.orchestration.definitions",
-    "pandera_schema": "flow_assets.verifying.api",
+    "pandera_schema": "flow_assets.pandera_api",
 }
 
 

@@ -3,10 +3,10 @@
 Importing this module imports neither Dagster nor Spark: `F` and `sql` load PySpark at their first use.
 """
 
-from flow_assets.checks.base import ColumnCheck, SchemaCheck, Subject
-from flow_assets.execution import Execution
-from flow_assets.mappings.base import Mapping, MappingRef
-from flow_assets.spark import F, sql
+from flow_assets.core.execution import Execution
+from flow_assets.core.mapping import Mapping, MappingRef
+from flow_assets.core.verification.check import ColumnCheck, SchemaCheck, Subject
+from flow_assets.engines.spark import F, sql
 from loader.models import Model
 from loader.sql import Sql
 

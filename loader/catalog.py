@@ -10,11 +10,11 @@ from typing import NamedTuple
 from loader.entities import Read, Relation, Selection, Target
 from loader.errors import FlowAssetsError, ProjectError, Unconfigured, distinct, suggest
 from loader.graph import Edge, Edges, TargetGraph, Writers, add_edge, break_cycles
+from loader.job_templates import JobTemplate, TargetTemplate
 from loader.jobs import Arguments, Job
 from loader.partitioning import Partitioning
 from loader.phases import Phase
 from loader.project import Project
-from loader.sketch import JobSketch, Sketch
 from loader.windows import Shifted, Window, window_between
 
 log = logging.getLogger(__name__)
@@ -38,18 +38,18 @@ class Asset:
     name: str
     """The last part of the asset key."""
     partitioning: Partitioning
-    sketches: dict[str, Sketch]
+    sketches: dict[str, TargetTemplate]
     """By the name of each job that sends the target there. The first builds it outside any job."""
     upstream: dict[str, Window] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
 
     @classmethod
-    def unbuilt(cls, name: str, partitioning: Partitioning, sketches: dict[str, Sketch]) -> "Asset":
+    def unbuilt(cls, name: str, partitioning: Partitioning, sketches: dict[str, TargetTemplate]) -> "Asset":
         """A key for observations, with no definition behind it."""
         return cls(key_part(name), partitioning, sketches)
 
     @property
-    def sketch(self) -> Sketch:
+    def sketch(self) -> TargetTemplate:
         return next(iter(self.sketches.values()))
 
     @property
@@ -168,7 +168,7 @@ class Catalog:
 
     def _add(self, job: Job) -> None:
         runs = self.wanted.runs if self.wanted and self.wanted.job.name == job.name else []
-        sketches = JobSketch(self.project, job, runs[0] if runs else None).targets
+        sketches = JobTemplate(self.project, job, runs[0] if runs else None).targets
         graph = TargetGraph({name: sketch.target for name, sketch in sketches.items()})
         partitionings = {name: self._partitioning(sketch) for name, sketch in sketches.items()}
         assets = self._in_job.setdefault(job.name, {})
@@ -190,13 +190,13 @@ class Catalog:
         for asset in self.assets.values():
             asset.partitioning = stretched.get(asset.partitioning, asset.partitioning)
 
-    def _partitioning(self, sketch: Sketch) -> Partitioning:
+    def _partitioning(self, sketch: TargetTemplate) -> Partitioning:
         if sketch.target.is_asset:
             sketch.job.refuse_secret_partitions(sketch.partitioned_by, {})
         parameters = [sketch.job.parameters[name] for name in sketch.partitioned_by]
         return Partitioning.of(parameters, self.project.settings.partitions)
 
-    def _asset(self, sketch: Sketch, partitioning: Partitioning) -> Asset:
+    def _asset(self, sketch: TargetTemplate, partitioning: Partitioning) -> Asset:
         place = (sketch.target.name, partitioning, *sketch.target.provides())
         if place not in self._places:
             name = self._free_name(sketch.target.name, sketch.job.name or "alone")

@@ -36,6 +36,10 @@ class Connection(Entity):
     category: ClassVar[str] = "connection"
     default_kind: ClassVar[str | None] = "jdbc"
 
+    def jdbc_scheme(self) -> str | None:
+        """The word after `jdbc:` in its URL, which says what driver Spark needs for it."""
+        return None
+
 
 class Relation(Entity):
     category: ClassVar[str] = "relation"

@@ -20,13 +20,13 @@ from loader.errors import (
     suggest,
 )
 from loader.graph import TargetGraph
+from loader.job_templates import JobTemplate, TargetTemplate
 from loader.jobs import Job
 from loader.models import Mark, Model, walk
 from loader.partitioning import Partitioning
 from loader.project import Project
 from loader.references import Ref
 from loader.scope import CATEGORIES, Scope
-from loader.sketch import JobSketch, Sketch
 from loader.sql import Sql
 from loader.templates import read_template
 from loader.templating import Undefined
@@ -39,7 +39,7 @@ def find_mistakes(
     project: Project,
     inspect_target: Callable[[Target], None],
     test_scopes: Iterable[Scope] = (),
-    inspect_job: Callable[[Job, list[Sketch]], None] = lambda job, sketches: None,
+    inspect_job: Callable[[Job, list[TargetTemplate]], None] = lambda job, sketches: None,
 ) -> list[FlowAssetsError]:
     """`inspect_target` and `inspect_job` raise for what only the kinds can tell."""
     errors: list[FlowAssetsError] = []
@@ -124,9 +124,9 @@ def _unused_calendars(project: Project, jobs: list[Job]) -> Iterator[FlowAssetsE
             yield settings.error(f"no job has a parameter '{name}'", suggest(name, parameters))
 
 
-def _sound_sketches(project: Project, job: Job, inspect_target: Callable[[Target], None]) -> list[Sketch]:
+def _sound_sketches(project: Project, job: Job, inspect_target: Callable[[Target], None]) -> list[TargetTemplate]:
     """Those of the targets that build, in their order. Raises for a mistake in any target."""
-    sketches = JobSketch(project, job).targets
+    sketches = JobTemplate(project, job).targets
     graph = TargetGraph({name: sketch.target for name, sketch in sketches.items()})
     for sketch in sketches.values():
         Partitioning.of([job.parameters[name] for name in sketch.partitioned_by], project.settings.partitions)

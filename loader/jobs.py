@@ -15,7 +15,7 @@ from loader.models import Choice, Mark, Model, ReadAs
 from loader.phases import Phase
 from loader.scalars import Key
 from loader.secrets import holds_login, is_secret_name, remember_if_secret, remember_with_logins
-from loader.templating.marks import Source
+from loader.templating.marks import ArgumentSource
 from loader.templating.unknown import is_unknown
 from loader.yaml_reader import Node
 
@@ -109,7 +109,7 @@ class JobDefinition(Model):
     """A phase that has entries runs only the targets of those that hold."""
     hooks: Annotated[list[Node], ReadAs("hook")] = []
     """They hear of this job's phases, after the namespace's."""
-    metrics: Annotated[Node | None, ReadAs("flow_assets.sinks.board:Board")] = None
+    metrics: Annotated[Node | None, ReadAs("flow_assets.core.metrics.board:Board")] = None
     """The board: which metrics go to the namespace's sinks."""
     metadata: Annotated[Node | None, Mark.COSMETIC] = None
 
@@ -141,8 +141,8 @@ class Job:
     def defaults(self) -> Arguments:
         return {name: p.parse_exactly(p.default) for name, p in self.parameters.items() if p.default is not None}
 
-    def source(self, name: str, value: object) -> Source:
-        return Source(name, name in self.parameters and self.parameters[name].default == value)
+    def source(self, name: str, value: object) -> ArgumentSource:
+        return ArgumentSource(name, name in self.parameters and self.parameters[name].default == value)
 
     def parse_arguments(self, given: Mapping[str, str]) -> Arguments:
         with located(None, self.label):

@@ -3,13 +3,12 @@
 import inspect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from importlib.metadata import Distribution
 from types import ModuleType
 from typing import Annotated, ClassVar, Literal, Self, get_args, get_origin
 
 from loader.errors import Location, ProjectError, suggest
-from loader.lacking_kinds import LACKING
 from loader.models import Mark, Model
+from loader.unsupported_kinds import LACKING
 
 
 class Metadata(Model):
@@ -63,11 +62,7 @@ class Entity(Model):
 class Kinds:
     """The kinds that a project may use."""
 
-    def __init__(
-        self, modules: Iterable[ModuleType] = (), plugins: Mapping[str, Distribution | None] | None = None
-    ) -> None:
-        self.plugins = plugins or {}
-        """By the name of their top package."""
+    def __init__(self, modules: Iterable[ModuleType] = ()) -> None:
         self._models: dict[str, dict[str, type[Entity]]] = {}
         for module in modules:
             for _, member in inspect.getmembers(module, inspect.isclass):

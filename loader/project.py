@@ -9,16 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 from loader.assignments import Assignment, by_name
-from loader.errors import (
-    FlowAssetsError,
-    Location,
-    Missing,
-    ProjectError,
-    collected,
-    located,
-    raise_all,
-    suggest,
-)
+from loader.errors import FlowAssetsError, Location, Missing, ProjectError, collected, located, raise_all, suggest
 from loader.imports import Import, project_file_at
 from loader.jobs import Arguments, Job, JobDefinition, inherit
 from loader.kinds import Kinds

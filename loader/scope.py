@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from loader import entities
 from loader.assignments import Assignment, by_name
-from loader.described import describe_run
 from loader.errors import ProjectError, Undecided, located
 from loader.jobs import Arguments, Job
 from loader.kinds import Entity
@@ -16,6 +15,7 @@ from loader.limits import TEMPLATE_USES, VARIABLE_CHAIN, Resolver, followed
 from loader.reading import Reader, unquoted_if_secret
 from loader.resources import normalize_uri
 from loader.secrets import remember_if_secret
+from loader.template_objects import describe_run
 from loader.templating import TextValue, Undefined, render, render_marked
 from loader.templating.marks import Marked
 from loader.templating.objects import PREDEFINED

@@ -2,13 +2,13 @@
 
 from loader.entities import Read, Relation, Target
 from loader.errors import ProjectError
+from loader.job_templates import TargetTemplate
 from loader.partitioning import Dimension, Partitioning
-from loader.sketch import Sketch
 from loader.templating.unknown import is_unknown
 from loader.windows import Everything, Same, Shifted, Window, rendered_for
 
 
-def source_window(reader: Sketch, own: Partitioning, source: Relation) -> Window:
+def source_window(reader: TargetTemplate, own: Partitioning, source: Relation) -> Window:
     """Its partitions are not known here, so they are taken to follow the source's paths."""
     places = [place for read in _reads(reader.target, source) for place in read.resources()]
     if own.calendar is None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from loader import secrets
 from loader.errors import ProjectError
 from loader.sql_dialects import SPARK, SPARK_WITHOUT_ESCAPES, Dialect, Enclosure
-from loader.templating.marks import Source, pieces_of, plain, source_of
+from loader.templating.marks import ArgumentSource, pieces_of, plain, source_of
 from loader.templating.unknown import is_unknown
 
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
@@ -35,7 +35,9 @@ def with_arguments_as_text(marked: str, dialect_at_hand: Callable[[], Dialect]) 
     return sql
 
 
-def _written(dialect: Dialect, enclosure: Enclosure | None, before: str, value: str, after: str, source: Source) -> str:
+def _written(
+    dialect: Dialect, enclosure: Enclosure | None, before: str, value: str, after: str, source: ArgumentSource
+) -> str:
     if enclosure is None:
         return _outside_quotes(before[-1:], value, after, source)
     if (escaped := enclosure.escape(before, value, after)) is None:
@@ -49,7 +51,7 @@ def _written(dialect: Dialect, enclosure: Enclosure | None, before: str, value: 
     return escaped
 
 
-def _outside_quotes(before: str, value: str, after: str, source: Source) -> str:
+def _outside_quotes(before: str, value: str, after: str, source: ArgumentSource) -> str:
     ends_a_name = not value and re.search(r"\w", before + after)
     if not (_PLAIN.fullmatch(value) or ends_a_name or source.is_default):
         problem = "stands outside quotes, and is no number, date or plain name"
@@ -58,7 +60,7 @@ def _outside_quotes(before: str, value: str, after: str, source: Source) -> str:
     return f" {value}" if before == "-" and value.startswith("-") else value
 
 
-def _refusal(source: Source, value: str, problem: str, remedy: str) -> ProjectError:
+def _refusal(source: ArgumentSource, value: str, problem: str, remedy: str) -> ProjectError:
     shown = secrets.MASK if secrets.is_secret_name(source.name) else secrets.redact(value)[:_LONGEST_EXAMPLE]
     name = source.name if source.name.isidentifier() else "name"
     return ProjectError(

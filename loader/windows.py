@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from loader.entities import Target
 from loader.errors import ProjectError
+from loader.job_templates import TargetTemplate
 from loader.jobs import Arguments
 from loader.partition_names import unescape_path_name
 from loader.partitioning import Dimension, Partitioning
 from loader.resources import Resource, has_glob
-from loader.sketch import Sketch
 from loader.templating.unknown import PLACEHOLDER, placeholder
 
 
@@ -39,7 +39,7 @@ class Everything:
 Window = Same | Shifted | Fixed | Everything
 
 
-def window_between(reader: Sketch, own: Partitioning, writer: Sketch, upstream: Partitioning) -> Window:
+def window_between(reader: TargetTemplate, own: Partitioning, writer: TargetTemplate, upstream: Partitioning) -> Window:
     if not upstream.dimensions:
         return Everything()
     pairs = [(r, w) for r in reader.target.requires() for w in writer.target.provides() if r.overlaps(w)]
@@ -55,7 +55,7 @@ def window_between(reader: Sketch, own: Partitioning, writer: Sketch, upstream: 
         return Everything()
 
 
-def rendered_for(sketch: Sketch, partitioning: Partitioning, key: str) -> Target:
+def rendered_for(sketch: TargetTemplate, partitioning: Partitioning, key: str) -> Target:
     """The target, with the values of one partition in place of placeholders."""
     scope = sketch.target.scope.with_values(partitioning.arguments(key, sketch.job.parameters))
     target: Target = scope.entity("target", sketch.target.name)
@@ -71,7 +71,7 @@ def _agree(read: Resource, written: Resource, names: set[str]) -> bool:
     )
 
 
-def _probe(reader: Sketch, own: Partitioning, writer: Sketch, upstream: Dimension) -> Window:
+def _probe(reader: TargetTemplate, own: Partitioning, writer: TargetTemplate, upstream: Dimension) -> Window:
     """Render the reader for two of its partitions, and see how the keys that it reads move."""
     theirs, ours = upstream.calendar, own.calendar
     assert theirs is not None
@@ -101,7 +101,7 @@ def _probe(reader: Sketch, own: Partitioning, writer: Sketch, upstream: Dimensio
     return Same() if overlap else Everything()
 
 
-def _keys_read(target: Target, writer: Sketch, dimension: Dimension) -> list[str]:
+def _keys_read(target: Target, writer: TargetTemplate, dimension: Dimension) -> list[str]:
     """Empty when a path leaves the partition open."""
     keys = set()
     for written in writer.target.provides():
@@ -113,7 +113,7 @@ def _keys_read(target: Target, writer: Sketch, dimension: Dimension) -> list[str
     return sorted(keys)
 
 
-def arguments_at(place: Resource, writer: Sketch) -> Arguments | None:
+def arguments_at(place: Resource, writer: TargetTemplate) -> Arguments | None:
     """Those that send a target to the place. None where the place does not spell them all."""
     for written in filter(place.overlaps, writer.target.provides()):
         texts = {name: text for name in writer.partitioned_by if (text := _value_in(place, written, name))}

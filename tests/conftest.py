@@ -6,9 +6,9 @@ from functools import cache
 
 import pytest
 
-from tests.bigquery.emulator import running_emulator
 from tests.broker import Topics, running_broker
-from tests.databases.servers import VENDORS, Database, running
+from tests.connectors.bigquery.emulator import running_emulator
+from tests.connectors.jdbc.servers import VENDORS, Database, running
 from tests.minio import Bucket, running_minio
 from tests.sparks import embedded_spark, served_spark
 from tests.support import Workshop, free_port, shared_data
@@ -42,7 +42,7 @@ for variable in (
 
 SERVERS = {"minio", "new_database", "hive", "pulsar_url", "bigquery_emulator", "gateway", "connect_url", "page"}
 SLOW_FOLDERS = {
-    "bigquery", "cluster", "databases", "engine", "hive", "kills", "properties", "topics", "weather_project",
+    "bigquery", "cluster", "hive", "jdbc", "kills", "properties", "pulsar", "warm", "weather_project",
 }  # fmt: skip
 SLOW_CASES = {"s3", "hive", *VENDORS}
 
@@ -91,7 +91,7 @@ def spark(tmp_path_factory, connect_port, request):
 @pytest.fixture(autouse=True)
 def _one_spark(request, monkeypatch):
     """One that the product started in this process would take the place of the tests' own, for all later tests."""
-    monkeypatch.setattr("flow_assets.engine.choosing.launch", lambda *_: request.getfixturevalue("spark"))
+    monkeypatch.setattr("flow_assets.engines.selection.launch", lambda *_: request.getfixturevalue("spark"))
 
 
 @pytest.fixture(scope="session")

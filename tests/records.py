@@ -1,6 +1,6 @@
 """A build record for tests that reach a destination without a build."""
 
-from flow_assets.records import BuildRecord, Fingerprint
+from flow_assets.storage.build_record import BuildRecord, Fingerprint
 
 
 def build_record(project, rows=1):

@@ -6,9 +6,9 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from flow_assets.spark import sql
-from flow_assets.spark.event_folder import LOG_SETTINGS
-from tests.databases.servers import DRIVER_JARS
+from flow_assets.engines.spark import sql
+from flow_assets.engines.spark.event_folder import LOG_SETTINGS
+from tests.connectors.jdbc.servers import DRIVER_JARS
 from tests.support import ROOT, killed_at_end
 
 

@@ -14,11 +14,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from flow_assets.building.plan import Planner
-from flow_assets.building.runtime import Runtime
-from flow_assets.kinds import open_project
-from flow_assets.lifecycle.job_run import JobRun, RunOptions
-from flow_assets.lifecycle.phases import run_phase
+from flow_assets.build.lifecycle.job_run import JobRun, RunOptions
+from flow_assets.build.lifecycle.phases import run_phase
+from flow_assets.build.plan import Planner
+from flow_assets.core.runtime import Runtime
+from flow_assets.kinds.registry import open_project
 from flow_assets.storage.stores import Stores
 from loader.catalog import Catalog, JobRuns
 from loader.entities import Read

@@ -10,7 +10,8 @@ import yaml
 from jsonschema import Draft7Validator
 
 from flow_assets import plugin
-from flow_assets.kinds import known_kinds
+from flow_assets.core.user_code.installed import plugin_entries
+from flow_assets.kinds.registry import known_kinds
 from loader.errors import FlowAssetsError
 from tests.support import ROOT, command
 
@@ -42,8 +43,10 @@ def installed(tmp_path, monkeypatch):
     (module := packages / "acme_kinds.py").write_text(re.search(r"````python\n(.*?)````", GUIDE, re.DOTALL)[1])
     monkeypatch.syspath_prepend(packages)
     monkeypatch.setenv("PYTHONPATH", str(packages), prepend=":")
+    plugin_entries.cache_clear()
     known_kinds.cache_clear()
     yield module
+    plugin_entries.cache_clear()
     known_kinds.cache_clear()
     sys.modules.pop("acme_kinds", None)
 
@@ -83,7 +86,11 @@ def test_its_kinds_are_in_the_json_schema_and_the_reference(installed, tmp_path)
     ("old", "new", "message"),
     [
         ("import Literal", "import", r"cannot import the plug-in 'acme' \(acme_kinds\): SyntaxError"),
-        ('["mask"]', '["filter"]', "flow_assets.mappings.filter and acme_kinds both define the mapping kind 'filter'"),
+        (
+            '["mask"]',
+            '["filter"]',
+            "flow_assets.kinds.mappings.filter and acme_kinds both define the mapping kind 'filter'",
+        ),
     ],
 )
 def test_a_faulty_plug_in_is_named(shop, installed, old, new, message):

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from flow_assets.building.runtime import Runtime
-    from flow_assets.cli.outer_scopes import OuterScopes
+    from flow_assets.cli.inspect_scopes import InspectScopes
     from flow_assets.cli.terminal import Terminal
-    from flow_assets.execution import Execution
+    from flow_assets.core.execution import Execution
+    from flow_assets.core.runtime import Runtime
     from loader.errors import FlowAssetsError
     from loader.jobs import Job
     from loader.project import Project
@@ -38,7 +38,7 @@ class Exit(IntEnum):
 
 
 @dataclass(frozen=True)
-class Entered:
+class ShellContext:
     """The job or test that the shell works in."""
 
     name: str
@@ -61,7 +61,7 @@ class App:
     lenient_flag: bool = False
     verbose: bool = False
     plain: bool = False
-    entered: Entered | None = None
+    entered: ShellContext | None = None
     caching: Execution | None = None
     """Stays open after `mapping cache`."""
 
@@ -72,7 +72,7 @@ class App:
         return Terminal(self.verbose, self.plain)
 
     def load(self, errors: list[FlowAssetsError] | None = None, path: str | None = None) -> Project:
-        from flow_assets.kinds import open_project
+        from flow_assets.kinds.registry import open_project
         from loader.project import Overrides
 
         _ = self.terminal
@@ -86,16 +86,16 @@ class App:
     def is_loaded(self) -> bool:
         return "project" in self.__dict__
 
-    def switch_to(self, project: Project, entered: Entered | None = None) -> None:
+    def switch_to(self, project: Project, entered: ShellContext | None = None) -> None:
         self.forget_cached()
         self.__dict__.pop("outer_scopes", None)
         self.project, self.entered = project, entered
 
     @cached_property
-    def outer_scopes(self) -> OuterScopes:
-        from flow_assets.cli.outer_scopes import OuterScopes
+    def outer_scopes(self) -> InspectScopes:
+        from flow_assets.cli.inspect_scopes import InspectScopes
 
-        return OuterScopes(self.project)
+        return InspectScopes(self.project)
 
     def scope(self) -> Scope:
         return self.entered.scope if self.entered else self.outer_scopes.plain
@@ -106,7 +106,7 @@ class App:
 
     def show_rendered(self, render: Callable[[Scope], str]) -> None:
         """Prints definitions, which a secret may have been rendered into."""
-        from flow_assets.cli.sheets import learn_secrets
+        from flow_assets.cli.inspect_output import learn_secrets
 
         def discreetly(scope: Scope) -> str:
             learn_secrets(scope)
@@ -141,7 +141,7 @@ class App:
 
     def require(self, category: str, name: str) -> None:
         """flowexec counts a name that the command line gets wrong as a failure, not as a broken project."""
-        from flow_assets.errors import BuildError
+        from flow_assets.common.errors import BuildError
         from loader.errors import Missing
 
         if self.entered and (category, self.project.qualified(name)) in self.entered.scope.run.overrides:
@@ -165,10 +165,10 @@ class App:
 
     def runtime(self) -> Runtime:
         """For work outside a Dagster run."""
-        from flow_assets.building.runtime import Runtime
-        from flow_assets.engine.choosing import start_spark
-        from flow_assets.spark import sql
-        from flow_assets.state import state_folder
+        from flow_assets.common.state_folder import state_folder
+        from flow_assets.core.runtime import Runtime
+        from flow_assets.engines.selection import start_spark
+        from flow_assets.engines.spark import sql
         from flow_assets.storage.stores import Stores
 
         project = self.project
@@ -185,8 +185,8 @@ class App:
 
 
 def _why_stale(execution: Execution) -> str | None:
-    from flow_assets.errors import BuildError
-    from flow_assets.spark.session import has_expired
+    from flow_assets.common.errors import BuildError
+    from flow_assets.engines.spark.session import has_expired
 
     if has_expired(execution.spark):
         return "Spark has closed the session"

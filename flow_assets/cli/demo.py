@@ -21,8 +21,8 @@ _GENERATORS = {"isd": "generate.py", "live": "generate_live.py"}
 @pass_app
 def demo(app: App, folder: Path) -> Exit:
     """Copy the weather project to DIR, generate sample data, build it and show the result."""
-    from flow_assets.cli.conductor import Conductor
-    from flow_assets.lifecycle.job_run import RunOptions
+    from flow_assets.build.lifecycle.job_run import RunOptions
+    from flow_assets.cli.job_runner import JobRunner
     from loader.catalog import MAIN_JOB, JobRuns
     from loader.phases import Phase
 
@@ -33,7 +33,7 @@ def demo(app: App, folder: Path) -> Exit:
             with app.terminal.status(f"Generating sample data in {os.path.relpath(source)} (not real observations)"):
                 subprocess.run([sys.executable, folder / script, source], check=True, stdout=subprocess.DEVNULL)
     job = app.job(MAIN_JOB)
-    conductor = Conductor(app, JobRuns(job, job.expand([f"year={_YEAR}"])), RunOptions())
+    conductor = JobRunner(app, JobRuns(job, job.expand([f"year={_YEAR}"])), RunOptions())
     if (code := conductor.conduct(Phase.BUILD.lifecycle)) is Exit.SUCCESS:
         _show_result(app)
         command = f"{shlex.quote(_program())} -f {shlex.quote(str(folder))}"
@@ -48,7 +48,7 @@ def _program() -> str:
 
 
 def _copy_project(folder: Path) -> None:
-    from flow_assets.errors import BuildError
+    from flow_assets.common.errors import BuildError
 
     if (folder / "generate.py").exists() and (folder / "project.yml").exists():
         # An earlier demo, perhaps edited since.

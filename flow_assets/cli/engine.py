@@ -11,7 +11,7 @@ import click
 from flow_assets.cli.app import App, Exit, pass_app
 
 if TYPE_CHECKING:
-    from flow_assets.engine.folder import EngineFolder
+    from flow_assets.engines.spark.warm.folder import EngineFolder
 
 engine = click.Group("engine", help="Keep a local Spark warm, so that later commands need not start one.")
 
@@ -29,8 +29,8 @@ def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float |
 
 
 def _folder(app: App) -> EngineFolder:
-    from flow_assets.engine.folder import EngineFolder
-    from flow_assets.state import state_folder, state_folder_at
+    from flow_assets.common.state_folder import state_folder, state_folder_at
+    from flow_assets.engines.spark.warm.folder import EngineFolder
 
     return EngineFolder(state_folder(app.project) if app.is_loaded else state_folder_at(app.path))
 
@@ -40,7 +40,7 @@ def _folder(app: App) -> EngineFolder:
 @pass_app
 def start(app: App, idle: float | None) -> Exit:
     """Start the engine with the project's settings."""
-    from flow_assets.engine import control
+    from flow_assets.engines.spark.warm import control
 
     project = app.project
     with app.terminal.status("Starting the engine"):
@@ -60,7 +60,7 @@ def status(app: App) -> Exit:
 @pass_app
 def stop(app: App) -> None:
     """Stop the engine. A build that is using it fails, and publishes nothing."""
-    from flow_assets.engine import control
+    from flow_assets.engines.spark.warm import control
 
     app.terminal.print("The engine is stopped." if control.stop(_folder(app)) else "No engine was running.")
 
@@ -69,15 +69,15 @@ def stop(app: App) -> None:
 @pass_app
 def prepare(app: App) -> None:
     """Make every later start of a local Spark quicker. Needed once for an installation, and takes a minute."""
-    from flow_assets.engine import preparing
+    from flow_assets.engines.spark.warm import class_archive
 
     with app.terminal.status("Archiving Spark's classes"):
-        archive = preparing.prepare()
+        archive = class_archive.prepare()
     app.terminal.print(f"Spark's classes are ready in {archive} ({archive.stat().st_size / 1e6:.0f} MB).")
 
 
 def _show(app: App) -> Exit:
-    from flow_assets.ports import HOST
+    from flow_assets.common.ports import HOST
 
     folder = _folder(app)
     if not (record := folder.running()):

@@ -36,8 +36,8 @@ def _usage_hint(error: click.ClickException) -> str:
 
 
 def _explain(app: App, error: Exception) -> Exit:
-    from flow_assets.errors import BuildError
-    from flow_assets.spark.errors import explain, is_spark_error
+    from flow_assets.common.errors import BuildError
+    from flow_assets.engines.spark.errors import explain, is_spark_error
     from loader.errors import distinct
 
     if app.verbose:

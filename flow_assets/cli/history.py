@@ -36,9 +36,9 @@ groups.history.add_command(target)
 
 @contextmanager
 def _history(app: App) -> Iterator[tuple[Project, Tables]]:
-    from flow_assets.history.catching_up import catch_up
     from flow_assets.history.querying import open_tables
     from flow_assets.history.store import HistoryStore
+    from flow_assets.orchestration.history_catch_up import catch_up
     from flow_assets.storage.local import explained
 
     # The history is most wanted when the project is broken, so mistakes in its modules are let pass.
@@ -71,7 +71,7 @@ def sql(app: App, query: str, limit: int | None, csv: bool, no_header: bool) -> 
 
 
 def _print_csv(app: App, result: TextResult, header: bool) -> None:
-    from flow_assets.spark.display import csv_line
+    from flow_assets.core.row_display import csv_line
 
     # Nothing is printed for a query that fails at once.
     if first := [*([result.columns] if header else []), *next(result.batches, [])]:
@@ -82,7 +82,7 @@ def _print_csv(app: App, result: TextResult, header: bool) -> None:
 def _print_table(app: App, result: TextResult, header: bool, limit: int) -> int:
     """Counts the rows, the one beyond the limit too. Each batch is aligned by itself."""
     from flow_assets.cli.terminal import printable
-    from flow_assets.spark.display import aligned
+    from flow_assets.core.row_display import aligned
 
     seen = 0
     for batch in chain([next(result.batches, [])], result.batches):
@@ -131,7 +131,7 @@ _limit = click.option("-n", "--limit", type=_COUNT, default=100, metavar="N", he
 @pass_app
 def search_jobs(app: App, /, projects: Sequence[str], **filters: Any) -> None:
     """List runs, the latest first."""
-    from flow_assets.cli.history_sheets import show_runs
+    from flow_assets.cli.history_output import show_runs
     from flow_assets.history.searching import Search, find_runs
 
     with _history(app) as (project, tables):
@@ -151,7 +151,7 @@ def search_jobs(app: App, /, projects: Sequence[str], **filters: Any) -> None:
 @pass_app
 def search_targets(app: App, /, projects: Sequence[str], **filters: Any) -> None:
     """List what targets did in each phase, the latest first."""
-    from flow_assets.cli.history_sheets import show_targets
+    from flow_assets.cli.history_output import show_targets
     from flow_assets.history.searching import Search, find_targets
 
     with _history(app) as (project, tables):
@@ -164,7 +164,7 @@ def search_targets(app: App, /, projects: Sequence[str], **filters: Any) -> None
 @pass_app
 def inspect_job(app: App, run: str) -> None:
     """Show a run's details, targets and metrics. The beginning of its id is enough."""
-    from flow_assets.cli.history_sheets import run_sheet
+    from flow_assets.cli.history_output import run_sheet
     from flow_assets.history.searching import metrics_of, run_with_id
 
     with _history(app) as (_, tables):
@@ -177,7 +177,7 @@ def inspect_job(app: App, run: str) -> None:
 @pass_app
 def inspect_target(app: App, name: str) -> None:
     """Show what a target did in one run, with its metrics. `history target search` lists the ids."""
-    from flow_assets.cli.history_sheets import target_sheet
+    from flow_assets.cli.history_output import target_sheet
     from flow_assets.history.searching import metrics_of, run_with_id
 
     run, _, target_name = name.partition("/")
@@ -202,15 +202,15 @@ def inspect_target(app: App, name: str) -> None:
 @pass_app
 def report(app: App, output: Path | None, days: int, until: datetime | None) -> None:
     """Write a page of trends, slow stages, failures and unusual runs, and print its path."""
+    from flow_assets.common.state_folder import prepare_state_folder, state_folder
     from flow_assets.history.report_page import render
-    from flow_assets.history.trends import Period, summarize
-    from flow_assets.state import prepare_state_folder, state_folder
+    from flow_assets.history.trends import ReportPeriod, summarize
     from flow_assets.storage.local import explained
 
     if until and until.year < 1970:
         raise click.BadParameter(f"{until.date()} is before 1970", param_hint="'--until'")
     with _history(app) as (project, tables):
-        summary = summarize(tables, project.name, Period((until or datetime.now(UTC)).date(), days))
+        summary = summarize(tables, project.name, ReportPeriod((until or datetime.now(UTC)).date(), days))
     if not summary.days:
         app.terminal.warn(f"there are no runs from {summary.period.first} to {summary.period.last}")
     page, file = render(summary), (output or state_folder(project) / "history-report.html").expanduser().absolute()

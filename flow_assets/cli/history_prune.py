@@ -31,12 +31,12 @@ def prune(app: App, retention: timedelta | None, dry_run: bool) -> Exit:
 
     A run stays in Dagster while it is the latest of some partition. Rows that were sent to a relation stay there.
     """
-    from flow_assets.flocks import locked
-    from flow_assets.history.catching_up import catch_up
-    from flow_assets.history.pending import Pending
+    from flow_assets.common.file_locks import locked
+    from flow_assets.common.lock_waits import lock_timeout
+    from flow_assets.common.state_folder import instance_folder, keeping_state, state_folder
+    from flow_assets.history.pending import PendingRuns
     from flow_assets.history.store import HistoryStore
-    from flow_assets.lock_waits import lock_timeout
-    from flow_assets.state import instance_folder, keeping_state, state_folder
+    from flow_assets.orchestration.history_catch_up import catch_up
     from loader.errors import counted
 
     project, now = app.project, datetime.now(UTC)
@@ -47,11 +47,11 @@ def prune(app: App, retention: timedelta | None, dry_run: bool) -> Exit:
     with keeping_state(state := state_folder(project)):
         if has_instance and not dry_run:
             catch_up(project)
-            with locked((pending := Pending.of(project)).export_lock, lock_timeout(project)):
+            with locked((pending := PendingRuns.of(project)).export_lock, lock_timeout(project)):
                 pending.note_pruned(before)
         rows = HistoryStore.of(project).prune(project.name, before, dry_run)
         if has_instance:
-            from flow_assets.orchestration.opening import open_instance
+            from flow_assets.orchestration.cli_instance import open_instance
             from flow_assets.orchestration.pruning import RunPruner
 
             with open_instance(project) as instance:
@@ -84,8 +84,8 @@ def _is_old(log: Path, before: datetime) -> bool:
 @pass_app
 def refill(app: App) -> Exit:
     """Add every run that Dagster knows of and the history lacks, except those that were pruned."""
+    from flow_assets.orchestration.cli_instance import open_instance
     from flow_assets.orchestration.exporting import Exporter
-    from flow_assets.orchestration.opening import open_instance
     from loader.errors import counted
 
     with open_instance(app.project) as instance:

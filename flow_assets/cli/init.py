@@ -17,7 +17,7 @@ from flow_assets.cli.app import App, pass_app
 @pass_app
 def init(app: App, folder: Path) -> None:
     """Create a small working project in DIR. No file is overwritten."""
-    from flow_assets.errors import BuildError
+    from flow_assets.common.errors import BuildError
     from flow_assets.storage.local import explained
     from loader.errors import some
 
@@ -40,7 +40,7 @@ def init(app: App, folder: Path) -> None:
 
 
 def _starter_files(name: str) -> dict[str, bytes]:
-    from flow_assets.reference.json_schema import write_editor_schemas
+    from flow_assets.documentation.reference.json_schema import write_editor_schemas
 
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch)

@@ -22,7 +22,7 @@ def _add_inspect(group: click.Group, category: str) -> None:
     @click.argument("name")
     @pass_app
     def inspect(app: App, name: str) -> None:
-        from flow_assets.cli.sheets import as_yaml, entity_sheet
+        from flow_assets.cli.inspect_output import as_yaml, entity_sheet
 
         app.require(category, name := name.partition(":")[0])
         app.show_rendered(lambda scope: as_yaml(entity_sheet(scope.entity(category, name))))
@@ -52,7 +52,7 @@ for _category in ("target", "mapping"):
 @pass_app
 def inspect_job(app: App, name: str | None) -> None:
     """Show a job's parameters, variables and targets, with all that it inherits."""
-    from flow_assets.cli.sheets import as_yaml, job_sheet
+    from flow_assets.cli.inspect_output import as_yaml, job_sheet
 
     job = app.job(name) if name else (app.entered and app.entered.job) or app.job("main")
     app.show_rendered(lambda _: as_yaml(job_sheet(job)))
@@ -62,7 +62,7 @@ def inspect_job(app: App, name: str | None) -> None:
 @pass_app
 def inspect_project(app: App) -> None:
     """Show the project's variables and settings, and the names of all that it defines."""
-    from flow_assets.cli.sheets import as_yaml, project_sheet
+    from flow_assets.cli.inspect_output import as_yaml, project_sheet
 
     app.terminal.print(as_yaml(project_sheet(app.scope())))
 
@@ -71,13 +71,13 @@ def inspect_project(app: App) -> None:
 @pass_app
 def inspect_namespace(app: App) -> None:
     """Show what the namespace file adds to the project."""
-    from flow_assets.cli.sheets import as_yaml, namespace_sheet
+    from flow_assets.cli.inspect_output import as_yaml, namespace_sheet
 
     app.terminal.print(as_yaml(namespace_sheet(app.scope())))
 
 
 def show_info(app: App) -> None:
-    from flow_assets.cli.sheets import as_yaml, info_sheet
+    from flow_assets.cli.inspect_output import as_yaml, info_sheet
 
     app.terminal.print(as_yaml(info_sheet(app.scope())))
 

@@ -27,7 +27,7 @@ from flow_assets.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from flow_assets.lifecycle.job_run import Step
+    from flow_assets.build.lifecycle.job_run import Step
     from loader.catalog import JobRuns
 
 
@@ -49,15 +49,15 @@ _ARGUMENTS = "A parameter takes a value (year=2014) or a range without its end (
 
 
 def _conduct(app: App, wanted: JobRuns, words: Sequence[str], name: str, no_lifecycle: bool, **options: Any) -> Exit:
-    from flow_assets.cli.conductor import Conductor
+    from flow_assets.build.lifecycle.job_run import RunOptions
+    from flow_assets.cli.job_runner import JobRunner
     from flow_assets.cli.parallel import conduct_in_parallel, reads_other_runs
     from flow_assets.cli.removing import approve
-    from flow_assets.hive.catalog import embedded_metastore
-    from flow_assets.lifecycle.job_run import RunOptions
+    from flow_assets.engines.spark.hive_settings import embedded_metastore
     from loader.phases import Phase
 
     workers, is_approved = options.pop("workers", 1), options.pop("yes", False)
-    conductor, phase = Conductor(app, wanted, RunOptions(**options)), Phase(name)
+    conductor, phase = JobRunner(app, wanted, RunOptions(**options)), Phase(name)
     phases = [phase] if no_lifecycle else phase.lifecycle
     if conductor.options.dry_run:
         _show_rehearsal(app, conductor.rehearse(phases))
@@ -103,7 +103,7 @@ def _asking(phase: str) -> list[Decorator]:
 
 def _add_phase(name: str, phase: str) -> None:
     def of_job(app: App, /, words: Sequence[str], **options: Any) -> Exit:
-        from flow_assets.cli.wanted import job_runs
+        from flow_assets.cli.run_requests import job_runs
 
         return _conduct(app, job_runs(app, words), words, phase, **options)
 
@@ -111,7 +111,7 @@ def _add_phase(name: str, phase: str) -> None:
         return of_job(app, ["main", *words], **options)
 
     def of_target(app: App, /, words: Sequence[str], **options: Any) -> Exit:
-        from flow_assets.cli.wanted import target_runs
+        from flow_assets.cli.run_requests import target_runs
 
         wanted, names = target_runs(app, words)
         return _conduct(app, wanted, words, phase, only=names, **options)
@@ -129,11 +129,11 @@ def _add_phase(name: str, phase: str) -> None:
 
 def _add_relation_phase(name: str) -> None:
     def of_relations(app: App, /, names: Sequence[str], partition: Sequence[str], **options: Any) -> Exit:
-        from flow_assets.cli.conductor import Conductor
+        from flow_assets.build.lifecycle.job_run import RunOptions
+        from flow_assets.build.lifecycle.phases import why_skipped
+        from flow_assets.cli.job_runner import JobRunner
         from flow_assets.cli.removing import approve
-        from flow_assets.cli.wanted import relation_steps
-        from flow_assets.lifecycle.job_run import RunOptions
-        from flow_assets.lifecycle.phases import why_skipped
+        from flow_assets.cli.run_requests import relation_steps
         from loader.catalog import JobRuns
         from loader.jobs import Job
         from loader.phases import Phase
@@ -142,7 +142,7 @@ def _add_relation_phase(name: str) -> None:
             raise click.UsageError("destroy removes a whole relation. For one partition, use: relation truncate -p")
         steps = relation_steps(app, names, partition, Phase(name), options["force"])
         is_approved = options.pop("yes", False)
-        conductor = Conductor(app, JobRuns(Job(), [{}]), RunOptions(**options))
+        conductor = JobRunner(app, JobRuns(Job(), [{}]), RunOptions(**options))
         if conductor.options.dry_run:
             reasons = ((step, why_skipped(step.target, step.phase, conductor.runtime)) for step in steps)
             _show_rehearsal(app, ((step, not reason, reason or "") for step, reason in reasons))

@@ -11,14 +11,14 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from flow_assets.build.lifecycle.deferred_targets import readers_of_all_runs
+from flow_assets.build.lifecycle.job_run import RunOptions
 from flow_assets.cli.app import App, Exit
-from flow_assets.cli.conductor import Conductor
+from flow_assets.cli.job_runner import JobRunner
 from flow_assets.cli.progress import closing_table
-from flow_assets.errors import BuildError
-from flow_assets.lifecycle.job_run import RunOptions
-from flow_assets.lifecycle.postponing import readers_of_all_runs
-from flow_assets.metrics.report import BuildReport
-from flow_assets.spark.errors import explain
+from flow_assets.common.errors import BuildError
+from flow_assets.core.metrics.report import BuildReport
+from flow_assets.engines.spark.errors import explain
 from loader.catalog import JobRuns
 from loader.jobs import Arguments, Turn
 from loader.phases import Phase
@@ -39,7 +39,7 @@ class _Order:
     started: float
 
 
-_conductors: list[Conductor] = []
+_conductors: list[JobRunner] = []
 
 
 def _work(order: _Order, index: int) -> list[BuildReport]:
@@ -49,7 +49,7 @@ def _work(order: _Order, index: int) -> list[BuildReport]:
         for name, value in (item for arguments in order.runs for item in arguments.items()):
             remember_if_secret(name, to_text(value))
         app = App(**order.app)
-        _conductors.append(Conductor(app, JobRuns(app.job(order.job), order.runs), order.options, order.started))
+        _conductors.append(JobRunner(app, JobRuns(app.job(order.job), order.runs), order.options, order.started))
     conductor = _conductors[0]
     earlier = len(conductor.progress.reports)
     try:
@@ -60,7 +60,7 @@ def _work(order: _Order, index: int) -> list[BuildReport]:
     return [replace(report, error=None) for report in conductor.progress.reports[earlier:]]
 
 
-def reads_other_runs(conductor: Conductor) -> str | None:
+def reads_other_runs(conductor: JobRunner) -> str | None:
     """A partitioned target that reads more than its own partition, so that the order of the runs matters."""
     catalog = conductor.catalog
     built = {asset.name for asset in catalog.assets_of(conductor.wanted.job).values()}
@@ -71,7 +71,7 @@ def reads_other_runs(conductor: Conductor) -> str | None:
     return None
 
 
-def conduct_in_parallel(conductor: Conductor, phases: Sequence[Phase], workers: int) -> Exit:
+def conduct_in_parallel(conductor: JobRunner, phases: Sequence[Phase], workers: int) -> Exit:
     app, wanted = conductor.app, conductor.wanted
     simple = {
         f.name: value
@@ -90,7 +90,7 @@ def conduct_in_parallel(conductor: Conductor, phases: Sequence[Phase], workers: 
     return conductor.exit_code
 
 
-def _batches(conductor: Conductor) -> list[list[int]]:
+def _batches(conductor: JobRunner) -> list[list[int]]:
     """A first or last run that `executions` set apart has the job to itself, as has one that targets wait for."""
     wanted = conductor.wanted
     indexes, turns = list(range(len(wanted.runs))), {entry.cycle for entry in wanted.job.executions}

@@ -14,9 +14,9 @@ from flow_assets.cli.app import App, Exit, pass_app
 from flow_assets.cli.options import allow_empty, dirty, force, job_words, lenient, only, take_over
 
 if TYPE_CHECKING:
-    from flow_assets.building.decision import Decision
-    from flow_assets.lifecycle.job_run import Step
-    from flow_assets.tables.migration import Ddl
+    from flow_assets.build.lifecycle.job_run import Step
+    from flow_assets.core.decision import Decision
+    from flow_assets.core.tables.migration import Ddl
 
 _COLUMNS = ["target", "partition", "action", "reason"]
 
@@ -33,11 +33,11 @@ _COLUMNS = ["target", "partition", "action", "reason"]
 @pass_app
 def plan(app: App, /, words: Sequence[str], as_json: bool, **options: Any) -> Exit:
     """Say what a build would do and why, with the DDL that it would run first."""
-    from flow_assets.cli.conductor import Conductor
-    from flow_assets.cli.wanted import job_runs
-    from flow_assets.lifecycle.job_run import RunOptions
+    from flow_assets.build.lifecycle.job_run import RunOptions
+    from flow_assets.cli.job_runner import JobRunner
+    from flow_assets.cli.run_requests import job_runs
 
-    planned = list(Conductor(app, job_runs(app, words), RunOptions(**options)).plan())
+    planned = list(JobRunner(app, job_runs(app, words), RunOptions(**options)).plan())
     entries = [_entry(*each) for each in planned]
     app.terminal.print(json.dumps(entries, indent=2)) if as_json else _show(app, entries)
     refusals = [(step, decision.refusal) for step, decision, _ in planned if decision.refusal]
@@ -56,7 +56,7 @@ def _show(app: App, entries: Sequence[dict[str, Any]]) -> None:
 
 
 def _entry(step: Step, decision: Decision, statements: Sequence[Ddl]) -> dict[str, Any]:
-    from flow_assets.building.decision import Action
+    from flow_assets.core.decision import Action
     from loader.secrets import redact
 
     action = "refuse" if decision.refusal else "build" if decision.action is Action.BUILD else "skip"

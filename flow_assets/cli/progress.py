@@ -12,11 +12,11 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from flow_assets.building.runtime import Progress
+from flow_assets.build.lifecycle.phases import LEFT_TO_BUILD
 from flow_assets.cli.terminal import Terminal, printable
-from flow_assets.lifecycle.phases import LEFT_TO_BUILD
-from flow_assets.metrics.report import BuildReport, Status
-from flow_assets.records import Severity
+from flow_assets.core.metrics.report import BuildReport, Status
+from flow_assets.core.runtime import Progress
+from flow_assets.storage.build_record import Severity
 from flow_assets.storage.transfers import Transfer
 from loader.errors import counted
 

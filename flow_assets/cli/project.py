@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 def all_mistakes(project: Project, from_loading: list[FlowAssetsError]) -> list[FlowAssetsError]:
     """Each once, by file and line."""
+    from flow_assets.build.lifecycle.hook_dispatcher import refuse_unknown_listeners
+    from flow_assets.build.lifecycle.overwrite_conflicts import mistakes_in_job
+    from flow_assets.core.target import Target
     from flow_assets.history.forwarding import forwarding_mistakes
-    from flow_assets.lifecycle.announcer import refuse_unknown_listeners
     from flow_assets.storage.stores import Stores
-    from flow_assets.targets.base import Target
-    from flow_assets.targets.overwrites import mistakes_in_job
     from flow_assets.testing.mistakes import mistakes_in_tests, scopes_of_tests
     from loader.errors import collected, distinct, raise_all
     from loader.inspection import find_mistakes
@@ -64,10 +64,10 @@ def check(app: App) -> Exit:
 @pass_app
 def ui(app: App, port: int | None) -> Exit:
     """Serve Dagster's UI and daemon for the project, on loopback."""
-    from flow_assets.engine.control import engine_for_now
+    from flow_assets.common.ports import HOST, free_port
+    from flow_assets.common.state_folder import state_folder
+    from flow_assets.engines.spark.warm.control import engine_for_now
     from flow_assets.orchestration.ui import serving
-    from flow_assets.ports import HOST, free_port
-    from flow_assets.state import state_folder
     from loader.catalog import Catalog
 
     # A mistake is clearer here than behind a page of the UI.

@@ -13,7 +13,7 @@ from flow_assets.cli.app import App, pass_app
 @pass_app
 def schema(app: App, file: str, write: bool) -> None:
     """Print the JSON Schema of a FILE: module, project, assets, documentation or default-namespace."""
-    from flow_assets.reference.json_schema import FILES, SCHEMA_FOLDER, schema_text, write_editor_schemas
+    from flow_assets.documentation.reference.json_schema import FILES, SCHEMA_FOLDER, schema_text, write_editor_schemas
 
     if file not in FILES:
         raise click.BadParameter(f"'{file}' is not one of {', '.join(FILES)}", param_hint="FILE")
@@ -31,9 +31,9 @@ def schema(app: App, file: str, write: bool) -> None:
 @click.option("--write", "folder", type=click.Path(file_okay=False, path_type=Path), help="Write all pages here.")
 def reference(words: tuple[str, ...], folder: Path | None) -> None:
     """List the installed kinds, or print the reference page of one."""
-    from flow_assets.kinds import known_kinds
-    from flow_assets.reference.keys import models_of, summary_of
-    from flow_assets.reference.pages import kind_page, reference_pages
+    from flow_assets.documentation.reference.keys import models_of, summary_of
+    from flow_assets.documentation.reference.pages import kind_page, reference_pages
+    from flow_assets.kinds.registry import known_kinds
 
     kinds, whole = known_kinds(), " ".join(words)
     category, _, kind = whole.rpartition(" ")

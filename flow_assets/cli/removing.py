@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from flow_assets.errors import BuildError, ForeignData
-from flow_assets.lifecycle.phases import why_skipped
-from flow_assets.lifecycle.reach import Loss, losses_of
+from flow_assets.build.lifecycle.phases import why_skipped
+from flow_assets.build.lifecycle.removal_scope import RemovedData, losses_of
+from flow_assets.common.errors import BuildError, ForeignData
 from loader.errors import FlowAssetsError, located
 
 if TYPE_CHECKING:
-    from flow_assets.cli.conductor import Conductor
-    from flow_assets.lifecycle.job_run import Step
+    from flow_assets.build.lifecycle.job_run import Step
+    from flow_assets.cli.job_runner import JobRunner
 
 _LISTED = 50
 
 
-def approve(conductor: Conductor, steps: Iterable[Step], given: Collection[str], yes: bool) -> None:
+def approve(conductor: JobRunner, steps: Iterable[Step], given: Collection[str], yes: bool) -> None:
     """Raises unless the removal may go ahead. A dry run only lists what would go."""
     runtime, terminal = conductor.runtime, conductor.app.terminal
     due = [step for step in steps if not why_skipped(step.target, step.phase, runtime)]
@@ -38,7 +38,7 @@ def approve(conductor: Conductor, steps: Iterable[Step], given: Collection[str],
     return None
 
 
-def _rehearse(conductor: Conductor, steps: Sequence[Step], losses: Sequence[Loss]) -> None:
+def _rehearse(conductor: JobRunner, steps: Sequence[Step], losses: Sequence[RemovedData]) -> None:
     terminal = conductor.app.terminal
     if named := [loss for loss in losses if not loss.is_beyond]:
         terminal.print(_listing("\nIt would remove:", named))
@@ -50,7 +50,7 @@ def _rehearse(conductor: Conductor, steps: Sequence[Step], losses: Sequence[Loss
         terminal.warn(f"it would be refused: {foreign}")
 
 
-def _refuse_foreign(conductor: Conductor, steps: Sequence[Step]) -> None:
+def _refuse_foreign(conductor: JobRunner, steps: Sequence[Step]) -> None:
     """One refusal keeps every target from removing anything."""
     for step in steps:
         try:
@@ -63,7 +63,7 @@ def _refuse_foreign(conductor: Conductor, steps: Sequence[Step]) -> None:
             continue
 
 
-def _listing(title: str, losses: Sequence[Loss], limit: int | None = None) -> str:
+def _listing(title: str, losses: Sequence[RemovedData], limit: int | None = None) -> str:
     lines = [f"  {loss.target}: {loss.place}" for loss in losses[:limit]]
     rest = [f"  and {len(losses) - len(lines):,} more; --dry-run lists all"] if len(losses) > len(lines) else []
     return "\n".join([title, *lines, *rest])

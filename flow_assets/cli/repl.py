@@ -22,8 +22,8 @@ from prompt_toolkit.output import create_output
 from flow_assets.cli.app import App, Exit
 from flow_assets.cli.failures import exit_code_of
 from flow_assets.cli.shell import Quit
-from flow_assets.errors import BuildError
-from flow_assets.state import prepare_state_folder, state_folder
+from flow_assets.common.errors import BuildError
+from flow_assets.common.state_folder import prepare_state_folder, state_folder
 from loader.phases import Phase
 from loader.secrets import is_secret_name, redact
 

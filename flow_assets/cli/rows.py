@@ -15,7 +15,7 @@ from flow_assets.cli.app import App, Exit, comma_separated, key_values, pass_app
 from flow_assets.cli.options import display_options, together
 
 if TYPE_CHECKING:
-    from flow_assets.spark import sql
+    from flow_assets.engines.spark import sql
     from loader.entities import Read
     from loader.field_types import Column
     from loader.references import Ref
@@ -43,7 +43,7 @@ _export_options = together(
 
 
 def show_rows(app: App, frame: sql.DataFrame, limit: int, csv: bool, no_header: bool) -> None:
-    from flow_assets.spark.display import as_csv, as_table
+    from flow_assets.core.row_display import as_csv, as_table
 
     text = (as_csv if csv else as_table)(frame, min(limit, _MOST_ROWS), not no_header)
     # A lone NULL is an empty line too.
@@ -59,7 +59,7 @@ def _only(frame: sql.DataFrame, columns: Sequence[str]) -> sql.DataFrame:
 
 
 def _export(app: App, columns: list[Column], file: Path | None, form: str) -> None:
-    from flow_assets.schemas.export import export_schema
+    from flow_assets.core.schemas.export import export_schema
     from flow_assets.storage.local import explained
 
     text = export_schema(columns, form).rstrip("\n")
@@ -86,7 +86,7 @@ def _read(app: App, name: str, partition: dict[str, str]) -> Read:
 
 
 def _relation_columns(app: App, name: str, partition: dict[str, str], by_spark: bool) -> list[Column]:
-    from flow_assets.spark.types import columns_of
+    from flow_assets.engines.spark.types import columns_of
 
     read = _read(app, name, partition)
     relation: Any = read.relation
@@ -130,7 +130,7 @@ def render_all_behind(refs: Sequence[Ref[Any]]) -> None:
 
 
 def _mapping(app: App, text: str) -> Ref[Any]:
-    from flow_assets.errors import BuildError
+    from flow_assets.common.errors import BuildError
     from loader.errors import suggest
     from loader.models import Origin
     from loader.references import Ref
@@ -155,7 +155,7 @@ def _frame(app: App, name: str) -> Iterator[sql.DataFrame]:
 
 
 def _mapping_columns(app: App, name: str, by_spark: bool) -> list[Column]:
-    from flow_assets.spark.types import columns_of
+    from flow_assets.engines.spark.types import columns_of
 
     ref = _mapping(app, name)
     with app.execution() as execution:
@@ -221,7 +221,7 @@ def cache(app: App, name: str) -> None:
 @together(click.argument("names", nargs=-1, callback=comma_separated), pass_app)
 def validate(app: App, names: Sequence[str]) -> Exit:
     """Have Spark analyse the named mappings, or all, without computing rows."""
-    from flow_assets.spark.errors import attributed
+    from flow_assets.engines.spark.errors import attributed
     from loader.errors import FlowAssetsError, collected, counted, distinct
 
     errors: list[FlowAssetsError] = []
@@ -252,7 +252,7 @@ def _first_output(app: App, name: str) -> str:
 @pass_app
 def save(app: App, name: str, path: str, form: str, options: dict[str, str]) -> None:
     """Write a mapping's rows into the folder PATH, which has to be new or empty."""
-    from flow_assets.spark.saving import save_new
+    from flow_assets.cli.saving import save_new
 
     uri, ref = app.scope().uri(path), _mapping(app, name)
     with app.execution() as execution:

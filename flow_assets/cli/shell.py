@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flow_assets.cli.app import App, Entered, job_and_arguments, pass_app
+from flow_assets.cli.app import App, ShellContext, job_and_arguments, pass_app
 from flow_assets.cli.completion import EntityName
 from flow_assets.cli.options import display_options
 from flow_assets.cli.rows import render_all_behind, show_rows
@@ -50,8 +50,8 @@ def _commands(root: click.Group) -> click.Group:
     return click.Group("", commands, options_metavar="", add_help_option=False, context_settings=root.context_settings)
 
 
-def _in_job(project: Project, name: str, words: Sequence[str]) -> Entered:
-    from flow_assets.cli.sheets import learn_secrets
+def _in_job(project: Project, name: str, words: Sequence[str]) -> ShellContext:
+    from flow_assets.cli.inspect_output import learn_secrets
     from loader.errors import ProjectError
 
     job = project.job(name.removeprefix(f"{project.name}/"))
@@ -59,13 +59,13 @@ def _in_job(project: Project, name: str, words: Sequence[str]) -> Entered:
         raise ProjectError("a job is entered with one value for each parameter, not with a range")
     # The prompt shows the arguments.
     learn_secrets(scope := project.scope(job, runs[0]))
-    return Entered(job.name, scope, job, words)
+    return ShellContext(job.name, scope, job, words)
 
 
-def _in_test(project: Project, name: str) -> Entered:
+def _in_test(project: Project, name: str) -> ShellContext:
     from flow_assets.testing.definition import scope_of_test
 
-    return Entered(name, scope_of_test(project, name))
+    return ShellContext(name, scope_of_test(project, name))
 
 
 @click.command("enter")
@@ -113,8 +113,8 @@ def reload(app: App) -> None:
     _take_over(app, project, entered)
 
 
-def _take_over(app: App, project: Project, entered: Entered | None) -> None:
-    from flow_assets.spark.session import running_session
+def _take_over(app: App, project: Project, entered: ShellContext | None) -> None:
+    from flow_assets.engines.spark.session import running_session
 
     old, new = app.project.config, project.config
     app.switch_to(project, entered)

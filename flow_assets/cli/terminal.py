@@ -15,8 +15,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from flow_assets.noise import Sieve
-from flow_assets.state import keeping_state, prepare_state_folder
+from flow_assets.common.output_redaction import RedactingPipe
+from flow_assets.common.state_folder import keeping_state, prepare_state_folder
 from loader.secrets import redact
 
 _UNLIMITED = 10_000
@@ -41,7 +41,7 @@ class Terminal(logging.Handler):
         self.is_live = self.err.is_terminal and not (verbose or plain)
         self.log_file: IO[str] | None = None
         self._said: set[str] = set()
-        self._sieve: Sieve | None = None
+        self._sieve: RedactingPipe | None = None
         for name in ("loader", "flow_assets"):
             logging.getLogger(name).addHandler(self)
 
@@ -102,7 +102,7 @@ class Terminal(logging.Handler):
         sys.stdout.flush()
         sys.stderr.flush()
         if self._sieve is None:
-            self._sieve = Sieve(log.fileno() if log else 2, printable)
+            self._sieve = RedactingPipe(log.fileno() if log else 2, printable)
             atexit.register(self._sieve.close)
         for descriptor in (1, 2):
             os.dup2(self._sieve.entry, descriptor)

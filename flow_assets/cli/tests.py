@@ -31,7 +31,7 @@ def list_tests(app: App) -> None:
 @pass_app
 def inspect(app: App, name: str) -> None:
     """Show what a test consists of, with all that it inherits."""
-    from flow_assets.cli.sheets import as_yaml, sheet_of_test
+    from flow_assets.cli.inspect_output import as_yaml, sheet_of_test
     from flow_assets.testing.definition import read_test
 
     app.require("test", name)
@@ -47,7 +47,7 @@ def inspect(app: App, name: str) -> None:
 @pass_app
 def run(app: App, names: Sequence[str], keep_going: bool, dry_run: bool, jobs: int, junit: Path | None) -> Exit:
     """Run the named tests, or all. Whatever they write goes to a temporary folder."""
-    from flow_assets.testing.runner import Outcome, Runner
+    from flow_assets.testing.runner import AssertionOutcome, Runner
 
     for name in names:
         app.require("test", name)
@@ -56,21 +56,21 @@ def run(app: App, names: Sequence[str], keep_going: bool, dry_run: bool, jobs: i
     for result in runner.run_all(names or list(app.project.definitions["test"]), jobs):
         results.append(result)
         _show(app.terminal, result, dry_run)
-    outcomes = Counter(result.outcome for result in results if result.outcome is not Outcome.EMPTY)
+    outcomes = Counter(result.outcome for result in results if result.outcome is not AssertionOutcome.EMPTY)
     app.terminal.print("Tests: " + (", ".join(f"{n} {outcome}" for outcome, n in outcomes.items()) or "none to run"))
     if junit:
         _write_junit(app, junit, results)
-    if outcomes[Outcome.FAILED]:
+    if outcomes[AssertionOutcome.FAILED]:
         return Exit.FAILED
-    return Exit.SUCCESS_WITH_ERRORS if outcomes[Outcome.WITH_ERRORS] else Exit.SUCCESS
+    return Exit.SUCCESS_WITH_ERRORS if outcomes[AssertionOutcome.WITH_ERRORS] else Exit.SUCCESS
 
 
 def _show(terminal: Terminal, result: Result, dry_run: bool) -> None:
-    from flow_assets.testing.runner import Outcome
+    from flow_assets.testing.runner import AssertionOutcome
 
-    if result.outcome is Outcome.EMPTY:
+    if result.outcome is AssertionOutcome.EMPTY:
         terminal.print(f"{result.name}: not run, since it has no assertions")
-    elif dry_run and result.outcome is Outcome.NOT_RUN:
+    elif dry_run and result.outcome is AssertionOutcome.NOT_RUN:
         steps = [f"{report.phase} {report.target}" for report in result.reports]
         terminal.print("\n  ".join([f"{result.name}: would run", *steps, *(f"assert {a}" for a in result.assertions)]))
     else:
@@ -88,13 +88,13 @@ def _show(terminal: Terminal, result: Result, dry_run: bool) -> None:
         terminal.print(f"  {'ok  ' if verdict.passed else 'FAIL'}  {verdict.name}")
         if not verdict.passed:
             terminal.print(indent(str(verdict.error()), " " * 8))
-    if result.outcome in (Outcome.FAILED, Outcome.WITH_ERRORS):
+    if result.outcome in (AssertionOutcome.FAILED, AssertionOutcome.WITH_ERRORS):
         for name in result.assertions[len(result.verdicts) :]:
             terminal.print(f"  skip  {name}")
 
 
 def _write_junit(app: App, file: Path, results: Sequence[Result]) -> None:
-    from flow_assets.errors import StorageError
+    from flow_assets.common.errors import StorageError
     from flow_assets.testing.junit import junit_xml
 
     try:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from flow_assets.checks.base import Subject
-from flow_assets.documentation.pages import CheckResult, Outcome
-from flow_assets.execution import Execution
-from flow_assets.records import Finding
-from flow_assets.relations.base import Relation
-from flow_assets.spark.errors import explain
-from flow_assets.targets.base import Target
-from flow_assets.verifying.rules import BUILT_IN, LOSSLESS, Rule, uniquely_named
+from flow_assets.core.execution import Execution
+from flow_assets.core.relations.base import Relation
+from flow_assets.core.target import Target
+from flow_assets.core.verification.check import Subject
+from flow_assets.core.verification.rules import BUILT_IN, LOSSLESS, Rule, uniquely_named
+from flow_assets.documentation.pages import CheckOutcome, CheckResult
+from flow_assets.engines.spark.errors import explain
+from flow_assets.storage.build_record import Finding
 from loader.entities import Read
 from loader.references import Ref
 
@@ -27,8 +27,8 @@ def built_in_checks(writers: Sequence[Target]) -> list[CheckResult]:
 
 
 def check_relation(results: list[CheckResult], read: Read, execution: Execution) -> None:
-    from flow_assets.verifying.schema import relation_schema
-    from flow_assets.verifying.verifier import verify
+    from flow_assets.core.verification.schema import relation_schema
+    from flow_assets.core.verification.verifier import verify
 
     def findings() -> list[Finding | None]:
         relation = cast(Relation, read.relation)
@@ -40,23 +40,23 @@ def check_relation(results: list[CheckResult], read: Read, execution: Execution)
 
 
 def check_mapping(results: list[CheckResult], rules: list[Rule], ref: Ref[Any], execution: Execution) -> None:
-    from flow_assets.verifying.verifier import judge_rules
+    from flow_assets.core.verification.verifier import judge_rules
 
     _record(results, lambda: judge_rules(uniquely_named(rules), Subject(execution.frame(ref), execution)))
 
 
 def _record(results: list[CheckResult], find: Callable[[], Sequence[Finding | None]]) -> None:
     """Sample rows are left out: the pages may have readers that the data has not."""
-    from flow_assets.verifying.verifier import has_no_verdict
+    from flow_assets.core.verification.verifier import has_no_verdict
 
     try:
         findings = find()
     except Exception as error:
         for result in results:
-            result.outcome, result.message = Outcome.ERROR, explain(error).message
+            result.outcome, result.message = CheckOutcome.ERROR, explain(error).message
         return
     for result, finding in zip(results, findings, strict=True):
         if finding:
-            failure = Outcome.ERROR if has_no_verdict(finding) else Outcome.FAILED
-            result.outcome = Outcome.SUCCESS if finding.passed else failure
+            failure = CheckOutcome.ERROR if has_no_verdict(finding) else CheckOutcome.FAILED
+            result.outcome = CheckOutcome.SUCCESS if finding.passed else failure
             result.message = finding.message.removesuffix(f" (expected: {result.description})")

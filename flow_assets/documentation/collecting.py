@@ -7,17 +7,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from flow_assets.core.execution import Execution
+from flow_assets.core.lineage.columns import Columns
+from flow_assets.core.lineage.tracer import Tracer
+from flow_assets.core.mapping import Mapping
+from flow_assets.core.relations.base import Relation
+from flow_assets.core.target import Target
+from flow_assets.core.verification.rules import ColumnDocumentation, Documentation
 from flow_assets.documentation import checking
-from flow_assets.documentation.pages import CATEGORIES, ColumnEntry, Name, Output, Page, Site
-from flow_assets.execution import Execution
-from flow_assets.lineage.columns import Columns
-from flow_assets.lineage.tracer import Tracer
-from flow_assets.mappings.base import Mapping
-from flow_assets.relations.base import Relation
-from flow_assets.spark.errors import explain
-from flow_assets.spark.types import columns_of
-from flow_assets.targets.base import Target
-from flow_assets.verifying.rules import ColumnDocumentation, Documentation
+from flow_assets.documentation.pages import CATEGORIES, ColumnEntry, EntityPage, Name, Output, Site
+from flow_assets.engines.spark.errors import explain
+from flow_assets.engines.spark.types import columns_of
 from loader import entities
 from loader.entities import Read, Selection, mappings_named_in, reads_of
 from loader.errors import FlowAssetsError, Unconfigured, distinct
@@ -47,7 +47,7 @@ def collect(scope: Scope, execution: Execution, collectors: Collection[str]) -> 
 
 
 @contextmanager
-def _noting(page: Page) -> Iterator[None]:
+def _noting(page: EntityPage) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -61,13 +61,13 @@ def _noting(page: Page) -> Iterator[None]:
 class _Survey:
     def __init__(self, scope: Scope, execution: Execution) -> None:
         self.scope, self.execution = scope, execution
-        self.pages: dict[Name, Page] = {}
+        self.pages: dict[Name, EntityPage] = {}
         self.entities: dict[Name, Any] = {}
         models = copied_by_templates(scope.project)
         for category in CATEGORIES:
             for text, node in scope.project.definitions[category].items():
                 name, file = Name(category, text), os.path.relpath(node.location.file, scope.project.basedir)
-                self.pages[name] = page = Page(
+                self.pages[name] = page = EntityPage(
                     name, f"{file}:{node.location.line}", is_model=(category, text) in models
                 )
                 with _noting(page):
@@ -86,7 +86,7 @@ class _Survey:
                     self.selections[id(written.relation)].append(written.selection)
                     self.writers[id(written.relation)].append(target)
 
-    def _each(self, category: str) -> list[tuple[Page, Any]]:
+    def _each(self, category: str) -> list[tuple[EntityPage, Any]]:
         return [(self.pages[name], entity) for name, entity in self.entities.items() if name.category == category]
 
     def describe(self, category: str, run_checks: bool) -> None:
@@ -107,7 +107,7 @@ class _Survey:
         keys = [key for key in selections[0] if all(key in selection for selection in selections)]
         return Read(relation, {key: list(dict.fromkeys(v for s in selections for v in s[key])) for key in keys})
 
-    def _relation(self, page: Page, relation: Relation, run_checks: bool) -> None:
+    def _relation(self, page: EntityPage, relation: Relation, run_checks: bool) -> None:
         page.description, page.outputs["main"] = relation.summary, (output := Output())
         read, keys = self._used(relation), [key.name for key in relation.partition_keys()]
         facts = {
@@ -134,7 +134,7 @@ class _Survey:
                 chosen = (f"{key} = {', '.join(map(str, values))}" for key, values in read.selection.items())
                 page.facts["checked"] = "; ".join(chosen)
 
-    def _mapping(self, page: Page, mapping: Mapping, run_checks: bool) -> None:
+    def _mapping(self, page: EntityPage, mapping: Mapping, run_checks: bool) -> None:
         documented = mapping.documentation
         page.description = mapping.description or (documented.description if documented else None)
         for name in mapping.outputs():
@@ -149,7 +149,7 @@ class _Survey:
             if run_checks and rules:
                 checking.check_mapping(output.checks, rules, ref, self.execution)
 
-    def _target(self, page: Page, target: Target) -> None:
+    def _target(self, page: EntityPage, target: Target) -> None:
         page.description = target.summary
         facts = {
             "phases": ", ".join(phase.value for phase in Phase if phase in target.phases()),
@@ -209,7 +209,7 @@ class _Survey:
         """To columns that keep the name and the sources of one upstream."""
         columns = {name: page.outputs.get("main", Output()).columns for name, page in self.pages.items()}
 
-        def upstream(page: Page) -> list[Name]:
+        def upstream(page: EntityPage) -> list[Name]:
             return [n for i in page.inputs for n in (self.pages[i].inputs if i.category == "target" else [i])]
 
         changed = True
@@ -232,7 +232,7 @@ def _filled(facts: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in facts.items() if value}
 
 
-def _output_of(page: Page, mapping: Mapping, output: str, scope: Scope) -> Ref[Any]:
+def _output_of(page: EntityPage, mapping: Mapping, output: str, scope: Scope) -> Ref[Any]:
     return Ref("mapping", f"{page.name.name}:{output}", replace(mapping.origin, scope=scope))
 
 

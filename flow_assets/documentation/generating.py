@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from flow_assets.building.runtime import Runtime
+from flow_assets.core.runtime import Runtime
 from flow_assets.documentation.collecting import collect
 from flow_assets.documentation.output import replace_files, require_own
 from flow_assets.documentation.pages import CATEGORIES, Site

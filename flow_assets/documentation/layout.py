@@ -34,7 +34,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Edge:
+class DrawnEdge:
     source: Name
     user: Name
     path: str
@@ -46,7 +46,7 @@ class Drawing:
     width: int
     height: int
     boxes: list[Box]
-    edges: list[Edge]
+    edges: list[DrawnEdge]
 
 
 def lay_out(inputs: Mapping[Name, Sequence[Name]]) -> Drawing:
@@ -66,7 +66,7 @@ def lay_out(inputs: Mapping[Name, Sequence[Name]]) -> Drawing:
         box.x = round(box.x - left + _MARGIN)
     width = round(max((box.x + box.width / 2 for box in everything), default=0)) + _MARGIN
     height = max((box.top for box in everything), default=0) + _HEIGHT + _MARGIN
-    edges = [Edge(*pair, _path(chain)) for pair, chain in zip(pairs, chains, strict=True)]
+    edges = [DrawnEdge(*pair, _path(chain)) for pair, chain in zip(pairs, chains, strict=True)]
     return Drawing(width, height, list(boxes.values()), edges)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from flow_assets.errors import BuildError
-from flow_assets.flocks import wait_for_flock
-from flow_assets.lock_waits import DEFAULT_TIMEOUT
+from flow_assets.common.errors import BuildError
+from flow_assets.common.file_locks import wait_for_flock
+from flow_assets.common.lock_waits import DEFAULT_TIMEOUT
 from loader.errors import some
 
 MARKER = ".flow-assets-documentation.json"

@@ -24,7 +24,7 @@ class Name(NamedTuple):
         return f"{self.category}.{plain}{digest}.html"
 
 
-class Outcome(StrEnum):
+class CheckOutcome(StrEnum):
     FAILED = "FAILED"
     ERROR = "ERROR"
     NOT_RUN = "NOT_RUN"
@@ -38,7 +38,7 @@ class CheckResult:
     severity: str = ""
     column: str = ""
     filter: str = ""
-    outcome: Outcome = Outcome.NOT_RUN
+    outcome: CheckOutcome = CheckOutcome.NOT_RUN
     message: str = ""
 
 
@@ -67,7 +67,7 @@ class Output:
 
 
 @dataclass
-class Page:
+class EntityPage:
     """A relation, mapping or target."""
 
     name: Name
@@ -90,7 +90,7 @@ class Page:
         return [check for output in self.outputs.values() for check in output.checks]
 
     @property
-    def outcomes(self) -> dict[Outcome, int]:
+    def outcomes(self) -> dict[CheckOutcome, int]:
         return _counted(self.checks)
 
 
@@ -100,24 +100,24 @@ class Site:
     version: str | None
     description: str | None
     facts: dict[str, str]
-    pages: dict[Name, Page]
+    pages: dict[Name, EntityPage]
     has_lineage: bool
 
-    def of(self, category: str) -> list[Page]:
+    def of(self, category: str) -> list[EntityPage]:
         return [page for name, page in sorted(self.pages.items()) if name.category == category]
 
     def users(self, name: Name) -> list[Name]:
         return [page.name for page in self.pages.values() if name in page.inputs]
 
     @property
-    def outcomes(self) -> dict[Outcome, int]:
+    def outcomes(self) -> dict[CheckOutcome, int]:
         return _counted([check for page in self.pages.values() for check in page.checks])
 
     def only(self, keep: Callable[[Name], bool]) -> "Site":
         """Lineage leads through the pages that are left out."""
         kept = {name for name in self.pages if keep(name)}
 
-        def inputs(page: Page) -> Iterator[Name]:
+        def inputs(page: EntityPage) -> Iterator[Name]:
             seen, pending = {page.name}, list(page.inputs)
             for name in pending:
                 if name not in seen and name in self.pages:
@@ -131,7 +131,7 @@ class Site:
         return replace(self, pages=pages)
 
 
-def _counted(checks: list[CheckResult]) -> dict[Outcome, int]:
+def _counted(checks: list[CheckResult]) -> dict[CheckOutcome, int]:
     """The worst first."""
     counts = Counter(check.outcome for check in checks)
-    return {outcome: counts[outcome] for outcome in Outcome if counts[outcome]}
+    return {outcome: counts[outcome] for outcome in CheckOutcome if counts[outcome]}

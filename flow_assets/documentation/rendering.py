@@ -1,13 +1,10 @@
 """Turns pages into the text of files."""
 
-from typing import Any
-
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
-from markupsafe import Markup
 
+from flow_assets.common.html_redaction import without_secrets
 from flow_assets.documentation.layout import Drawing, lay_out
-from flow_assets.documentation.pages import Page, Site
-from loader.secrets import redact
+from flow_assets.documentation.pages import EntityPage, Site
 
 
 def render(site: Site, template: str) -> dict[str, str]:
@@ -47,13 +44,8 @@ def _whole(site: Site) -> Drawing:
     return lay_out({name: page.inputs for name, page in site.pages.items() if page.inputs or name in used})
 
 
-def _around(page: Page, site: Site) -> Drawing:
+def _around(page: EntityPage, site: Site) -> Drawing:
     near = dict.fromkeys([*page.inputs, page.name, *site.users(page.name)])
     return lay_out(
         {name: [n for n in site.pages[name].inputs if n in near and page.name in (n, name)] for name in near}
     )
-
-
-def without_secrets(value: Any) -> Any:
-    """Before escaping, after which a secret would no longer be found."""
-    return redact(value) if isinstance(value, str) and not isinstance(value, Markup) else value

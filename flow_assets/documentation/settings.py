@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args
 from urllib.parse import unquote, urlsplit
 
+from flow_assets.common.errors import BuildError
 from flow_assets.documentation.pages import CATEGORIES
-from flow_assets.errors import BuildError
 from loader.errors import Location, located
 from loader.jobs import compiled
 from loader.models import Mark, Model

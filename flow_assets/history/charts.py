@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from flow_assets.history.formatting import duration, short_amount
 from flow_assets.history.querying import Row
-from flow_assets.history.spelling import duration, short_amount
 
 WIDTH, HEIGHT = 600, 100
 _MOST_DOTS = 40

@@ -8,22 +8,22 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import cast
 
-from flow_assets.building import gate
-from flow_assets.building.runtime import Runtime
-from flow_assets.building.staging import stage
-from flow_assets.checks.base import Subject
-from flow_assets.execution import Execution
-from flow_assets.flocks import locked
+from flow_assets.build import verification
+from flow_assets.build.staging import stage
+from flow_assets.common.file_locks import locked
+from flow_assets.common.lock_waits import lock_timeout
+from flow_assets.core.execution import Execution
+from flow_assets.core.relations.base import Relation, SchemaRelation
+from flow_assets.core.relations.destination import Destination, Mode
+from flow_assets.core.runtime import Runtime
+from flow_assets.core.schemas.base import Schema
+from flow_assets.core.verification.check import Subject
+from flow_assets.engines.spark import F, T, sql
+from flow_assets.engines.spark.errors import explain
+from flow_assets.engines.spark.types import columns_of
 from flow_assets.history.outbox import Outbox, Row
-from flow_assets.history.pending import Pending
-from flow_assets.lock_waits import lock_timeout
-from flow_assets.records import BuildRecord, Fingerprint, StoredColumn
-from flow_assets.relations.base import Relation, SchemaRelation
-from flow_assets.relations.destination import Destination, Mode
-from flow_assets.schemas.base import Schema
-from flow_assets.spark import F, T, sql
-from flow_assets.spark.errors import explain
-from flow_assets.spark.types import columns_of
+from flow_assets.history.pending import PendingRuns
+from flow_assets.storage.build_record import BuildRecord, Fingerprint, StoredColumn
 from flow_assets.storage.stores import Stores
 from loader.entities import Read
 from loader.errors import FlowAssetsError, ProjectError, collected, located, suggest
@@ -34,11 +34,11 @@ _WRITER, _DAY = "the history", "day"
 _NESTED = ("map", "array", "struct")
 
 
-def has_unsent(project: Project, pending: Pending) -> bool:
+def has_unsent(project: Project, pending: PendingRuns) -> bool:
     return any(not Outbox(pending, table).is_empty for table in project.settings.history.relations())
 
 
-def forward(runtime: Runtime, pending: Pending) -> list[str]:
+def forward(runtime: Runtime, pending: PendingRuns) -> list[str]:
     """Says what went wrong. Those rows stay in the outbox. Starts Spark only if there is something to send."""
     problems = []
     for table, name in runtime.project.settings.history.relations().items():
@@ -97,8 +97,8 @@ def _append(relation: Relation, table: str, batch: str, rows: Sequence[Row], run
                 return
             with stage(frame, Read(relation, {}), destination, execution) as staged:
                 stored = staged.staged.read()
-                findings = [*gate.check_rows(relation, Subject(stored, execution, relation)), staged.lossless]
-                gate.enforce(findings, relation, ", so nothing was published")
+                findings = [*verification.check_rows(relation, Subject(stored, execution, relation)), staged.lossless]
+                verification.enforce(findings, relation, ", so nothing was published")
                 record = BuildRecord(
                     target=_WRITER,
                     created=datetime.now(UTC).isoformat(timespec="milliseconds"),

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from flow_assets.history.pending import Pending
+from flow_assets.history.pending import PendingRuns
 from flow_assets.storage.local import sync
 
 Row = Mapping[str, Any]
@@ -18,7 +18,7 @@ _BYTES_PER_BATCH = 4 * 1024**2
 class Outbox:
     """A JSON file for each run. It joins a batch, a folder, before the first try, so that retries share an id."""
 
-    def __init__(self, pending: Pending, table: str) -> None:
+    def __init__(self, pending: PendingRuns, table: str) -> None:
         self._pending, self._folder = pending, pending.folder / "outbox" / table
         self.lock = pending.folder / "outbox" / f"{table}.lock"
 

@@ -16,16 +16,16 @@ from pathlib import Path
 from typing import IO, Self
 from urllib.parse import quote
 
-from flow_assets.flocks import held_file
+from flow_assets.common.file_locks import held_file
+from flow_assets.common.state_folder import instance_folder
 from flow_assets.history.details import RunDetails
-from flow_assets.state import instance_folder
 from loader.project import Project
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Note:
+class PendingRun:
     """Of a run whose file nobody holds."""
 
     details: RunDetails | None
@@ -34,7 +34,7 @@ class Note:
     age: float
 
 
-class Pending:
+class PendingRuns:
     """Kept inside the Dagster instance's folder, to be lost with the runs that it names."""
 
     def __init__(self, instance: Path, project: str) -> None:
@@ -57,14 +57,14 @@ class Pending:
                 times[path.name] = path.stat().st_mtime
         return (run_id for run_id in sorted(times, key=times.__getitem__) if self.note(run_id))
 
-    def note(self, run_id: str) -> Note | None:
+    def note(self, run_id: str) -> PendingRun | None:
         """None while the run's process lives, and once the run is exported."""
         path = self._runs / run_id
         with suppress(FileNotFoundError, BlockingIOError), path.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             # A live run lets go of a file that it has just replaced.
             if os.path.samestat(status := os.fstat(file.fileno()), path.stat()):
-                return Note(*_parsed(file.read()), time.time() - status.st_mtime)
+                return PendingRun(*_parsed(file.read()), time.time() - status.st_mtime)
         return None
 
     def details(self, run_id: str) -> RunDetails | None:
@@ -103,10 +103,10 @@ def _parsed(text: str) -> tuple[RunDetails | None, bool]:
         return None, True
 
 
-class LifeSign:
+class RunLock:
     """A run's hold on its file. `is_watched` where this process is all of the run, whose death then ends it."""
 
-    def __init__(self, pending: Pending, run_id: str, is_watched: bool) -> None:
+    def __init__(self, pending: PendingRuns, run_id: str, is_watched: bool) -> None:
         self._pending, self._run_id, self._is_watched = pending, run_id, is_watched
         self._file: IO[str] | None = None
         self._details: RunDetails | None = None

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import duckdb
 import pyarrow.parquet as pq
 
-from flow_assets.errors import BuildError
+from flow_assets.common.errors import BuildError
 from flow_assets.history.store import HistoryStore
 from flow_assets.history.tables import TABLES
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from flow_assets.documentation.rendering import without_secrets
-from flow_assets.history import charts, spelling, trends
+from flow_assets.common.html_redaction import without_secrets
+from flow_assets.history import charts, formatting, trends
 from flow_assets.history.querying import Row
 from loader.errors import counted
 from loader.secrets import redact
@@ -24,9 +24,9 @@ def render(summary: trends.Summary) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "amount": spelling.amount,
-        "duration": spelling.duration,
-        "moment": spelling.moment,
+        "amount": formatting.amount,
+        "duration": formatting.duration,
+        "moment": formatting.moment,
         "counted": counted,
         "redacted": redact,
     }

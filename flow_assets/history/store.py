@@ -15,11 +15,11 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from flow_assets.errors import StorageError
-from flow_assets.flocks import locked, shared
+from flow_assets.common.errors import StorageError
+from flow_assets.common.file_locks import locked, shared
+from flow_assets.common.lock_waits import DEFAULT_TIMEOUT, lock_timeout
+from flow_assets.common.state_folder import state_folder
 from flow_assets.history.tables import RUN_METRICS, RUNS, TABLES
-from flow_assets.lock_waits import DEFAULT_TIMEOUT, lock_timeout
-from flow_assets.state import state_folder
 from flow_assets.storage.local import sync
 from loader.project import Project
 

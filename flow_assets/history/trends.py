@@ -25,7 +25,7 @@ MARGINS = {"seconds": Margin(2, 10), "rows": Margin(1.5, 10)}
 
 
 @dataclass(frozen=True)
-class Period:
+class ReportPeriod:
     last: date
     days: int
 
@@ -37,7 +37,7 @@ class Period:
 @dataclass(frozen=True)
 class Summary:
     project: str
-    period: Period
+    period: ReportPeriod
     days: list[Row]
     """Those with runs."""
     span: tuple[float, float]
@@ -159,7 +159,7 @@ _LATEST_UNUSUAL = (
 )
 
 
-def summarize(tables: Tables, project: str, period: Period) -> Summary:
+def summarize(tables: Tables, project: str, period: ReportPeriod) -> Summary:
     first, last = period.first, period.last
     days = tables.rows(_DAYS, project=project, first=first, last=last)
     if not days:

@@ -12,23 +12,23 @@ from typing import Any
 
 import dagster as dg
 
-from flow_assets.building.recorded import Recorded
-from flow_assets.building.runtime import Progress, Runtime
-from flow_assets.building.upstream import Upstream
-from flow_assets.errors import BuildError, MissingInput
+from flow_assets.build.lifecycle.hook_dispatcher import HookDispatcher
+from flow_assets.build.lifecycle.job_run import JobRun, RunOptions, Step
+from flow_assets.build.lifecycle.run_phases import RunPhases
+from flow_assets.build.upstream.walk import Upstream
+from flow_assets.common.errors import BuildError, MissingInput
+from flow_assets.common.output_redaction import sifted
+from flow_assets.core.lineage.assets import AssetLineage
+from flow_assets.core.lineage.tracer import Tracer
+from flow_assets.core.metrics.report import BuildReport, Status
+from flow_assets.core.runtime import Progress, Runtime
 from flow_assets.history.details import RunDetails, shown_arguments
-from flow_assets.history.pending import LifeSign
-from flow_assets.lifecycle.announcer import Announcer
-from flow_assets.lifecycle.escort import Escort
-from flow_assets.lifecycle.job_run import JobRun, RunOptions, Step
-from flow_assets.lineage.assets import AssetLineage
-from flow_assets.lineage.tracer import Tracer
-from flow_assets.metrics.report import BuildReport, Status
-from flow_assets.noise import sifted
+from flow_assets.history.pending import RunLock
 from flow_assets.orchestration import events
 from flow_assets.orchestration.exporting import pending_of
 from flow_assets.orchestration.missing import show_as_missing
 from flow_assets.orchestration.phase_jobs import Context, Observer
+from flow_assets.orchestration.reported_versions import ReportedVersions
 from flow_assets.orchestration.resources import ResourceKeys, RunSettings, s3_client
 from flow_assets.orchestration.run_log import own_tags, trigger_of
 from flow_assets.orchestration.tags import BACKFILL_TAG, PARTITION_TAG
@@ -44,13 +44,13 @@ from loader.templating import to_text
 
 
 @dataclass
-class Caller:
+class RunContext:
     """What a caller in the same process adds to its runs."""
 
     progress: Progress = field(default_factory=Progress)
     arguments: Arguments = field(default_factory=dict)
     """Handed over in memory, since run config is stored and these may be secret."""
-    announcer: Announcer | None = None
+    announcer: HookDispatcher | None = None
     """Set by a caller that runs the other phases itself."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
     """Shared by all runs of such a caller."""
@@ -66,7 +66,7 @@ class Caller:
 class AssetBody:
     """Without `lineage`, only materializations carry it: nobody sees the definitions of a run from the CLI."""
 
-    def __init__(self, catalog: Catalog, caller: Caller, lineage: AssetLineage | None = None) -> None:
+    def __init__(self, catalog: Catalog, caller: RunContext, lineage: AssetLineage | None = None) -> None:
         self.catalog, self.caller = catalog, caller
         self.keys = ResourceKeys.of(catalog.project)
         self.graph = AssetGraph(catalog, self, set(astuple(self.keys)), lineage.declared if lineage else None)
@@ -162,7 +162,7 @@ class _InRun:
             # Under another executor this process is one step's, and the run outlives it.
             is_whole_run = context.job_def.executor_def.name in ("in_process", "execute_in_process_executor")
             pending = pending_of(self._catalog.project, context.instance)
-            settings.life_sign = LifeSign(pending, context.run.run_id, is_whole_run)
+            settings.life_sign = RunLock(pending, context.run.run_id, is_whole_run)
         settings.life_sign.show(replace(self._details, parameters=shown_arguments(arguments)))
 
     @cached_property
@@ -184,7 +184,7 @@ class _InRun:
             self._settings.planned[name] = self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
         return self._settings.planned[name]
 
-    def build_upstream(self, run: JobRun, own: Step, announcer: Announcer) -> None:
+    def build_upstream(self, run: JobRun, own: Step, announcer: HookDispatcher) -> None:
         """Builds the partitions that `own` is built from and that are out of date, of the assets in this run."""
         for step in self.upstream.due_before(run, own, self._planned()):
             report, key = step.report(), self._body.graph.key(step.asset.name)
@@ -206,8 +206,8 @@ class _InRun:
                 raise BuildError(f"it is built from {report.label}, which is out of date and failed: {report.error}")
 
     @property
-    def recorded(self) -> Recorded:
-        return Recorded(Path(self._context.instance.root_directory))
+    def recorded(self) -> ReportedVersions:
+        return ReportedVersions(Path(self._context.instance.root_directory))
 
     def lineage(self, step: Step, report: BuildReport) -> dict[str, Any]:
         tracing = AssetLineage(self._catalog, Tracer(report.input_columns))
@@ -246,14 +246,14 @@ class _InRun:
         self._show_life(arguments := job.defaults() | from_partition | given)
         return JobRun(self._catalog, job, arguments, RunOptions(settings.force, dirty=dirty))
 
-    def escort(self, run: JobRun) -> Escort:
+    def escort(self, run: JobRun) -> RunPhases:
         """Has validated and created."""
         escorts = self._settings.escorts
         if self._job.name not in escorts:
             partitioned = {
                 name for asset in self._catalog.assets_of(self._job).values() for name in asset.partitioning.names
             }
-            escorts[self._job.name] = Escort(run, partitioned - self._given, self.runtime)
+            escorts[self._job.name] = RunPhases(run, partitioned - self._given, self.runtime)
         escorts[self._job.name].before(self._planned, self.observer)
         return escorts[self._job.name]
 

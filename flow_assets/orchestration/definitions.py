@@ -9,9 +9,9 @@ from functools import cached_property, partial
 
 import dagster as dg
 
-from flow_assets.kinds import open_project
-from flow_assets.lineage.assets import AssetLineage
-from flow_assets.orchestration.body import AssetBody, Caller
+from flow_assets.core.lineage.assets import AssetLineage
+from flow_assets.kinds.registry import open_project
+from flow_assets.orchestration.body import AssetBody, RunContext
 from flow_assets.orchestration.freshness import alert_sensors, with_freshness
 from flow_assets.orchestration.history_sensors import forwarding_jobs, history_sensors
 from flow_assets.orchestration.phase_jobs import phase_job
@@ -56,7 +56,7 @@ def load_definitions(
         key = dg.AssetKey.from_user_string(asset) if isinstance(asset, str) else dg.AssetDep(asset).asset_key
         catalog.replace_source(name, key.path)
     raise_all(automation_mistakes(catalog.project))
-    body = AssetBody(catalog, Caller(), AssetLineage(catalog))
+    body = AssetBody(catalog, RunContext(), AssetLineage(catalog))
     return definitions(body, lenient=lenient, spark=spark, s3=s3, automated=True)
 
 

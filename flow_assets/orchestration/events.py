@@ -6,9 +6,9 @@ from typing import Any
 
 import dagster as dg
 
-from flow_assets.metrics.figures import metrics_of
-from flow_assets.metrics.report import BuildReport, Status
-from flow_assets.records import Finding, Severity
+from flow_assets.core.metrics.figures import metrics_of
+from flow_assets.core.metrics.report import BuildReport, Status
+from flow_assets.storage.build_record import Finding, Severity
 from loader.assets import as_text, table_schema
 from loader.field_types import Column
 from loader.secrets import redact

@@ -10,10 +10,10 @@ import dagster as dg
 # The public way to report an observation from outside ties it to no run, and so it would outlive that.
 from dagster._core.events import AssetObservationData
 
-from flow_assets.flocks import locked
+from flow_assets.common.file_locks import locked
+from flow_assets.common.lock_waits import lock_timeout
 from flow_assets.history.outbox import Outbox
-from flow_assets.history.pending import Pending
-from flow_assets.lock_waits import lock_timeout
+from flow_assets.history.pending import PendingRuns
 from flow_assets.orchestration.run_log import KILLED, Row, RunLog, runs_key
 from loader.project import Project
 from loader.secrets import redact
@@ -23,11 +23,11 @@ _RUNS_PER_PAGE = 500
 _SECONDS_TO_END = 24 * 3600
 
 
-def pending_of(project: Project, instance: dg.DagsterInstance) -> Pending:
+def pending_of(project: Project, instance: dg.DagsterInstance) -> PendingRuns:
     """The one that the command line finds without Dagster, wherever the instance keeps its artifacts."""
     if os.environ.get("DAGSTER_HOME") and not instance.is_ephemeral:
-        return Pending.of(project)
-    return Pending(Path(instance.root_directory), project.name)
+        return PendingRuns.of(project)
+    return PendingRuns(Path(instance.root_directory), project.name)
 
 
 def ended_runs(instance: dg.DagsterInstance, **filters: object) -> Iterator[dg.RunRecord]:

@@ -7,7 +7,7 @@ from functools import partial
 
 import dagster as dg
 
-from flow_assets.building.runtime import Runtime
+from flow_assets.core.runtime import Runtime
 from flow_assets.history.forwarding import forward, has_unsent
 from flow_assets.orchestration.automatic import dagster_name, forwarding_job_name
 from flow_assets.orchestration.exporting import ENDED, Exporter, pending_of

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from flow_assets.spark.start_settings import machine_memory
-from flow_assets.state import instance_folder, keeping_state
+from flow_assets.common.state_folder import instance_folder, keeping_state
+from flow_assets.engines.spark.start_settings import machine_memory
 from loader.project import Project
 
 _CORES_PER_RUN, _MEMORY_PER_RUN = 2, 4 * 1024**3

@@ -11,7 +11,7 @@ from pathlib import Path
 import dagster as dg
 import sqlalchemy as db
 
-from flow_assets.building.recorded import Recorded
+from flow_assets.orchestration.reported_versions import ReportedVersions
 from loader.assets import AssetGraph
 from loader.catalog import Asset
 from loader.errors import FlowAssetsError
@@ -25,7 +25,7 @@ _KEYS_PER_STATEMENT = 500
 
 
 def show_as_missing(instance: dg.DagsterInstance, graph: AssetGraph, emptied: Sequence[Resource]) -> None:
-    recorded = Recorded(Path(instance.root_directory))
+    recorded = ReportedVersions(Path(instance.root_directory))
     for asset in graph.catalog.assets.values() if emptied else ():
         key = graph.key(asset.name)
         if asset.target.only_removes or not any(a.overlaps(b) for a in asset.target.provides()[:1] for b in emptied):

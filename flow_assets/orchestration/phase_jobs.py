@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-from flow_assets.lifecycle.job_run import Step
-from flow_assets.lifecycle.phases import LEFT_TO_BUILD
-from flow_assets.metrics.report import BuildReport, Status
-from flow_assets.noise import sifted
+from flow_assets.build.lifecycle.job_run import Step
+from flow_assets.build.lifecycle.phases import LEFT_TO_BUILD
+from flow_assets.common.output_redaction import sifted
+from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.orchestration import events
 from flow_assets.orchestration.missing import show_as_missing
 from loader.assets import JOB_TAG, AssetGraph, as_text

@@ -8,12 +8,12 @@ from typing import Any
 
 import dagster as dg
 
-from flow_assets.building.upstream import Upstream
-from flow_assets.engine.choosing import start_spark
-from flow_assets.history.pending import LifeSign
-from flow_assets.lifecycle.escort import Escort
+from flow_assets.build.lifecycle.run_phases import RunPhases
+from flow_assets.build.upstream.walk import Upstream
+from flow_assets.engines.selection import start_spark
+from flow_assets.engines.spark import sql
+from flow_assets.history.pending import RunLock
 from flow_assets.orchestration.parameters import config_fields, refuse_secrets, resolved
-from flow_assets.spark import sql
 from flow_assets.storage.s3_settings import ATTEMPTS, S3Settings
 from loader.assets import identifier
 from loader.errors import FlowAssetsError
@@ -33,10 +33,10 @@ class RunSettings:
     allow_empty: bool = False
     take_over: bool = False
     dirty: Sequence[str] = ()
-    escorts: dict[str, Escort] = field(default_factory=dict)
+    escorts: dict[str, RunPhases] = field(default_factory=dict)
     """By job."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
-    life_sign: LifeSign | None = None
+    life_sign: RunLock | None = None
     upstream: Upstream | None = None
     planned: dict[str, set[str]] = field(default_factory=dict)
     """By job, the targets that the run builds."""

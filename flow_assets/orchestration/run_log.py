@@ -8,8 +8,8 @@ from typing import Any
 
 import dagster as dg
 
+from flow_assets.core.metrics.report import Status
 from flow_assets.history.details import RunDetails, masked, storable
-from flow_assets.metrics.report import Status
 from flow_assets.orchestration.tags import BACKFILL_TAG, PARTITION_TAG, PROJECT_TAG, TRIGGER_TAG
 from loader.assets import JOB_TAG
 from loader.catalog import key_part

@@ -9,20 +9,20 @@ from typing import Any
 
 import dagster as dg
 
+from flow_assets.build.lifecycle.hook_dispatcher import HookDispatcher
+from flow_assets.build.lifecycle.job_run import JobRun, Step
+from flow_assets.common.state_folder import instance_folder, keeping_state
 from flow_assets.history.details import RunDetails, shown_arguments
-from flow_assets.history.pending import LifeSign
-from flow_assets.lifecycle.announcer import Announcer
-from flow_assets.lifecycle.job_run import JobRun, Step
-from flow_assets.orchestration.body import AssetBody, Caller
+from flow_assets.history.pending import RunLock
+from flow_assets.orchestration.body import AssetBody, RunContext
+from flow_assets.orchestration.cli_instance import databases_kept_open, open_instance, statements_kept
 from flow_assets.orchestration.definitions import definitions, quietly
 from flow_assets.orchestration.exporting import Exporter
-from flow_assets.orchestration.opening import databases_kept_open, open_instance, statements_kept
 from flow_assets.orchestration.parameters import repeatable
 from flow_assets.orchestration.partitions import add_partition
 from flow_assets.orchestration.phase_jobs import Observer, Outcomes, phase_job
 from flow_assets.orchestration.resources import run_config
 from flow_assets.orchestration.tags import PROJECT_TAG, TRIGGER_TAG
-from flow_assets.state import instance_folder, keeping_state
 from loader.assets import JOB_TAG, identifier
 from loader.catalog import Catalog
 from loader.jobs import Arguments, Job
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class Launcher:
-    def __init__(self, catalog: Catalog, caller: Caller, lenient: bool, labels: Mapping[str, str]) -> None:
+    def __init__(self, catalog: Catalog, caller: RunContext, lenient: bool, labels: Mapping[str, str]) -> None:
         self.caller, self.lenient, self._labels = caller, lenient, labels
         self.was_interrupted = False
         body = AssetBody(catalog, caller)
@@ -41,7 +41,7 @@ class Launcher:
         self.instance = open_instance(catalog.project)
         self._exporter = Exporter(catalog.project, self.instance)
 
-    def run(self, run: JobRun, steps: Sequence[Step], announcer: Announcer) -> bool:
+    def run(self, run: JobRun, steps: Sequence[Step], announcer: HookDispatcher) -> bool:
         """The steps have the same arguments, and at most one partitioning. True if the run succeeded."""
         details = self._details(run.job, Phase.BUILD, run.arguments)
         leading = max(steps, key=lambda step: len(step.asset.partitioning.dimensions))
@@ -94,7 +94,7 @@ class Launcher:
             keeping_state(folder := instance_folder(self.graph.catalog.project)),
             databases_kept_open(folder),
             statements_kept(),
-            closing(LifeSign(self._exporter.pending, run_id, is_watched=True)) as sign,
+            closing(RunLock(self._exporter.pending, run_id, is_watched=True)) as sign,
             quietly(),
         ):
             sign.show(details)

@@ -6,17 +6,14 @@ from typing import Any
 
 import dagster as dg
 
-from flow_assets.orchestration.automatic import (
-    automatic_config,
-    dagster_name,
-)
+from flow_assets.orchestration.automatic import automatic_config, dagster_name
 from flow_assets.orchestration.resources import ResourceKeys, s3_client
 from flow_assets.orchestration.tags import MAX_RETRIES_TAG, RUN_KEY_TAG, TRIGGER_TAG
 from flow_assets.storage.stores import Stores
-from flow_assets.watching.cursor import Cursor, Flight
-from flow_assets.watching.network import Network
+from flow_assets.watching.cursor import Cursor, InFlightRun
+from flow_assets.watching.job_graph import JobGraph
+from flow_assets.watching.run_queue import RunOutcome, RunState
 from flow_assets.watching.tick import Tick, summary
-from flow_assets.watching.work import Outcome, RunState
 from loader.assets import JOB_TAG, AssetGraph
 from loader.automation import refuse_keys_from_environment
 from loader.errors import FlowAssetsError
@@ -38,7 +35,7 @@ def sensors(graph: AssetGraph, jobs: Mapping[str, Any]) -> Iterator[dg.SensorDef
         settings = catalog.project.settings.sensors.get(job.name, SensorSettings(running=False))
         for asset in catalog.assets_of(job).values():
             refuse_keys_from_environment(settings, asset.partitioning.names)
-        if (network := Network(catalog, job, settings.parameters)).first:
+        if (network := JobGraph(catalog, job, settings.parameters)).first:
             yield _Sensor(graph, network, settings).definition(jobs)
 
 
@@ -46,17 +43,17 @@ class _History:
     def __init__(self, graph: AssetGraph, instance: dg.DagsterInstance) -> None:
         self.graph, self.instance = graph, instance
 
-    def outcome(self, run_key: str) -> Outcome:
+    def outcome(self, run_key: str) -> RunOutcome:
         records = self.instance.get_run_records(dg.RunsFilter(tags={RUN_KEY_TAG: run_key}), limit=1)
         if not records or (run := records[0].dagster_run).status is dg.DagsterRunStatus.NOT_STARTED:
-            return Outcome(RunState.ABSENT)
+            return RunOutcome(RunState.ABSENT)
         if run.status not in _ENDED:
             is_queued = run.status is dg.DagsterRunStatus.QUEUED
             started = None if is_queued else records[0].start_time or records[0].update_timestamp.timestamp()
-            return Outcome(RunState.UNDER_WAY, started=started)
+            return RunOutcome(RunState.UNDER_WAY, started=started)
         events = self.instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION)
         keys = (event.dagster_event.asset_key for event in events if event.dagster_event)
-        return Outcome(_ENDED[run.status], [key.path[-1] for key in keys if key])
+        return RunOutcome(_ENDED[run.status], [key.path[-1] for key in keys if key])
 
     def built(self, asset: str) -> Collection[str]:
         key = self.graph.key(asset)
@@ -66,7 +63,7 @@ class _History:
 
 
 class _Sensor:
-    def __init__(self, graph: AssetGraph, network: Network, settings: SensorSettings) -> None:
+    def __init__(self, graph: AssetGraph, network: JobGraph, settings: SensorSettings) -> None:
         self.graph, self.network, self.settings = graph, network, settings
         self.project = graph.catalog.project
 
@@ -107,7 +104,7 @@ class _Sensor:
             cursor=cursor.encode(),
         )
 
-    def _request(self, flight: Flight) -> dg.RunRequest:
+    def _request(self, flight: InFlightRun) -> dg.RunRequest:
         reader = self.network.readers[flight.assets[0]]
         given = self.network.parameters_of(reader.job)
         parameters = {name: text for name, text in given.items() if name not in reader.partitioning.names}
@@ -126,7 +123,7 @@ class _Sensor:
             },
         )
 
-    def _new_partitions(self, flights: list[Flight]) -> list[dg.AddDynamicPartitionsRequest]:
+    def _new_partitions(self, flights: list[InFlightRun]) -> list[dg.AddDynamicPartitionsRequest]:
         keys: dict[str, set[str]] = {}
         for flight in (flight for flight in flights if flight.key):
             partitioning = self.network.readers[flight.assets[0]].partitioning

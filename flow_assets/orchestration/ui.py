@@ -14,9 +14,9 @@ from typing import IO
 
 import yaml
 
-from flow_assets.errors import BuildError
+from flow_assets.common.errors import BuildError
+from flow_assets.common.ports import HOST, answers
 from flow_assets.orchestration.instance import prepare_instance
-from flow_assets.ports import HOST, answers
 from loader.project import Project
 
 OPTIONS_VARIABLE = "FLOW_ASSETS_SERVED"

@@ -8,13 +8,13 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from flow_assets.errors import StorageError
-from flow_assets.records import Stored
-from flow_assets.storage.clearing import Clearing
-from flow_assets.storage.disposal import among, is_disposable, is_link, is_slot
+from flow_assets.common.errors import StorageError
+from flow_assets.storage.build_record import Stored
+from flow_assets.storage.commit_protocols import JOURNAL, STAGING, WHOLE, Change, InPlace, Moves, Swap, prune
+from flow_assets.storage.deletion_list import among, is_disposable, is_link, is_slot
+from flow_assets.storage.folder_deletion import FolderDeletion
 from flow_assets.storage.folders import Folder
 from flow_assets.storage.manifest import SUCCESS, Manifest, new_commit
-from flow_assets.storage.protocols import JOURNAL, STAGING, WHOLE, Change, InPlace, Moves, Swap, prune
 from flow_assets.storage.store import Lock, Store, join
 
 
@@ -80,8 +80,10 @@ class Attempt:
         in_place = InPlace(self.store, self.location, self.id, partial(self._confirm, lock))
         return self._swap if change.swaps else in_place
 
-    def _clearing(self, journal: Journal, lock: Lock) -> Clearing:
-        return Clearing(self.store, self.location, self.staging, partial(self._confirm, lock), among(journal.takes))
+    def _clearing(self, journal: Journal, lock: Lock) -> FolderDeletion:
+        return FolderDeletion(
+            self.store, self.location, self.staging, partial(self._confirm, lock), among(journal.takes)
+        )
 
     def _is_swept(self) -> bool:
         return self.store.version(self._journal) is None

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-from flow_assets.state import prepare_state_folder, state_folder
+from flow_assets.common.state_folder import prepare_state_folder, state_folder
 from flow_assets.storage.store import StoredFile
 from flow_assets.storage.stores import Stores, scheme_of
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from flow_assets.errors import Damaged
+from flow_assets.common.errors import Damaged
 from flow_assets.storage.manifest import MANIFEST, SUCCESS, TOMBSTONE, DamagedManifest, Manifest, attempt_of
 from flow_assets.storage.store import Entries, Store, StoredFile, is_hidden, join
 from loader.errors import some

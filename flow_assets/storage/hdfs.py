@@ -9,7 +9,7 @@ from typing import Any
 
 from pyarrow import fs
 
-from flow_assets.errors import StorageError
+from flow_assets.common.errors import StorageError
 from flow_assets.storage.lease import Lease, is_abandoned
 from flow_assets.storage.store import CHUNK_SIZE, Entries, Lock, Store, StoredFile, hidden_beside, join, parent
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from flow_assets.errors import StorageError
-from flow_assets.lock_waits import holder_note
+from flow_assets.common.errors import StorageError
+from flow_assets.common.lock_waits import holder_note
 from flow_assets.storage.store import Lock
 
 DEFAULT_SECONDS = 60.0

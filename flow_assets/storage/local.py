@@ -1,6 +1,5 @@
 """The local file system."""
 
-import errno
 import os
 import re
 import shutil
@@ -8,16 +7,14 @@ import stat
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-from flow_assets.errors import StorageError
-from flow_assets.flocks import note_holder, try_flock
+from flow_assets.common.errors import StorageError
+from flow_assets.common.file_locks import note_holder, try_flock
 from flow_assets.storage.store import CHUNK_SIZE, Entries, Lock, Store, StoredFile, parent
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 _DRAFT = re.compile(r"\.[0-9a-f]{32}\.draft")
 _LOCK_TRIES = 100
-_FEWEST_BYTES, _FEWEST_FILES = 2**20, 16
 
 
 @contextmanager
@@ -26,17 +23,6 @@ def explained(action: str, path: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise StorageError(f"cannot {action} {error.filename or path}: {error.strerror or error}") from error
-
-
-def lack_of_room(path: Path) -> str | None:
-    """The system's words, if the disk that is to hold the path is all but full. For errors that give no cause."""
-    for folder in (path, *path.parents):
-        with suppress(OSError):
-            disk = os.statvfs(folder)
-            # Some file systems do not count files.
-            is_full = disk.f_bavail * disk.f_frsize < _FEWEST_BYTES or (disk.f_files and disk.f_favail < _FEWEST_FILES)
-            return os.strerror(errno.ENOSPC) if is_full else None
-    return None
 
 
 def sync(path: str | os.PathLike[str]) -> None:

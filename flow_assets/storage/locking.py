@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from flow_assets.errors import StorageError
-from flow_assets.lock_waits import LockWait
+from flow_assets.common.errors import StorageError
+from flow_assets.common.lock_waits import LockWait
 from flow_assets.storage.attempt import Attempt
+from flow_assets.storage.commit_protocols import LOCK_SUFFIX, STAGING, WHOLE, left_beside
 from flow_assets.storage.local import LocalStore
-from flow_assets.storage.protocols import LOCK_SUFFIX, STAGING, WHOLE, left_beside
 from flow_assets.storage.store import Entries, Lock, Store, join
 
 

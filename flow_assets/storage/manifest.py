@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from flow_assets.errors import Damaged, StorageError
-from flow_assets.records import BuildRecord, Stored
+from flow_assets.common.errors import Damaged, StorageError
+from flow_assets.storage.build_record import BuildRecord, Stored
 from loader.partition_names import escape_path_name
 
 MANIFEST, SUCCESS = "_manifest.json", "_SUCCESS"

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from flow_assets.errors import ForeignData
-from flow_assets.storage.disposal import is_disposable, is_link, is_staged
+from flow_assets.common.errors import ForeignData
+from flow_assets.storage.commit_protocols import STAGING
+from flow_assets.storage.deletion_list import is_disposable, is_link, is_staged
 from flow_assets.storage.folders import Folder, open_folder
 from flow_assets.storage.local import LocalStore, explained
 from flow_assets.storage.manifest import MANIFEST, SUCCESS, DamagedManifest, Manifest, is_record
-from flow_assets.storage.protocols import STAGING
 from flow_assets.storage.store import Entries, Store, join, parent
 from loader.errors import some
 
@@ -86,7 +86,7 @@ def other_project(uri: str, project: str) -> ForeignData:
     )
 
 
-class Survey:
+class OwnershipScan:
     """Looks through parts of one location. It follows no link but the location itself."""
 
     def __init__(self, store: Store, location: str, owner: Owner) -> None:

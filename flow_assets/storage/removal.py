@@ -5,14 +5,14 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from flow_assets.errors import StorageError
-from flow_assets.state import state_folder
+from flow_assets.common.errors import StorageError
+from flow_assets.common.state_folder import state_folder
 from flow_assets.storage.attempt import Attempt
-from flow_assets.storage.clearing import refuse_escape
-from flow_assets.storage.disposal import is_link
+from flow_assets.storage.commit_protocols import STAGING, WHOLE
+from flow_assets.storage.deletion_list import is_link
+from flow_assets.storage.folder_deletion import refuse_escape
 from flow_assets.storage.locking import Locks
-from flow_assets.storage.ownership import Owner, Survey
-from flow_assets.storage.protocols import STAGING, WHOLE
+from flow_assets.storage.ownership import Owner, OwnershipScan
 from flow_assets.storage.store import Store, join
 from loader.project import Project
 from loader.templating.unknown import readable
@@ -67,7 +67,7 @@ def destroy(store: Store, location: str, find: Finder, owner: Owner | None) -> N
 def _removable(store: Store, location: str, paths: Sequence[str], owner: Owner | None) -> list[str] | None:
     if owner is None:
         return None
-    contents = Survey(store, location, owner).of(paths)
+    contents = OwnershipScan(store, location, owner).of(paths)
     contents.refuse_foreign()
     return contents.removable
 
@@ -93,4 +93,4 @@ def refuse_foreign(store: Store, location: str, find: Finder, owner: Owner) -> N
     """Raises where a removal would, and takes no lock. What an unfinished one has left is judged under the lock."""
     paths = find()
     if not (owner.takes_over or Locks(store, location).slots_in_use()):
-        Survey(store, location, owner).of(paths).refuse_foreign()
+        OwnershipScan(store, location, owner).of(paths).refuse_foreign()

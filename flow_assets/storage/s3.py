@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from botocore.exceptions import BotoCoreError, ClientError, FlexibleChecksumError
 from urllib3.exceptions import HTTPError
 
-from flow_assets.errors import StorageError
+from flow_assets.common.errors import StorageError
 from flow_assets.storage import local
 from flow_assets.storage.lease import Lease, is_abandoned
 from flow_assets.storage.s3_errors import code_of, explained, is_absent, is_denied

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from boto3.exceptions import Boto3Error
 from botocore import exceptions
 
-from flow_assets.errors import StorageError
+from flow_assets.common.errors import StorageError
 
 _CREDENTIALS = "Set AWS_PROFILE or AWS_ACCESS_KEY_ID, or the project's spark.hadoop.fs.s3a.* settings."
 _BY_CODE = {

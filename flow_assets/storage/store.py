@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from flow_assets.errors import StorageError
-from flow_assets.lock_waits import DEFAULT_TIMEOUT, LockWait, holder_in
+from flow_assets.common.errors import StorageError
+from flow_assets.common.lock_waits import DEFAULT_TIMEOUT, LockWait, holder_in
 
 CHUNK_SIZE = 8 * 1024**2
 _DEBRIS = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp", "~")

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from flow_assets.lock_waits import lock_timeout
-from flow_assets.state import state_folder
-from flow_assets.storage.cache import Cache
+from flow_assets.common.lock_waits import lock_timeout
+from flow_assets.common.state_folder import state_folder
 from flow_assets.storage.local import LocalStore
+from flow_assets.storage.s3_cache import Cache
 from flow_assets.storage.s3_settings import S3Settings, encryption
 from flow_assets.storage.store import Store
 from flow_assets.storage.transfers import Watcher

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Annotated
 
-from flow_assets.assertions.base import Assertion
-from flow_assets.targets.base import Target
+from flow_assets.core.assertions.base import Assertion
+from flow_assets.core.target import Target
 from loader.assignments import Assignment
 from loader.errors import FlowAssetsError, Location, Missing, collected, located, raise_all, suggest
 from loader.jobs import inherited

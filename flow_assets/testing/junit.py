@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from flow_assets.testing.runner import Outcome, Result
+from flow_assets.testing.runner import AssertionOutcome, Result
 from loader.project import Project
 from loader.secrets import redact
 
@@ -15,7 +15,7 @@ _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skip
 def junit_xml(project: Project, results: Iterable[Result]) -> bytes:
     root, seconds = Element("testsuites", name=_text(project.name)), 0.0
     for result in results:
-        if result.outcome is not Outcome.EMPTY:
+        if result.outcome is not AssertionOutcome.EMPTY:
             root.append(_suite(f"{project.name}.{result.name}", result))
             seconds += result.seconds
     _add_totals(root, seconds)

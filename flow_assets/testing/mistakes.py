@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from flow_assets.assertions.base import Assertion
+from flow_assets.core.assertions.base import Assertion
 from flow_assets.testing.definition import Test, read_test
 from flow_assets.testing.sandbox import sandboxed
 from loader.entities import definitions_behind, reads_behind

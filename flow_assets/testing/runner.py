@@ -13,14 +13,14 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
-from flow_assets.assertions.base import Verdict, verdicts
-from flow_assets.building.runtime import Progress, Runtime
-from flow_assets.engine.joining import side_session
-from flow_assets.lifecycle.phases import run_phase
-from flow_assets.metrics.report import BuildReport, Status
-from flow_assets.spark import sql
-from flow_assets.spark.errors import explain
-from flow_assets.targets.base import Target
+from flow_assets.build.lifecycle.phases import run_phase
+from flow_assets.core.assertions.base import AssertionVerdict, verdicts
+from flow_assets.core.metrics.report import BuildReport, Status
+from flow_assets.core.runtime import Progress, Runtime
+from flow_assets.core.target import Target
+from flow_assets.engines.spark import sql
+from flow_assets.engines.spark.errors import explain
+from flow_assets.engines.spark.warm.session import side_session
 from flow_assets.testing.definition import Test, read_test
 from flow_assets.testing.sandbox import sandboxed
 from loader.errors import FlowAssetsError, distinct, located
@@ -29,7 +29,7 @@ from loader.phases import Phase
 from loader.resources import ResourceIndex
 
 
-class Outcome(StrEnum):
+class AssertionOutcome(StrEnum):
     PASSED = "passed"
     WITH_ERRORS = "passed with errors"
     FAILED = "failed"
@@ -44,9 +44,9 @@ class Result:
     name: str
     assertions: list[str] = field(default_factory=list)
     """All that it has, whether or not they ran."""
-    outcome: Outcome = Outcome.NOT_RUN
+    outcome: AssertionOutcome = AssertionOutcome.NOT_RUN
     reports: list[BuildReport] = field(default_factory=list)
-    verdicts: list[Verdict] = field(default_factory=list)
+    verdicts: list[AssertionVerdict] = field(default_factory=list)
     errors: list[FlowAssetsError] = field(default_factory=list)
     """Of its definition and its targets."""
     shown: list[str] = field(default_factory=list)
@@ -79,7 +79,7 @@ class Runner:
 
         def run(runner: Runner, name: str) -> Result:
             result = runner.run(name, may_start=not stop.is_set())
-            if result.outcome is Outcome.FAILED and not self.keep_going:
+            if result.outcome is AssertionOutcome.FAILED and not self.keep_going:
                 stop.set()
             return result
 
@@ -113,16 +113,16 @@ class Runner:
             test = read_test(self.runtime.project, name)
             result.assertions = list(test.assertions)
             if not (test.assertions and may_start):
-                return result if test.assertions else replace(result, outcome=Outcome.EMPTY)
+                return result if test.assertions else replace(result, outcome=AssertionOutcome.EMPTY)
             sandbox = tempfile.TemporaryDirectory(prefix="flow-assets-test-", ignore_cleanup_errors=True)
             with sandbox as folder, located(test.location, test.label):
                 self._run_in(Path(folder), test, result)
         except Exception as error:
             result.errors += distinct([explain(error)])
         if result.errors or not all(verdict.passed for verdict in result.verdicts):
-            result.outcome = Outcome.FAILED
+            result.outcome = AssertionOutcome.FAILED
         elif not self.dry_run:
-            result.outcome = Outcome.WITH_ERRORS if result.has_tolerated_errors else Outcome.PASSED
+            result.outcome = AssertionOutcome.WITH_ERRORS if result.has_tolerated_errors else AssertionOutcome.PASSED
         return replace(result, seconds=time.perf_counter() - start)
 
     def _run_in(self, folder: Path, test: Test, result: Result) -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flow_assets.targets.base import Target
+from flow_assets.core.target import Target
 from flow_assets.testing.definition import Test
 from loader.entities import Relation, definitions_behind, reads_behind
 from loader.errors import ProjectError, located

@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from flow_assets.relations.base import Relation
-from flow_assets.relations.subscription import SubscriptionBusy
-from flow_assets.watching.cursor import Debt, Item, Look, short_hash
-from flow_assets.watching.readers import Reader
+from flow_assets.core.relations.base import Relation
+from flow_assets.core.relations.subscription import SubscriptionBusy
+from flow_assets.watching.cursor import AssetPartition, PendingWork, TopicPoll, short_hash
+from flow_assets.watching.readers import SourceReader
+from flow_assets.watching.run_queue import LONGEST_PAUSE, RunQueue
 from flow_assets.watching.sources import topics_read_by
-from flow_assets.watching.work import LONGEST_PAUSE, Work
 from loader.errors import FlowAssetsError
 
 Bounded = Callable[[Callable[[], str], str], str]
 """Runs an action, or fails with the text when the tick's time is up."""
 
 
-def watch_backlogs(work: Work, bounded: Bounded, stop: Callable[[], bool]) -> None:
+def watch_backlogs(work: RunQueue, bounded: Bounded, stop: Callable[[], bool]) -> None:
     cursor, readers = work.cursor, {reader.asset.name: reader for reader in work.network.topic_readers}
-    cursor.backlogs = {name: cursor.backlogs.get(name, Look()) for name in readers}
+    cursor.backlogs = {name: cursor.backlogs.get(name, TopicPoll()) for name in readers}
     # A look would compete with the build for the subscription, and a trickle must not cut a retry's delay short.
     busy = {item.asset for item in cursor.owed} | {name for flight in cursor.flights for name in flight.assets}
     idle = sorted(readers.keys() - busy, key=lambda name: (cursor.backlogs[name].at, name))
@@ -32,11 +32,11 @@ def watch_backlogs(work: Work, bounded: Bounded, stop: Callable[[], bool]) -> No
         waiting = "".join(_backlogs(readers[name], key, work, bounded))
         # The same backlog as before a run that did not fail: it was cancelled, or the target wants none.
         if waiting and (short_hash(waiting) != look.digest or work.now - look.owed >= LONGEST_PAUSE):
-            cursor.backlogs[name] = Look(work.now, short_hash(waiting), work.now)
-            cursor.owed[Item(name, key)] = Debt(work.now)
+            cursor.backlogs[name] = TopicPoll(work.now, short_hash(waiting), work.now)
+            cursor.owed[AssetPartition(name, key)] = PendingWork(work.now)
 
 
-def _backlogs(reader: Reader, key: str, work: Work, bounded: Bounded) -> Iterator[str]:
+def _backlogs(reader: SourceReader, key: str, work: RunQueue, bounded: Bounded) -> Iterator[str]:
     try:
         target = reader.rendered(key)
         for topic in topics_read_by(target):

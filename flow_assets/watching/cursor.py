@@ -23,7 +23,7 @@ def tiny_hash(text: str) -> int:
     return short_hash(text) % (1 << _FEWER_BITS)
 
 
-class Tally(NamedTuple):
+class FileSummary(NamedTuple):
     """A set of files in five numbers, whatever their order."""
 
     files: int = 0
@@ -36,17 +36,17 @@ class Tally(NamedTuple):
     """A digest of the local files' inodes and their times. None in a cursor of the first release."""
 
     @classmethod
-    def of(cls, identity: str, arrived: float, inode: int | None = None) -> "Tally":
+    def of(cls, identity: str, arrived: float, inode: int | None = None) -> "FileSummary":
         inodes = 0 if inode is None else tiny_hash(f"{inode} {arrived}")
         return cls(1, short_hash(identity), int(arrived * 1000), 1, inodes)
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: "FileSummary") -> "FileSummary":
         newest = max(self.newest, other.newest)
         tied = self.tied * (self.newest == newest) + other.tied * (other.newest == newest)
         inodes = None if self.inodes is None or other.inodes is None else (self.inodes + other.inodes) % 2**_FEWER_BITS
-        return Tally(self.files + other.files, (self.digest + other.digest) % 2**_BITS, newest, tied, inodes)
+        return FileSummary(self.files + other.files, (self.digest + other.digest) % 2**_BITS, newest, tied, inodes)
 
-    def differs(self, before: "Tally") -> bool:
+    def differs(self, before: "FileSummary") -> bool:
         """Also for a local file that was replaced by one of the same size and modification time."""
         if self[:2] != before[:2]:
             return True
@@ -54,7 +54,7 @@ class Tally(NamedTuple):
             return bool(self.inodes) and self.newest > before.newest
         return self.inodes != before.inodes
 
-    def has_only_lost(self, before: "Tally") -> bool:
+    def has_only_lost(self, before: "FileSummary") -> bool:
         """Whether files went, and none came or changed, as far as their times tell."""
         return self.files < before.files and (self.newest, self.tied) <= (before.newest, before.tied)
 
@@ -63,7 +63,7 @@ class OpenFolder(NamedTuple):
     """A folder that a listing is in the middle of. Its manifest may be yet to come."""
 
     slot: str
-    tally: Tally
+    tally: FileSummary
     manifest: str = ""
     """`commit` or `placeholder`, once one of ours is found."""
 
@@ -74,7 +74,7 @@ class Listing:
 
     started: float
     after: str = ""
-    found: dict[str, Tally] = field(default_factory=dict)
+    found: dict[str, FileSummary] = field(default_factory=dict)
     open: dict[str, OpenFolder] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
     """The error, by folder."""
@@ -83,10 +83,10 @@ class Listing:
 
 
 @dataclass
-class Watched:
+class SourceState:
     """One source. A slot is the path of one of its partitions."""
 
-    seen: dict[str, Tally] | None = None
+    seen: dict[str, FileSummary] | None = None
     """None until the first listing is complete."""
     unsettled: dict[str, list[float]] = field(default_factory=dict)
     """When a slot's burst of changes was first and last seen."""
@@ -100,20 +100,20 @@ class Watched:
     """By slot, a hash of each file or folder that can arrive with an old time. The first release kept none."""
 
 
-class Item(NamedTuple):
+class AssetPartition(NamedTuple):
     """A partition of an asset. Without partitions, the key is empty."""
 
     asset: str
     key: str
 
 
-class Debt(NamedTuple):
+class PendingWork(NamedTuple):
     since: float
     failures: int = 0
     not_before: float = 0.0
 
 
-class Look(NamedTuple):
+class TopicPoll(NamedTuple):
     """At the topics of one asset."""
 
     at: float = 0.0
@@ -124,7 +124,7 @@ class Look(NamedTuple):
 
 
 @dataclass
-class Flight:
+class InFlightRun:
     """A run that has been asked for. Of its assets, the `owed` ones are the cause, and the others read them."""
 
     run_key: str
@@ -135,8 +135,8 @@ class Flight:
     since: float
 
     @property
-    def items(self) -> list[Item]:
-        return [Item(asset, self.key) for asset in self.assets]
+    def items(self) -> list[AssetPartition]:
+        return [AssetPartition(asset, self.key) for asset in self.assets]
 
 
 @dataclass
@@ -144,10 +144,10 @@ class Cursor:
     epoch: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     """In each run key, so that a cursor that starts over repeats none."""
     serial: int = 0
-    sources: dict[str, Watched] = field(default_factory=dict)
-    owed: dict[Item, Debt] = field(default_factory=dict)
-    flights: list[Flight] = field(default_factory=list)
-    backlogs: dict[str, Look] = field(default_factory=dict)
+    sources: dict[str, SourceState] = field(default_factory=dict)
+    owed: dict[AssetPartition, PendingWork] = field(default_factory=dict)
+    flights: list[InFlightRun] = field(default_factory=list)
+    backlogs: dict[str, TopicPoll] = field(default_factory=dict)
 
     def encode(self) -> str:
         state = vars(self) | {"owed": list(self.owed.items())}
@@ -170,24 +170,28 @@ class Cursor:
                 state["epoch"],
                 state["serial"],
                 {name: _watched(watched) for name, watched in state["sources"].items()},
-                {Item(*item): Debt(*debt) for item, debt in state["owed"]},
-                [Flight(**flight) for flight in state["flights"]],
-                {name: Look(*look) for name, look in state.get("backlogs", {}).items()},
+                {AssetPartition(*item): PendingWork(*debt) for item, debt in state["owed"]},
+                [InFlightRun(**flight) for flight in state["flights"]],
+                {name: TopicPoll(*look) for name, look in state.get("backlogs", {}).items()},
             )
         except (ValueError, KeyError, TypeError, zlib.error) as error:
             raise FlowAssetsError("the sensor's cursor is damaged", hint=f"Put the last one back. {_RESET}") from error
 
 
-def _tally(numbers: list[Any]) -> Tally:
-    return Tally(*numbers) if len(numbers) == len(Tally._fields) else Tally(*numbers)._replace(inodes=None)
+def _tally(numbers: list[Any]) -> FileSummary:
+    return (
+        FileSummary(*numbers)
+        if len(numbers) == len(FileSummary._fields)
+        else FileSummary(*numbers)._replace(inodes=None)
+    )
 
 
-def _tallies(stored: dict[str, list[int]]) -> dict[str, Tally]:
+def _tallies(stored: dict[str, list[int]]) -> dict[str, FileSummary]:
     return {slot: _tally(numbers) for slot, numbers in stored.items()}
 
 
-def _watched(stored: dict[str, Any]) -> Watched:
-    watched = Watched(**stored)
+def _watched(stored: dict[str, Any]) -> SourceState:
+    watched = SourceState(**stored)
     watched.seen = None if stored["seen"] is None else _tallies(stored["seen"])
     if listing := stored["listing"]:
         folders = {uri: OpenFolder(slot, _tally(tally), kind) for uri, (slot, tally, kind) in listing["open"].items()}

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from flow_assets.errors import StorageError
+from flow_assets.common.errors import StorageError
 from flow_assets.storage.manifest import MANIFEST, DamagedManifest, Manifest, attempt_of
 from flow_assets.storage.store import StoredFile, Unreadable, is_debris, is_hidden, parent
 from flow_assets.storage.stores import Stores
-from flow_assets.watching.cursor import Listing, OpenFolder, Tally, Watched, short_hash, tiny_hash
-from flow_assets.watching.sources import Source
+from flow_assets.watching.cursor import FileSummary, Listing, OpenFolder, SourceState, short_hash, tiny_hash
+from flow_assets.watching.sources import WatchedSource
 from loader.resources import Resource, escape_glob
 from loader.settings import SensorSettings
 
@@ -17,13 +17,15 @@ _PLACEHOLDER, _COMMIT = "placeholder", "commit"
 _SECONDS_OF_A_SINGLE_UPLOAD = 3600
 
 
-def advance(source: Source, listing: Listing, known: dict[str, str], stores: Stores, stop: Callable[[], bool]) -> bool:
+def advance(
+    source: WatchedSource, listing: Listing, known: dict[str, str], stores: Stores, stop: Callable[[], bool]
+) -> bool:
     """True once the listing is complete. It gets at least one file further. `known` are the last pass's commits."""
     return _Pass(source, listing, known, stores).run(stop)
 
 
 class _Pass:
-    def __init__(self, source: Source, listing: Listing, known: dict[str, str], stores: Stores) -> None:
+    def __init__(self, source: WatchedSource, listing: Listing, known: dict[str, str], stores: Stores) -> None:
         if not source.root.startswith("/") and source.root.count("/") < 2:
             raise StorageError(f"cannot watch {source.shape}: the bucket or host is not fixed")
         self.source, self.listing, self.known, self.store = source, listing, known, stores.of(source.root)
@@ -54,14 +56,14 @@ class _Pass:
                 if name and self.source.is_named(file.uri) and (own := self.source.slot_of(file.uri)) is not None:
                     self._count(own, self._tally(own, file))
                 return
-            folders[uri] = OpenFolder(slot, Tally())
+            folders[uri] = OpenFolder(slot, FileSummary())
             if file.inode is not None:
                 # A local folder that is moved here leaves the times of its files as they are.
                 with suppress(OSError):
                     self._note_undated(slot, f"{uri} {os.stat(uri).st_ino}")
         slot, tally, manifest = folders[uri]
         if name == MANIFEST and (commit := self._commit(file)):
-            by_commit = OpenFolder(slot, Tally.of(f"{uri} {commit}", file.arrived or file.modified), _COMMIT)
+            by_commit = OpenFolder(slot, FileSummary.of(f"{uri} {commit}", file.arrived or file.modified), _COMMIT)
             folders[uri] = OpenFolder(slot, tally, _PLACEHOLDER) if commit == _PLACEHOLDER else by_commit
         elif (
             name
@@ -91,15 +93,15 @@ class _Pass:
             slot, tally, _ = self.listing.open.pop(uri)
             self._count(slot, tally)
 
-    def _count(self, slot: str, tally: Tally) -> None:
+    def _count(self, slot: str, tally: FileSummary) -> None:
         if tally.files:
-            self.listing.found[slot] = self.listing.found.get(slot, Tally()).plus(tally)
+            self.listing.found[slot] = self.listing.found.get(slot, FileSummary()).plus(tally)
 
-    def _tally(self, slot: str, file: StoredFile) -> Tally:
+    def _tally(self, slot: str, file: StoredFile) -> FileSummary:
         identity = f"{file.uri} {file.size} {file.version}"
         if self._may_arrive_late(file):
             self._note_undated(slot, identity)
-        return Tally.of(identity, file.arrived or file.modified, file.inode)
+        return FileSummary.of(identity, file.arrived or file.modified, file.inode)
 
     def _may_arrive_late(self, file: StoredFile) -> bool:
         """Whether a file like this one can appear with a time before that of files that are already there."""
@@ -113,7 +115,9 @@ class _Pass:
         self.listing.undated.setdefault(slot, []).append(tiny_hash(identity))
 
 
-def compare(source: Source, watched: Watched, listing: Listing, settings: SensorSettings, now: float) -> None:
+def compare(
+    source: WatchedSource, watched: SourceState, listing: Listing, settings: SensorSettings, now: float
+) -> None:
     """Take in a complete listing: note the slots that changed, and settle those that have been quiet."""
     before = watched.seen if watched.seen is not None else {} if settings.catch_up else listing.found
     found, undated, changing = dict(listing.found), dict(listing.undated), set()
@@ -126,7 +130,7 @@ def compare(source: Source, watched: Watched, listing: Listing, settings: Sensor
         return watched.undated is not None and not set(undated.get(slot, ())) <= set(watched.undated.get(slot, ()))
 
     for slot in sorted(before.keys() | found.keys()):
-        old, new = before.get(slot, Tally()), found.get(slot, Tally())
+        old, new = before.get(slot, FileSummary()), found.get(slot, FileSummary())
         if not new.differs(old):
             continue
         changing.add(slot)
@@ -145,5 +149,5 @@ def compare(source: Source, watched: Watched, listing: Listing, settings: Sensor
             watched.settled.append(slot)
     watched.seen = {slot: tally for slot, tally in found.items() if tally.files}
     # A slot of one file cannot lose a file and keep one.
-    watched.undated = {slot: hashes for slot, hashes in undated.items() if found.get(slot, Tally()).files > 1}
+    watched.undated = {slot: hashes for slot, hashes in undated.items() if found.get(slot, FileSummary()).files > 1}
     watched.commits, watched.listing = listing.commits, None

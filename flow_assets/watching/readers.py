@@ -43,7 +43,7 @@ class Found:
     """Built partitions beyond the cap."""
 
 
-class Reader:
+class SourceReader:
     """An asset as `job` builds it, with `fixed` values for the parameters that are not its partition."""
 
     def __init__(self, asset: Asset, job: Job, fixed: Arguments) -> None:

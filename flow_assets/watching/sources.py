@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from flow_assets.relations.base import Relation
-from flow_assets.relations.files.relation import RelationOfFiles
+from flow_assets.connectors.files.relation import RelationOfFiles
+from flow_assets.core.relations.base import Relation
 from flow_assets.storage.store import is_hidden, join
 from flow_assets.watching.cursor import short_hash
 from flow_assets.watching.templates import spread
@@ -21,7 +21,7 @@ from loader.templating.unknown import PLACEHOLDER, is_unknown, placeholder
 
 
 @dataclass(frozen=True)
-class Source:
+class WatchedSource:
     """The files that `shape` names, in slots that differ in its placeholders."""
 
     shape: Resource
@@ -103,11 +103,11 @@ def topics_read_by(target: Target) -> list[Relation]:
     return [relation for relation in relations if isinstance(relation, Relation) and relation.is_topic]
 
 
-def source_of(read: Read, examples: Sequence[Resource]) -> Source | None:
+def source_of(read: Read, examples: Sequence[Resource]) -> WatchedSource | None:
     """None where changes cannot be seen. `examples` are what the read gives for real arguments."""
     relation = read.relation
     if not isinstance(relation, RelationOfFiles) or relation.scheme == "http":
         return None
     shape = relation.resources({name: [placeholder(name)] for name in read.selection})[0]
     layout = relation.layout
-    return Source(spread(shape, examples), layout.keys if layout.is_hive else (), layout.recursive)
+    return WatchedSource(spread(shape, examples), layout.keys if layout.is_hive else (), layout.recursive)

@@ -8,15 +8,15 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import TypeVar
 
-from flow_assets.errors import StorageError
+from flow_assets.common.errors import StorageError
 from flow_assets.storage.stores import Stores
 from flow_assets.watching.backlogs import watch_backlogs
-from flow_assets.watching.cursor import Cursor, Flight, Listing, Watched
+from flow_assets.watching.cursor import Cursor, InFlightRun, Listing, SourceState
+from flow_assets.watching.job_graph import JobGraph, stored_keys
 from flow_assets.watching.listing import advance, compare
-from flow_assets.watching.network import Network, stored_keys
-from flow_assets.watching.readers import Reader
-from flow_assets.watching.sources import Source
-from flow_assets.watching.work import History, Work
+from flow_assets.watching.readers import SourceReader
+from flow_assets.watching.run_queue import History, RunQueue
+from flow_assets.watching.sources import WatchedSource
 from loader.errors import FlowAssetsError, counted
 from loader.secrets import redact
 from loader.settings import SensorSettings
@@ -37,22 +37,22 @@ class Budget:
 
 @dataclass
 class Tick:
-    network: Network
+    network: JobGraph
     settings: SensorSettings
     stores: Stores
     history: History
     budget: Budget = field(default_factory=Budget)
     warnings: list[str] = field(default_factory=list)
 
-    def run(self, cursor: Cursor) -> list[Flight]:
+    def run(self, cursor: Cursor) -> list[InFlightRun]:
         """Moves the cursor on, and gives the runs to ask for. Nothing has happened until that cursor is stored."""
         self._start, sources = self.budget.clock(), self.network.sources
-        cursor.sources = {name: cursor.sources.get(name, Watched()) for name in sources}
+        cursor.sources = {name: cursor.sources.get(name, SourceState()) for name in sources}
         # The longest wait first, so that a large source keeps no other from its turn.
         for turn, (name, watched) in enumerate(sorted(cursor.sources.items(), key=lambda pair: pair[1].listed)):
             if not turn or self._elapsed() < self.budget.listing:
                 self._list(sources[name][0], watched)
-        work = Work(self.network, self.settings, cursor, self._built, self._warn, self.budget.clock())
+        work = RunQueue(self.network, self.settings, cursor, self._built, self._warn, self.budget.clock())
         again = []
         for turn, flight in enumerate(list(cursor.flights)):
             if (not turn or not self._is_late()) and work.follow(flight, self.history.outcome(flight.run_key)):
@@ -90,7 +90,7 @@ class Tick:
         if (text := redact(text).encode(errors="replace").decode()) not in self.warnings:
             self.warnings.append(text)
 
-    def _list(self, source: Source, watched: Watched) -> None:
+    def _list(self, source: WatchedSource, watched: SourceState) -> None:
         budget, watched.listed = self.budget, self.budget.clock()
         # A copy, which a thread that we gave up on can go on changing.
         listing = Listing(
@@ -114,7 +114,7 @@ class Tick:
         else:
             watched.listing = listing
 
-    def _built(self, reader: Reader) -> Collection[str]:
+    def _built(self, reader: SourceReader) -> Collection[str]:
         keys, name = set(self.history.built(reader.asset.name)), reader.asset.name
         seconds = min(self.budget.patience, self._seconds_left())
         try:

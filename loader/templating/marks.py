@@ -6,7 +6,7 @@ from pathlib import Path, PosixPath
 from typing import NamedTuple, Self
 
 
-class Source(NamedTuple):
+class ArgumentSource(NamedTuple):
     name: str
     is_default: bool = False
     """Whether the project has written the value itself."""
@@ -14,7 +14,7 @@ class Source(NamedTuple):
 
 class Piece(NamedTuple):
     text: str
-    source: Source | None = None
+    source: ArgumentSource | None = None
     """None for the project's own text."""
 
 
@@ -23,7 +23,7 @@ class Marked(str):
     """Empty if all of it is the project's own."""
 
     @classmethod
-    def of(cls, text: str, source: Source | None = None) -> Self:
+    def of(cls, text: str, source: ArgumentSource | None = None) -> Self:
         """Text that is not marked yet is taken to come from `source`."""
         marked = cls(text)
         if isinstance(text, Marked):
@@ -80,7 +80,7 @@ def _from_pieces(pieces: Iterable[Piece]) -> str:
     return marked
 
 
-def source_of(value: object) -> Source | None:
+def source_of(value: object) -> ArgumentSource | None:
     """An argument that the value holds at any depth, and rather one that is no default."""
     match value:
         case Marked():
@@ -88,16 +88,16 @@ def source_of(value: object) -> Source | None:
         case list() | dict():
             sources = list(map(source_of, [*value, *value.values()] if isinstance(value, dict) else value))
         case _MarkedPath():
-            return Source("a part of the path")
+            return ArgumentSource("a part of the path")
         case int() | float() | Decimal() if str(value).startswith("-"):
             # After a minus in SQL, its own would start a comment.
-            return Source("a number", is_default=True)
+            return ArgumentSource("a number", is_default=True)
         case _:
             return None
     return min(filter(None, sources), key=lambda source: source.is_default, default=None)
 
 
-def coming_from(source: Source | None, value: object) -> object:
+def coming_from(source: ArgumentSource | None, value: object) -> object:
     """The value, with all text in it marked."""
     match value:
         case str() if source:

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from flow_assets.common.errors import BuildError
 from flow_assets.documentation.output import MARKER, replace_files
-from flow_assets.errors import BuildError
 from tests.support import contents
 
 

@@ -7,7 +7,7 @@ from pyarrow import parquet
 
 from flow_assets import load_definitions
 from flow_assets.history.store import HistoryStore
-from flow_assets.orchestration.opening import open_instance
+from flow_assets.orchestration.cli_instance import open_instance
 
 COPYING = """
     relations:

@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import dagster as dg
 import pytest
 
-from flow_assets.history.catching_up import catch_up
-from flow_assets.history.pending import Pending
-from flow_assets.metrics.meter import Meter
+from flow_assets.core.metrics.meter import Meter
+from flow_assets.history.pending import PendingRuns
+from flow_assets.orchestration.cli_instance import open_instance
 from flow_assets.orchestration.exporting import Exporter
-from flow_assets.orchestration.opening import open_instance
+from flow_assets.orchestration.history_catch_up import catch_up
 from flow_assets.orchestration.run_log import trigger_of
+from flow_assets.storage.commit_protocols import WHOLE
 from flow_assets.storage.local import LocalStore
 from flow_assets.storage.locking import Locks
-from flow_assets.storage.protocols import WHOLE
 from tests.history.recorded import COPYING, conclusions, definitions_of, materialize, stored
 from tests.support import FLOW_ASSETS, contents
 
@@ -142,7 +142,7 @@ def test_a_failed_export_warns_and_is_made_up_for_once(copying, caplog):
             assert list(pool.map(Exporter(project, instance).export, [racing] * 4)) == [[]] * 4
     assert [run["run_id"] for run in stored(copying)] == conclusions(copying) == [run_id, racing]
     assert (stored(copying)[0]["trigger"], stored(copying)[0]["labels"]) == ("api", [("ticket", "7")])
-    assert list(Pending.of(project).outstanding()) == []
+    assert list(PendingRuns.of(project).outstanding()) == []
 
 
 def test_the_sensors_take_this_projects_runs_that_never_reached_a_step(copying):
@@ -171,7 +171,7 @@ def test_a_run_whose_steps_are_processes_is_not_taken_for_dead_between_them(copy
     with open_instance(project) as instance:
         job = definitions_of(copying).resolve_job_def("shop_main")
         run = instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags={"dagster/partition": "2020"})
-        Pending.of(project).write(run.run_id, None, is_watched=False).close()
+        PendingRuns.of(project).write(run.run_id, None, is_watched=False).close()
         catch_up(project)
         assert (instance.get_run_by_id(run.run_id).is_finished, stored(copying)) == (False, [])
 

@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
-from flow_assets.history.catching_up import catch_up
 from flow_assets.history.forwarding import forward, forwarding_mistakes, has_unsent
-from flow_assets.history.pending import Pending
+from flow_assets.history.pending import PendingRuns
+from flow_assets.orchestration.cli_instance import open_instance
 from flow_assets.orchestration.exporting import Exporter
-from flow_assets.orchestration.opening import open_instance
+from flow_assets.orchestration.history_catch_up import catch_up
 from loader.automation import automation_mistakes
 from tests.history.recorded import COPYING, definitions_of, materialize, stored
 
@@ -23,7 +23,7 @@ def test_rows_reach_a_table_and_files_once_despite_failures(shop, database, monk
     shop.write("assets.yml", "{history: {runs: runs, runMetrics: metrics}, labels: {team: data}}")
     shop.put("raw/2020/a.csv", "Oslo\n")
     project, definitions = shop.load(), definitions_of(shop)
-    pending, obstacle = Pending.of(project), shop.put("kept", "in the way")
+    pending, obstacle = PendingRuns.of(project), shop.put("kept", "in the way")
     with open_instance(project) as instance:
         first = materialize(definitions, instance, 2020)
         catch_up(project)

@@ -3,9 +3,9 @@ import os
 import dagster as dg
 import pytest
 
-from flow_assets.history.catching_up import catch_up
+from flow_assets.orchestration.cli_instance import open_instance
 from flow_assets.orchestration.exporting import Exporter
-from flow_assets.orchestration.opening import open_instance
+from flow_assets.orchestration.history_catch_up import catch_up
 from tests.history.recorded import COPYING, definitions_of, materialize, stored
 
 

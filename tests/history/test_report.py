@@ -4,11 +4,11 @@ from datetime import timedelta
 import pytest
 
 from flow_assets.history.charts import round_up
+from flow_assets.history.formatting import duration
 from flow_assets.history.querying import open_tables
 from flow_assets.history.report_page import render
-from flow_assets.history.spelling import duration
 from flow_assets.history.store import HistoryStore
-from flow_assets.history.trends import Period, summarize
+from flow_assets.history.trends import ReportPeriod, summarize
 from loader.secrets import remember
 from tests.documentation.conftest import page  # noqa: F401
 from tests.history.past import TODAY, outcome, past_run, write_past
@@ -27,7 +27,7 @@ def build(number, seconds=60, rows=1000, start=0, status="built", target="orders
 
 def summary_of(tmp_path, runs, days=30):
     with open_tables(write_past(HistoryStore(tmp_path), runs)) as tables:
-        return summarize(tables, "shop", Period(TODAY.date(), days))
+        return summarize(tables, "shop", ReportPeriod(TODAY.date(), days))
 
 
 def jittery(count):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from flow_assets.errors import StorageError
-from flow_assets.flocks import locked
+from flow_assets.common.errors import StorageError
+from flow_assets.common.file_locks import locked
 from flow_assets.history import store as module
 from flow_assets.history.store import HistoryStore
 from tests.history.recorded import rows_in

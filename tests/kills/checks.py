@@ -6,7 +6,7 @@ import re
 
 import pyarrow.parquet as pq
 
-from flow_assets.errors import MissingInput
+from flow_assets.common.errors import MissingInput
 from flow_assets.storage.stores import Stores
 
 

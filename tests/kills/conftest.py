@@ -3,8 +3,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from flow_assets.storage import protocols
-from tests.databases.servers import VENDORS
+from flow_assets.storage import commit_protocols
+from tests.connectors.jdbc.servers import VENDORS
 from tests.kills.faults import small_disk
 from tests.kills.killer import Build
 from tests.kills.matrix import SEED
@@ -30,7 +30,7 @@ def site(scenario, shop, request, monkeypatch):
         return TableSite(scenario, shop, request.getfixturevalue("new_database")(scenario.store))
     monkeypatch.setattr("botocore.session.create_loader", shared_loader)
     if scenario.store == "nfs":
-        monkeypatch.setattr(protocols, "exchange", refuse_exchange)
+        monkeypatch.setattr(commit_protocols, "exchange", refuse_exchange)
     return Site(scenario, shop, S3(request.getfixturevalue("bucket")) if scenario.store == "s3" else Disk(shop.data))
 
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import psutil
 from pyspark.sql import SparkSession
 
-from flow_assets.engine.choosing import start_spark
-from flow_assets.storage import protocols
+from flow_assets.engines.selection import start_spark
+from flow_assets.storage import commit_protocols
 from tests.kills.steps import Step, Watch, refuse_exchange
 from tests.support import is_alive, processes_below, wait_for
 
@@ -165,7 +165,7 @@ def _build(shop, store, environment, connect_url, stop, options, pipe):
     os.environ.update(environment)
     shop.start_spark, watch = spark, Watch(shop.folder.parent, before).install()
     if store == "nfs":
-        protocols.exchange = refuse_exchange
+        commit_protocols.exchange = refuse_exchange
     (report,) = shop.run(progress=watch, **options).values()
     pipe.send(Outcome(str(report.status), str(report.error) if report.error else None))
     pipe.recv()

@@ -14,9 +14,9 @@ from botocore.endpoint import Endpoint
 from pyspark.sql.classic.dataframe import DataFrame
 from pyspark.sql.connect.dataframe import DataFrame as RemoteDataFrame
 
-from flow_assets.building.runtime import Progress
-from flow_assets.databases.leases import RowLease
-from flow_assets.storage import protocols
+from flow_assets.connectors.jdbc.leases import RowLease
+from flow_assets.core.runtime import Progress
+from flow_assets.storage import commit_protocols
 
 _CHANGE = re.compile(
     r"\s*(INSERT|UPDATE|DELETE|CREATE|DROP|ALTER|TRUNCATE)(?: INTO| FROM| TABLE| INDEX \w+ ON)? [\"`]?(\w+)"
@@ -52,7 +52,7 @@ class Watch(Progress):
 
     def install(self):
         sys.addaudithook(self._audit)
-        self._wrap(protocols, "exchange", lambda first, second: self._on_disk("exchange", second))
+        self._wrap(commit_protocols, "exchange", lambda first, second: self._on_disk("exchange", second))
         self._wrap(Endpoint, "make_request", self._request)
         for frame in (DataFrame, RemoteDataFrame):
             self._wrap(frame, "collect", lambda _: self._step("query"))

@@ -3,7 +3,7 @@
 import shutil
 from dataclasses import dataclass
 
-from tests.databases.servers import USER, Database
+from tests.connectors.jdbc.servers import USER, Database
 from tests.kills.scenarios import UNLESS_HELD, Scenario
 from tests.support import Workshop, wait_for
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from flow_assets.errors import MissingInput, StorageError
+from flow_assets.common.errors import MissingInput, StorageError
 from tests.kills.checks import assert_recovers, assert_settled, assert_whole, leftovers, our_rows
 from tests.kills.killer import At, Build
 from tests.kills.matrix import cases, chosen, on_both_stores

@@ -4,7 +4,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from flow_assets.errors import MissingInput
+from flow_assets.common.errors import MissingInput
 from tests.kills.checks import plain_rows
 from tests.kills.killer import At, Build
 from tests.kills.matrix import IS_COMPLETE

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.databases.servers import VENDORS
+from tests.connectors.jdbc.servers import VENDORS
 from tests.kills.killer import At, Build
 from tests.kills.matrix import IS_COMPLETE, cases
 from tests.kills.scenarios import Scenario, holding

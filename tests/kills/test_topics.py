@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from tests.connectors.pulsar.conftest import define, ids, people
 from tests.kills.killer import At, Build
 from tests.kills.matrix import IS_COMPLETE, cases
-from tests.topics.conftest import define, ids, people
 
 BEFORE_PUBLISHING, BEFORE_ACKNOWLEDGING = At(phase="publish", action="begin"), At(action="acknowledge")
 

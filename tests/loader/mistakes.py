@@ -1,7 +1,7 @@
 """What `check` finds, without a process of its own."""
 
 from flow_assets.cli.project import all_mistakes
-from flow_assets.kinds import open_project
+from flow_assets.kinds.registry import open_project
 from loader.project import Overrides
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from loader.errors import ProjectError
 from loader.graph import TargetGraph
+from loader.job_templates import JobTemplate
 from loader.resources import Resource, ResourceIndex, normalize_uri
-from loader.sketch import JobSketch
 
 
 def order(shop, **targets):
@@ -18,7 +18,7 @@ def order(shop, **targets):
     module["jobs"] = {"main": {"targets": list(targets), "parameters": {"name": "day", "type": "date"}}}
     shop.define(json.dumps(module))
     project = shop.load()
-    sketches = JobSketch(project, project.job("main")).targets
+    sketches = JobTemplate(project, project.job("main")).targets
     return "".join(TargetGraph({name: sketch.target for name, sketch in sketches.items()}).order)
 
 

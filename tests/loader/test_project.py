@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from flow_assets.kinds import open_project
+from flow_assets.kinds.registry import open_project
 from loader.errors import ProjectError
 from tests.loader.mistakes import mistakes
 

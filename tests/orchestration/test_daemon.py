@@ -15,9 +15,9 @@ from pyarrow import parquet
 
 from flow_assets import load_definitions
 from flow_assets.orchestration.instance import prepare_instance
+from flow_assets.storage.commit_protocols import WHOLE
 from flow_assets.storage.local import LocalStore
 from flow_assets.storage.locking import Locks
-from flow_assets.storage.protocols import WHOLE
 from tests.history.recorded import stored
 from tests.support import processes_below, wait_for
 from weather_project.generate import generate

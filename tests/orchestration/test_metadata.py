@@ -5,7 +5,7 @@ import pytest
 
 from flow_assets import load_definitions
 from loader.assets import as_text
-from tests.lineage.cases import define
+from tests.core.lineage.cases import define
 from tests.support import ROOT
 
 

@@ -7,7 +7,7 @@ import dagster as dg
 import pytest
 
 from flow_assets import FlowAssetsError, load_definitions
-from flow_assets.kinds import open_project
+from flow_assets.kinds.registry import open_project
 from loader.inspection import find_mistakes
 from loader.project import Overrides
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from flow_assets.engine.folder import EngineFolder
+from flow_assets.engines.spark.warm.folder import EngineFolder
 from flow_assets.orchestration.instance import runs_that_fit
 from tests.support import ROOT, processes_below, wait_for
 from weather_project.generate import generate

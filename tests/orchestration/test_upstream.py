@@ -6,8 +6,8 @@ import dagster as dg
 import pytest
 
 from flow_assets import load_definitions
-from tests.building import cumulative
-from tests.building.cumulative import ALL_DAYS, DAYS, FIRST, SECOND, THIRD, totals
+from tests.build import cumulative
+from tests.build.cumulative import ALL_DAYS, DAYS, FIRST, SECOND, THIRD, totals
 
 TOTAL = dg.AssetKey(["shop", "total"])
 BACKFILL = """mutation {

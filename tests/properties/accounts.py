@@ -9,7 +9,7 @@ import json
 import os
 import shutil
 
-from tests.building import commands
+from tests.build import commands
 
 DAYS = (1, 2, 3)
 PROJECT = """

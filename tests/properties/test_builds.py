@@ -14,10 +14,10 @@ from hypothesis import HealthCheck, Phase, example, given, seed, settings
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from flow_assets.building.decision import Action
-from flow_assets.errors import Damaged
-from flow_assets.metrics.report import Status
-from tests.building import commands
+from flow_assets.common.errors import Damaged
+from flow_assets.core.decision import Action
+from flow_assets.core.metrics.report import Status
+from tests.build import commands
 from tests.properties.accounts import DAYS, Accounts
 from tests.properties.travels import ALL_YEARS, FOLDERS, OUTPUTS, SETTINGS, YEARS, Travels, with_readers
 from tests.support import Workshop, contents

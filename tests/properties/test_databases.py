@@ -9,7 +9,7 @@ from decimal import Decimal
 import pyarrow.parquet as pq
 import pytest
 
-from flow_assets.errors import LostValue
+from flow_assets.common.errors import LostValue
 
 SEED, ROWS = 1, 3
 

@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from flow_assets.cli.project import all_mistakes
-from flow_assets.kinds import known_kinds, open_project
+from flow_assets.kinds.registry import known_kinds, open_project
 from loader.catalog import Catalog
 from loader.errors import FlowAssetsError, distinct
 from loader.reading import field_names
-from tests.reference.examples import EXAMPLES
+from tests.documentation.reference.examples import EXAMPLES
 from tests.support import ROOT
 
 set_hypothesis_home_dir(Path(tempfile.gettempdir()) / f"hypothesis-{os.getuid()}")

@@ -10,9 +10,9 @@ from fractions import Fraction
 import pyarrow as pa
 import pytest
 
-from flow_assets.errors import LostValue
-from tests.relations.feed import define
-from tests.relations.typed_files import FORMATS, encoded
+from flow_assets.common.errors import LostValue
+from tests.connectors.files.feed import define
+from tests.connectors.files.typed_files import FORMATS, encoded
 
 ROWS = 60
 NUMBERS = ["tinyint", "smallint", "int", "bigint", "float", "double", "decimal(9,2)", "decimal(38,0)", "string"]

@@ -6,8 +6,8 @@ import uuid
 import pytest
 from pyarrow import fs
 
-from flow_assets.errors import StorageError
-from flow_assets.spark.session import set_for_now
+from flow_assets.common.errors import StorageError
+from flow_assets.engines.spark.session import set_for_now
 from flow_assets.storage.hdfs import HdfsStore
 from flow_assets.storage.stores import Stores
 from loader.errors import FlowAssetsError

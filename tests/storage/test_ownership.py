@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from flow_assets.errors import ForeignData
-from flow_assets.storage import protocols
+from flow_assets.common.errors import ForeignData
+from flow_assets.storage import commit_protocols
 from flow_assets.storage.attempt import Attempt
 from flow_assets.storage.local import LocalStore
-from flow_assets.storage.ownership import Owner, Survey, spark_files
+from flow_assets.storage.ownership import Owner, OwnershipScan, spark_files
 from tests.support import contents
 
 OUT = """
@@ -70,7 +70,7 @@ def test_which_files_are_foreign(shop, names, foreign):
     for name in names.split():
         shop.put(name, "")
     owner = Owner({"shop"}, part_files=spark_files("parquet"))
-    assert sorted(Survey(LocalStore(), str(shop.data), owner).of([""]).foreign) == foreign.split()
+    assert sorted(OwnershipScan(LocalStore(), str(shop.data), owner).of([""]).foreign) == foreign.split()
 
 
 @pytest.mark.parametrize("write", WRITES)
@@ -109,7 +109,7 @@ def test_a_file_that_arrives_after_the_last_check_stays(shop, place, monkeypatch
 def test_the_next_writer_rescues_a_late_file_from_a_swap_that_was_killed(shop, monkeypatch):
     define(shop, "whole")
     shop.build()
-    exchange = protocols.exchange
+    exchange = commit_protocols.exchange
 
     def dying(first, second):
         if second == str(shop.data / "out"):
@@ -118,7 +118,7 @@ def test_the_next_writer_rescues_a_late_file_from_a_swap_that_was_killed(shop, m
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
-        patched.setattr(protocols, "exchange", dying)
+        patched.setattr(commit_protocols, "exchange", dying)
         patched.setattr(Attempt, "discard", lambda *_: None)
         with pytest.raises(KeyboardInterrupt):
             shop.build(force=True)
@@ -163,11 +163,11 @@ def test_a_dynamic_append_knows_its_batches_while_any_of_its_rows_are_left(shop)
 def test_a_plain_file_where_a_folder_belongs_outlasts_a_write_that_fails(shop, monkeypatch, path, swaps):
     define(shop, "static")
     shop.put(path, "theirs")
-    monkeypatch.setattr(protocols.Swap, "is_possible", lambda *_: swaps)
+    monkeypatch.setattr(commit_protocols.Swap, "is_possible", lambda *_: swaps)
     with pytest.raises(ForeignData):
         shop.build()
     with monkeypatch.context() as patched:
-        for protocol in (protocols.Swap, protocols.InPlace):
+        for protocol in (commit_protocols.Swap, commit_protocols.InPlace):
             patched.setattr(protocol, "commit", lambda *_: 1 / 0)
         assert shop.run(take_over=True)["out"].error
     assert b"theirs" in contents(shop.data).values()

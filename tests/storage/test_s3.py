@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from flow_assets.storage.cache import mirrored
 from flow_assets.storage.folders import matching
+from flow_assets.storage.s3_cache import mirrored
 from flow_assets.storage.s3_settings import S3Settings, encryption
 from flow_assets.storage.stores import Stores
 from loader.errors import FlowAssetsError

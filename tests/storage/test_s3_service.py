@@ -6,7 +6,7 @@ from base64 import b64encode
 
 import pytest
 
-from flow_assets.errors import StorageError
+from flow_assets.common.errors import StorageError
 from flow_assets.storage import s3
 from tests.storage.faulty_proxy import faulty_proxy
 from tests.storage.test_s3 import S3A, fetched, store_of

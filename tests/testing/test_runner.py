@@ -1,4 +1,4 @@
-from flow_assets.testing.runner import Outcome
+from flow_assets.testing.runner import AssertionOutcome
 
 TWO_FAILURES = """
 tests:
@@ -42,19 +42,23 @@ def test_a_test_inherits_and_the_later_wins(run_tests):
         """
     )
     assert verdicts(results["child"]) == {"built": "ok", "named": "ok"}
-    assert [result.outcome for result in results.values()] == [Outcome.EMPTY, Outcome.EMPTY, Outcome.PASSED]
+    assert [result.outcome for result in results.values()] == [
+        AssertionOutcome.EMPTY,
+        AssertionOutcome.EMPTY,
+        AssertionOutcome.PASSED,
+    ]
 
 
 def test_the_first_failure_ends_the_run(run_tests):
     results = run_tests(TWO_FAILURES)
     assert list(verdicts(results["first"])) == ["wrong"]
-    assert [result.outcome for result in results.values()] == [Outcome.FAILED, Outcome.NOT_RUN]
+    assert [result.outcome for result in results.values()] == [AssertionOutcome.FAILED, AssertionOutcome.NOT_RUN]
 
 
 def test_keep_going_runs_all_also_side_by_side(run_tests):
     results = run_tests(TWO_FAILURES, keep_going=True, workers=2)
     assert list(verdicts(results["first"])) == ["wrong", "right"]
-    assert [result.outcome for result in results.values()] == [Outcome.FAILED, Outcome.PASSED]
+    assert [result.outcome for result in results.values()] == [AssertionOutcome.FAILED, AssertionOutcome.PASSED]
 
 
 def test_a_failed_target_ends_the_test(run_tests):
@@ -72,8 +76,12 @@ def test_a_failed_target_ends_the_test(run_tests):
               fine: {kind: sql, query: SELECT 1, expected: 1}
         """
     result = run_tests(yaml)["gated"]
-    assert (result.outcome, [r.target for r in result.reports], result.verdicts) == (Outcome.FAILED, ["gate"], [])
+    assert (result.outcome, [r.target for r in result.reports], result.verdicts) == (
+        AssertionOutcome.FAILED,
+        ["gate"],
+        [],
+    )
     tolerant = yaml.replace("failFast", "failNever")
     result = run_tests(tolerant)["gated"]
-    assert (result.outcome, result.verdicts) == (Outcome.WITH_ERRORS, [])
+    assert (result.outcome, result.verdicts) == (AssertionOutcome.WITH_ERRORS, [])
     assert verdicts(run_tests(tolerant, keep_going=True)["gated"]) == {"fine": "ok"}

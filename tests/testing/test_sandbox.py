@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from flow_assets.testing.runner import Outcome
+from flow_assets.testing.runner import AssertionOutcome
 from tests.support import contents
 
 HOLDS = "assertions: {holds: {kind: sql, query: SELECT 1, expected: 1}}"
@@ -49,7 +49,7 @@ def untouched(shop, run_tests, unvisited_server, tmp_path, monkeypatch):
 
 def assert_passed(result):
     assert ([str(e) for e in result.errors], [v.message for v in result.verdicts if not v.passed]) == ([], [])
-    assert result.outcome is Outcome.PASSED
+    assert result.outcome is AssertionOutcome.PASSED
 
 
 def test_writes_move_reads_follow_and_sources_stay(shop, untouched):
@@ -129,7 +129,7 @@ def test_no_kind_of_target_changes_real_files(shop, untouched, fixture):
 )
 def test_what_cannot_be_moved_is_refused_before_anything_runs(untouched, fixture, reason):
     result = untouched(["targets: adults", f"fixtures: {{it: {fixture}}}", HOLDS])
-    assert (result.outcome, result.reports) == (Outcome.FAILED, [])
+    assert (result.outcome, result.reports) == (AssertionOutcome.FAILED, [])
     assert "tests.yml:5: target 'it': " in str(result.errors[0])
     assert reason in str(result.errors[0])
 

@@ -14,14 +14,14 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from flow_assets.noise import sifted
-from flow_assets.spark.errors import explain
+from flow_assets.common.output_redaction import sifted
+from flow_assets.engines.spark.errors import explain
 from loader.secrets import redact, remember, remember_if_secret
-from tests.databases.servers import PASSWORD
+from tests.connectors.http.server import Answer, running_server
+from tests.connectors.jdbc.servers import PASSWORD
 from tests.minio import SECRET_KEY
 from tests.support import FLOW_ASSETS, wait_for
 from tests.trust.searching import leaks, texts_below
-from tests.web.server import Answer, running_server
 
 TOKEN, ARGUMENT, SETTING, IN_URL = "http-t0ken+/=", 'arg-"s3cret"-ü', "spark s3cret=\\ü: #1", "url-s3cret-77"
 SECRETS = [PASSWORD, SECRET_KEY, TOKEN, ARGUMENT, SETTING, IN_URL]

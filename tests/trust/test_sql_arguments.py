@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from flow_assets.hooks.base import Event, Hook
+from flow_assets.core.hook import Event, Hook
 from loader.errors import ProjectError
 from loader.reading import Reader
 from loader.secrets import redact

@@ -10,17 +10,17 @@ import dagster as dg
 import pexpect
 import pytest
 
+from flow_assets.core.hook import Event, Hook
 from flow_assets.history.store import HistoryStore
-from flow_assets.hooks.base import Event, Hook
 from flow_assets.orchestration.events import check_result
-from flow_assets.records import Finding, Severity
+from flow_assets.storage.build_record import Finding, Severity
 from loader.errors import ProjectError
 from loader.reading import Reader
 from tests.cli.scripts import answers
+from tests.connectors.hive.rig import hive  # noqa: F401
+from tests.connectors.http.server import running_server
 from tests.history.past import past_run
-from tests.hive.rig import hive  # noqa: F401
 from tests.support import FLOW_ASSETS
-from tests.web.server import running_server
 
 TEMPLATES = "$x #set($y = 1) ${env:HOME} ${spark.app.name}"
 SCRIPT = "<script>alert(1)</script>"

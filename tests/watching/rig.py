@@ -5,9 +5,9 @@ from collections import defaultdict
 
 from flow_assets.storage.stores import Stores
 from flow_assets.watching.cursor import Cursor
-from flow_assets.watching.network import Network
+from flow_assets.watching.job_graph import JobGraph
+from flow_assets.watching.run_queue import RunOutcome, RunState
 from flow_assets.watching.tick import Budget, Tick
-from flow_assets.watching.work import Outcome, RunState
 from loader.catalog import Catalog
 from loader.settings import SensorSettings
 
@@ -55,7 +55,7 @@ class Rig:
             self.shop.put(name, "x" * next(self._contents))
 
     def outcome(self, run_key):
-        return self.outcomes.get(run_key, Outcome(RunState.ABSENT))
+        return self.outcomes.get(run_key, RunOutcome(RunState.ABSENT))
 
     def built(self, asset):
         return self.partitions[asset]
@@ -65,13 +65,13 @@ class Rig:
         self.now += after
         project = self.shop.load()
         settings = project.settings.sensors.get("main", SensorSettings())
-        network = Network(Catalog(project), project.job("main"), settings.parameters)
+        network = JobGraph(Catalog(project), project.job("main"), settings.parameters)
         tick, cursor = Tick(network, settings, Stores(project), self, self.budget), Cursor.decode(self.cursor)
         self.asked = tick.run(cursor)
         self.cursor, self.warnings = cursor.encode(), tick.warnings
         for flight in self.asked if submit else ():
             assert flight.run_key not in self.outcomes
-            self.outcomes[flight.run_key] = Outcome(RunState.UNDER_WAY, started=self.now)
+            self.outcomes[flight.run_key] = RunOutcome(RunState.UNDER_WAY, started=self.now)
             self.flights.append(flight)
         return [f"{flight.key}: {' '.join(flight.assets)}".removeprefix(": ") for flight in self.asked]
 
@@ -79,7 +79,7 @@ class Rig:
         for flight in [flight for flight in self.flights if key in (None, flight.key)]:
             self.flights.remove(flight)
             assets = flight.assets if state is RunState.SUCCEEDED else built
-            self.outcomes[flight.run_key] = Outcome(state, assets)
+            self.outcomes[flight.run_key] = RunOutcome(state, assets)
             for asset in assets:
                 self.partitions[asset].add(flight.key)
 

@@ -15,7 +15,7 @@ import pytest
 from flow_assets.storage.local import LocalStore
 from flow_assets.storage.manifest import Manifest, file_name
 from flow_assets.storage.store import StoredFile
-from flow_assets.watching.cursor import Cursor, Tally
+from flow_assets.watching.cursor import Cursor, FileSummary
 from loader.errors import FlowAssetsError
 from tests.minio import Bucket
 from tests.watching.rig import YEARS
@@ -123,7 +123,7 @@ def test_a_cursor_of_the_first_release_fires_only_for_what_changed(rig, shop):
 
 
 def test_a_file_of_the_same_second_is_noticed_among_deletions():
-    a, b, c, d = (Tally.of(name, second) for name, second in zip("abcd", (1, 1, 5, 5), strict=True))
+    a, b, c, d = (FileSummary.of(name, second) for name, second in zip("abcd", (1, 1, 5, 5), strict=True))
     assert c.has_only_lost(a.plus(b).plus(c))
     assert not c.plus(d).has_only_lost(a.plus(b).plus(c))
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from flow_assets.errors import BuildError
+from flow_assets.common.errors import BuildError
 from tests.support import contents
 
 PROJECT = """

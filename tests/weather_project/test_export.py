@@ -3,7 +3,7 @@ import json
 import pytest
 
 from flow_assets import load_definitions
-from tests.databases.servers import PASSWORD, USER
+from tests.connectors.jdbc.servers import PASSWORD, USER
 from tests.support import contents, in_order, without_java
 from weather_project.generate import generate
 

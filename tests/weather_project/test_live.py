@@ -4,9 +4,9 @@ import zipfile
 
 from pyarrow import parquet
 
+from tests.connectors.http.server import Answer, running_server
 from tests.support import contents, without_java
 from tests.weather_project.expected import assert_live_matches_real_data, assert_observations_match, reports_in, rows_by
-from tests.web.server import Answer, running_server
 from weather_project.generate_live import generate_live
 
 TARGETS = ("observations", "aircraft_weather")

@@ -1,0 +1,1 @@
+"""Appends, merges and running totals, each of which applies an input only once."""

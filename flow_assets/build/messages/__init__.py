@@ -1,0 +1,1 @@
+"""Builds that consume messages from a subscription."""

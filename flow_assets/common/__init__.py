@@ -1,0 +1,1 @@
+"""What every layer uses: errors, the state folder, file locks, ports and the HTTP client."""

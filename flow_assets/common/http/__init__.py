@@ -1,0 +1,1 @@
+"""The one HTTP client: logins, retries, redirects, limits, and masking of credentials."""

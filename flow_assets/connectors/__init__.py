@@ -1,0 +1,1 @@
+"""One package for each external system. The kinds in its `kinds` package are found automatically."""

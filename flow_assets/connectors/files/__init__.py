@@ -1,0 +1,1 @@
+"""Files in a folder, an archive or at a URL."""

@@ -1,0 +1,60 @@
+"""Finds the tables behind the project's views, so that a view's readers wait for their writers."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from contextvars import ContextVar
+from weakref import WeakKeyDictionary
+
+from flow_assets.core.execution import Execution
+from flow_assets.engines.spark import sql
+from loader.entities import Relation
+from loader.errors import FlowAssetsError, located
+from loader.limits import VIEW_CHAIN, followed
+from loader.models import walk
+from loader.resources import Resource
+from loader.scope import Scope
+
+_underway: ContextVar[tuple[str, ...]] = ContextVar("views", default=())
+
+
+class View(Relation):
+    def direct_sources(self) -> list[Resource]:
+        raise NotImplementedError
+
+    def defined_rows(self, execution: Execution) -> sql.DataFrame | None:
+        """The rows of its definition, in which a lost value is noticed. None if the stored view is another."""
+        raise NotImplementedError
+
+
+_views: WeakKeyDictionary[Scope, list[View]] = WeakKeyDictionary()
+
+
+def through_views(places: list[Resource], scope: Scope, given: View | None = None) -> list[Resource]:
+    """The places, then what those of them read that are views. Raises for views that read each other."""
+    found = list(places)
+    for view in [given] if given else _views_in(scope):
+        if (table := view.structure()[0]) in places:
+            with located(view.origin.location, view.label):
+                token = _underway.set(followed("view", _underway.get(), table.uri.partition("://")[2], VIEW_CHAIN))
+            try:
+                found += through_views(view.direct_sources(), view.scope)
+            finally:
+                _underway.reset(token)
+    return list(dict.fromkeys(found))
+
+
+def view_at(place: Resource, scope: Scope) -> View | None:
+    return next((view for view in _views_in(scope) if view.structure()[0] == place), None)
+
+
+def _views_in(scope: Scope) -> list[View]:
+    if scope not in _views:
+        found: list[object] = []
+        for category in ("relation", "target"):
+            for name in scope.project.definitions[category]:
+                # One that these variables do not render is another job's.
+                with suppress(FlowAssetsError):
+                    found += walk(scope.entity(category, name))
+        _views[scope] = [part for part in found if isinstance(part, View)]
+    return _views[scope]

@@ -1,0 +1,1 @@
+"""HTTP APIs as relations: paging, and replies as rows."""

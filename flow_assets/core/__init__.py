@@ -1,0 +1,1 @@
+"""The abstract kinds, and what runs them: execution, conversion, verification, metrics and lineage."""

@@ -1,0 +1,1 @@
+"""The base class of assertions, and comparisons of rows and schemas."""

@@ -1,0 +1,79 @@
+"""What every assertion kind offers, and how a set of them is run."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from flow_assets.common.errors import ChecksFailed
+from flow_assets.core.execution import Execution
+from flow_assets.engines.spark import sql
+from flow_assets.engines.spark.errors import explain
+from loader.errors import FlowAssetsError, located
+from loader.kinds import Entity
+from loader.models import Mark
+
+_SAMPLE_ROWS = 5
+
+
+class Assertion(Entity):
+    category: ClassVar[str] = "assertion"
+
+    description: Annotated[str | None, Mark.COSMETIC] = None
+
+    def failure(self, execution: Execution) -> str | None:
+        """What is wrong, or None if the assertion holds. Raises if it cannot be decided."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class AssertionVerdict:
+    name: str
+    assertion: Assertion
+    seconds: float
+    failure: str | None = None
+    raised: FlowAssetsError | None = None
+    """What kept the assertion from being decided."""
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None and self.raised is None
+
+    @property
+    def message(self) -> str:
+        if self.raised is None:
+            return self.failure or ""
+        return self.raised.message if self.raised.location == self.assertion.origin.location else str(self.raised)
+
+    def error(self) -> ChecksFailed:
+        """For one that did not pass."""
+        origin, about = self.assertion.origin, self.assertion.description
+        outcome = "could not run" if self.raised else "failed"
+        return ChecksFailed(
+            f"assertion '{self.name}'{f' ({about})' if about else ''} {outcome}: {self.message}",
+            location=origin.location,
+            entity=origin.entity,
+            hint=self.raised.hint if self.raised and self.raised.location == origin.location else None,
+        )
+
+
+def sample_and_count(frame: sql.DataFrame) -> tuple[list[sql.Row], int]:
+    """A few rows to show, and how many there are. Spark counts only if there may be more."""
+    rows = frame.take(_SAMPLE_ROWS)
+    return rows, frame.count() if len(rows) == _SAMPLE_ROWS else len(rows)
+
+
+def verdicts(assertions: Mapping[str, Assertion], execution: Execution, keep_going: bool) -> Iterator[AssertionVerdict]:
+    """In the order of the YAML, up to the first that does not pass unless `keep_going`."""
+    for name, assertion in assertions.items():
+        start, failure, raised = time.perf_counter(), None, None
+        try:
+            with located(assertion.origin.location, assertion.origin.entity):
+                failure = assertion.failure(execution)
+        except Exception as error:
+            raised = explain(error)
+        yield (verdict := AssertionVerdict(name, assertion, time.perf_counter() - start, failure, raised))
+        if not (verdict.passed or keep_going):
+            return

@@ -1,0 +1,1 @@
+"""Converts values between types, and counts those that are lost."""

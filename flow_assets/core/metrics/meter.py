@@ -1,0 +1,212 @@
+"""Measures the stages of one execution: the relations that it reads and writes, and the mappings between them."""
+
+from __future__ import annotations
+
+import logging
+import statistics
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from flow_assets.core.metrics.event_log import EventLog
+from flow_assets.core.metrics.report import BuildReport, Engine
+from flow_assets.core.metrics.sources import SourceNotes, note_source, taking_notes
+from flow_assets.core.metrics.spark_tasks import NodeOutput, SparkTasks, Task
+from flow_assets.engines.spark import F, sql
+from flow_assets.engines.spark.errors import explain
+from loader.entities import Mapping, Read, Relation
+from loader.kinds import Entity
+from loader.secrets import redact
+
+log = logging.getLogger(__name__)
+IN, OUT, ERROR, BYTES = "records.in", "records.out", "records.error", "bytes"
+Figures = dict[str, float]
+_tolls = count(1_000_000_000)
+
+
+@dataclass
+class _Source(SourceNotes):
+    """One read of a relation."""
+
+    toll: str | None = None
+
+
+@dataclass
+class _Step:
+    mapping: Mapping
+    tolls: dict[str, str] = field(default_factory=dict)
+    """By output."""
+    rejected: int = 0
+
+
+class Meter:
+    """Adds no action on the data. Without a report it measures nothing."""
+
+    def __init__(self, report: BuildReport | None = None, counts_mappings: bool = False) -> None:
+        self._report, self._counts_mappings = report, counts_mappings and report is not None
+        self._spark: sql.SparkSession | None = None
+        self._log: EventLog | None = None
+        self._tag = ""
+        self._names: dict[tuple[str, str], str] = {}
+        self._sources: dict[str, dict[tuple[int, str], _Source]] = {}
+        self._steps: dict[int, _Step] = {}
+        self._sinks: dict[str, Figures] = {}
+
+    def start(self, spark: sql.SparkSession, tag: str) -> None:
+        """`tag` is on all of the execution's Spark jobs."""
+        if self._report:
+            self._spark, self._tag, self._log = spark, tag, EventLog.of(spark)
+            # Now, since a build that is cancelled asks Spark nothing more.
+            master = spark.conf.get("spark.master", None)
+            self._report.engine = Engine(spark.version, master and redact(master), None)
+
+    def stage_name(self, role: str, entity: Entity) -> str:
+        """The entity's name, with its role in front where an earlier stage has that name."""
+        # One that is written in place goes by the name in the label of what holds it.
+        name = entity.name or entity.label.partition("'")[2].rpartition("'")[0] or entity.kind
+        if (role, name) not in self._names:
+            self._names[role, name] = f"{role}:{name}" if name in self._names.values() else name
+        return self._names[role, name]
+
+    @contextmanager
+    def reading(self, read: Read) -> Iterator[None]:
+        reads = self._sources.setdefault(self.stage_name("source", read.relation), {})
+        with taking_notes(reads.setdefault(read.identity, _Source())):
+            yield
+
+    def source_rows(self, read: Read, frame: sql.DataFrame) -> sql.DataFrame:
+        if self._counts_mappings and self._log:
+            frame, self._sources[self.stage_name("source", read.relation)][read.identity].toll = _with_toll(frame)
+        return frame
+
+    def mapping_rows(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
+        if not (self._counts_mappings and self._log):
+            return frames
+        step, counted = self._steps.setdefault(id(mapping), _Step(mapping)), {}
+        for output, frame in frames.items():
+            counted[output], step.tolls[output] = _with_toll(frame)
+        return counted
+
+    def rejected(self, by: Relation | Mapping, records: int) -> None:
+        """Makes a mapping a stage even where mappings are not counted."""
+        if isinstance(by, Mapping):
+            self._steps.setdefault(id(by), _Step(by)).rejected = records
+        else:
+            note_source(rejected=records)
+
+    @contextmanager
+    def writing(self, relation: Relation) -> Iterator[None]:
+        name = self.stage_name("sink", relation)
+        self._sinks.setdefault(name, {})
+        if spark := self._spark:
+            spark.addTag(tag := self._writing_tag(name))
+        try:
+            yield
+        finally:
+            if spark:
+                with suppress(Exception):
+                    spark.removeTag(tag)
+
+    def _writing_tag(self, sink: str) -> str:
+        return f"{self._tag}_writes_{list(self._sinks).index(sink)}_"
+
+    def staged(self, relation: Relation, rows: int) -> None:
+        """A second staging, without the rejects, changes nothing."""
+        figures = self._sinks[self.stage_name("sink", relation)]
+        figures |= {IN: figures.get(IN, rows), OUT: 0}
+
+    def published(self, relation: Relation, rows: int, size: int | None) -> None:
+        figures = self._sinks[self.stage_name("sink", relation)]
+        figures |= {OUT: rows, ERROR: figures[IN] - rows} | _known({BYTES: size})
+
+    def finish(self, quietly: bool = False) -> None:
+        """Puts the figures into the report. One that cannot be had is left out, and fails nothing."""
+        if not (self._report and self._spark):
+            return
+        for name, reads in self._sources.items():
+            if detected := [redact(note) for source in reads.values() for note in source.detected]:
+                self._report.detected[name] = detected
+        work = SparkTasks([], self._tag)
+        try:
+            work = SparkTasks(self._log.events() if self._log else [], self._tag)
+            executors = len({task.executor for task in work.tasks}) or None
+            self._report.engine = self._report.engine and replace(self._report.engine, executors=executors)
+        except Exception as error:
+            level = logging.DEBUG if quietly else logging.WARNING
+            log.log(level, "%s: no task metrics: %s", self._report.label, explain(error).message)
+        self._report.stages |= {stage: figures for stage, figures in self._stages(work) if figures}
+
+    def _stages(self, work: SparkTasks) -> Iterator[tuple[str | None, Figures]]:
+        yield None, _times(work.tasks)
+        read_rows: dict[tuple[int, str], int | None] = {}
+        for name, reads in self._sources.items():
+            passages = {identity: _scanned(source, work) for identity, source in reads.items()}
+            read_rows |= {identity: each.rows if each else None for identity, each in passages.items()}
+            whole, rejected = _joined(passages.values()), sum(source.rejected for source in reads.values())
+            size = _total([source.bytes for source in reads.values()])
+            yield name, _flow(whole.rows + rejected if whole else None, whole, rejected) | _known({BYTES: size})
+        yield from self._mapping_stages(work, read_rows)
+        for name, figures in self._sinks.items():
+            tasks = [task for task in work.tasks if self._writing_tag(name) in task.tags]
+            yield name, figures | _times([task for task in tasks if task.wrote_rows] or tasks)
+
+    def _mapping_stages(
+        self, work: SparkTasks, read_rows: dict[tuple[int, str], int | None]
+    ) -> Iterator[tuple[str, Figures]]:
+        passages = {
+            (key, output): passage
+            for key, step in self._steps.items()
+            for output, toll in step.tolls.items()
+            if (passage := work.passage([toll]))
+        }
+        for key, step in self._steps.items():
+            inputs = {(id(ref.get()), ref.output) for ref in step.mapping.inputs()}
+            taken = [passages[each].rows if each in passages else None for each in inputs]
+            taken += [read_rows.get(read.identity) for read in step.mapping.own_reads()]
+            outputs = _joined([passages[key, output] for output in step.tolls if (key, output) in passages])
+            if outputs or not step.tolls:
+                figures = _flow(_total(taken), outputs, step.rejected) | {ERROR: step.rejected}
+                yield self.stage_name("mapping", step.mapping), figures
+
+
+def _with_toll(frame: sql.DataFrame) -> tuple[sql.DataFrame, str]:
+    """Adds a filter that passes every row, and that Spark counts. Also gives its text in the plan.
+
+    Being non-deterministic, it stays where it is. `observe` would count twice below a sort, and get lost in a view.
+    """
+    number = -next(_tolls)
+    return frame.where(F.spark_partition_id() != number), f"SPARK_PARTITION_ID() = {number})"
+
+
+def _scanned(source: _Source, work: SparkTasks) -> NodeOutput | None:
+    marks = [[source.toll]] if source.toll else source.scans
+    seen = _joined([passage for mark in marks if (passage := work.passage(mark))])
+    if source.rows is not None:
+        return NodeOutput(source.rows + source.shipped, seen.tasks if seen else frozenset())
+    return seen if source.toll or seen is None else NodeOutput(seen.rows + source.shipped, seen.tasks)
+
+
+def _joined(passages: Collection[NodeOutput | None]) -> NodeOutput | None:
+    known = [passage for passage in passages if passage]
+    if not known or len(known) < len(passages):
+        return None
+    return NodeOutput(sum(each.rows for each in known), frozenset(task for each in known for task in each.tasks))
+
+
+def _total(figures: list[int | None]) -> int | None:
+    return None if not figures or None in figures else sum(filter(None, figures))
+
+
+def _known(figures: dict[str, int | None]) -> Figures:
+    return {name: value for name, value in figures.items() if value is not None}
+
+
+def _flow(taken: int | None, passage: NodeOutput | None, rejected: int) -> Figures:
+    return _known({IN: taken, OUT: passage.rows, ERROR: rejected}) | _times(passage.tasks) if passage else {}
+
+
+def _times(tasks: Collection[Task]) -> Figures:
+    measures = {"total": sum, "avg": statistics.fmean, "min": min, "max": max, "stddev": statistics.pstdev}
+    seconds = [task.seconds for task in tasks]
+    return {f"process.time.{name}": round(of(seconds), 6) for name, of in measures.items()} if tasks else {}  # type: ignore[operator]

@@ -1,0 +1,128 @@
+"""Sends records to Spark, which parses them. They go in batches, so executors need not see this disk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from flow_assets.core.parsing.csv_records import SYNTAX_OPTIONS
+from flow_assets.core.parsing.iso_dates import patterns_with_iso
+from flow_assets.core.parsing.json_coercions import JsonCoercions
+from flow_assets.core.parsing.json_keys import inferred_columns
+from flow_assets.core.parsing.records import Parser
+from flow_assets.core.parsing.value_parser import FORMAT_OPTIONS
+from flow_assets.engines.spark import F, sql
+from flow_assets.engines.spark.types import columns_of, empty_frame, spark_schema
+from loader.field_types import STRING, Column, FieldType
+
+BATCH_SIZE = 1 << 24
+_ROW_OVERHEAD = 200
+_UNPARSED, _LEADING = "_unparsed_row", Column("_leading_cell", STRING)
+_VALUE_OPTIONS = (
+    "dateFormat", "timestampFormat", "timestampNTZFormat", "timeZone", "locale", "allowNonNumericNumbers",
+    "prefersDecimal", "primitivesAsString", "inferTimestamp", "dropFieldIfAllNull", "preferDate",
+    "nullValue", "emptyValue", "nanValue", "positiveInf", "negativeInf", "enableDateTimeParsingFallback",
+)  # fmt: skip
+
+Texts = tuple[str | None, ...]
+
+
+def shipped(spark: sql.SparkSession, names: Sequence[str], rows: Iterable[Texts]) -> sql.DataFrame:
+    import pyarrow
+
+    frames = []
+    for batch in _batches(rows):
+        cells = {name: [_encoded(row[index]) for row in batch] for index, name in enumerate(names)}
+        table = pyarrow.table(cells, pyarrow.schema([(name, pyarrow.string()) for name in names]))
+        # From Arrow, no Python worker starts. The checkpoint moves the batch from the plan to the executors.
+        frames.append(spark.createDataFrame(table).localCheckpoint())
+    if not frames:
+        return empty_frame(spark, [Column(name, STRING) for name in names])
+    while len(frames) > 1:
+        # In pairs, since Spark Connect limits the depth of a plan.
+        frames = [*frames[2:], frames[0].union(frames[1])]
+    return frames[0]
+
+
+@dataclass(frozen=True)
+class RecordParser:
+    """For a frame with the `text`, `reason` and `original` of records."""
+
+    parser: Parser
+    infers_types: bool = False
+
+    @property
+    def _is_csv(self) -> bool:
+        return self.parser.file_format.is_a("csv")
+
+    def _options(self, infers: bool = False) -> dict[str, str]:
+        given = {name: value for name in _VALUE_OPTIONS if (value := self.parser.file_format.option(name)) is not None}
+        given |= patterns_with_iso(self.parser.file_format) if self.parser.detects and not infers else {}
+        return given | (SYNTAX_OPTIONS if self._is_csv else {})
+
+    def inferred(self, records: sql.DataFrame, named: list[Column] | None) -> list[Column]:
+        """Of CSV, the types of the columns that are `named`."""
+        texts = records.where(F.col("reason").isNull()).select(F.col("text").alias("value"))
+        reader = records.sparkSession.read.options(**self._options(infers=True))
+        if named is None:
+            return inferred_columns(records.sparkSession, lambda: reader.json(texts))
+        found = columns_of(reader.csv(texts, inferSchema=True).schema)[1:] or named
+        return [replace(each, type=typed.type) for each, typed in zip(named, found, strict=True)]
+
+    def parsed(self, records: sql.DataFrame, columns: list[Column]) -> sql.DataFrame:
+        """Adds `row` and `is_bad`. Only bad records keep their text."""
+        text, row, is_bad = F.col("text"), F.col("row"), F.col("is_bad")
+        records = records.withColumn("row", self._parse(text, columns))
+        records = records.withColumn("is_bad", F.col("reason").isNotNull() | self._is_misfit(text, row, columns))
+        kept = {"original": F.when(is_bad, F.coalesce("original", text)), "text": F.when(is_bad, text)}
+        return records.withColumns(kept).localCheckpoint()
+
+    def reason(self, columns: list[Column]) -> sql.Column:
+        """Of a bad record. Spark judges what we could not, such as a date by its pattern."""
+        text = F.col("text")
+        texts = self._parse(text, [replace(each, type=STRING) for each in columns])
+        found = []
+        for each in columns:
+            value = texts.getField(each.name)
+            if self._is_csv:
+                is_misfit = F.col("row").getField(each.name).isNull() & (value != "")
+            else:
+                is_misfit = self._is_misfit(text, self._parse(text, [each]), [each])
+            words = (F.lit(f"'{each.name}' is '"), F.substring(value, 1, 100), F.lit(f"', which {self._lack(each)}"))
+            found += [] if each.type.is_text else [F.when(is_misfit, F.concat(*words))]
+        return F.coalesce("reason", F.nullif(F.concat_ws("; ", *found), F.lit("")), F.lit("it does not fit the schema"))
+
+    def _lack(self, column: Column) -> str:
+        option = FORMAT_OPTIONS.get(column.type.name, "")
+        declared = self.parser.file_format.option(option)
+        return f"is no {column.type}" + (f" by the option '{option}', {declared}" if declared else "")
+
+    def _parse(self, text: sql.Column, columns: list[Column]) -> sql.Column:
+        columns = [*columns, Column(_UNPARSED, STRING)]
+        options = self._options() | {"columnNameOfCorruptRecord": _UNPARSED}
+        if self._is_csv:
+            return F.from_csv(text, FieldType("struct", members=(_LEADING, *columns)).ddl(), options)
+        return F.from_json(text, spark_schema(columns), options)
+
+    def _is_misfit(self, text: sql.Column, row: sql.Column, columns: list[Column]) -> sql.Column:
+        is_misfit = row.isNull() | row[_UNPARSED].isNotNull()
+        is_spelled_anew = (self.parser.detects and not self.infers_types) or not self.parser.file_format.is_a("json")
+        return is_misfit if is_spelled_anew else is_misfit | JsonCoercions(self._options()).found_in(text, columns)
+
+
+def _batches(rows: Iterable[Texts]) -> Iterator[list[Texts]]:
+    batch: list[Texts] = []
+    size = 0
+    for row in rows:
+        if size >= BATCH_SIZE:
+            yield batch
+            batch, size = [], 0
+        batch.append(row)
+        size += _ROW_OVERHEAD + sum(map(len, filter(None, row)))
+    if batch:
+        yield batch
+
+
+def _encoded(text: str | None) -> bytes | None:
+    """A name that is no UTF-8 comes with surrogates."""
+    return None if text is None else text.encode(errors="backslashreplace")

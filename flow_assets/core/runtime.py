@@ -1,0 +1,106 @@
+"""What the builds of one run share."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from flow_assets.core.execution import Execution, Inputs
+from flow_assets.core.metrics.meter import Meter
+from flow_assets.core.metrics.report import BuildReport, Status
+from flow_assets.engines.spark import sql
+from flow_assets.engines.spark.errors import explain
+from flow_assets.storage.stores import Stores
+from flow_assets.storage.transfers import Transfer
+from loader.entities import Target
+from loader.project import Project
+from loader.resources import ResourceIndex
+
+
+class Progress:
+    """Is told how builds go. This one passes on only results."""
+
+    def phase(self, report: BuildReport, name: str) -> None: ...
+
+    def transferring(self, transfer: Transfer) -> None: ...
+
+    def finished(self, report: BuildReport) -> None: ...
+
+    def show(self, text: str) -> None:
+        """A result that a target is there to print."""
+        print(text)
+
+
+@dataclass
+class Runtime:
+    project: Project
+    stores: Stores
+    start_spark: Callable[[], sql.SparkSession]
+    lenient: bool = False
+    progress: Progress = field(default_factory=Progress)
+    batch: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """The same for a run and its retries."""
+    forced_since: float | None = None
+    """When the backfill began that the run is part of. What another of its runs has built is not forced again."""
+    rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
+    min_share: float | None = None
+    """The share of its rows that a partition has to keep. Set for builds that nobody has asked for."""
+    allow_empty: bool = False
+    """Whether source files without a record may empty a partition."""
+    take_over: bool = False
+    """Whether data that the project did not write may be replaced or removed."""
+    keeps_state: bool = True
+    """False in a test, which neither uses nor changes what the state folder remembers."""
+    _report: BuildReport | None = field(default=None, init=False)
+    """That of the target at work."""
+
+    def __post_init__(self) -> None:
+        self.stores.start_spark, self.stores.keeps_state = self.start_spark, self.keeps_state
+        self.stores.take_over = self.take_over
+
+    def execution(self, inputs: Inputs | None = None) -> Execution:
+        meter = Meter(self._report, self.project.settings.metrics.count_mappings)
+        return Execution(self.project, inputs or Inputs(self.stores), self.start_spark, self.lenient, meter)
+
+    def note_rebuilt(self, target: Target) -> None:
+        for resource in target.provides():
+            self.rebuilt.add(resource, target.name)
+
+    def rebuilt_upstream(self, target: Target) -> list[str]:
+        """The target of each build in this run whose output this one reads."""
+        return [name for resource in target.requires() for name in self.rebuilt.overlapping(resource)]
+
+    @contextmanager
+    def phase(self, report: BuildReport, name: str) -> Iterator[None]:
+        self.progress.phase(report, name)
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            report.seconds[name] = report.seconds.get(name, 0.0) + time.perf_counter() - start
+
+    @contextmanager
+    def reporting(self, target: Target, report: BuildReport) -> Iterator[None]:
+        """Put the block's failure into the report, in a user's words. An interruption goes on up."""
+        # In a run that Dagster starts, the first build has the job's earlier phases inside it.
+        outer, self._report, report.started = self._report, report, datetime.now(UTC)
+        try:
+            yield
+        except Exception as error:
+            report.status, report.error = Status.FAILED, explain(error)
+            if report.error is not error:
+                report.error.__cause__ = error
+            if report.error.entity is None:
+                report.error.location, report.error.entity = target.origin.location, target.label
+        except BaseException:
+            report.status = Status.CANCELLED
+            raise
+        finally:
+            self._report, report.ended = outer, datetime.now(UTC)
+            if report.status is Status.BUILT:
+                self.note_rebuilt(target)
+            self.progress.finished(report)

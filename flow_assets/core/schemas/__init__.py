@@ -1,0 +1,1 @@
+"""The base class of schemas, and schemas as Spark and Avro write them."""

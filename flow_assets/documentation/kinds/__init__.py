@@ -1,0 +1,1 @@
+"""The kinds that write documentation."""

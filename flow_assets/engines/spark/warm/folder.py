@@ -1,0 +1,122 @@
+"""What an engine and its users know of each other: files and locks in the state folder."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import secrets
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from flow_assets.common.file_locks import held_file, locked
+from flow_assets.common.lock_waits import DEFAULT_TIMEOUT
+from flow_assets.common.ports import answers, free_port
+from flow_assets.common.state_folder import keeping_state, prepare_state_folder
+from loader.secrets import remember
+
+WATCHING = ".watching"
+"""Ends the name of a seat whose user only keeps the engine from idling out."""
+
+
+class EngineRecord(BaseModel, frozen=True):
+    """There from when an engine is ready until it is stopped. One that dies leaves it behind."""
+
+    version: Literal[1] = 1
+    port: int
+    token: str
+    started: float
+    idle_seconds: float
+    """0 for one that ends with its last user."""
+    makeup: dict[str, str]
+    """A digest of each thing that it was started with."""
+
+    @classmethod
+    def new(cls, idle_seconds: float) -> Self:
+        token = secrets.token_hex(24)
+        return cls(port=free_port(), token=token, started=time.time(), idle_seconds=idle_seconds, makeup={})
+
+
+class ClientLease:
+    """One user's hold on the engine, named by its Spark session. The system frees it when the user dies."""
+
+    def __init__(self, folder: Path, suffix: str) -> None:
+        self.session = str(uuid.uuid4())
+        self._file = held_file(folder / f"{self.session}{suffix}")
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class EngineFolder:
+    def __init__(self, state: Path, timeout: timedelta = DEFAULT_TIMEOUT) -> None:
+        self.state, self.path, self._timeout = state, state / "engine", timeout
+        self.log = self.path / "engine.log"
+        self._record, self._keeper, self._seats = (self.path / name for name in ("engine.json", "keeper.pid", "seats"))
+
+    def prepare(self) -> None:
+        with keeping_state(self.state):
+            prepare_state_folder(self.state)
+            self.path.mkdir(0o700, exist_ok=True)
+            self._seats.mkdir(exist_ok=True)
+
+    def controlled(self, *, wait: bool = True) -> AbstractContextManager[bool]:
+        """Whoever starts, stops or joins an engine holds this."""
+        return locked(self.path / "control.lock", self._timeout, wait=wait)
+
+    def record(self) -> EngineRecord | None:
+        with suppress(OSError, ValidationError):
+            record = EngineRecord.model_validate_json(self._record.read_bytes())
+            remember(record.token)
+            return record
+        return None
+
+    def write(self, record: EngineRecord) -> None:
+        draft = self._record.with_suffix(".draft")
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+            file.write(record.model_dump_json())
+        draft.replace(self._record)
+
+    def forget(self) -> None:
+        self._record.unlink(missing_ok=True)
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Marks this process as the keeper."""
+        with locked(self._keeper):
+            self._keeper.write_text(str(os.getpid()))
+            yield
+
+    def keeper(self) -> int | None:
+        """Its process id, while it lives."""
+        with suppress(OSError, ValueError):
+            return int(self._keeper.read_text()) if _is_held(self._keeper) else None
+        return None
+
+    def running(self) -> EngineRecord | None:
+        """The record, if its engine is up."""
+        return record if (record := self.record()) and self.keeper() and answers(record.port) else None
+
+    def take_seat(self, suffix: str = "") -> ClientLease:
+        self.prepare()
+        with keeping_state(self.state):
+            return ClientLease(self._seats, suffix)
+
+    def seats(self, *, taken: bool) -> list[Path]:
+        """Those whose users live, or else those whose users have ended."""
+        return [file for file in self._seats.glob("[!.]*") if _is_held(file) == taken]
+
+
+def _is_held(file: Path) -> bool:
+    try:
+        with file.open() as handle:
+            fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

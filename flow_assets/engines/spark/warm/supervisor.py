@@ -1,0 +1,118 @@
+"""The process that holds the engine's JVM, cleans up after its users, and ends it when it is idle."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from pydantic import BaseModel
+
+from flow_assets.common.output_redaction import RedactingPipe
+from flow_assets.engines.spark import sql
+from flow_assets.engines.spark.errors import explain
+from flow_assets.engines.spark.event_folder import drop_finished_parts
+from flow_assets.engines.spark.warm.client import open_session
+from flow_assets.engines.spark.warm.folder import WATCHING, EngineFolder, EngineRecord
+from flow_assets.engines.spark.warm.server import start_warm
+from loader.secrets import remember
+
+_TICK_SECONDS = 0.25
+_FATAL = ("java.lang.OutOfMemoryError", "# A fatal error", "# There is insufficient memory")
+
+
+class StartRequest(BaseModel):
+    """Comes through standard input, since it holds secrets."""
+
+    state: Path
+    record: EngineRecord
+    settings: dict[str, str]
+    secrets: list[str]
+
+
+def _clean_up(folder: EngineFolder, record: EngineRecord, engine: sql.SparkSession) -> None:
+    """A killed user's Spark job would go on, and what it has cached would stay."""
+    ended = folder.seats(taken=False)
+    for seat in ended:
+        with suppress(Exception), open_session(record, seat.stem) as spark:
+            spark.interruptAll()
+        seat.unlink(missing_ok=True)
+    if ended:
+        with folder.controlled(wait=False) as is_alone:
+            if is_alone and all(seat.suffix == WATCHING for seat in folder.seats(taken=True)):
+                engine.catalog.clearCache()
+                drop_finished_parts()
+                _end_python_workers()
+
+
+def _end_python_workers() -> None:
+    """Spark starts some for each session, and keeps them for good."""
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if "pyspark.daemon" in process.cmdline():
+                process.terminate()
+
+
+@contextmanager
+def _logging_only_the_start() -> Iterator[None]:
+    """Later, a task or a user's Python can print a password that only its run knows to mask."""
+    is_starting = True
+    sieve = RedactingPipe(2, lambda line: line if is_starting or line.startswith(_FATAL) else "")
+    for descriptor in (1, 2):
+        os.dup2(sieve.entry, descriptor)
+    atexit.register(sieve.close)
+    yield
+    is_starting = False
+
+
+def _serve(folder: EngineFolder, token: str, engine: sql.SparkSession) -> None:
+    """Until the record is gone, as with the state folder, or the JVM is."""
+    last_used = time.monotonic()
+    while (record := folder.record()) and record.token == token and os.waitpid(-1, os.WNOHANG) == (0, 0):
+        _clean_up(folder, record, engine)
+        if folder.seats(taken=True):
+            last_used = time.monotonic()
+        elif time.monotonic() - last_used > record.idle_seconds:
+            with folder.controlled(wait=False) as is_alone:
+                if is_alone and not folder.seats(taken=True):
+                    return folder.forget()
+        time.sleep(_TICK_SECONDS)
+    return None
+
+
+def _end_children() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.killpg(0, signal.SIGTERM)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+
+
+def main() -> None:
+    order = StartRequest.model_validate_json(sys.stdin.read())
+    for secret in [*order.secrets, order.record.token]:
+        remember(secret)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    folder = EngineFolder(order.state)
+    with folder.kept():
+        try:
+            with _logging_only_the_start():
+                engine = start_warm(order.record, order.settings)
+            folder.write(order.record)
+            _serve(folder, order.record.token, engine)
+        except KeyboardInterrupt:
+            folder.forget()
+        except Exception as error:
+            print(explain(error).message, flush=True)
+        finally:
+            _end_children()
+
+
+if __name__ == "__main__":
+    main()

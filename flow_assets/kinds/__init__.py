@@ -1,0 +1,1 @@
+"""The kinds of the YAML that belong to no connector, one module each."""

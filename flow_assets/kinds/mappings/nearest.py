@@ -1,0 +1,162 @@
+from __future__ import annotations
+
+from functools import reduce
+from typing import Literal
+
+from flow_assets.core.execution import Execution
+from flow_assets.core.lineage.columns import Columns, Rest, Sources, Traced
+from flow_assets.core.lineage.tracer import Tracer
+from flow_assets.core.mapping import FilteredMapping, MappingRef
+from flow_assets.engines.spark import F, sql
+from flow_assets.engines.spark.types import named_column
+from flow_assets.kinds.mappings.nearest_index import FOUND, POINT, SiteIndex, point
+from loader.models import Choice, Model
+
+_SITE = "_flow_assets_site"
+
+
+class NearestMode(Choice):
+    LEFT = "left"
+    INNER = "inner"
+
+
+class Position(Model):
+    latitude: str = "latitude"
+    """The column with degrees north, from -90 to 90."""
+    longitude: str = "longitude"
+    """The column with degrees east, from -180 to 360."""
+
+
+class NearestMapping(FilteredMapping):
+    """Gives each left row the closest right row within a limit, and the great-circle distance to it.
+
+    A position that is NULL, not a number or out of range matches nothing.
+
+    ```yaml
+    kind: nearest
+    left: {kind: values, columns: {flight: string, lat: double, lon: double}, records: [[SK1, 60.0, 10.9]]}
+    right:
+      kind: values
+      columns: {station: string, latitude: double, longitude: double}
+      records: [[ENGM, 60.2, 11.1], [ENBR, 60.3, 5.2]]
+    leftPosition: {latitude: lat, longitude: lon}
+    maxDistanceKm: 50
+    tieBreak: station
+    ```
+    """
+
+    kind: Literal["nearest"]
+    left: MappingRef
+    """The rows that look for a neighbour. All their columns stay."""
+    right: MappingRef
+    """The rows to choose from."""
+    left_position: Position | None = None
+    """By default, the columns `latitude` and `longitude`."""
+    right_position: Position | None = None
+    """The same for the right side."""
+    max_distance_km: float
+    """A row at exactly this distance still matches. 20016 or more is the whole globe."""
+    mode: NearestMode = NearestMode.LEFT
+    """Whether a left row without a match stays, with NULLs, or goes."""
+    tie_break: list[str] = []
+    """Columns of the right side. Of rows at one distance the smallest wins, and NULL loses."""
+    columns: list[str] = []
+    """The columns of the right side to add. By default, all."""
+    prefix: str = ""
+    """Goes before the name of each column from the right side."""
+    distance_column: str = "distance_km"
+    """The new column with the distance in kilometres."""
+
+    def validate_definition(self) -> None:
+        if not self.max_distance_km >= 0:
+            raise self.error(f"'maxDistanceKm' is {self.max_distance_km:g}", "Give a distance of 0 or more.")
+
+    def transform(self, execution: Execution) -> sql.DataFrame:
+        left, right = execution.frame(self.left), execution.frame(self.right)
+        right_rows = right.select(*(named_column(right, name) for name in self.columns)) if self.columns else right
+        names = [self.prefix + name for name in right_rows.columns]
+        self._refuse_clashes(left.columns, names)
+        sites = self._sites(right, right_rows)
+        if not execution.only_describes:
+            sites = sites.localCheckpoint()
+        index = SiteIndex.of(sites.select("point", "rank"), self.max_distance_km, refine=not execution.only_describes)
+        searched = index.search(left.withColumn(POINT, _point_of(left, self.left_position)))
+        found, site = F.col(FOUND), F.col(_SITE)
+        same_place = (found["lat"] == site["lat"]) & (found["lon"] == site["lon"])
+        places = sites.select(F.struct("point.lat", "point.lon", "row").alias(_SITE))
+        joined = searched.join(places, same_place, self.mode.value)
+        added = (site["row"][f"c{number}"].alias(name) for number, name in enumerate(names))
+        return joined.select("*", *added, found["km"].alias(self.distance_column)).drop(FOUND, _SITE)
+
+    def _refuse_clashes(self, left: list[str], right: list[str]) -> None:
+        taken = {name.lower() for name in left}
+        for name in right:
+            if name.lower() in taken:
+                hint = "Leave it out of 'columns', or set a 'prefix' for the columns of the right side."
+                raise self.error(f"the result would have two columns '{name}'", hint)
+            taken.add(name.lower())
+        if self.distance_column.lower() in taken:
+            raise self.error(f"there is a column '{self.distance_column}' already", "Set another 'distanceColumn'.")
+
+    def _sites(self, right: sql.DataFrame, right_rows: sql.DataFrame) -> sql.DataFrame:
+        """Each `point` of the right side once, with the `rank` and the `row` of the one that wins there."""
+        values = [named_column(right, name) for name in self.columns or right.columns]
+        ties = [named_column(right, name) for name in self.tie_break]
+        rank = [
+            part
+            for tie, (_, ddl) in zip(ties, right.select(*ties).dtypes, strict=True)
+            for part in (tie.isNull(), _sortable(tie, ddl))
+        ]
+        rows = right.select(
+            _point_of(right, self.right_position).alias("point"),
+            _numbered(rank or [F.lit(0)]).alias("rank"),
+            _numbered(values).alias("row"),
+        )
+        # What `tieBreak` leaves open, the values decide, and never the order of the rows.
+        by_value = (_sortable(F.col(f"row.c{number}"), ddl) for number, (_, ddl) in enumerate(right_rows.dtypes))
+        place = F.row_number().over(sql.Window.partitionBy("point.lat", "point.lon").orderBy("rank", *by_value))
+        return rows.where(F.col("point").isNotNull()).withColumn("place", place).where("place = 1").drop("place")
+
+    def lineage(self, tracer: Tracer) -> Columns:
+        left, right = tracer.columns(self.left), tracer.columns(self.right)
+        sources = _sources_of(left, self.left_position) | _sources_of(right, self.right_position)
+        chosen = Columns.of(_traced(right, name) for name in self.columns) if self.columns else right
+        added = Columns(
+            tuple(column.named(self.prefix + column.name) for column in chosen.visible),
+            tuple(map(self._prefixed, chosen.rest)),
+        )
+        return left + added + Columns.of([Traced(self.distance_column, sources)])
+
+    def _prefixed(self, rest: Rest) -> Rest:
+        prefix = self.prefix.lower()
+        return Rest(lambda name: rest.sources_of(name[len(prefix) :]) if name.lower().startswith(prefix) else Sources())
+
+
+def _names(position: Position | None) -> tuple[str, str]:
+    position = position or Position()
+    return position.latitude, position.longitude
+
+
+def _point_of(frame: sql.DataFrame, position: Position | None) -> sql.Column:
+    return point(*(named_column(frame, name) for name in _names(position)))
+
+
+def _numbered(values: list[sql.Column]) -> sql.Column:
+    return F.struct(*(value.alias(f"c{number}") for number, value in enumerate(values)))
+
+
+def _sortable(value: sql.Column, ddl: str) -> sql.Column:
+    """Spark cannot sort these types, but their text. JSON alone would cut times, and a cast alone confuses NULLs."""
+    if "map<" in ddl or "variant" in ddl or ddl == "interval":
+        return F.struct(value.cast("string").alias("text"), F.to_json(F.struct(value.alias("value"))).alias("json"))
+    return value
+
+
+def _traced(columns: Columns, name: str) -> Traced:
+    first, *members = [name] if columns.has(name) else name.split(".")
+    return reduce(Traced.member, members, columns.get(first).named(first))
+
+
+def _sources_of(columns: Columns, position: Position | None) -> Sources:
+    latitude, longitude = (_traced(columns, name) for name in _names(position))
+    return latitude.sources | longitude.sources

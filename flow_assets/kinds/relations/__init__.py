@@ -1,0 +1,1 @@
+"""Relation kinds that store nothing."""

@@ -1,0 +1,27 @@
+from typing import Literal
+
+from flow_assets.core.execution import Execution
+from flow_assets.core.schemas.base import Schema
+from loader.entities import Mapping
+from loader.field_types import Column
+from loader.references import Ref
+
+
+class MappingSchema(Schema):
+    """The columns of a mapping's output, with the descriptions, text lengths and nullability that reach it.
+
+    ```yaml
+    kind: mapping
+    mapping: people
+    ```
+    """
+
+    kind: Literal["mapping"]
+    mapping: Ref[Mapping]
+
+    def columns(self, execution: Execution) -> list[Column]:
+        with self.resolving(self.mapping):
+            return execution.describe(self.mapping)
+
+    def shaped_like(self) -> Ref[Mapping]:
+        return self.mapping

@@ -1,1 +1,0 @@
-"""Asks web servers. `client` and what it imports know nothing of pages or rows, and no Spark."""

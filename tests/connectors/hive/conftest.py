@@ -1,0 +1,1 @@
+from tests.connectors.hive.rig import hive  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.hive.rig import hive  # noqa: F401
