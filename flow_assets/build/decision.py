@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, cast
@@ -15,7 +16,9 @@ from flow_assets.common.errors import AlreadyAppended, ForeignData, MissingInput
 from flow_assets.core.decision import Action, Decision
 from flow_assets.core.execution import Inputs
 from flow_assets.core.relations.destination import Destination, Mode, Published
+from flow_assets.core.relations.subscription import is_topic
 from flow_assets.core.runtime import Runtime
+from flow_assets.core.target import Target
 from flow_assets.storage.build_record import BuildRecord
 from loader.models import Choice
 
@@ -117,7 +120,9 @@ def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inp
     elif target.output_mode is Mode.APPEND:
         return _by_applications(target, published, inputs)
     else:
-        reason = _not_ours_or_not_whole(target, published)
+        reason = why_not_own_output(target, published, record.target if record else None)
+        if not (reason or record) and published.adoptable_since is None:
+            reason = "the output was written by something else, or has lost its manifest"
         if not reason and target.reads_own_output and is_applied(target, published, inputs):
             return Action.SKIP, _APPLIED
         if not reason and record is None:
@@ -154,16 +159,18 @@ def _built_since(published: Published, moment: float | None) -> bool:
     return bool(moment and record and datetime.fromisoformat(record.created).timestamp() > moment)
 
 
-def _not_ours_or_not_whole(target: WritingTarget, published: Published) -> str | None:
+def why_due(target: Target, published: Published, writer: str | None, change: Callable[[], str | None]) -> str | None:
+    """The decision for a target without rows. `change` names what differs from the inputs of its last run."""
+    return "forced" if target.scope.force else why_not_own_output(target, published, writer) or change()
+
+
+def why_not_own_output(target: Target, published: Published, writer: str | None) -> str | None:
+    """`writer` is the target that the output's record names."""
     if published.damage:
         return f"the output is not intact: {published.damage}"
     if not published.loaded:
         return "not built yet"
-    if published.record and published.record.target != target.name:
-        return f"the output was written by target '{published.record.target}'"
-    if published.record is None and published.adoptable_since is None:
-        return "the output was written by something else, or has lost its manifest"
-    return None
+    return None if writer in (None, target.name) else f"the output was written by target '{writer}'"
 
 
 def _rejects_not_whole(target: WritingTarget, record: BuildRecord, runtime: Runtime) -> str | None:
@@ -171,7 +178,7 @@ def _rejects_not_whole(target: WritingTarget, record: BuildRecord, runtime: Runt
         return None
     relation = cast("Relation", rejects.relation)
     destination = relation.destination(rejects.selection, Mode.OVERWRITE, target.name, runtime.stores)
-    if relation.is_topic or not (relation.has_known_state and destination.keeps_rows):
+    if is_topic(rejects) or not (relation.has_known_state and destination.keeps_rows):
         return None
     kept = destination.published()
     # Each writer of some partitions writes the rejects of the others anew.

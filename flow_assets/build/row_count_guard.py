@@ -12,6 +12,7 @@ from flow_assets.common.errors import BuildError
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import Relation
 from flow_assets.core.relations.destination import Destination, Mode
+from flow_assets.core.relations.subscription import is_topic
 from flow_assets.core.runtime import Runtime
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.types import column
@@ -29,7 +30,7 @@ def refuse_to_shrink(
     if target.output_mode in (Mode.APPEND, Mode.UPDATE):
         return
     # One batch of messages says nothing about the size of the next.
-    if any(cast(Relation, read.relation).is_topic for read in [target.output(), *target.reads()]):
+    if any(map(is_topic, [target.output(), *target.reads()])):
         return
     share = runtime.min_share or 0
     is_unguarded = not (runtime.project.settings.min_share if runtime.min_share is None else share)

@@ -5,21 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from flow_assets.common.errors import BuildError
 from flow_assets.core.conversion.conformer import Conformer, Policies
 from flow_assets.core.conversion.losses import filling_findings, loss_findings, loss_measures
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import Relation
-from flow_assets.core.relations.destination import Destination, Staged
+from flow_assets.core.relations.destination import Destination, Mode, Staged
 from flow_assets.core.relations.merge import is_merge_column
+from flow_assets.core.verification.check import Subject
 from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import column, columns_of
 from flow_assets.storage.build_record import Finding, Severity
 from loader.entities import Read
 from loader.errors import counted, some
+
+if TYPE_CHECKING:
+    from flow_assets.build.writing_target import WritingTarget
 
 
 @dataclass(frozen=True)
@@ -59,8 +63,8 @@ def _require_all_rows(staged: Staged, written: int) -> None:
         )
 
 
-def rehearse(frame: sql.DataFrame, output: Read, execution: Execution) -> Finding:
-    """What staging would lose. Writes nothing."""
+def dry_run_losses(frame: sql.DataFrame, output: Read, execution: Execution) -> Finding:
+    """Counts the values that staging would lose, and writes nothing."""
     columns, conformer = _conformed(frame, output, execution)
     # Spark parses only the cells that a query needs.
     every_cell = F.max(F.length(F.struct(*columns).cast("string")))
@@ -101,3 +105,20 @@ def _lossless(conformer: Conformer, observed: dict[str, Any], output: Read, exec
         message="; ".join(problem.message for problem in problems),
         samples=[sample for problem in problems for sample in problem.samples],
     )
+
+
+def staged_subject(rows: StagedRows, target: WritingTarget, destination: Destination, execution: Execution) -> Subject:
+    adds = target.output_mode in (Mode.APPEND, Mode.UPDATE)
+    existing = destination.staying(rows.staged, execution) if adds and _has_keys(target.sink) else None
+    whole = not (adds or target.output().selection or target.output_mode is Mode.OVERWRITE_DYNAMIC)
+    return Subject(rows.staged.read(), execution, target.sink, existing, replaces_all=whole)
+
+
+def _has_keys(sink: Relation) -> bool:
+    return bool(sink.key_columns() or sink.pandera or any(rule.check.sees_existing for rule in sink.rules()))
+
+
+def as_written(frame: sql.DataFrame, target: WritingTarget, execution: Execution) -> sql.DataFrame:
+    """Drops the constant columns that reading a static partition has added."""
+    declared = {column.name.lower() for column in target.sink.data_columns(execution) or ()}
+    return frame.drop(*(key for key in target.output().selection if key.lower() not in declared))

@@ -58,7 +58,7 @@ def rejecting(findings: Sequence[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity is Severity.REJECT and not finding.passed]
 
 
-def sift(
+def check_and_reject(
     relation: Relation, subject: Subject, restage: Callable[[sql.DataFrame], sql.DataFrame]
 ) -> tuple[list[Finding], sql.DataFrame | None]:
     """Checks the rows, and stages them again without those to reject. Gives the findings and the rejected rows."""

@@ -7,11 +7,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, ClassVar, cast
 
-from flow_assets.build import decision, writing
+from flow_assets.build import decision
 from flow_assets.build.decision import BuildPolicy
 from flow_assets.build.fingerprint import deciding_definitions, deciding_reads, why_output_unknowable
+from flow_assets.build.messages.consuming import ConsumingBuild
+from flow_assets.build.messages.message_batch import topics_of
+from flow_assets.build.messages.warning_log import forwarding_warnings
 from flow_assets.build.nested_outputs import refuse_nested
+from flow_assets.build.published_rows import verify_published
 from flow_assets.build.upstream.staleness import follows_inputs, staleness_of
+from flow_assets.build.writing import RelationBuild
 from flow_assets.common.errors import BuildError, ForeignData, MissingInput
 from flow_assets.core.decision import Action, Decision, Staleness
 from flow_assets.core.execution import Execution, Inputs
@@ -20,6 +25,7 @@ from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.core.relations.base import Relation, Removal, SchemaRelation
 from flow_assets.core.relations.destination import Destination, Mode
 from flow_assets.core.relations.removal import KeptInFiles, RelationRemoval, remove_all
+from flow_assets.core.relations.subscription import is_topic
 from flow_assets.core.runtime import Runtime
 from flow_assets.core.tables.migration import Ddl
 from flow_assets.core.target import Target
@@ -241,7 +247,7 @@ class WritingTarget(Target):
 
     @property
     def replaces_earlier_builds(self) -> bool:
-        has_topic = any(cast(Relation, read.relation).is_topic for read in [self.output(), *self.reads()])
+        has_topic = any(map(is_topic, [self.output(), *self.reads()]))
         return self.output_mode is Mode.OVERWRITE and not (self.reads_own_output or has_topic or self.policy)
 
     def follows_inputs(self, runtime: Runtime) -> bool:
@@ -274,8 +280,9 @@ class WritingTarget(Target):
 
     def _refuse_foreign_rejects(self, stores: Stores) -> None:
         """For the plan. A build asks just before it publishes them."""
-        if (rejects := self.rejects()) and not (relation := cast(Relation, rejects.relation)).is_topic:
-            adds = self.output_mode is Mode.APPEND or any(cast(Relation, r.relation).is_topic for r in self.reads())
+        if (rejects := self.rejects()) and not is_topic(rejects):
+            relation = cast(Relation, rejects.relation)
+            adds = self.output_mode is Mode.APPEND or any(map(is_topic, self.reads()))
             destination = relation.destination(
                 rejects.selection, Mode.APPEND if adds else Mode.OVERWRITE, self.name, stores
             )
@@ -284,7 +291,9 @@ class WritingTarget(Target):
     @property
     def overwrites(self) -> bool:
         replaces = self.is_asset and self.output_mode in (Mode.OVERWRITE, Mode.OVERWRITE_DYNAMIC)
-        return replaces and not (self.sink.is_topic or self.reads_own_output or self.policy is BuildPolicy.IF_EMPTY)
+        return replaces and not (
+            is_topic(self.output()) or self.reads_own_output or self.policy is BuildPolicy.IF_EMPTY
+        )
 
     def replaced(self, stores: Stores) -> list[Resource]:
         is_dynamic = bool(self.sink.partition_keys()) and not self.output().selection
@@ -292,7 +301,9 @@ class WritingTarget(Target):
         return self.output().resources() if self.overwrites and not keeps_others else []
 
     def build(self, runtime: Runtime, report: BuildReport) -> None:
-        writing.build(self, runtime, report)
+        with forwarding_warnings(self, report):
+            build = ConsumingBuild if topics_of(self, runtime) else RelationBuild
+            build(self, self.destination(runtime.stores), runtime, report).run()
 
     def verify(self, runtime: Runtime, report: BuildReport) -> None:
         sink, stores, policy = self.sink, runtime.stores, self.verify_policy
@@ -307,7 +318,7 @@ class WritingTarget(Target):
             report.status = Status.VERIFIED if policy is VerifyPolicy.EMPTY_AS_SUCCESS else Status.WITH_ERRORS
             report.reason = f"nothing is published, and the verify policy is {policy}"
         else:
-            writing.verify_published(self, runtime, report)
+            verify_published(RelationBuild(self, self.destination(stores), runtime, report))
 
     def removals(self, phase: Phase, stores: Stores) -> list[RelationRemoval]:
         return RelationRemoval(self.sink, self.output().selection if phase is Phase.TRUNCATE else None).with_rejects(

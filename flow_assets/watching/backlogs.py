@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from flow_assets.core.relations.base import Relation
-from flow_assets.core.relations.subscription import SubscriptionBusy
+from flow_assets.core.relations.subscription import SubscriptionBusy, Topic
 from flow_assets.watching.cursor import AssetPartition, PendingWork, TopicPoll, short_hash
 from flow_assets.watching.readers import SourceReader
 from flow_assets.watching.run_queue import LONGEST_PAUSE, RunQueue
@@ -45,7 +44,7 @@ def _backlogs(reader: SourceReader, key: str, work: RunQueue, bounded: Bounded) 
         work.warn(str(error))
 
 
-def _backlog(topic: Relation, reader: str) -> str:
+def _backlog(topic: Topic, reader: str) -> str:
     # Whoever holds the subscription is taking the messages.
     with suppress(SubscriptionBusy):
         return topic.backlog(reader) or ""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flow_assets.connectors.files.relation import RelationOfFiles
-from flow_assets.core.relations.base import Relation
+from flow_assets.core.relations.subscription import Topic
 from flow_assets.storage.store import is_hidden, join
 from flow_assets.watching.cursor import short_hash
 from flow_assets.watching.templates import spread
@@ -97,10 +97,10 @@ class WatchedSource:
         return name
 
 
-def topics_read_by(target: Target) -> list[Relation]:
+def topics_read_by(target: Target) -> list[Topic]:
     """A target that writes nothing only looks at a topic, and has no backlog."""
     relations = (read.relation for read in target.reads()) if target.written() else ()
-    return [relation for relation in relations if isinstance(relation, Relation) and relation.is_topic]
+    return [relation for relation in relations if isinstance(relation, Topic)]
 
 
 def source_of(read: Read, examples: Sequence[Resource]) -> WatchedSource | None:

@@ -1,11 +1,11 @@
 """What runs after a change, in which order, and what happens when it fails."""
 
 import sys
-from typing import ClassVar, Literal
+from typing import Literal
 
 import pytest
 
-from flow_assets.core.relations.base import Relation
+from flow_assets.core.relations.subscription import Topic
 from flow_assets.kinds import registry
 from flow_assets.watching.run_queue import RunState
 from loader.kinds import Kinds
@@ -100,12 +100,14 @@ def test_an_append_target_is_left_alone(rig):
     assert rig.waves() == []
 
 
-class Feed(Relation):
-    is_topic: ClassVar[bool] = True
+class Feed(Topic):
     kind: Literal["feed"]
 
     def resources(self, selection):
         return [Resource("feed://news")]
+
+    def subscribe(self, reader, patient):
+        raise AssertionError("a sensor consumes nothing")
 
     def backlog(self, reader):
         return (self.scope.project.basedir / "offset").read_text()

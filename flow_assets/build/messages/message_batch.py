@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, cast
 
 from flow_assets.common.errors import StorageError
 from flow_assets.core.execution import Execution, Inputs
-from flow_assets.core.relations.base import Relation
 from flow_assets.core.relations.destination import Destination, Published
 from flow_assets.core.relations.subscription import (
     Consumed,
@@ -19,6 +18,8 @@ from flow_assets.core.relations.subscription import (
     MessageSnapshot,
     Subscription,
     SubscriptionBusy,
+    Topic,
+    is_topic,
     marks_of,
 )
 from loader.entities import Read
@@ -33,8 +34,8 @@ log = logging.getLogger(__name__)
 
 
 def topics_of(target: WritingTarget, runtime: Runtime) -> list[Read]:
-    """In the order in which every build takes hold of them. A test takes from none."""
-    reads = [read for read in target.reads() if cast(Relation, read.relation).is_topic and runtime.keeps_state]
+    """Sorted, so that all builds subscribe in the same order and cannot deadlock. A test consumes no topic."""
+    reads = [read for read in target.reads() if is_topic(read) and runtime.keeps_state]
     return sorted(reads, key=lambda read: str(read.resources()))
 
 
@@ -49,9 +50,9 @@ class Backlog:
 def backlog(target: WritingTarget, topics: Sequence[Read], destination: Destination, inputs: Inputs) -> Backlog:
     consumed, repeats = Consumed(destination), 0
     for read in topics:
-        relation = cast(Relation, read.relation)
+        relation = cast(Topic, read.relation)
         if isinstance(batch := inputs.snapshot(read), MessageSnapshot):
-            waits = bool(batch.messages or batch.set_aside)
+            waits = bool(batch.messages or batch.dead_letters)
         else:
             try:
                 with relation.subscribe(target.name, patient=False) as subscription:
@@ -76,14 +77,12 @@ class _Held:
 
 @dataclass
 class MessageBatch:
-    """For a target that reads no topic it is empty, and does nothing."""
-
     consumed: Consumed
     held: list[_Held] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
-    """Of each stream the first ones that are new, so that one mark stands for them all."""
+    """The first new messages of each stream, so that one offset stands for them all."""
     dead: dict[Message, str] = field(default_factory=dict)
-    """Those of them that become dead letters, with the reason."""
+    """The messages that become dead letters, each with the reason."""
     is_parsed: bool = False
 
     @property
@@ -99,7 +98,7 @@ class MessageBatch:
             taken, living = each.own(self.messages), each.own(self.living)
             ends = marks_of(taken, {})
             versions = {stream: f"{len(living)} up to {end.position} {end.published}" for stream, end in ends.items()}
-            inputs.pin(each.read, MessageSnapshot(versions, messages=living, set_aside=len(taken) - len(living)))
+            inputs.pin(each.read, MessageSnapshot(versions, messages=living, dead_letters=len(taken) - len(living)))
 
     def parse(self, execution: Execution) -> None:
         if not self.is_parsed:
@@ -108,25 +107,25 @@ class MessageBatch:
             self.is_parsed = True
             self.offer(execution.inputs)
 
-    def marks(self, published: Published) -> Marks:
-        """For the commit. Those of earlier commits stay, whoever made them."""
+    def offsets(self, published: Published) -> Marks:
+        """The offsets to commit. Those of earlier commits are kept, whichever target made them."""
         streams = {message.stream for message in self.messages}
         before = {stream: self.consumed.anywhere[stream] for stream in streams if stream in self.consumed.anywhere}
         return marks_of(self.messages, (published.record.consumed if published.record else {}) | before)
 
-    def leave_out(self, unresolved: Sequence[Message], culprits: Mapping[Message, str]) -> None:
+    def leave_out(self, unresolved: Sequence[Message], poison: Mapping[Message, str]) -> None:
         """What follows an unresolved message in its stream waits with it for the next build."""
         firsts = {message.stream: message.position for message in reversed(unresolved)}
         self.messages = [m for m in self.messages if m.stream not in firsts or m.position < firsts[m.stream]]
-        reasons = self.dead | dict(culprits)
+        reasons = self.dead | dict(poison)
         self.dead = {message: reasons[message] for message in self.messages if message in reasons}
 
-    def set_aside(self) -> None:
+    def send_dead_letters(self) -> None:
         """Send the dead letters, if the subscriptions are still held. The commit then marks them as consumed."""
         for each in self.held:
             each.subscription.confirm()
             if reasons := {message: redact(self.dead[message]) for message in each.own(list(self.dead))}:
-                each.subscription.set_aside(reasons)
+                each.subscription.send_dead_letters(reasons)
                 (first, reason), letters = next(iter(reasons.items())), counted(len(reasons), "dead letter")
                 log.warning("%s gave %s, such as %s: %s", each.read.relation.label, letters, first.id, reason)
 
@@ -139,19 +138,19 @@ class MessageBatch:
 
 
 @contextmanager
-def open_intake(target: WritingTarget, destination: Destination, runtime: Runtime) -> Iterator[MessageBatch]:
-    """Is entered under the destination's lock."""
-    intake, topics = MessageBatch(Consumed(destination)), topics_of(target, runtime)
-    relations = [cast(Relation, read.relation) for read in topics]
+def open_message_batch(target: WritingTarget, destination: Destination, runtime: Runtime) -> Iterator[MessageBatch]:
+    """Call this under the destination's lock."""
+    batch, topics = MessageBatch(Consumed(destination)), topics_of(target, runtime)
+    relations = [cast(Topic, read.relation) for read in topics]
     names = [(*relation.resources({}), relation.subscription_of(target.name)) for relation in relations]
     for index, name in enumerate(names):
         if name in names[:index]:
             raise target.error(f"it reads {name[0]} twice", "Read one relation, or give one a 'subscription'.")
     with ExitStack() as holding:
-        # All first: until then, a build of another partition may still commit.
+        # All subscriptions are taken first, since until then a build of another partition may still commit.
         subscriptions = [holding.enter_context(each.subscribe(target.name, patient=True)) for each in relations]
         for read, subscription in zip(topics, subscriptions, strict=True):
-            messages = subscription.receive(intake.consumed).messages
-            intake.held.append(_Held(read, subscription, {message.stream for message in messages}))
-            intake.messages += messages
-        yield intake
+            messages = subscription.receive(batch.consumed).messages
+            batch.held.append(_Held(read, subscription, {message.stream for message in messages}))
+            batch.messages += messages
+        yield batch

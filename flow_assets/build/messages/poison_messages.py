@@ -39,31 +39,31 @@ class _Failures(Stored):
     """How far the latest failed builds had read."""
 
 
-def _overdue(intake: MessageBatch, state: Path) -> list[Message]:
+def _overdue(batch: MessageBatch, state: Path) -> list[Message]:
     """Notes one more failure, and gives the messages that have used up their retries."""
     overdue = []
-    for held in intake.held:
+    for held in batch.held:
         path, before = state / "topic-failures" / f"{digest(held.subscription.name)}.json", _Failures()
         with suppress(OSError, ValidationError):
             before = _Failures.model_validate_json(path.read_bytes())
         allowed = held.subscription.max_retries
-        builds = [*before.builds, marks_of(held.own(intake.messages), {})][-allowed - 1 :]
+        builds = [*before.builds, marks_of(held.own(batch.messages), {})][-allowed - 1 :]
         with keeping_state(state):
             prepare_state_folder(state)
             LocalStore().write(str(path), _Failures(builds=builds).model_dump_json().encode())
-        overdue += [m for m in held.own(intake.living) if sum(map(m.is_within, builds)) > allowed]
+        overdue += [m for m in held.own(batch.living) if sum(map(m.is_within, builds)) > allowed]
     return overdue
 
 
 @dataclass
 class _Search:
     trial: Trial
-    innocent: list[Message] = field(default_factory=list)
-    """Together they pass."""
-    culprits: dict[Message, Exception] = field(default_factory=dict)
+    passing: list[Message] = field(default_factory=list)
+    """The messages that pass when they are built together."""
+    poison: dict[Message, Exception] = field(default_factory=dict)
 
     def run(self, suspects: list[Message]) -> None:
-        """From the first message on, as far as the trials reach."""
+        """Bisects the messages, from the first one on, until the trials are used up."""
         parts = [suspects]
         for _ in range(MOST_TRIALS):
             if not parts:
@@ -74,41 +74,41 @@ class _Search:
             if len(part) > 1:
                 parts += [part[len(part) // 2 :], part[: len(part) // 2]]
             elif isinstance(error, ChecksFailed):
-                self.culprits[part[0]] = error
-            elif self.trial(self.innocent):
+                self.poison[part[0]] = error
+            elif self.trial(self.passing):
                 raise error
             # Any other error may have been an accident.
             elif again := self.attempt(part):
-                self.culprits[part[0]] = again
+                self.poison[part[0]] = again
 
     def attempt(self, part: list[Message]) -> Exception | None:
-        error = self.trial([*self.innocent, *part])
+        error = self.trial([*self.passing, *part])
         if error and not may_be_a_messages_fault(error):
             raise error
-        self.innocent += [] if error else part
+        self.passing += [] if error else part
         return error
 
 
-def isolate(intake: MessageBatch, trial: Trial, state: Path, checks_stand_alone: bool) -> bool:
-    """After a failed build. True if the intake has changed to one that should pass.
+def isolate(batch: MessageBatch, trial: Trial, state: Path, checks_stand_alone: bool) -> bool:
+    """Call this after a failed build. True if it has changed the batch to one that should pass.
 
     A message is blamed only if the build passes without any message, and with some other one. A few that fail a check
     need no such witness if the checks look at no other data.
     """
-    living = intake.living
-    if not living or trial([]) or not (suspects := _overdue(intake, state)):
+    living = batch.living
+    if not living or trial([]) or not (suspects := _overdue(batch, state)):
         return False
     (search := _Search(trial)).run(suspects)
-    resolved = {*search.innocent, *search.culprits}
+    resolved = {*search.passing, *search.poison}
     rest = [message for message in living if message not in resolved]
     if rest and search.attempt(rest) is None:
         rest = []
-    if not search.innocent:
-        are_plain = all(isinstance(error, ChecksFailed) for error in search.culprits.values())
+    if not search.passing:
+        are_plain = all(isinstance(error, ChecksFailed) for error in search.poison.values())
         need_none = are_plain and checks_stand_alone and len(living) <= MOST_WITHOUT_WITNESS
         if not (need_none or (rest and trial(rest[-1:]) is None)):
             return False
-    intake.leave_out(rest, {message: _reason(error) for message, error in search.culprits.items()})
+    batch.leave_out(rest, {message: _reason(error) for message, error in search.poison.items()})
     return True
 
 

@@ -1,4 +1,4 @@
-"""Passes a build's warnings on to those of its relations that have a place for them."""
+"""Passes a build's warnings on to the log topics of its relations."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from flow_assets.common.errors import BuildError
 from flow_assets.core.metrics.report import BuildReport
-from flow_assets.core.relations.base import Relation
+from flow_assets.core.relations.subscription import Topic
 from flow_assets.engines.spark.errors import explain
 from loader.secrets import redact
 
@@ -32,15 +32,15 @@ class _Collector(logging.Handler):
 
 
 @contextmanager
-def keeping_logbook(target: WritingTarget, report: BuildReport) -> Iterator[None]:
-    relations = [target.sink, *(cast(Relation, read.relation) for read in target.reads())]
-    books = {place: relation for relation in relations if (place := relation.logbook())}
+def forwarding_warnings(target: WritingTarget, report: BuildReport) -> Iterator[None]:
+    relations = (read.relation for read in [target.output(), *target.reads()])
+    logs = {place: each for each in relations if isinstance(each, Topic) and (place := each.warning_log())}
     collector, logger, failure = _Collector(), logging.getLogger("flow_assets"), []
     logger.addHandler(collector)
     try:
         yield
     except Exception as error:
-        failure = [("error", explain(error).message)] if books else []
+        failure = [("error", explain(error).message)] if logs else []
         raise
     finally:
         logger.removeHandler(collector)
@@ -48,8 +48,8 @@ def keeping_logbook(target: WritingTarget, report: BuildReport) -> Iterator[None
         failed = [f for f in report.findings if not (f.passed or f.blocks)] if report.sink else []
         warnings = dict.fromkeys([*collector.texts, *(f"{finding.name}: {finding.message}" for finding in failed)])
         entries = [(level, redact(text)) for level, text in [*(("warning", text) for text in warnings), *failure]]
-        for place, relation in books.items() if entries else ():
+        for place, relation in logs.items() if entries else ():
             try:
-                relation.write_logbook(report.label, entries)
+                relation.log_warnings(report.label, entries)
             except BuildError as error:
                 log.warning("%s: the warnings did not reach %s: %s", report.label, place, error.message)

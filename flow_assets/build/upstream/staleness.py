@@ -15,6 +15,7 @@ from flow_assets.build.record_migration import upgraded
 from flow_assets.core.decision import Staleness
 from flow_assets.core.execution import Inputs
 from flow_assets.core.relations.destination import Mode, Published
+from flow_assets.core.relations.subscription import is_topic
 from flow_assets.core.runtime import Runtime
 from flow_assets.storage.build_record import BuildRecord, InputState
 from loader.entities import IfMissing
@@ -27,7 +28,7 @@ def follows_inputs(target: WritingTarget, runtime: Runtime) -> bool:
     """Whether its rows are decided by its fingerprint. Any other target counts as its last commit."""
     if accumulates(target) or target.policy or target.output_mode in (Mode.IGNORE, Mode.ERROR):
         return False
-    if not target.sink.has_known_state or target.sink.is_topic or topics_of(target, runtime):
+    if not target.sink.has_known_state or is_topic(target.output()) or topics_of(target, runtime):
         return False
     return not why_output_unknowable(target, _what_is_left(target, runtime))
 

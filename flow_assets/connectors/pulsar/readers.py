@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from flow_assets.core.relations.base import Relation
+from flow_assets.core.relations.subscription import Topic
 from loader.errors import FlowAssetsError
 from loader.scope import Scope
 
 
-def topic_readers(scope: Scope) -> Iterator[tuple[Relation, str]]:
+def topic_readers(scope: Scope) -> Iterator[tuple[Topic, str]]:
     """Each topic with the name of a target that takes from it, under these variables or those of another job."""
     project, scopes = scope.run.top, [(scope, list(scope.project.definitions["target"]))]
     for name in project.definitions["job"]:
@@ -21,4 +21,4 @@ def topic_readers(scope: Scope) -> Iterator[tuple[Relation, str]]:
             with suppress(FlowAssetsError):
                 if (target := each.entity("target", name)).written():
                     relations = (read.relation for read in target.reads())
-                    yield from ((r, target.name) for r in relations if isinstance(r, Relation) and r.is_topic)
+                    yield from ((r, target.name) for r in relations if isinstance(r, Topic))

@@ -71,7 +71,7 @@ class PulsarSubscription(Subscription):
     def unfit(self, messages: Sequence[Message], execution: Execution) -> dict[Message, str]:
         return rows.unfit(self.relation, messages, execution)
 
-    def set_aside(self, reasons: Mapping[Message, str]) -> None:
+    def send_dead_letters(self, reasons: Mapping[Message, str]) -> None:
         relation, topic = self.relation, self.relation.dead_letters
         origin = {REJECT_SOURCE: str(relation.topic_name), SUBSCRIPTION: self.short_name}
         letters = (

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from flow_assets.storage.build_record import Stored
 
 ITSELF = ""
-"""The name of the one file of a parcel that is no folder."""
+"""The name of the one file of a file set that is no folder."""
 Content = Callable[[], Iterable[bytes]]
 
 
@@ -45,8 +45,8 @@ class Receipt(Stored):
     commit: str | None = None
     """None until the delivery is whole."""
 
-    def of(self, parcel: FileSet) -> Self:
-        return self.model_copy(update={"source": parcel.version, "sizes": parcel.sizes})
+    def of(self, file_set: FileSet) -> Self:
+        return self.model_copy(update={"source": file_set.version, "sizes": file_set.sizes})
 
     def encode(self) -> bytes:
         return self.model_dump_json(indent=1).encode()

@@ -65,18 +65,18 @@ class SftpDestination(TransferDestination):
     def _stored(self, name: str, found: SFTPAttributes) -> StoredFile:
         return StoredFile(join(self.uri, name), found.st_size or 0, str(found.st_mtime), found.st_mtime or 0)
 
-    def put(self, parcel: FileSet, target: str, lock: Lock) -> None:
-        if not parcel.is_folder:
+    def put(self, file_set: FileSet, target: str, lock: Lock) -> None:
+        if not file_set.is_folder:
             if self.is_folder(self.path):
                 raise BuildError(f"{self.uri} is a folder", hint="Give 'target' the path of the file.")
-            return self._upload(self.path, parcel.files[ITSELF]())
+            return self._upload(self.path, file_set.files[ITSELF]())
         earlier = receipt.files if (receipt := self.receipt()) else {}
         # Noted first, so that the next upload can remove what an interrupted one left.
-        self.note(Receipt(target=target, files=dict.fromkeys([*earlier, *parcel.files], "")))
+        self.note(Receipt(target=target, files=dict.fromkeys([*earlier, *file_set.files], "")))
         self.make_folder(self.path)
-        for name, content in parcel.files.items():
+        for name, content in file_set.files.items():
             self._upload(join(self.path, name), content())
-        for name in earlier.keys() - parcel.files.keys() - {ITSELF}:
+        for name in earlier.keys() - file_set.files.keys() - {ITSELF}:
             with suppress(FileNotFoundError):
                 self.client.remove(join(self.path, name))
         return None

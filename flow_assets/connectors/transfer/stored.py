@@ -79,39 +79,39 @@ class StoreDestination(TransferDestination):
                 self._drop_folders(join(uri, name))
             self.store.drop_folder(uri)
 
-    def put(self, parcel: FileSet, target: str, lock: Lock) -> None:
+    def put(self, file_set: FileSet, target: str, lock: Lock) -> None:
         present, receipt = self.files(), self.receipt()
-        if present is not None and (ITSELF in present) == parcel.is_folder:
-            found, wanted = ("file", "folder") if parcel.is_folder else ("folder", "file")
+        if present is not None and (ITSELF in present) == file_set.is_folder:
+            found, wanted = ("file", "folder") if file_set.is_folder else ("folder", "file")
             raise BuildError(f"{self.uri} is a {found}, and a {wanted} belongs there", hint="Remove it first.")
         old = self._removable()
-        names = {*old, *parcel.files, *(receipt.files if receipt and parcel.is_folder else ())}
-        names -= {ITSELF} if parcel.is_folder else set()
+        names = {*old, *file_set.files, *(receipt.files if receipt and file_set.is_folder else ())}
+        names -= {ITSELF} if file_set.is_folder else set()
         if not (receipt and receipt.target == target and receipt.files.keys() >= names) or self.other_project:
             # From here on these files are the target's own, even if this delivery dies.
             self.note(Receipt(target=target, files=dict.fromkeys(sorted(names), "")))
         try:
-            self._write(parcel, old, names, lock)
+            self._write(file_set, old, names, lock)
         except Exception:
             if lock.is_held() and self.files() == present:
                 self.note(receipt)
             raise
 
-    def _write(self, parcel: FileSet, old: Collection[str], claimed: Collection[str], lock: Lock) -> None:
-        if not parcel.is_folder:
-            return self.store.write_chunks(self.uri, parcel.files[ITSELF]())
+    def _write(self, file_set: FileSet, old: Collection[str], claimed: Collection[str], lock: Lock) -> None:
+        if not file_set.is_folder:
+            return self.store.write_chunks(self.uri, file_set.files[ITSELF]())
         if isinstance(self.store, LocalStore):
-            return self._swap_in(parcel, claimed)
+            return self._swap_in(file_set, claimed)
         self.store.delete([join(self.uri, name) for name in old if _is_marker(name)])
-        for name in [name for name in parcel.files if not _is_marker(name)]:
-            self.store.write_chunks(join(self.uri, name), parcel.files[name]())
+        for name in [name for name in file_set.files if not _is_marker(name)]:
+            self.store.write_chunks(join(self.uri, name), file_set.files[name]())
         lock.confirm()
-        self.store.delete([join(self.uri, name) for name in old if name not in parcel.files])
-        for name in filter(_is_marker, parcel.files):
-            self.store.write_chunks(join(self.uri, name), parcel.files[name]())
+        self.store.delete([join(self.uri, name) for name in old if name not in file_set.files])
+        for name in filter(_is_marker, file_set.files):
+            self.store.write_chunks(join(self.uri, name), file_set.files[name]())
         return None
 
-    def _swap_in(self, parcel: FileSet, claimed: Collection[str]) -> None:
+    def _swap_in(self, file_set: FileSet, claimed: Collection[str]) -> None:
         folder = os.path.realpath(self.uri)
         aside = hidden_beside(folder, ".assembly")
         new, old = join(aside, "new"), join(aside, "old")
@@ -126,7 +126,7 @@ class StoreDestination(TransferDestination):
         discard()
         try:
             self.store.make_folder(new)
-            for name, content in parcel.files.items():
+            for name, content in file_set.files.items():
                 self.store.write_chunks(join(new, name), content())
             with explained("write", folder):
                 try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -33,7 +32,6 @@ from loader.resources import Resource
 from loader.scalars import Key
 
 if TYPE_CHECKING:
-    from flow_assets.core.relations.subscription import Subscription
     from flow_assets.core.runtime import Runtime
     from flow_assets.core.tables.migration import Ddl
     from flow_assets.core.view_sql import Select
@@ -90,8 +88,6 @@ class Removal(Enum):
 
 class Relation(entities.Relation):
     removal: ClassVar[Removal] = Removal.ROWS
-    is_topic: ClassVar[bool] = False
-    """Whether a target takes only the rows that are new to it, through `subscribe`."""
     is_created_by_writing: ClassVar[bool] = False
     """Whether a write needs no `create` before it."""
     has_known_state: ClassVar[bool] = True
@@ -147,31 +143,6 @@ class Relation(entities.Relation):
         raise self.error(
             f"rows cannot be merged into a relation of kind '{self.kind}'", "An 'upsert' mapping merges rows by key."
         )
-
-    def subscription_of(self, reader: str) -> str:
-        """For a topic: the name under which it remembers what the target named `reader` has taken."""
-        return reader
-
-    def subscribe(self, reader: str, patient: bool) -> AbstractContextManager[Subscription]:
-        """For a topic. Where another holds the subscription, waits if `patient`, and raises `SubscriptionBusy`."""
-        raise NotImplementedError
-
-    def backlog(self, reader: str) -> str | None:
-        """For a topic: a text that changes with the messages that wait for the target. None if there are none."""
-        raise NotImplementedError
-
-    @property
-    def retries_of_a_message(self) -> int:
-        """For a topic: how many more builds one may fail before it is set aside."""
-        return 0
-
-    def logbook(self) -> Resource | None:
-        """Where it keeps the warnings of the builds that use it."""
-        return None
-
-    def write_logbook(self, build: str, entries: Sequence[tuple[str, str]]) -> None:
-        """Each entry is a level and a text."""
-        raise NotImplementedError
 
     def upsert_key(self) -> list[str]:
         """The columns that rows are matched by."""

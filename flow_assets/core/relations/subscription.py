@@ -1,17 +1,20 @@
-"""The side of a topic that a build takes messages from."""
+"""The interfaces of a relation whose rows are consumed as messages."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from flow_assets.common.errors import StorageError
 from flow_assets.core.execution import Execution
-from flow_assets.core.relations.base import Snapshot
+from flow_assets.core.relations.base import Relation, Snapshot
 from flow_assets.core.relations.destination import Destination
 from flow_assets.storage.build_record import MessageOffset
+from loader.entities import Read
+from loader.resources import Resource
 
 Marks = dict[str, MessageOffset]
 """By the `mark_name` of the messages."""
@@ -19,7 +22,7 @@ _CHUNKED, _CHUNKED_KEPT = " chunked ", 1000
 
 
 class SubscriptionBusy(StorageError):
-    """Another reader holds it."""
+    """Another reader holds the subscription."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -86,8 +89,8 @@ class MessageSnapshot(Snapshot):
     """The messages that one build makes rows of."""
 
     messages: Sequence[Message] = ()
-    set_aside: int = 0
-    """How many more came with them, and are dead letters."""
+    dead_letters: int = 0
+    """How many more messages came with them, and are dead letters."""
 
 
 @dataclass
@@ -98,15 +101,16 @@ class ReceivedMessages:
 
 
 class Subscription(ABC):
-    """Held by one reader at a time. What that one does not acknowledge, the next gets again."""
+    """One reader holds a subscription at a time. The next reader gets the messages that it did not acknowledge."""
 
     name: str
-    """With its topic."""
+    """Includes the name of the topic."""
     max_retries: int
+    """How many more builds a message may fail before it becomes a dead letter."""
 
     @abstractmethod
     def peek(self, consumed: Consumed) -> ReceivedMessages:
-        """Up to the first new message. Acknowledges nothing."""
+        """Reads up to the first new message, and acknowledges nothing."""
 
     @abstractmethod
     def receive(self, consumed: Consumed) -> ReceivedMessages:
@@ -114,11 +118,11 @@ class Subscription(ABC):
 
     @abstractmethod
     def unfit(self, messages: Sequence[Message], execution: Execution) -> dict[Message, str]:
-        """Those that cannot be made rows, with the reason."""
+        """Gives the messages that cannot be parsed, each with the reason."""
 
     @abstractmethod
-    def set_aside(self, reasons: Mapping[Message, str]) -> None:
-        """Returns once they are stored as dead letters."""
+    def send_dead_letters(self, reasons: Mapping[Message, str]) -> None:
+        """Returns once the broker has stored them."""
 
     @abstractmethod
     def confirm(self) -> None:
@@ -126,3 +130,36 @@ class Subscription(ABC):
 
     @abstractmethod
     def acknowledge(self, messages: Sequence[Message]) -> None: ...
+
+
+class Topic(Relation):
+    """A relation from which a target takes only the rows that are new to it."""
+
+    @abstractmethod
+    def subscribe(self, reader: str, patient: bool) -> AbstractContextManager[Subscription]:
+        """Where another reader holds the subscription, waits if `patient`, and raises `SubscriptionBusy`."""
+
+    @abstractmethod
+    def backlog(self, reader: str) -> str | None:
+        """A text that changes with the messages that wait for the target named `reader`. None if there are none."""
+
+    def subscription_of(self, reader: str) -> str:
+        """The name under which the topic remembers what the target named `reader` has taken."""
+        return reader
+
+    @property
+    def retries_of_a_message(self) -> int:
+        """A sensor requests that many more builds after a failure, so that a poison message is found."""
+        return 0
+
+    def warning_log(self) -> Resource | None:
+        """Where the warnings of the builds that use the topic are sent."""
+        return None
+
+    def log_warnings(self, build: str, entries: Sequence[tuple[str, str]]) -> None:
+        """Each entry is a level and a text."""
+        raise NotImplementedError
+
+
+def is_topic(read: Read) -> bool:
+    return isinstance(read.relation, Topic)

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
@@ -14,8 +14,8 @@ from flow_assets.core.execution import Execution
 from flow_assets.core.lineage.columns import UNKNOWN, Columns, Traced
 from flow_assets.core.lineage.tracer import Tracer
 from flow_assets.core.mapping import FilteredMapping, MappingRef
-from flow_assets.core.relations.base import Relation
 from flow_assets.core.relations.implied import implied_by
+from flow_assets.core.relations.subscription import is_topic
 from flow_assets.core.user_code.names import PythonName
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.session import set_for_now
@@ -142,7 +142,7 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
             hint = "Install the packages that it needs on every executor."
             raise BuildError(f"an executor cannot import {self.function.module}: {obstacle}", hint=hint)
         limit = self.max_rejected_percent
-        if limit is None and any(cast(Relation, read.relation).is_topic for read in reads_of(self.inputs_)):
+        if limit is None and any(map(is_topic, reads_of(self.inputs_))):
             # A batch may well be one bad message.
             limit = 100
         if rejected and (rejected == taken if limit is None else rejected * 100 > limit * taken):

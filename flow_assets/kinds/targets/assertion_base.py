@@ -1,4 +1,4 @@
-"""What the targets that run assertions share."""
+"""The base class of the targets that run assertions."""
 
 from __future__ import annotations
 

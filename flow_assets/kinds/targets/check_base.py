@@ -1,4 +1,4 @@
-"""What the targets that write nothing share: once passed, they rest until something changes."""
+"""The base class of the targets that only check data. Once passed, they are skipped until something changes."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from typing import ClassVar, Literal
 
 from pydantic import ValidationError
 
+from flow_assets.build.decision import why_due
 from flow_assets.build.fingerprint import fingerprint_of_reading, why_unknowable
 from flow_assets.common.errors import BuildError
 from flow_assets.common.state_folder import keeping_state, state_folder
 from flow_assets.core.digests import digest
 from flow_assets.core.execution import Execution, Inputs
 from flow_assets.core.metrics.report import BuildReport, Status
+from flow_assets.core.relations.destination import Published
 from flow_assets.core.runtime import Runtime
 from flow_assets.core.target import Target
 from flow_assets.storage.build_record import Stored
@@ -46,13 +48,18 @@ class CheckTarget(Target):
         return reads_behind(self)
 
     def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
-        if self.scope.force or not runtime.keeps_state:
+        if not runtime.keeps_state:
             return None
         try:
             last = _Pass.model_validate_json(self._pass_file(runtime).read_bytes())
         except (OSError, ValidationError):
             return None
-        return "it has passed, and nothing changed" if last == self._pass(runtime, Inputs(runtime.stores)) else None
+
+        def change() -> str | None:
+            return None if last == self._pass(runtime, Inputs(runtime.stores)) else "a definition or an input changed"
+
+        is_due = why_due(self, Published(loaded=True), last.target, change)
+        return None if is_due else "it has passed, and nothing changed"
 
     def gate(self, runtime: Runtime, report: BuildReport) -> None:
         self.verify(runtime, report)

@@ -1,4 +1,4 @@
-"""What `copyFile`, `getFile`, `putFile` and `mergeFiles` share."""
+"""The base classes of `copyFile`, `getFile`, `putFile` and `mergeFiles`."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class CopyingTarget(FileToFileTarget):
             return join(place.uri, self.source_uri.rpartition("/")[2])
         return place.uri
 
-    def parcel(self, execution: Execution) -> FileSet:
+    def file_set(self, execution: Execution) -> FileSet:
         return self.source_in(execution.stores).as_it_is()
 
     def on_local_disk(self, key: str, location: str) -> str:

@@ -1,4 +1,4 @@
-"""What the targets share that compute rows on every build, and keep none."""
+"""The base class of the targets that compute rows on every build, and keep none."""
 
 from flow_assets.core.decision import Action, Decision
 from flow_assets.core.execution import Execution

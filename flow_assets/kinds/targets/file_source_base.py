@@ -1,4 +1,4 @@
-"""What the targets share that take the bytes of existing files."""
+"""The base class of the targets that take the bytes of existing files."""
 
 from __future__ import annotations
 

@@ -24,5 +24,5 @@ class MergeFilesTarget(FileToFileTarget):
     delimiter: str = ""
     """Follows each file, the last one too."""
 
-    def parcel(self, execution: Execution) -> FileSet:
+    def file_set(self, execution: Execution) -> FileSet:
         return self.source_in(execution.stores).merged(self.delimiter.encode())

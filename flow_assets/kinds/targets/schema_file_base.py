@@ -1,4 +1,4 @@
-"""What the targets share that write columns to a schema file."""
+"""The base class of the targets that write columns to a schema file."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class SchemaFileTarget(StoredTransferTarget):
     def text(self, execution: Execution) -> str:
         return export_schema(self.columns(execution), self.format)
 
-    def parcel(self, execution: Execution) -> FileSet:
+    def file_set(self, execution: Execution) -> FileSet:
         data = [execution.inputs.versions(read) for read in self.reads()]
         is_unknowable = None in data or any(isinstance(m, Mapping) and m.reads_catalog for m in self._behind)
         # No fingerprint holds descriptions or nullability, since they change no row.

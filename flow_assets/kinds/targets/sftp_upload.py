@@ -82,7 +82,7 @@ class SftpUploadTarget(FileSourceTarget):
     def place(self, runtime: Runtime) -> AbstractContextManager[SftpDestination]:
         return SftpDestination.open(self._server, self._path, self.name, state_folder(runtime.project))
 
-    def parcel(self, execution: Execution) -> FileSet:
+    def file_set(self, execution: Execution) -> FileSet:
         source = self.source_in(execution.stores)
         return source.merged(self.delimiter.encode()) if self.merge else source.as_it_is()
 

@@ -1,4 +1,4 @@
-"""What the targets share whose bytes stay in our own storage, where they can be verified and removed."""
+"""The base class of the targets whose bytes stay in our own storage, where they can be verified and removed."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ class StoredTransferTarget(TransferTarget):
 
     def verify(self, runtime: Runtime, report: BuildReport) -> None:
         place = self._place(runtime, "verify")
-        published, receipt = self.published(place), place.receipt()
+        published, receipt = place.published(), place.receipt()
         report.uri = place.uri
         if not published.loaded or (receipt and receipt.commit is None):
             raise MissingInput(f"nothing is published at {place.uri}", hint="Build the target.")

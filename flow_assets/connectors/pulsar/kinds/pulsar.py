@@ -22,7 +22,7 @@ from flow_assets.core.metrics.sources import note_source
 from flow_assets.core.relations.base import Removal, SchemaRelation, Snapshot
 from flow_assets.core.relations.destination import Destination, Mode
 from flow_assets.core.relations.implied import implied_by
-from flow_assets.core.relations.subscription import Message, MessageSnapshot, Subscription
+from flow_assets.core.relations.subscription import Message, MessageSnapshot, Subscription, Topic
 from flow_assets.engines.spark import sql
 from flow_assets.storage.stores import Stores
 from loader import entities
@@ -44,7 +44,7 @@ class StartAt(Choice):
     LATEST = "latest"
 
 
-class PulsarRelation(SchemaRelation, BrokerAccess):
+class PulsarRelation(SchemaRelation, Topic, BrokerAccess):
     """A topic of JSON messages in Apache Pulsar. Needs the extra `pulsar`.
 
     A target that reads it takes a batch of the messages that are new to it, and acknowledges them once it has
@@ -62,7 +62,6 @@ class PulsarRelation(SchemaRelation, BrokerAccess):
     """
 
     removal: ClassVar[Removal] = Removal.NOTHING
-    is_topic: ClassVar[bool] = True
     is_containable: ClassVar[bool] = False
     is_created_by_writing: ClassVar[bool] = True
 
@@ -186,14 +185,14 @@ class PulsarRelation(SchemaRelation, BrokerAccess):
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         if isinstance(snapshot, MessageSnapshot):
-            messages, unfit = snapshot.messages, snapshot.set_aside
+            messages, unfit = snapshot.messages, snapshot.dead_letters
         else:
             messages, unfit = ([], 0) if execution.only_describes else self._retained(execution)
         note_source(rows=len(messages), bytes=sum(len(message.payload) for message in messages), rejected=unfit)
         return rows.frame_of(self, messages, execution)
 
     def _retained(self, execution: Execution) -> tuple[list[Message], int]:
-        """For all that only looks: the oldest messages that the topic still holds, and how many more are unfit."""
+        """Reads the oldest retained messages without consuming them, and counts those that cannot be parsed."""
         if not execution.stores.keeps_state:
             raise BuildError("a test reads no topic", hint="Put a mock of the relation under 'overrideRelations'.")
         self._require_one_topic()
@@ -232,10 +231,10 @@ class PulsarRelation(SchemaRelation, BrokerAccess):
     def _dead_letters(self) -> DeadLetters:
         return implied_by(self, DeadLetters(kind=self.kind, name=self.dead_letters.name, owner=self))
 
-    def logbook(self) -> Resource | None:
+    def warning_log(self) -> Resource | None:
         return self.place(TopicName.parse(self.log_topic)) if self.log_topic else None
 
-    def write_logbook(self, build: str, entries: Sequence[tuple[str, str]]) -> None:
+    def log_warnings(self, build: str, entries: Sequence[tuple[str, str]]) -> None:
         assert self.log_topic is not None
         topic, now = TopicName.parse(self.log_topic), datetime.now(UTC).isoformat(timespec="milliseconds")
         common = {"version": 1, "time": now, "project": self.scope.run.top.name, "target": build}
