@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def newer_than(moment: float, target: WritingTarget, inputs: Inputs) -> str | None:
-    """An input or a definition that an output of that time cannot have been made from."""
+    """Names an input or a definition that has changed since the moment, if there is one."""
     for read in deciding_reads(target):
         if inputs.snapshot(read).newest > moment:
             return f"the data of {read.relation.label}"

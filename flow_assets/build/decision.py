@@ -104,7 +104,7 @@ def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inp
 
 
 def _again(target: WritingTarget, published: Published) -> str:
-    """Ends the reason of an append that does not go by what has been appended."""
+    """The end of the reason for an append that ignores what has been appended before."""
     appends = target.output_mode is Mode.APPEND and not target.is_merge
     return ", so it appends whatever has been appended before" if appends and published.loaded else ""
 
@@ -198,7 +198,7 @@ def _adopt(target: WritingTarget, published: Published, inputs: Inputs) -> tuple
 
 
 def _rests_by_policy(target: WritingTarget, runtime: Runtime) -> bool:
-    """Whether it is skipped as long as something is published."""
+    """Whether the build policy skips the target as long as something is published."""
     if not target.policy or target.scope.force:
         return False
     return _due_by_policy(target, target.policy, Published(loaded=True), runtime) is None

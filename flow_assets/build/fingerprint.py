@@ -39,7 +39,7 @@ def recorded_arguments(target: Target) -> dict[str, Any]:
 
 
 def rejecting_rules(target: WritingTarget) -> list[Rule]:
-    """They decide rows as a mapping does: what they reject is missing from the output."""
+    """Checks of severity `reject` decide the rows as a mapping does, so they are part of the fingerprint."""
     return [rule for rule in target.sink.rules() if rule.severity is Severity.REJECT]
 
 
@@ -63,7 +63,7 @@ def fingerprint(target: WritingTarget, inputs: Inputs) -> Fingerprint:
 
 
 def fingerprint_of_reading(target: Target, reads: list[Read], inputs: Inputs) -> Fingerprint:
-    """For a target that writes nothing."""
+    """The fingerprint of a target that writes nothing."""
     return _fingerprint(target, definition_digests(target), reads, inputs)
 
 
@@ -151,7 +151,7 @@ def _reads_clock(part: object) -> bool:
 
 
 def difference(old: Fingerprint, new: Fingerprint) -> str | None:
-    """In a user's words."""
+    """Says what differs, in a user's words. None if nothing does."""
     if changed := _changed(old.definitions, new.definitions):
         return f"{some([name for name in changed if name in new.definitions] or changed)} changed"
     if changed := _changed(old.settings, new.settings):

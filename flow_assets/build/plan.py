@@ -27,7 +27,7 @@ class _Event:
 
 
 class _Events:
-    """What steps have done to places."""
+    """Remembers which planned step has done something to which resources."""
 
     def __init__(self) -> None:
         self._index: ResourceIndex[_Event] = ResourceIndex()
@@ -37,7 +37,7 @@ class _Events:
             self._index.add(place, event)
 
     def latest(self, places: Iterable[Resource], since: int = 0) -> str | None:
-        """The name of its target."""
+        """The name of the target whose event on any of the places is the latest."""
         events = [event for place in places for event in self._index.overlapping(place) if event.time >= since]
         return max(events, key=lambda event: event.time).target if events else None
 
@@ -55,12 +55,12 @@ class Planner:
         self._written, self._deleted, self._adopted = _Events(), _Events(), _Events()
         self._replaced = _Events()
         self._builds: dict[Hashable, _Event] = {}
-        """The latest of each output."""
+        """The latest planned build of each output."""
         self._turns: dict[Hashable, int] = {}
-        """When each partition of an asset last had its turn."""
+        """When each partition of an asset was last decided."""
 
     def note_drops(self, steps: Iterable[Step]) -> None:
-        """Of a create phase that is yet to run."""
+        """Records what the `drop` targets of a create phase will delete before the builds."""
         self._time += 1
         for step in (step for step in steps if step.target.only_removes):
             places = step.target.changes()
@@ -112,7 +112,7 @@ class Planner:
         return decision
 
     def missing_files(self, target: Target) -> Iterator[MissingInput]:
-        """What it reads, and neither is there nor is written by a step so far. A first build's decision never looks."""
+        """Finds inputs that neither exist nor are written by an earlier step. A first build's decision misses those."""
         for read in () if target.finds_missing_inputs else target.reads():
             if cast(Relation, read.relation).is_quickly_listed and not self._written.latest(read.resources()):
                 try:

@@ -40,7 +40,7 @@ def is_remembered(target: WritingTarget, inputs: Inputs) -> bool:
 
 
 def with_history(record: BuildRecord, target: WritingTarget, published: Published, inputs: Inputs) -> BuildRecord:
-    """With what later builds, here and downstream, have to know of this one and of those before it."""
+    """Adds to the record what later builds, here and downstream, need to know of this one and the earlier ones."""
     history: dict[str, object]
     if not is_remembered(target, inputs):
         history = {"applications": applied(target, published)}

@@ -1,4 +1,4 @@
-"""What the targets that write rows to a relation share."""
+"""The base class of the targets that write rows to a relation."""
 
 from __future__ import annotations
 
@@ -120,12 +120,12 @@ class WritingTarget(Target):
             return destination
 
     def _mappings(self) -> list[Mapping]:
-        """Those that the rows come through."""
+        """The mappings that the rows come through."""
         return cast(list[Mapping], upstream_mappings(mappings_named_in(self)))
 
     @cached_property
     def may_lose_records(self) -> bool:
-        """Whether a source or a mapping may reject some."""
+        """Whether a source or a mapping may reject records."""
         try:
             mappings, reads = self._mappings(), self.reads()
         except ProjectError:
@@ -210,7 +210,7 @@ class WritingTarget(Target):
         return None
 
     def _created(self) -> list[Relation]:
-        """With the relation for rejects, unless writing them makes it."""
+        """The relations to create: the sink, and that for its rejects unless a write creates it."""
         others = [cast(Relation, rejects.relation)] if self.is_asset and (rejects := self.rejects()) else []
         return [self.sink, *(relation for relation in others if not relation.is_created_by_writing)]
 
@@ -279,7 +279,7 @@ class WritingTarget(Target):
         return None
 
     def _refuse_foreign_rejects(self, stores: Stores) -> None:
-        """For the plan. A build asks just before it publishes them."""
+        """Only a plan needs this, since a build checks just before it publishes the rejects."""
         if (rejects := self.rejects()) and not is_topic(rejects):
             relation = cast(Relation, rejects.relation)
             adds = self.output_mode is Mode.APPEND or any(map(is_topic, self.reads()))

@@ -28,17 +28,17 @@ class Decision:
     needs_upgrade: bool = False
     """Whether the record in `published` has to replace the stored one, as after an upgrade."""
     is_by_application: bool = False
-    """Whether it rests on what has been applied for these arguments, which other runs of a range do not change."""
+    """Whether the decision depends only on the inputs applied for these arguments, and not on other runs of a range."""
     is_final: bool = False
-    """Whether it holds whatever other targets do first."""
+    """Whether the decision holds whatever other targets do first."""
     is_tentative: bool = False
-    """Whether any earlier target may overturn it, so that it has to be made again in its turn."""
+    """Whether an earlier target may change the decision, so that it has to be made again just before the build."""
     keeps_any_output: bool = False
     """Whether any output will do, however it came about."""
     renews_version: bool = False
     """Whether readers will see a new version, though nothing is built."""
     error: StorageError | None = None
-    """What kept it from being made. A build goes on to try, and a plan fails."""
+    """The error that prevented a decision. A build still tries, and a plan fails."""
     refusal: BuildError | None = None
     """Why the build that is due must not be made."""
 
@@ -47,7 +47,7 @@ class Staleness(Enum):
     CURRENT = auto()
     STALE = auto()
     EXPIRED = auto()
-    """Its only change is that source files are gone, so it is final."""
+    """The only change is that source files are gone, so the partition is final."""
     STALE_AND_EXPIRED = auto()
     """It is out of date, and a build would lose the rows of the source files that are gone."""
 

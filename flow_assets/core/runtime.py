@@ -22,7 +22,7 @@ from loader.resources import ResourceIndex
 
 
 class Progress:
-    """Is told how builds go. This one passes on only results."""
+    """Receives the progress of builds. This default prints only their results."""
 
     def phase(self, report: BuildReport, name: str) -> None: ...
 
@@ -31,7 +31,7 @@ class Progress:
     def finished(self, report: BuildReport) -> None: ...
 
     def show(self, text: str) -> None:
-        """A result that a target is there to print."""
+        """Prints the result of a target such as `console`."""
         print(text)
 
 
@@ -43,7 +43,7 @@ class Runtime:
     lenient: bool = False
     progress: Progress = field(default_factory=Progress)
     batch: str = field(default_factory=lambda: uuid.uuid4().hex)
-    """The same for a run and its retries."""
+    """An id that a run shares with its retries."""
     forced_since: float | None = None
     """When the backfill began that the run is part of. What another of its runs has built is not forced again."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
@@ -56,7 +56,7 @@ class Runtime:
     keeps_state: bool = True
     """False in a test, which neither uses nor changes what the state folder remembers."""
     _report: BuildReport | None = field(default=None, init=False)
-    """That of the target at work."""
+    """The report of the target that is being built."""
 
     def __post_init__(self) -> None:
         self.stores.start_spark, self.stores.keeps_state = self.start_spark, self.keeps_state
@@ -71,7 +71,7 @@ class Runtime:
             self.rebuilt.add(resource, target.name)
 
     def rebuilt_upstream(self, target: Target) -> list[str]:
-        """The target of each build in this run whose output this one reads."""
+        """The names of the targets that this run has built and whose output the given target reads."""
         return [name for resource in target.requires() for name in self.rebuilt.overlapping(resource)]
 
     @contextmanager

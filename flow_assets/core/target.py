@@ -1,4 +1,4 @@
-"""What every target kind offers."""
+"""The base class of all target kinds."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Target(entities.Target):
         return UNKNOWN
 
     def changed_relations(self) -> list[entities.Relation]:
-        """By default, the one that is written and those that the target itself names without reading them."""
+        """The relations that some phase may change: by default the written one, and those named but not read."""
         read, written = {id(read.relation) for read in self.reads()}, self.written()
         named = [ref.get() for ref in entities.named_in(list(self.parts()), "relation")]
         return [relation for relation in named if id(relation) not in read] + ([written.relation] if written else [])
@@ -85,11 +85,11 @@ class Target(entities.Target):
         raise NotImplementedError
 
     def ingredients(self) -> list[Resource]:
-        """The places whose data decides the output."""
+        """The resources whose data decides the output."""
         return self.requires()
 
     def recipe(self) -> object:
-        """Equal for two sets of arguments that make the same of the same data."""
+        """A value that is equal for two sets of job arguments if they give the same output for the same data."""
         return definition_digests(self), self.ingredients()
 
     def is_unknowable(self, runtime: Runtime) -> bool:
@@ -106,7 +106,7 @@ class Target(entities.Target):
         return False
 
     def standing(self, runtime: Runtime, snapshots: Container[str]) -> Staleness:
-        """For one that follows its inputs. `snapshots` are the labels of the sources whose former rows are gone."""
+        """Called only if `follows_inputs`. `snapshots` has the labels of the sources whose former rows are gone."""
         raise NotImplementedError
 
     def decide(self, runtime: Runtime) -> Decision:
@@ -114,7 +114,7 @@ class Target(entities.Target):
         raise NotImplementedError
 
     def refusal(self, runtime: Runtime) -> ForeignData | None:
-        """What a build would run into, for a plan in which an earlier target makes it due."""
+        """The foreign data that a build would find. A plan asks this where an earlier target makes the build due."""
         return None
 
     def build(self, runtime: Runtime, report: BuildReport) -> None:

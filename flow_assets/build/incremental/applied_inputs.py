@@ -27,7 +27,7 @@ def accumulates(target: WritingTarget) -> bool:
 
 
 def applied(target: WritingTarget, published: Published) -> list[Application]:
-    """Those of all targets whose rows the destination still holds, and would go on holding."""
+    """The applied inputs, of any target, whose rows the destination holds and will keep."""
     is_there = bool(published.batches) if target.output_mode is Mode.APPEND else target.reads_own_output
     return published.record.applications if published.record and is_there else []
 
@@ -43,7 +43,7 @@ def application_of(target: WritingTarget, state: Fingerprint, sources: Mapping[s
 
 
 def with_this_build(target: WritingTarget, published: Published, inputs: Inputs, rows: int) -> list[Application]:
-    """For the record of a build whose input has a fingerprint."""
+    """The applied inputs to record for a build whose input has a fingerprint."""
     this = application_of(target, fingerprint(target, inputs), sources_of(target, inputs) if rows else {})
 
     def is_replaced(other: Application) -> bool:
@@ -54,7 +54,7 @@ def with_this_build(target: WritingTarget, published: Published, inputs: Inputs,
 
 
 def is_applied(target: WritingTarget, published: Published, inputs: Inputs) -> bool:
-    """Ever, for an append. For a target that reads its own output, as the latest for these arguments."""
+    """Whether this input has been appended or, if the target reads its own output, was the last one applied."""
     now = application_of(target, fingerprint(target, inputs), {})
     return any(
         (each.definitions, each.inputs) == (now.definitions, now.inputs) for each in _like(now, target, published)
@@ -69,7 +69,7 @@ def has_same_input(target: WritingTarget, published: Published, inputs: Inputs) 
 
 
 def _like(now: Application, target: WritingTarget, published: Published) -> list[Application]:
-    """A run may lack some arguments, as when Dagster builds an unpartitioned asset alone."""
+    """The earlier applications whose arguments agree. A run may lack some, as for an unpartitioned asset."""
     earlier = [
         other
         for other in _own(target, published)
@@ -105,7 +105,7 @@ def repetition(target: WritingTarget, published: Published, inputs: Inputs) -> A
 
 
 def _own(target: WritingTarget, published: Published) -> list[Application]:
-    """With those of a target that no longer exists, which may be this one under its former name."""
+    """The target's applications, and those of removed targets, since one may be this one under its former name."""
     known = target.scope.project.top.definitions["target"]
     return [
         other

@@ -35,7 +35,7 @@ Key = tuple[Asset, str | None]
 @dataclass(frozen=True)
 class Producer:
     step: Step
-    """With the job and the arguments that the partition was built with."""
+    """The step has the job and the arguments that the partition was built with."""
     is_absent: bool = False
     """Whether it is a partition of the running backfill that has not been built yet."""
     earlier: tuple[str, BuildRecord] | None = None
@@ -46,7 +46,7 @@ class Producer:
         return self.step.asset, self.earlier[0] if self.earlier else self.step.partition
 
     def step_in(self, job: Job) -> Step | None:
-        """What builds it in that job. None if the job cannot, or Dagster does not know the partition."""
+        """The step that builds the partition in that job. None if the job cannot, or Dagster lacks the partition."""
         asset, arguments = self.step.asset, self.step.arguments
         # An earlier dynamic overwrite may replace what a later one has written.
         if self.earlier or job.name not in asset.sketches:
@@ -66,7 +66,7 @@ def _step(asset: Asset, job: Job, given: Arguments) -> Step:
 
 
 def _step_of(record: BuildRecord, asset: Asset, job: Job, given: Arguments) -> Step:
-    """`given` has what the record lacks, such as secrets."""
+    """The step that wrote the record. `given` has the arguments that it lacks, such as secrets."""
     job = asset.sketches[record.job].job if record.job in asset.sketches else job
     return _step(asset, job, given | _parsed(record, job))
 
@@ -104,11 +104,11 @@ class Producers:
         return any(ours.overlaps(theirs) for ours in places for theirs in source.target.provides())
 
     def _is_mere_snapshot(self, asset: Asset) -> bool:
-        """None of its sources differs from partition to partition."""
+        """Whether the asset reads the same sources for every partition."""
         return bool(self._snapshot_sources(asset)) and not any(place.parameters for place in asset.target.requires())
 
     def behind(self, reader: Step, job: Job, known: Container[Key]) -> Iterator[Producer]:
-        """Those that are `known` are not looked at again. One that counts as its last commit is left out."""
+        """The producers of what a step reads, if they follow their inputs. `known` ones are not examined again."""
         target = reader.target
         for read in deciding_reads(target) if isinstance(target, WritingTarget) else target.reads():
             places = read.resources()
@@ -141,7 +141,7 @@ class Producers:
                     yield Producer(_step_of(record, asset, job, reader.arguments), earlier=(commit, record))
 
     def _arguments(self, reader: Step, read: Read, asset: Asset, job: Job) -> Iterator[Arguments]:
-        """Those for each partition of the asset that the read may hold."""
+        """The job arguments of each partition of the asset that the read may hold."""
         is_same = reader.asset.upstream.get(asset.name) == Same() and asset.partitioning == reader.asset.partitioning
         if is_same or not asset.partitioning.dimensions:
             yield reader.arguments
@@ -160,7 +160,7 @@ class Producers:
                 yield from (reader.arguments | each for each in found if asset.partitioning.key(each))
 
     def _stored(self, read: Read) -> Collection[StoredPartition]:
-        """Where the relation cannot tell, one that stands for all that is selected."""
+        """The selected partitions that exist. Where the relation cannot list them, one stands for all."""
         inputs, read = Inputs(self._runtime.stores), replace(read, if_missing=IfMissing.EMPTY)
         # The reader's own build reports an input that cannot be listed.
         with suppress(BuildError):
@@ -172,7 +172,7 @@ class Producers:
         return [StoredPartition({})]
 
     def _as_built(self, asset: Asset, job: Job, arguments: Arguments) -> Step | None:
-        """None unless it is there, is this target's, and follows its inputs."""
+        """The step that built the partition. None unless this target has written it, and follows its inputs."""
         if self._is_mere_snapshot(asset):
             return None
         with suppress(FlowAssetsError):
@@ -194,7 +194,7 @@ class Producers:
     def _absent(
         self, reader: Step, places: list[Resource], asset: Asset, job: Job, present: Container[str | None]
     ) -> Iterator[Producer]:
-        """Another run of the backfill is going to build them, perhaps only after this one."""
+        """The partitions that another run of the backfill is going to build, perhaps only after this one."""
         if asset not in self._in_backfill:
             self._in_backfill[asset] = index = ResourceIndex[Step]()
             for key in self._backfill:
@@ -207,7 +207,7 @@ class Producers:
 
 
 def _wanted(read: Read) -> int:
-    """How many partitions it names."""
+    """Counts the partitions that the read names."""
     return math.prod(map(len, read.selection.values())) if read.selection else 0
 
 

@@ -1,4 +1,4 @@
-"""How a partition stands that nobody has asked for, and that a requested one was built from."""
+"""Finds whether an upstream partition, which a requested one was built from, is out of date."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def follows_inputs(target: WritingTarget, runtime: Runtime) -> bool:
 def staleness_of(
     target: WritingTarget, runtime: Runtime, snapshots: Container[str], earlier: BuildRecord | None = None
 ) -> Staleness:
-    """Of what is published, or of the partitions that an `earlier` dynamic overwrite has written."""
+    """Judges the published partition, or the partitions that an `earlier` dynamic overwrite has written."""
     inputs = _what_is_left(target, runtime)
     published = Published(record=earlier) if earlier else target.destination(runtime.stores).published()
     if published.record is None:
@@ -66,7 +66,7 @@ def staleness_of(
 
 
 def _what_is_left(target: WritingTarget, runtime: Runtime) -> Inputs:
-    """With no error for what is missing."""
+    """Lists the inputs, and takes a missing one for empty."""
     inputs = Inputs(runtime.stores)
     for read in deciding_reads(target):
         inputs.pin(read, inputs.snapshot(replace(read, if_missing=IfMissing.EMPTY)))

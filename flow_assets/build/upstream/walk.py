@@ -30,7 +30,7 @@ class _Partition:
     is_behind: bool = False
     """Whether it or anything that it was built from stays out of date."""
     passes_on: bool = True
-    """False for one that counts as its last commit."""
+    """False for a partition whose readers depend only on its last commit, and not on its inputs."""
 
 
 def _label(step: Step) -> str:
@@ -40,7 +40,7 @@ def _label(step: Step) -> str:
 
 
 class Upstream:
-    """What one command or Dagster run has found out. Each partition is looked at once."""
+    """The upstream partitions that one command or Dagster run has examined. Each is examined once."""
 
     def __init__(self, catalog: Catalog, runtime: Runtime, backfill: Collection[str] = ()) -> None:
         """`backfill` has the partitions that other runs are asked for at the same time."""
@@ -49,7 +49,7 @@ class Upstream:
         self._absent: set[Key] = set()
 
     def due_before(self, run: JobRun, step: Step, may_build: Collection[str]) -> list[Step]:
-        """In the order of building. `may_build` names the job's targets that take part in the run."""
+        """The steps to build before the given one, in order. `may_build` names the targets that are in the run."""
         root, due = _Partition(step), []
         earlier = self._known.get(key := (step.asset, step.partition))
         root.readers, root.is_rebuilt = (earlier.readers, earlier.is_rebuilt) if earlier else (set(), False)
@@ -104,7 +104,7 @@ class Upstream:
         return None
 
     def note_rebuilt(self, step: Step) -> None:
-        """What was found out about its readers no longer holds."""
+        """Forgets what was found out about the partitions that read the step's output."""
         partition = self._known[step.asset, step.partition]
         partition.is_rebuilt, pending, partition.readers = True, list(partition.readers), set()
         while pending:

@@ -109,7 +109,7 @@ class Broker:
         return kind(text, hint=hint or _HINTS.get(result), location=origin.location, entity=origin.entity)
 
     def reach(self, topic: TopicName) -> int:
-        """Counts its partitions."""
+        """Connects to the topic, and counts its partitions."""
         with self.explained(f"reach the topic {topic.name}"):
             return len(self.client.get_topic_partitions(str(topic)))
 

@@ -29,7 +29,7 @@ MESSAGE_ID, SUBSCRIPTION = "reject_message_id", "reject_subscription"
 
 
 class DeadLetters(Relation):
-    """No kind: a `pulsar` relation implies it."""
+    """This is no kind of the YAML. A `pulsar` relation implies it."""
 
     removal: ClassVar[Removal] = Removal.NOTHING
     is_containable: ClassVar[bool] = False

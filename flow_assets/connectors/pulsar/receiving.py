@@ -122,7 +122,7 @@ class Inbox:
 
 
 def bounded(messages: Iterable[Message], most: int, most_bytes: int) -> list[Message]:
-    """The first ones, each once, and at least one."""
+    """Takes the first messages up to the limits, without repeats, and at least one."""
     taken: dict[tuple[str, tuple[int, ...]], Message] = {}
     size = 0
     for message in messages:

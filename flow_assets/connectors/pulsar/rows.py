@@ -48,7 +48,7 @@ def _text_of(message: Message) -> str:
 
 
 def _in_utf_8(message: Message) -> bytes:
-    """Empty for one that is no text, and so is unfit."""
+    """Gives no bytes for a payload that is no text, so that it fails to parse."""
     try:
         return _text_of(message).encode()
     except NoText:
@@ -83,7 +83,7 @@ def _parsed(columns: Sequence[Column]) -> sql.Column:
 
 
 def frame_of(relation: PulsarRelation, messages: Sequence[Message], execution: Execution) -> sql.DataFrame:
-    """None of the messages is unfit."""
+    """Makes rows of messages, all of which are known to parse."""
     columns, added = relation.payload_columns(execution), relation.message_columns.columns()
     if not messages:
         return empty_frame(execution.spark, [c.made_nullable() for c in [*(columns or [VALUE]), *added.values()]])
@@ -95,7 +95,7 @@ def frame_of(relation: PulsarRelation, messages: Sequence[Message], execution: E
 
 
 def unfit(relation: PulsarRelation, messages: Sequence[Message], execution: Execution) -> dict[Message, str]:
-    """Spark judges the types, by the rules of JSON documents."""
+    """Finds the messages that do not fit the schema, by the rules for JSON files, each with the reason."""
     columns = relation.payload_columns(execution)
     is_respelled = bool(columns) and has_odd_keys([_in_utf_8(message) for message in messages], columns or [])
     reasons = {message: reason for message in messages if (reason := _flaw(message, columns, is_respelled))}

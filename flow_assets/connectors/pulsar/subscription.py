@@ -98,7 +98,7 @@ class PulsarSubscription(Subscription):
 
 @contextmanager
 def subscribed(relation: PulsarRelation, name: str, patient: bool) -> Iterator[PulsarSubscription]:
-    """On a connection of its own, which nothing else can make the broker drop."""
+    """Subscribes on a connection of its own, so that nothing else can make the broker drop the subscription."""
     with relation.connect() as broker, ExitStack() as held:
         topic = relation.topic_name
         subscribe = partial(broker.subscribe, topic, name, relation.starts_at_earliest)

@@ -1,4 +1,4 @@
-"""What is delivered, and the receipt that a delivery leaves."""
+"""The files that a transfer copies, and the receipt that it leaves."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field

@@ -42,7 +42,7 @@ class StoreDestination(TransferDestination):
 
     @property
     def other_project(self) -> str | None:
-        """The one that made the last delivery, unless that is ours."""
+        """The project that made the last transfer, unless that is this one."""
         receipt = self.receipt()
         return receipt.project if receipt and self._owner.is_other(receipt.project) else None
 

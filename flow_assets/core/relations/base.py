@@ -1,4 +1,4 @@
-"""What every relation kind offers."""
+"""The base classes of all relation kinds."""
 
 from __future__ import annotations
 
@@ -44,9 +44,9 @@ class Snapshot:
     versions: dict[str, str] | None
     """For each file or committed partition, a text that changes when it does. None if that cannot be known."""
     newest: float = 0.0
-    """When the latest of it was written, in seconds since the epoch."""
+    """When the newest of the data was written, in seconds since the epoch."""
     files: Mapping[str, StoredFile] = field(default_factory=dict, kw_only=True)
-    """Those of `versions` that are plain files. Fingerprints know them by their content."""
+    """The entries of `versions` that are plain files. Fingerprints identify these by their content."""
 
     @property
     def state(self) -> object:
@@ -55,12 +55,12 @@ class Snapshot:
 
     @property
     def former_versions(self) -> dict[str, str] | None:
-        """As the first release put them into fingerprints, in the same order."""
+        """The versions as the first release put them into fingerprints, in the same order as `versions`."""
         return self.versions
 
     @property
     def manifests(self) -> Sequence[Manifest]:
-        """Those of the folders that builds have published."""
+        """The manifests of the folders that builds have published."""
         return ()
 
     @property
@@ -73,7 +73,7 @@ class Snapshot:
 class StoredPartition:
     values: Mapping[str, Any]
     record: BuildRecord | None = None
-    """That of the build that wrote it."""
+    """The record of the build that wrote the partition."""
 
 
 class Removal(Enum):
@@ -81,9 +81,9 @@ class Removal(Enum):
 
     NOTHING = auto()
     STRUCTURE = auto()
-    """As of a view, which has no rows of its own."""
+    """Only the definition, as for a view."""
     ROWS = auto()
-    """And the structure."""
+    """The rows and the definition."""
 
 
 class Relation(entities.Relation):
@@ -115,7 +115,7 @@ class Relation(entities.Relation):
         return None
 
     def without_records(self, snapshot: Snapshot, suspects: Collection[str], execution: Execution) -> list[str]:
-        """Of source files: their place if none holds a record, or else those of `suspects` that hold none."""
+        """Finds empty source files: the location if no file has a record, or else the `suspects` that have none."""
         return []
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
@@ -132,7 +132,7 @@ class Relation(entities.Relation):
         return False
 
     def own_rows(self, selection: Selection, used: Collection[str] | None, execution: Execution) -> sql.DataFrame:
-        """For its writer: the rows as they are when Spark gets to them. `used` are the columns that matter, or None."""
+        """The current rows, for the target that writes them. `used` names the columns that it needs, or is None."""
         return self.read(self.snapshot(selection, execution.stores), execution)
 
     def destination(self, selection: Selection, mode: Mode, writer: str, stores: Stores) -> Destination:
@@ -178,13 +178,13 @@ class Relation(entities.Relation):
         return []
 
     def create(self, runtime: Runtime) -> None:
-        """Does no harm where it exists. A table is migrated."""
+        """Creates the relation unless it exists. An existing table is migrated."""
 
     def truncate(self, selection: Selection, runtime: Runtime) -> None:
         """Remove the selected partitions, or with no selection all rows. The relation goes on existing."""
 
     def destroy(self, runtime: Runtime) -> None:
-        """Does no harm where it does not exist."""
+        """Removes the relation, if it exists."""
 
     def emptied_by(self, selection: Selection) -> list[Resource]:
         """The places that `truncate` leaves without data; with no selection, also those of `destroy`."""
@@ -208,7 +208,7 @@ class Relation(entities.Relation):
         return self.rejects.get() if self.rejects else None
 
     def data_columns(self, execution: Execution) -> list[Column] | None:
-        """Without the partition columns. None if the data decides."""
+        """The columns other than the partition columns. None if the data decides them."""
         return self.declared_columns()
 
     def written_columns(self, given: list[Column], execution: Execution) -> list[Column] | None:
@@ -257,7 +257,7 @@ class Relation(entities.Relation):
                     raise rule.check.error(f"the check names '{name}', which is no column", suggest(name, names))
 
     def require_declared(self, what: str, wanted: Iterable[str]) -> None:
-        """For `validate_definition`. Where the columns are not declared, any name passes."""
+        """Raises for a name that is no declared column. If no columns are declared, any name passes."""
         if columns := self.declared_columns():
             names = [column.name for column in self.with_partitions(columns)]
             for name in wanted:

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 
 
 def declared_types(relation: Relation, execution: Execution) -> dict[str, FieldType]:
-    """By the columns' names in lower case. Empty where the project has a policy of its own for other types."""
+    """The declared types by lower-case column name. Empty if the project sets its own policy for mismatches."""
     if "flowman.default.relation.input.typeMismatchPolicy" in execution.project.config:
         return {}
     return {column.name.lower(): column.type for column in relation.declared_columns() or ()}
 
 
 def exact_conformer() -> Conformer:
-    """It neither rounds nor cuts text, and keeps the members that a struct has beyond its declared ones."""
+    """A conformer that neither rounds nor cuts text, and keeps the undeclared members of a struct."""
     policies = Policies(ColumnPolicy.ADD_COLUMNS_OR_IGNORE, text=TextPolicy.IGNORE)
     return Conformer(policies, enters_arrays=True, may_round=False)
 

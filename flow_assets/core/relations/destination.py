@@ -40,7 +40,7 @@ class Published:
     """What a destination holds."""
 
     loaded: bool = False
-    """Whether some writer finished there."""
+    """Whether some writer has finished writing there."""
     version: str | None = None
     """The commit, or for another tool's output a digest of its files."""
     record: BuildRecord | None = None
@@ -51,7 +51,7 @@ class Published:
     batches: Sequence[str] = ()
     files: int | None = 0
     bytes: int | None = 0
-    """None for a table, which has no files."""
+    """Like `files`, this is None for a table."""
 
 
 class Staged(ABC):
@@ -62,12 +62,12 @@ class Staged(ABC):
 
     @property
     def saw_rows(self) -> bool:
-        """False only where there was no row."""
+        """Whether any row was staged."""
         return bool(self.files)
 
     @abstractmethod
     def read(self) -> sql.DataFrame:
-        """As they were stored, with the partition columns."""
+        """Reads the staged rows back, with the partition columns."""
 
     @abstractmethod
     def publish(self, record: BuildRecord, batch: str | None) -> None: ...
@@ -83,10 +83,10 @@ class Destination(ABC):
 
     @abstractmethod
     def published(self) -> Published:
-        """Needs no lock and no Spark."""
+        """Describes what is published. It takes no lock and starts no Spark."""
 
     def other_records(self) -> list[BuildRecord]:
-        """Those of the relation's other partitions."""
+        """The build records of the relation's other partitions."""
         return []
 
     def refuse_foreign(self, project: str, published: Published) -> None:
@@ -104,7 +104,7 @@ class Destination(ABC):
 
     @abstractmethod
     def stage(self, frame: sql.DataFrame, execution: Execution) -> AbstractContextManager[Staged]:
-        """What is not published by the end of the block is discarded."""
+        """Writes the rows out of sight of readers. They are discarded unless the block publishes them."""
 
     @abstractmethod
     def read(self, execution: Execution) -> sql.DataFrame | None:

@@ -10,7 +10,7 @@ R = TypeVar("R", bound=Relation)
 
 
 def implied_by(owner: Model, relation: R) -> R:
-    """Its mistakes are reported as the owner's."""
+    """Validates the relation, and makes its errors point to the owner's file and line."""
     relation._origin = owner.origin
     with located(owner.origin.location, owner.origin.entity):
         relation.validate_definition()

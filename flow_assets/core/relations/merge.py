@@ -30,7 +30,7 @@ class MergeAction(Choice):
 
 @dataclass(frozen=True)
 class Effect:
-    """Of one clause."""
+    """What one clause of a merge does to the rows that it matches."""
 
     action: MergeAction
     columns: Sequence[str]

@@ -34,7 +34,7 @@ class RelationRemoval:
     """The partitions to truncate. With None, the relation is destroyed."""
 
     def with_rejects(self, stores: Stores) -> list[RelationRemoval]:
-        """This removal, and that of the same partitions of the rejects if there are any."""
+        """Gives this removal, and one for the same partitions of the rejects if there are any."""
         rejects = cast(Relation | None, self.relation.rejects_relation())
         if rejects is None or not {key.name for key in rejects.partition_keys()} >= set(self.selection or ()):
             return [self]

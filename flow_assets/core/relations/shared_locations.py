@@ -1,4 +1,4 @@
-"""Stops a removal that would take another relation's files with it."""
+"""Finds the relations and targets of a project that share a location, so that a removal spares their files."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -61,7 +61,7 @@ def _is_fixed(name: str) -> bool:
 
 
 def _scopes(scope: Scope) -> list[Scope]:
-    """These variables, and those of every job."""
+    """The given scope, and one for each job of the project."""
     scopes, project = [scope], scope.project
     for name in project.definitions["job"]:
         with suppress(FlowAssetsError):

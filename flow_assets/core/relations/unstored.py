@@ -1,4 +1,4 @@
-"""What the relations share that store nothing."""
+"""The base classes of the relations that store nothing."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from loader.entities import Selection
 
 
 class UnstoredRelation(Relation):
-    """Its rows are in its definition."""
+    """A relation whose rows are in its definition."""
 
     def select(self, wanted: dict[str, Any]) -> Selection:
         # It may stand in for a partitioned relation without repeating its partition columns.
@@ -37,7 +37,7 @@ class DiscardingRelation(UnstoredRelation):
 
 
 class Unrecorded(Destination):
-    """Has no lock, and no place for the record of a build."""
+    """A destination without a lock, and without a place for the record of a build."""
 
     keeps_rows = False
 
@@ -54,7 +54,7 @@ class Unrecorded(Destination):
         return None
 
     def amend(self, record: BuildRecord) -> None:
-        """There is nothing to put it on."""
+        """Does nothing, since no record is stored."""
 
 
 class _Nowhere(Unrecorded):

@@ -47,7 +47,7 @@ class DropTarget(Target):
         return RelationRemoval(self._doomed, None).with_rejects(stores)
 
     def pending_ddl(self, runtime: Runtime) -> list[Ddl]:
-        """None, but a plan hears of a refusal this way."""
+        """Gives no statements, but raises the error that the drop would, so that a plan shows it."""
         self.refuse_removal(Phase.DESTROY, runtime)
         return []
 

@@ -97,13 +97,13 @@ class MergeTarget(WritingTarget):
         return Merge(self._key, words | {name.lower() for name in self._key}, self._effects, replaces_rows)
 
     def _table(self, execution: Execution) -> sql.DataFrame:
-        """Not an input: it is what the target writes."""
+        """Reads the table that is merged into, without making it an input."""
         return self.sink.own_rows({}, self._merge.reads, execution)
 
     def _settings(
         self, clause: Clause, source: list[str], table: list[str], evaluator: Evaluator
     ) -> dict[str, sql.Column]:
-        """By the table's spelling."""
+        """The values to assign, by column name as the table spells it."""
         if clause.action is MergeAction.DELETE:
             return {}
         spelled = {name.lower(): name for name in table}

@@ -47,7 +47,7 @@ class SchemaFileTarget(StoredTransferTarget):
         return [part for part in walk([self, *definitions_behind(self)]) if isinstance(part, Model)]
 
     def reads(self) -> list[Read]:
-        """Only where the data decides the columns."""
+        """A relation is an input only where its data decides the columns."""
         reads = self.own_reads()
         for model in self._behind:
             if isinstance(model, Mapping):

@@ -27,7 +27,7 @@ class StoredTransferTarget(TransferTarget):
         raise NotImplementedError
 
     def check_output(self, key: str, location: str) -> None:
-        """For `validate_definition`, with the field that names the output."""
+        """Raises for an output that cannot be written. `key` is the YAML key that names it."""
         if not location.strip():
             raise self.error(f"'{key}' is empty")
         with located(self.origin.location, self.label):
@@ -55,7 +55,7 @@ class StoredTransferTarget(TransferTarget):
                 decision, action=Action.BUILD, reason=f"the output was written by the project '{project}'"
             )
         try:
-            if decision.action is Action.BUILD:
+            if decision.action is Action.BUILD and not decision.refusal:
                 place.contents().refuse_foreign()
         except ForeignData as foreign:
             return replace(decision, reason=foreign.message, refusal=foreign)

@@ -43,7 +43,11 @@ class TransferTarget(Target):
 
     def decision(self, place: TransferDestination, execution: Execution) -> Decision:
         published = place.published()
-        if not self.may_replace and not self.scope.force and place.is_taken(self.name):
+        if not self.may_replace and place.is_taken(self.name):
+            if self.scope.force:
+                hint = "Remove it, or allow overwriting."
+                refusal = BuildError(f"{place.uri} exists, and 'overwrite' is false", hint=hint)
+                return Decision(Action.BUILD, refusal.message, published, refusal=refusal)
             return Decision(Action.SKIP, "it exists, and overwrite is false", published, keeps_any_output=True)
         receipt, is_old = place.receipt(), False
         try:
@@ -120,8 +124,6 @@ class _Transfer(Build):
 
     def write(self, decision: Decision) -> None:
         target, place = self._target, self._place
-        if not target.may_replace and place.is_taken(target.name):
-            raise BuildError(f"{place.uri} exists, and 'overwrite' is false", hint="Remove it, or allow overwriting.")
         with self.runtime.phase(self.report, "publish"):
             place.deliver(target.file_set(self._execution), target.name, target.definition_digest, self._lock)
         self.report_output(Status.BUILT, place.published())
