@@ -38,12 +38,32 @@ class Master(str, Value):
 
 
 class EngineSettings(Model):
+    """Where Spark runs, and how the [warm engine](../../guides/build.md#make-builds-start-sooner) behaves.
+
+    The warm engine belongs to the state folder, so every command, Dagster run and project with that folder shares
+    it. Each process has a session of its own, with its own views, `spark.sql.*` settings, cached rows and task
+    metrics. When a process is killed, the engine cancels its Spark jobs. When the engine dies or is stopped, its
+    builds fail and publish nothing; the next build replaces a dead one.
+
+    It listens on 127.0.0.1 and demands the token in `engine/engine.json` of the state folder, which only you can
+    read (format version 1). Removing that folder stops it.
+
+    A build starts its own Spark, and says why, if one of these differs from the engine's:
+
+    - a setting that Spark reads only at its start, which is all but the modifiable `spark.sql.*`, or `--spark-logging`;
+    - a jar, a Hadoop or Hive site file, PySpark's version or the virtual environment;
+    - `PYTHONPATH`, `JAVA_TOOL_OPTIONS`, `SPARK_HOME`, `SPARK_CONF_DIR` or `HADOOP_*`, and with jars of your own also
+      `AWS_*`, `AZURE_*` or `GOOGLE_*`.
+    """
+
     master: Master | None = None
-    """Where Spark runs, unless `--spark-master` says otherwise."""
+    """Where Spark runs. The first of these that is not blank counts: `--spark-master`, this key, `spark.remote` in
+    `config`, `SPARK_REMOTE`, `spark.master` in `config`, `PYSPARK_SUBMIT_ARGS`, `spark-defaults.conf`. By default
+    Spark is local."""
     warm: bool = True
-    """Whether builds use the warm engine, and `ui` starts one."""
+    """Whether builds use the warm engine. If so, `ui` keeps a running one alive, or starts one that ends with it."""
     idle: Span = Span(minutes=30)
-    """How long the warm engine waits for a build before it stops."""
+    """How long the warm engine waits for a user before it stops. An open `shell` counts as a user."""
 
     def validate_definition(self) -> None:
         if self.idle.total_seconds() < 1:

@@ -25,8 +25,20 @@ Arguments = dict[str, Any]
 
 
 class Parameter(Key):
+    """A value that each run of the job is given, as `year=2014` or as a range such as `year:start=2013
+    year:end=2015`.
+
+    `granularity` rounds an argument down, but not a default: numbers toward zero, and times counted from 1970-01-01.
+    A range's `step` is by default the granularity, or else 1, a day or a second. Text, booleans and decimals have no
+    ranges.
+
+    A parameter that picks a mapping, a relation or a SQL file by name needs a default to draw the asset graph with.
+    Without one, the job runs only from the command line, which `check` reports as an error for `main` and otherwise
+    as a warning. A `case` mapping needs no default.
+    """
+
     default: str | None = None
-    """Without one, every run has to give a value."""
+    """The value of a run that gives none. Without a default, the parameter is required."""
 
     def validate_definition(self) -> None:
         super().validate_definition()
@@ -37,7 +49,7 @@ class Parameter(Key):
 
     @property
     def is_secret(self) -> bool:
-        """Not a switch such as `use_token`."""
+        """Whether the name is a secret's, and not that of a switch such as `use_token`."""
         return is_secret_name(self.name) and self.type.name != "boolean"
 
     def parse_exactly(self, text: str) -> Any:
@@ -48,7 +60,7 @@ class Parameter(Key):
 
 
 def argument_from_environment(parameter: str, variable: str) -> str:
-    """The value is masked from now on, whatever the names."""
+    """Reads an argument from an environment variable, and masks its value whatever the two are called."""
     if variable not in os.environ:
         raise ProjectError(
             f"the parameter '{parameter}' comes from the environment variable {variable}, which is not set",
@@ -77,9 +89,10 @@ class PhaseLimit(Model):
 
     phase: Phase
     cycle: Turn = Turn.ALWAYS
-    """The runs of a range in which the entry counts."""
+    """The runs of a range in which the entry counts. A single run is both the first and the last, and so is every
+    run that Dagster starts."""
     targets: list[str] = [".*"]
-    """Regular expressions for whole names."""
+    """Regular expressions for the whole names of the targets that run."""
 
     def validate_definition(self) -> None:
         for pattern in self.targets:
@@ -94,23 +107,24 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 class JobDefinition(Model):
-    """A job as written, before `extends` is resolved."""
+    """A job: targets that run together, with their parameters."""
 
     description: str | None = None
     extends: Annotated[list[Node], ReadAs(str)] = []
-    """Jobs to inherit from."""
+    """Jobs whose parameters, variables, targets, executions and hooks it inherits, with the first one's `metrics`. A
+    variable with the name of an inherited parameter makes it a constant."""
     parameters: list[Parameter] = []
-    """Each is a variable, and is required unless it has a `default`."""
+    """The values that each run is given. Each becomes a variable."""
     environment: list[Assignment] = []
     """Variables, as `name=value`."""
     targets: Annotated[list[Node], ReadAs(str)] = []
-    """In any order: what each reads and writes decides."""
+    """The targets to run. What each reads and writes decides their order."""
     executions: list[PhaseLimit] = []
-    """A phase that has entries runs only the targets of those that hold."""
+    """Limits on phases. A phase that has entries runs only the targets that one of them selects for this run."""
     hooks: Annotated[list[Node], ReadAs("hook")] = []
-    """They hear of this job's phases, after the namespace's."""
+    """Hooks that are called for this job, after those of the namespace."""
     metrics: Annotated[Node | None, ReadAs("flow_assets.core.metrics.board:Board")] = None
-    """The board: which metrics go to the namespace's sinks."""
+    """The metrics that go to the namespace's sinks."""
     metadata: Annotated[Node | None, Mark.COSMETIC] = None
 
 

@@ -1,4 +1,4 @@
-"""The plug-in of docs/extending.md, installed as pip would leave it."""
+"""The plug-in of docs/guides/write-a-plugin.md, installed as pip would leave it."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from flow_assets.kinds.registry import known_kinds
 from loader.errors import FlowAssetsError
 from tests.support import ROOT, command
 
-GUIDE = (ROOT / "docs/extending.md").read_text()
+GUIDE = (ROOT / "docs/guides/write-a-plugin.md").read_text()
 MODULE = """
 mappings:
   people: {kind: values, columns: {city: string, age: int}, records: [[Oslo, 30], [Lima, 9], [Bern, null]]}

@@ -23,30 +23,35 @@ class Collector(Model):
     """One thing to gather."""
 
     kind: CollectorKind
-    """`lineage` and `checks` add to what the other three gather."""
+    """`lineage` and `checks` add to the pages of the relations, mappings and targets that are collected."""
 
 
 class Generator(Model):
-    """One output. Its patterns are regular expressions for the whole of `name` or `project/name`."""
+    """One output. Its patterns are regular expressions for the whole of `name` or `project/name`.
+
+    Lineage leads through whatever is excluded.
+    """
 
     kind: Literal["file"]
     location: Annotated[str, Mark.PATH]
-    """A local folder of its own. What an earlier run wrote there is replaced, and nothing else is."""
+    """A local folder that is empty, holds an earlier site, or holds only Flowman's `project.html`, `project.css` and
+    `project.txt`. Of a site, only the files that `.flow-assets-documentation.json` lists are replaced. Any other
+    folder, or another file that a page would overwrite, is an error."""
     template: str = "html"
     """`html` (pages that each hold their style), `html+css` (pages and one style sheet) or `text`. A folder of
     Flowman templates gives `html`, and a warning."""
     include_relations: list[str] = [".*"]
     """The relations that get a page."""
     exclude_relations: list[str] = []
-    """Those of them that are left out."""
+    """The relations that get no page."""
     include_mappings: list[str] = [".*"]
     """The mappings that get a page."""
     exclude_mappings: list[str] = []
-    """Those of them that are left out."""
+    """The mappings that get no page."""
     include_targets: list[str] = [".*"]
     """The targets that get a page."""
     exclude_targets: list[str] = []
-    """Those of them that are left out."""
+    """The targets that get no page."""
 
     def validate_definition(self) -> None:
         if self.template not in TEMPLATES and not self.names_own_templates:
@@ -83,7 +88,7 @@ class Generator(Model):
 
 
 class DocumentationSettings(Model):
-    """What the [documentation](../../documentation.md) holds, and where it goes."""
+    """What the [documentation](../../guides/document-a-project.md) holds, and where it goes."""
 
     collectors: list[Collector] = []
     """What to gather."""
@@ -92,7 +97,7 @@ class DocumentationSettings(Model):
 
 
 def project_settings(scope: Scope) -> DocumentationSettings:
-    """Those of the project's file. Without one: everything, as HTML in the project's folder."""
+    """Reads the project's `documentation.yml`. Without that file, everything is written as HTML into its folder."""
     file = scope.project.basedir / FILE_NAME
     reader = Reader(scope.project.kinds, scope)
     if file.exists():

@@ -39,7 +39,7 @@ def test_an_empty_history_has_the_columns_of_a_full_one_and_of_the_docs(store, t
     columns = ask(empty, f"DESCRIBE {table}")
     assert columns == ask(store, f"DESCRIBE {table}")
     assert ask(empty, f"FROM {table}") == [(*TABLES[table].names, "day")]
-    section = (ROOT / "docs/history.md").read_text().split(f"### `{table}`")[1].split("\n#")[0]
+    section = (ROOT / "docs/metrics.md").read_text().split(f"### `{table}`")[1].split("\n#")[0]
     documented = re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\| (`.*?) \|", section)))
     assert documented == [column[0] for column in columns[1:]]
 
@@ -115,7 +115,7 @@ def test_the_queries_of_the_docs(tmp_path):
     store.add(*past_run("b", TODAY, [], [(*stage, "process.time.total", 2)]))
     metrics = [(*stage, "process.time.total", 5), (*stage, "records.error", 3)]
     store.add(*past_run("c", TODAY, [], metrics, parameters={"year": "2013"}, labels={"team": "x"}))
-    queries = re.findall(r"(?s)```sql\n(.*?)```", (ROOT / "docs/history.md").read_text())
+    queries = re.findall(r"(?s)```sql\n(.*?)```", (ROOT / "docs/guides/query-history.md").read_text())
     assert [ask(store, query)[1:] for query in queries] == [
         [(str(old.date()), "1.0", "1.0", "1.0"), (str(TODAY.date()), "3.5", "2.0", "5.0")],
         [(*stage, "3.5", "1.0")],

@@ -1,6 +1,6 @@
 """After any changes, damage and builds: what is up to date equals a build from nothing, and the plan is what runs.
 
-`PROPERTY_SEED` gives other sequences and `PROPERTY_SCALE` more of them; see docs/building.md.
+`PROPERTY_SEED` gives other sequences and `PROPERTY_SCALE` more of them; see docs/development.md.
 """
 
 import os

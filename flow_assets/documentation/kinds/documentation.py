@@ -12,7 +12,7 @@ from loader.phases import Phase
 
 
 class DocumentationTarget(Target):
-    """Writes the [documentation](../../documentation.md) of the whole project, in the verify phase.
+    """Writes the [documentation](../../guides/document-a-project.md) of the whole project, in the verify phase.
 
     With neither `collectors` nor `generators`, it does what `documentation generate` does. A failed check or missing
     data shows on the pages and fails nothing. If the folder cannot be written, the target passes with errors.

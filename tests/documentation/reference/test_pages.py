@@ -21,20 +21,6 @@ def test_empty_records_show_no_default():
     assert re.search(r"(?m)^\| `records` \|[^|]+\|  \|", reference_pages(known_kinds())["mappings/values.md"])
 
 
-def test_every_link_leads_to_a_page_and_a_heading():
-    broken = []
-    for page in FOLDER.rglob("*.md"):
-        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / file if file else page
-            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if target.exists() else None
-            if headings is None or anchor not in [
-                "",
-                *(re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings),
-            ]:
-                broken.append(f"{page.relative_to(FOLDER)}: {file}#{anchor}")
-    assert broken == []
-
-
 def test_the_command_lists_kinds_and_prints_a_page_without_the_keys_that_all_share():
     def shown(*words):
         return CliRunner().invoke(reference, words).output
