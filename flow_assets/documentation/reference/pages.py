@@ -26,7 +26,7 @@ from loader.sql import Sql
 _NOTICE = "<!-- Generated from the models by `make reference`. -->"
 _WORDS: dict[object, str] = {
     bool: "true or false", int: "integer", float: "number", object: "anything",
-    Sql: "SQL", ProjectFile: "file", FieldType: "[type](../../kinds.md#fields)",
+    Sql: "SQL", ProjectFile: "file", FieldType: "[type](../schemas/inline.md#types)",
 }  # fmt: skip
 
 

@@ -44,7 +44,7 @@ class _Claim:
 
 def _type_names(text: str) -> tuple[str, ...]:
     text = re.sub(r"\s", "", text.lower())
-    # The comma in decimal(10,2) parts no types.
+    # The comma in decimal(10,2) does not separate two types.
     words = re.split(r",(?!\d)", text[1:-1] if text.startswith("(") and text.endswith(")") else text)
     return tuple(word if word in _BARE_TYPES else FieldType.parse(word).ddl() for word in words)
 

@@ -20,7 +20,7 @@ _MOST_EXTRA_ROWS = 1000
 
 class ExpectedResult(Model):
     query: Sql
-    """Its tables are mappings."""
+    """An SQL query, whose tables are mappings."""
     expected: Rows = []
     """The rows, in any order. By default, none."""
 
@@ -41,7 +41,7 @@ class SqlAssertion(Assertion):
 
     kind: Literal["sql"]
     query: Sql | None = None
-    """Its tables are mappings."""
+    """An SQL query, whose tables are mappings."""
     expected: Rows = []
     """A list of rows, each a list of cells. A single value is a row of one column. Left out, it means no rows."""
     tests: list[ExpectedResult] = []
@@ -67,7 +67,7 @@ def _difference(frame: spark.sql.DataFrame, expected: Rows, execution: Execution
         parsed = [_parsed(number, row, columns) for number, row in enumerate(expected, 1)]
     except ProjectError as error:
         return str(error)
-    # Through Spark and back, so that floats and times take the same form on both sides.
+    # The expected rows pass through Spark too, so that floats and times take the same form on both sides.
     numbered = [replace(column.made_nullable(), name=f"_{index}") for index, column in enumerate(columns)]
     wanted = literal_frame(execution.spark, numbered, parsed).collect() if parsed else []
     actual = frame.take(most := len(wanted) + _MOST_EXTRA_ROWS)

@@ -1,4 +1,4 @@
-"""What every dataset kind offers."""
+"""The base classes of datasets."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Dataset(Entity):
         raise NotImplementedError
 
     def describe(self, execution: Execution) -> list[Column]:
-        """As declared, where they are: read from a file, every column is nullable."""
+        """The columns, as declared if they are. Read from a file, every column would be nullable."""
         return columns_of(self.frame(execution).schema)
 
     def own_reads(self) -> list[Read]:

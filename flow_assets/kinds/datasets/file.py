@@ -26,13 +26,13 @@ class FileDataset(StoredDataset):
     location: Annotated[str, Mark.PATH]
     """A folder; for reading also a file or a glob."""
     format: str = "csv"
-    """As for a `file` relation."""
+    """The file format, as for a `file` relation."""
     options: dict[str, str] = {}
-    """For Spark's reader and writer."""
+    """Options for Spark's reader and writer."""
     schema_: Schema | None = None
-    """By default, the format infers the columns."""
+    """The columns. By default, they are inferred from the files."""
     detect: bool = True
-    """As for a `file` relation."""
+    """Whether each file is examined for its separator, header and spellings, as for a `file` relation."""
 
     @cached_property
     def _files(self) -> FileRelation:

@@ -17,9 +17,9 @@ class RelationDataset(StoredDataset):
 
     kind: Literal["relation"]
     relation: Ref[Relation]
-    """By name, or written in place."""
+    """The relation, by name or written in place."""
     partition: dict[str, str] = {}
-    """A value for each of some partition columns. A write needs all of them or none, and drops those of the rows."""
+    """Values of partition columns. A write needs all or none, and drops the rows' own columns of those names."""
 
     def read(self) -> Read:
         with located(self.origin.location, self.label):

@@ -24,7 +24,7 @@ class ValuesDataset(SchemaOrColumns, Dataset):
 
     kind: Literal["values", "const"]
     records: Records = Records()
-    """As for a `values` relation."""
+    """The rows, as for a `values` relation."""
 
     def validate_definition(self) -> None:
         self.require_columns()

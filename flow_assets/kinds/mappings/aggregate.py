@@ -29,7 +29,7 @@ class AggregateMapping(FilteredMapping):
     kind: Literal["aggregate"]
     input: MappingRef
     dimensions: list[Expression] = []
-    """With none, all rows form one group."""
+    """The columns to group by. With none, all rows form one group."""
     aggregations: dict[str, Expression]
     """The aggregate expression of each column, by name. They follow the dimensions."""
     partitions: Annotated[int, Mark.COSMETIC] = 0

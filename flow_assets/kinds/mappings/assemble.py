@@ -19,7 +19,7 @@ from loader.yaml_reader import Node
 
 
 class AssembleEntry(Model):
-    """Some columns of the result."""
+    """An entry that gives some columns of the result."""
 
     may_hold_logins: ClassVar[bool] = False
 
@@ -53,7 +53,7 @@ class _Pruning(AssembleEntry):
 
 
 class Append(_Pruning):
-    """The members of `path`."""
+    """Gives the members of `path`."""
 
     kind: Literal["append"] = "append"
 
@@ -62,7 +62,7 @@ class Append(_Pruning):
 
 
 class Flatten(_Pruning):
-    """The members of `path`, with each struct replaced by its members."""
+    """Gives the members of `path`, with each struct replaced by its members."""
 
     kind: Literal["flatten"]
     prefix: Annotated[str, Mark.VERBATIM] = ""
@@ -75,7 +75,7 @@ class Flatten(_Pruning):
 
 
 class Nest(_Pruning):
-    """`path` as one column."""
+    """Gives `path` as one column."""
 
     kind: Literal["nest"]
     name: str
@@ -89,7 +89,7 @@ class Nest(_Pruning):
 
 
 class Lift(AssembleEntry):
-    """Members of `path`, each under its own name."""
+    """Gives members of `path`, each under its own name."""
 
     kind: Literal["lift"]
     path: str = ""
@@ -103,7 +103,7 @@ class Lift(AssembleEntry):
 
 
 class Rename(AssembleEntry):
-    """Members of `path` under new names."""
+    """Gives members of `path` under new names."""
 
     kind: Literal["rename"]
     path: str = ""

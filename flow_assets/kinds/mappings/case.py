@@ -16,12 +16,12 @@ from loader.templating.unknown import is_unknown
 
 class Case(Model):
     condition: Annotated[str, Mark.VERBATIM]
-    """What goes between the parentheses of a template's `#if`. It is no SQL."""
+    """A template condition, as between the parentheses of `#if`. It is not SQL."""
     input: MappingRef
     """The mapping to take if the condition holds."""
 
     def holds(self) -> bool | None:
-        """None while that hangs on a job parameter without a value."""
+        """Whether the condition holds, or None if it depends on a job parameter that has no value yet."""
         with located(self.origin.location, self.origin.entity):
             answer = self.scope.render(f"#if({self.condition.strip()})yes#end")
         return None if is_unknown(answer) else bool(answer)
@@ -44,11 +44,11 @@ class CaseMapping(Mapping):
 
     kind: Literal["case"]
     cases: list[Case]
-    """It is an error if none holds."""
+    """The cases, in order. It is an error if none holds."""
 
     @cached_property
     def candidates(self) -> list[MappingRef]:
-        """In a run there is one. The asset graph has each that a job's arguments may pick."""
+        """The inputs that may be chosen: one in a run, and in the asset graph each that an argument could pick."""
         found = []
         for case in self.cases:
             if (holds := case.holds()) is not False:

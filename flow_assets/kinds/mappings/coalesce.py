@@ -24,7 +24,7 @@ class CoalesceMapping(FilteredMapping):
     kind: Literal["coalesce"]
     input: MappingRef
     partitions: Annotated[int, Field(gt=0)]
-    """At most this many."""
+    """The largest number of Spark partitions in the result."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.frame(self.input).coalesce(self.partitions)

@@ -1,4 +1,4 @@
-"""What the mappings share that state their own columns."""
+"""The base class of mappings that declare their own columns."""
 
 from flow_assets.core.lineage.columns import UNKNOWN, Columns, Traced
 from flow_assets.core.lineage.tracer import Tracer
@@ -8,7 +8,7 @@ from flow_assets.kinds.schema_or_columns import SchemaOrColumns
 
 class DeclaringMapping(SchemaOrColumns, Mapping):
     def wanted_names(self, tracer: Tracer) -> list[str] | None:
-        """None if only Spark can tell."""
+        """The declared column names, or None if it takes Spark to find them."""
         return tracer.declared_names(self.schema_) if self.schema_ else list(self.columns)
 
     def constant_columns(self) -> Columns:

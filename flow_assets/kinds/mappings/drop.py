@@ -32,7 +32,7 @@ class DropMapping(FiltersEarly):
 
     @property
     def _has_paths(self) -> bool:
-        """Whether any entry is more than a plain name."""
+        """Whether any entry is a path, a wildcard or a quoted name."""
         return any(symbol in path for path in self.columns for symbol in ".*`")
 
     def transform(self, execution: Execution) -> sql.DataFrame:

@@ -36,7 +36,7 @@ class ExtendMapping(FilteredMapping):
         self.ordered()
 
     def ordered(self) -> list[str]:
-        """As written, except that a column follows the siblings that it names."""
+        """The columns in their written order, except that each follows the siblings that it refers to."""
         done: dict[str, None] = {}
         places = {name: place for place, name in enumerate(self.columns)}
 
@@ -60,14 +60,14 @@ class ExtendMapping(FilteredMapping):
     def _extended(self, frame: sql.DataFrame, evaluator: Evaluator) -> sql.DataFrame:
         for is_copy, names in self._steps():
             values = {name: evaluator.expression(self.columns[name], frame) for name in names}
-            # A copy keeps what its column declares.
+            # A plain copy of a column keeps that column's declaration.
             frame = (
                 replaced(frame, {n: v.alias(n) for n, v in values.items()}) if is_copy else frame.withColumns(values)
             )
         return frame
 
     def _steps(self) -> list[tuple[bool, list[str]]]:
-        """Neighbours that do not see each other are added at once, since each step makes Spark's plan deeper."""
+        """Group independent columns into one step, since each step makes Spark's plan deeper."""
         steps: list[tuple[bool, list[str]]] = []
         added: set[str] = set()
         for name in self.ordered():

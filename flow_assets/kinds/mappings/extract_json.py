@@ -65,7 +65,7 @@ class ExtractJsonMapping(JsonMapping):
     def _are_errors_read(self) -> bool:
         for category in ("mapping", "target"):
             for name in self.scope.project.definitions[category]:
-                # One that these variables do not render is another job's.
+                # A definition that cannot be rendered with these variables belongs to another job.
                 with suppress(FlowAssetsError):
                     refs = (part for part in walk(self.scope.entity(category, name)) if isinstance(part, Ref))
                     if any(ref.output == "error" and ref.get() is self for ref in refs):

@@ -24,7 +24,7 @@ class FilterMapping(Mapping):
     kind: Literal["filter"]
     input: MappingRef
     condition: Sql
-    """Its subqueries may name mappings."""
+    """An SQL condition. Its subqueries may name mappings."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.where(execution.frame(self.input), self.condition)

@@ -50,7 +50,7 @@ class GroupedAggregateMapping(Mapping):
     aggregations: dict[str, Expression]
     """The aggregate expression of each column, by name."""
     groups: dict[str, Group]
-    """Each is an output of its name."""
+    """The groups by name. Each becomes an output of that name."""
     partitions: Annotated[int, Mark.COSMETIC] = 0
     """How many Spark partitions the groups are spread over."""
 

@@ -35,9 +35,9 @@ class HistorizeMapping(FilteredMapping):
     key_columns: list[str]
     """Rows that agree in these are versions of one thing."""
     time_column: str
-    """When a row starts to hold."""
+    """The column with the time from which a row holds."""
     version_columns: list[str] = []
-    """They order a key's rows, ascending. By default, the time column does."""
+    """The columns that order a key's rows, ascending. By default, the time column does."""
     valid_from_column: str = "valid_from"
     """The new column with the row's own time."""
     valid_to_column: str = "valid_to"

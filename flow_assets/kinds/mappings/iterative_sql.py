@@ -35,6 +35,6 @@ def _is_same(old: spark.sql.DataFrame, new: spark.sql.DataFrame) -> bool:
 
 
 def _comparable(frame: spark.sql.DataFrame) -> spark.sql.DataFrame:
-    """Spark cannot compare maps, but their text."""
+    """Replace maps by their JSON text, since Spark cannot compare maps."""
     frame = frame.toDF(*(f"c{index}" for index in range(len(frame.columns))))
     return frame.select(*(F.to_json(name) if "map<" in ddl else F.col(name) for name, ddl in frame.dtypes))

@@ -37,6 +37,8 @@ class JoinMapping(FilteredMapping):
     columns: city
     mode: left
     ```
+
+    `mode` also takes the spellings `outer`, `leftOuter`, `rightOuter`, `fullOuter`, `leftSemi` and `leftAnti`.
     """
 
     kind: Literal["join"]

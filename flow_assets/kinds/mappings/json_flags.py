@@ -1,4 +1,4 @@
-"""What the mappings that parse JSON share."""
+"""The parser options of the mappings that parse JSON."""
 
 from flow_assets.core.mapping import Mapping, MappingRef
 from loader.models import Choice, yaml_key
@@ -17,22 +17,22 @@ class JsonMapping(Mapping):
     corrupted_column: str = "_corrupt_record"
     """The name of the field in which Spark's parser puts a malformed text."""
     allow_single_quotes: bool = True
-    """`'text'` beside `"text"`."""
+    """Accepts `'text'` as well as `"text"`."""
     allow_non_numeric_numbers: bool = True
-    """`NaN` and `Infinity`."""
+    """Accepts `NaN` and `Infinity`."""
     allow_comments: bool = False
-    """`//` and `/* */`."""
+    """Accepts `//` and `/* */` comments."""
     allow_unquoted_field_names: bool = False
-    """`{id: 1}`."""
+    """Accepts `{id: 1}`."""
     allow_numeric_leading_zeros: bool = False
-    """`007`."""
+    """Accepts `007`."""
     allow_backslash_escaping_any_character: bool = False
-    """A backslash before any character."""
+    """Accepts a backslash before any character."""
     allow_unquoted_control_chars: bool = False
-    """Raw tabs and line breaks inside strings."""
+    """Accepts raw tabs and line breaks inside strings."""
 
     def options(self, mode: ParseMode) -> dict[str, str]:
-        """For Spark's parser."""
+        """These flags as options for Spark's parser."""
         names = (name for name in JsonMapping.model_fields if name.startswith("allow_"))
         flags = {yaml_key(name): str(getattr(self, name)).lower() for name in names}
         return flags | {"mode": mode.value, "columnNameOfCorruptRecord": self.corrupted_column}

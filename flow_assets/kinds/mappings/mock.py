@@ -27,9 +27,9 @@ class MockMapping(Mapping):
 
     kind: Literal["mock"]
     mapping: str | None = None
-    """The original, whatever overrides it. By default, the mapping that this one overrides."""
+    """The mapping to imitate, ignoring any override of it. By default, the one that this mapping overrides."""
     records: Records = Records()
-    """As for `values`. They need an original with one output."""
+    """The rows, as for `values`. They need an original with one output."""
 
     def outputs(self) -> list[str]:
         with original_of(self, self.mapping) as original:
@@ -50,6 +50,6 @@ class MockMapping(Mapping):
         outputs = self.outputs()
         with original_of(self, self.mapping) as original:
             shapes = {name: execution.describe(Ref("mapping", f":{name}", self.origin, original)) for name in outputs}
-        # Spark derives that a column holds no NULL. Nobody declared it, so a record may leave it out.
+        # Spark may infer that a column is not nullable. Nobody declared that, so a record may leave it out.
         records = self.records
         return {name: records.frame(execution.spark, records.admitted_by(shape)) for name, shape in shapes.items()}

@@ -43,6 +43,28 @@ class NearestMapping(FilteredMapping):
     maxDistanceKm: 50
     tieBreak: station
     ```
+
+    Degrees may be numbers or text, and may lie in a struct, as in `at.lat`. The distance is the haversine on a sphere
+    of radius 6371.0088 km, without altitude. A column name that the result would have twice is an error.
+
+    ## Ties
+
+    A left row never gets two matches, and the result does not depend on the order of the rows. Distances are compared
+    in whole micrometres. Among right rows at the same distance:
+
+    1. The smallest value of the `tieBreak` columns wins, and NULL loses.
+    2. Then the smaller latitude wins, and then the smaller longitude, counted from -180.
+    3. Among rows at one place, the smallest values of the added columns win.
+
+    ## Cost
+
+    The answer is exact, and no step compares all pairs. Space is cut into cubes about as wide as the limit, and each
+    cube lists the right rows that can be nearest to some point in it. A cube that lists more than 24 is cut into eight,
+    down to about 6 metres. Each left row is measured only against the list of its cube, which is long only if many
+    right positions lie within those few metres.
+
+    Building the lists takes a few Spark jobs, however few left rows there are. Up to a million entries are broadcast,
+    so that the left side is not shuffled.
     """
 
     kind: Literal["nearest"]
@@ -53,17 +75,17 @@ class NearestMapping(FilteredMapping):
     left_position: Position | None = None
     """By default, the columns `latitude` and `longitude`."""
     right_position: Position | None = None
-    """The same for the right side."""
+    """The position columns of the right side, with the same default."""
     max_distance_km: float
     """A row at exactly this distance still matches. 20016 or more is the whole globe."""
     mode: NearestMode = NearestMode.LEFT
-    """Whether a left row without a match stays, with NULLs, or goes."""
+    """Whether a left row without a match is kept, with NULLs, or dropped."""
     tie_break: list[str] = []
     """Columns of the right side. Of rows at one distance the smallest wins, and NULL loses."""
     columns: list[str] = []
     """The columns of the right side to add. By default, all."""
     prefix: str = ""
-    """Goes before the name of each column from the right side."""
+    """A prefix for the name of each column from the right side."""
     distance_column: str = "distance_km"
     """The new column with the distance in kilometres."""
 
@@ -112,7 +134,7 @@ class NearestMapping(FilteredMapping):
             _numbered(rank or [F.lit(0)]).alias("rank"),
             _numbered(values).alias("row"),
         )
-        # What `tieBreak` leaves open, the values decide, and never the order of the rows.
+        # The row's values break any tie that `tieBreak` leaves, so the order of the rows never matters.
         by_value = (_sortable(F.col(f"row.c{number}"), ddl) for number, (_, ddl) in enumerate(right_rows.dtypes))
         place = F.row_number().over(sql.Window.partitionBy("point.lat", "point.lon").orderBy("rank", *by_value))
         return rows.where(F.col("point").isNotNull()).withColumn("place", place).where("place = 1").drop("place")
@@ -146,7 +168,7 @@ def _numbered(values: list[sql.Column]) -> sql.Column:
 
 
 def _sortable(value: sql.Column, ddl: str) -> sql.Column:
-    """Spark cannot sort these types, but their text. JSON alone would cut times, and a cast alone confuses NULLs."""
+    """Make a value sortable by its text. JSON alone would cut times, and a cast alone confuses NULLs."""
     if "map<" in ddl or "variant" in ddl or ddl == "interval":
         return F.struct(value.cast("string").alias("text"), F.to_json(F.struct(value.alias("value"))).alias("json"))
     return value

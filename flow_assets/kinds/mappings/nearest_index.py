@@ -22,19 +22,19 @@ _AXES = "xyz"
 _STEPS_PER_KM = 1e9
 """Distances are whole micrometres, so that the rounding of sines does not decide a tie."""
 _SLACK = 1e-12
-"""More than a micrometre and all rounding, in radii. A site in doubt stays on the list."""
+"""A margin, in earth radii, above a micrometre and any rounding error. A site within it stays on the list."""
 _LONG_LIST = 24
 _SMALLEST_SIDE = 2.0**-20
 """About 6 metres. Sides are powers of two, so a point is in exactly one of the eight parts of its cube."""
 _MOST_COPIES = 64
-"""Of the average site in long lists. Cutting never parts sites that almost coincide, and has to end."""
+"""How many long lists the average site may be in. This ends the cutting where sites almost coincide."""
 _MOST_TO_BROADCAST = 1_000_000
 
 
 def point(latitude: sql.Column, longitude: sql.Column) -> sql.Column:
     """A struct of `lat`, `lon`, `x`, `y` and `z`, or NULL for what is no position on the globe."""
     lat, given = latitude.try_cast("double"), longitude.try_cast("double")
-    # One spelling for each place.
+    # Each place gets exactly one longitude, also at the poles and the date line.
     lon = F.when(F.abs(lat) == 90, 0.0).when(given >= 180, given - 360).otherwise(given)
     north, east = F.radians(lat), F.radians(lon)
     vector = F.cos(north) * F.cos(east), F.cos(north) * F.sin(east), F.sin(north)
@@ -46,7 +46,7 @@ def point(latitude: sql.Column, longitude: sql.Column) -> sql.Column:
 class SiteIndex:
     limit_km: float
     sides: list[float]
-    """Of the cubes, from the largest down."""
+    """The side lengths of the cubes, from the largest down."""
     cubes: sql.DataFrame
     """Each `cube` with its `sites`, which are NULL if it was cut."""
 
@@ -84,7 +84,7 @@ class SiteIndex:
             _cube(F.lit(depth), (F.floor(here[a] / side) for a in _AXES)) for depth, side in enumerate(self.sides)
         )
         nodes = self.cubes.select(F.struct("cube", "sites").alias(_NODE))
-        # Of the cubes around a point, one was not cut, unless not even the largest is within reach of a site.
+        # Exactly one cube around a point is uncut, unless no site is within reach of the largest.
         listed = (
             rows.withColumn(_CUBE, F.explode(F.array(*around)))
             .join(nodes, cube == node["cube"], "left")
@@ -147,7 +147,7 @@ def _centre(side: float) -> dict[str, sql.Column]:
 
 
 def _gap(place: dict[str, sql.Column] | sql.Column, side: float) -> sql.Column:
-    """From a place to the closest point of the cube."""
+    """The distance from a place to the closest point of the cube."""
     gaps = (F.greatest(F.abs(place[a] - middle) - side / 2, F.lit(0.0)) for a, middle in _centre(side).items())
     return F.sqrt(_total(F.pow(gap, 2) for gap in gaps))
 
@@ -158,7 +158,7 @@ def _meets_globe(side: float) -> sql.Column:
 
 
 def _pruned(cubes: sql.DataFrame, side: float, reach: float) -> sql.DataFrame:
-    """Without the sites that are out of reach, or that the one nearest to the centre beats all over the cube."""
+    """Drop the sites that are out of reach, or that the site nearest to the centre beats everywhere in the cube."""
     centre, best = _centre(side), F.col("best")
 
     def scored(site: sql.Column) -> sql.Column:

@@ -26,7 +26,7 @@ class ColumnPart:
 
     field: Column
     source: tuple[str, ...] = ()
-    """Where its value is in the input."""
+    """The path of its value in the input."""
     rebuilt: tuple[ColumnPart, ...] | None = None
     """The members of a struct that is put together anew."""
     cast_from: FieldType | None = None
@@ -39,7 +39,7 @@ class ColumnPart:
 
     @classmethod
     def traced_row(cls, columns: Columns) -> ColumnPart:
-        """The columns that lineage knows by name, which has no types."""
+        """A row of the columns that lineage knows. Lineage has their names, but not their types."""
 
         def struct(members: Columns) -> FieldType:
             fields = (Column(c.name, struct(c.members) if c.members else _UNTOLD) for c in members.visible)
@@ -77,7 +77,7 @@ class ColumnPart:
         return self if wanted == self.members else replace(self, rebuilt=wanted)
 
     def element(self) -> ColumnPart:
-        """Selecting it gives a row for each element of this array."""
+        """The element of this array. Selecting it gives one row for each element."""
         if self.field.type.name not in ("array", _UNTOLD.name):
             raise ProjectError(f"'{self.name}' is {self.field.type}, and only an array can be exploded")
         inner = self.field.type.members[0] if self.field.type.members else self.field
@@ -94,7 +94,7 @@ class ColumnPart:
         return found
 
     def keep(self, paths: Sequence[str]) -> ColumnPart:
-        """In the order of `paths`. No path at all keeps everything."""
+        """Keep only these paths, in their order. An empty list keeps everything."""
         if not paths or "" in paths:
             return self
         below: dict[ColumnPart, list[str]] = {}
@@ -107,7 +107,7 @@ class ColumnPart:
         return self.with_members(member.keep(rests) for member, rests in below.items())
 
     def drop(self, paths: Sequence[str]) -> ColumnPart:
-        """Unknown names are ignored, and a struct that loses all members goes too."""
+        """Remove these paths, and any struct that loses all its members. Unknown names are ignored."""
         below: dict[ColumnPart, list[str]] = {}
         for path in paths:
             self._refuse_descent(path)
@@ -122,11 +122,11 @@ class ColumnPart:
         return [part.named(name) for name, part in found.items() if part]
 
     def spread(self) -> list[ColumnPart]:
-        """A struct's members; anything else stands for itself."""
+        """The members of a struct, or else the part itself."""
         return list(self.members) if self.is_struct else [self]
 
     def leaves(self, naming: Naming, prefix: Sequence[str] = ()) -> Iterator[ColumnPart]:
-        """What is no struct, at any depth, named by its path."""
+        """Every part that is not a struct, at any depth, named by its path."""
         if not self.is_struct:
             yield self.named(naming.joined([*prefix, self.name]))
         for member in self.members:
@@ -211,7 +211,7 @@ def traced(columns: Columns, parts: Iterable[ColumnPart]) -> Columns:
 
 
 def unlisted(columns: Columns) -> Columns:
-    """For columns that hang on types, which lineage lacks: the sources hold for those names that turn out to exist."""
+    """Lineage for columns whose names depend on types: the sources apply to whichever names turn out to exist."""
     return Columns(rest=(Rest(lambda name: columns.get(name).sources),))
 
 

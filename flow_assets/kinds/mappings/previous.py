@@ -29,7 +29,7 @@ class PreviousMapping(FilteredMapping):
     relation: Ref[entities.Relation]
     """The target's relation. It has to declare its columns."""
     partition: dict[str, str] = {}
-    """As the target's `partition`."""
+    """The partition to read. It has to equal the target's `partition`."""
 
     def validate_definition(self) -> None:
         if self.replaced().relation.declared_columns() is None:

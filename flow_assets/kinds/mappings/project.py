@@ -24,7 +24,7 @@ class ProjectedColumn(Model):
     column: str
     """A name, or a path through structs such as `address.city`."""
     name: str | None = None
-    """By default, the last segment of the path."""
+    """The column's new name. By default, it is the last segment of the path."""
     type: FieldType | None = None
     """Casts the value."""
     description: Annotated[str | None, Mark.COSMETIC] = None

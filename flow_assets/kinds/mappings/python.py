@@ -62,6 +62,44 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
     def at_least(person, age: int):
         return person if (person["age"] or 0) >= age else None
     ```
+
+    `file.py:name` starts at the project's folder. `package.module:name` may be in the project or installed. A
+    parameter's type is that of its annotation or default.
+
+    ## On DataFrames
+
+    The function takes a Spark DataFrame for each input, and returns one. It runs in the process of the build, and also
+    on empty inputs whenever the mapping's columns are needed. Use only the DataFrame API, since the session may be
+    Spark Connect.
+
+    ## On records
+
+    The function returns `None` for no row, a dict for one row, or a list or generator of dicts. It runs on Spark's
+    executors, in no set order. A build computes the results once, but Spark may repeat a task, and each target calls
+    the function again.
+
+    | Column type | Python value |
+    |---|---|
+    | Text, integers, `float` and `double`, `boolean`, `binary` | `str`, `int`, `float`, `bool`, `bytes` |
+    | `decimal`, `date` | `Decimal`, `date` |
+    | `timestamp` | A `datetime` in UTC. One that you return without a zone is taken as UTC. |
+    | `struct`, `map`, `array` | `dict`, `dict`, `list` |
+    | NULL | `None`, or a key that you leave out |
+
+    A record is rejected, with all of its rows, if a result has an unknown key, `"5"` or `5.0` for an integer, a number
+    out of range, or `None` where the schema forbids it.
+
+    ## Changes and imports
+
+    - The fingerprint covers the text of the function's file, and of every project file that it imports, directly or
+      not. List files that are loaded with `importlib` under `reads`.
+    - If `function` names an installed module, the source of its whole package counts. Other libraries do not.
+    - A function that reads the clock (`F.current_date()`, `datetime.now()`, `time.time()`), itself or through code in
+      those files, is built every time.
+    - The project's files are sent to the executors. Other packages, including pyarrow, have to be installed there.
+    - `check` and `plan` do not run the code. `check` finds a missing file or function, and a syntax error.
+    - What you `print` goes to Spark's log. `-X` shows it, unless the function is on records and Spark runs elsewhere.
+    - Column lineage ends at the function.
     """
 
     kind: Literal["python"]
@@ -89,7 +127,7 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
 
     @cached_property
     def _opened(self) -> list[Read]:
-        """As relations they are inputs like any other, which order the targets and which sensors watch."""
+        """The files under `reads` as relations, so that they order the targets and sensors watch them."""
         files = (
             FileRelation(kind="file", name=path, location=self._place(path), format="binaryFile") for path in self.reads
         )
@@ -143,7 +181,7 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
             raise BuildError(f"an executor cannot import {self.function.module}: {obstacle}", hint=hint)
         limit = self.max_rejected_percent
         if limit is None and any(cast(Relation, read.relation).is_topic for read in reads_of(self.inputs_)):
-            # A batch may well be one bad message.
+            # A batch from a topic may consist of one bad message.
             limit = 100
         if rejected and (rejected == taken if limit is None else rejected * 100 > limit * taken):
             raise BuildError(
@@ -152,7 +190,7 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
             )
 
     def lineage(self, tracer: Tracer) -> Columns:
-        """At most the names are known, and never what the function makes a value from."""
+        """Trace only the column names, since the function's sources for a value are unknown."""
         if self.states_columns:
             return self.constant_columns()
         given = tracer.columns(self.inputs_[0])
@@ -160,10 +198,10 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
 
 
 def _kept(frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
-    """Computed once for all that use it."""
+    """Cache the rows, so that the function runs once however often they are used."""
     # A view fixes the plan. Spark Connect would analyse it anew, and miss the cache for a new seed of `rand()`.
     fixed = execution.spark.table(execution.view(frame))
-    # Or else each of a shuffle's 200 partitions becomes a task in Python, and a file.
+    # Without this, each of a shuffle's 200 partitions becomes a Python task and a file.
     with set_for_now(execution.spark, {"spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true"}):
         execution.at_end(fixed.persist().unpersist)
     return fixed

@@ -1,4 +1,4 @@
-"""What the mappings that hold a query share."""
+"""The base class of mappings that hold an SQL query."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -14,9 +14,9 @@ class QueryMapping(Mapping):
     sql: Sql | None = None
     """The query. Its tables are mappings."""
     file: ProjectFile | None = None
-    """A file that holds the query, and is no template."""
+    """A file that holds the query. It is not rendered as a template."""
     url: Annotated[ProjectFile | None, AlsoSpelled("uri")] = None
-    """Like `file`, which comes first."""
+    """The same as `file`, which takes precedence."""
 
     @cached_property
     def query(self) -> Sql:

@@ -1,4 +1,4 @@
-"""What `latest` and `earliest` share."""
+"""The base class of `latest` and `earliest`."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ class RankingMapping(FilteredMapping):
 
     input: MappingRef
     key_columns: list[str]
-    """One row is kept for each combination of their values. NULLs count as equal."""
+    """The key. One row is kept for each combination of its values. NULLs count as equal."""
     version_columns: list[str]
-    """They order a key's rows, the first column first."""
+    """The columns that order a key's rows, the most significant first."""
 
     def validate_definition(self) -> None:
         if not self.version_columns:

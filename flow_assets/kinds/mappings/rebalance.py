@@ -24,7 +24,7 @@ class RebalanceMapping(FilteredMapping):
     kind: Literal["rebalance"]
     input: MappingRef
     partitions: Annotated[int, Field(gt=0)]
-    """Exactly this many."""
+    """The exact number of Spark partitions in the result."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.frame(self.input).repartition(self.partitions)

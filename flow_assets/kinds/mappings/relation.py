@@ -30,7 +30,7 @@ class RelationMapping(FiltersEarly):
 
     kind: Literal["relation", "read", "readRelation"]
     relation: Ref[Relation]
-    """By name, or written in place."""
+    """The relation, by name or written in place."""
     partitions: dict[str, str | list[str] | Range] = {}
     """For each partition column a value, a list, or `start`, `end` (excluded) and `step`. By default, all."""
     columns: dict[str, FieldType] = {}

@@ -25,9 +25,9 @@ class RepartitionMapping(FilteredMapping):
     kind: Literal["repartition"]
     input: MappingRef
     columns: list[str] = []
-    """With none, the rows are spread evenly."""
+    """The columns to partition by. With none, the rows are spread evenly."""
     partitions: int = 0
-    """How many. By default, Spark decides."""
+    """The number of Spark partitions. By default, Spark decides."""
     sort: bool = False
     """Sorts each partition by `columns`."""
 

@@ -1,4 +1,4 @@
-"""What the mappings that run a query on its own result share."""
+"""The base class of mappings that run a query on its own result."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class RepeatingMapping(QueryMapping):
     ) -> spark.sql.DataFrame:
         """Runs the query with `__this__` bound to `start`, and then to each result, until two in a row are the same."""
         if execution.only_describes:
-            # A second run shows the types and NULLs that only a result, not the start, leads to.
+            # A second run reveals the types and NULLs that appear only when the query reads its own result.
             return execution.query(self.query, execution.query(self.query, start))
         # Without checkpoints, each run would plan and compute all earlier ones again.
         previous = start.localCheckpoint()

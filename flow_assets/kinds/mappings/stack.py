@@ -37,9 +37,9 @@ class StackMapping(FilteredMapping):
     stack_columns: dict[str, str]
     """For each column to stack, its label."""
     name_column: str = "name"
-    """Takes the labels."""
+    """The new column for the labels."""
     value_column: str = "value"
-    """Takes the values."""
+    """The new column for the values."""
     drop_nulls: bool = False
     """Gives no row for a NULL value."""
     keep_columns: list[str] = []

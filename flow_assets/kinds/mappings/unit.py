@@ -38,7 +38,7 @@ class UnitMapping(Mapping):
 
     @cached_property
     def members(self) -> dict[str, MappingRef]:
-        """Those that have the output `main`."""
+        """The unit's mappings that have the output `main`."""
         place = self.name or f"unit at {self.origin.entity}"
         scope = self.scope.nested(self.environment).with_private(self.mappings, place)
         refs: dict[str, MappingRef] = {

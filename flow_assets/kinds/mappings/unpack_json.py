@@ -52,7 +52,7 @@ class UnpackJsonMapping(JsonMapping):
 
     kind: Literal["unpackJson"]
     columns: list[UnpackedColumn]
-    """Each with `name`, `schema` and perhaps `alias`."""
+    """The columns to parse."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         frame = execution.frame(self.input)

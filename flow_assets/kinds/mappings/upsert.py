@@ -41,7 +41,7 @@ class UpsertMapping(FiltersEarly):
     updates: MappingRef
     """The rows that replace or join those of `input`."""
     key_columns: Annotated[list[str], AlsoSpelled("keyColumn")]
-    """NULL matches NULL."""
+    """The columns by which rows are matched. NULL matches NULL."""
 
     def validate_definition(self) -> None:
         if not self.key_columns:

@@ -21,6 +21,22 @@ class ValuesMapping(DeclaringMapping):
       - {id: 2, city: Lima}
       - 3
     ```
+
+    ## Cells
+
+    The `records` of every `values` and `mock` kind keep their text, so `0100` is not a number and `NO` is not a
+    boolean. Each cell is rendered as a template, and then parsed for its column. A cell that does not fit is an error,
+    and so is NULL in a field that is not nullable.
+
+    | Type | A cell is |
+    |---|---|
+    | Text | Taken as it is. `""` stays empty; for all other types it is NULL. |
+    | Integers | A whole number in the type's range |
+    | `float`, `double`, `decimal` | A number, with or without grouping commas; the first two take `NaN`, `Infinity` |
+    | `boolean` | `true` or `false`, in any case |
+    | `date` | `2024-01-31` or `2024-1-31` |
+    | `timestamp` | A date, perhaps with a time after `T` or a space, and an offset (by default Spark's time zone) |
+    | Any other | NULL only |
     """
 
     kind: Literal["values", "const"]

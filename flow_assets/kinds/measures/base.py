@@ -1,4 +1,4 @@
-"""What every measure kind offers."""
+"""The base class of measures."""
 
 from __future__ import annotations
 
@@ -16,5 +16,5 @@ class Measure(Entity):
     description: Annotated[str | None, Mark.COSMETIC] = None
 
     def take(self, execution: Execution) -> list[Measurement]:
-        """With only the labels that come from the data."""
+        """Compute the measurements, with only the labels that come from the data."""
         raise NotImplementedError

@@ -25,7 +25,7 @@ class SqlMeasure(Measure):
 
     kind: Literal["sql"]
     query: Sql
-    """Its tables are mappings."""
+    """An SQL query, whose tables are mappings."""
 
     def take(self, execution: Execution) -> list[Measurement]:
         frame = execution.query(self.query)

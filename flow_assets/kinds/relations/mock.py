@@ -34,12 +34,12 @@ class MockRelation(DiscardingRelation):
 
     kind: Literal["mock"]
     relation: str | None = None
-    """The original, whatever overrides it. By default, the relation that this one overrides."""
+    """The relation to imitate, ignoring any override of it. By default, the one that this relation overrides."""
     records: Records = Records()
-    """As for `values`. The partition columns come last."""
+    """The rows, as for `values`. The partition columns come last."""
 
     def validate_definition(self) -> None:
-        """Left to the first use, since the original's name may lead back here."""
+        """Put validation off until the first use, since the original's name may lead back to this mock."""
 
     def _original(self) -> AbstractContextManager[Relation]:
         return original_of(self, self.relation)
@@ -72,14 +72,14 @@ class MockRelation(DiscardingRelation):
         return [super().fingerprint(), shape_fingerprint(self, self.relation)]
 
     def resources(self, selection: Selection) -> list[Resource]:
-        # There are none, but this is where `check` learns of bad records.
+        # A mock has no resources, but this is where `check` learns of bad records.
         super().validate_definition()
         if (columns := self.declared_columns()) is not None:
             self.records.rows(self._record_columns(columns))
         return []
 
     def _record_columns(self, columns: list[Column]) -> list[Column]:
-        """A record may leave out its partition."""
+        """The columns of a record. Partition columns are nullable, so that a record may leave them out."""
         keys = {key.name for key in self.partition_keys()}
         return [replace(c, nullable=True) if c.name in keys else c for c in self.with_partitions(columns)]
 

@@ -49,7 +49,7 @@ class _Types:
         return name if "." in name else f"{self.namespace if namespace is None else namespace}.{name}"
 
     def convert(self, avro: Any) -> tuple[FieldType, bool]:
-        """The type, and whether it allows null."""
+        """Convert an Avro type, and say whether it allows null."""
         if isinstance(avro, list):
             return self.union(avro)
         avro = {"type": avro} if isinstance(avro, str) else avro

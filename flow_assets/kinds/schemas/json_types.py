@@ -1,4 +1,4 @@
-"""What JSON Schema, Swagger and OpenAPI have in common."""
+"""Converts the types that JSON Schema, Swagger and OpenAPI have in common."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ class JsonTypes:
         self._types = 0
 
     def single(self, definition: Definition) -> FieldType:
-        """The type of a definition that is no reference."""
+        """The type of a definition that is not a reference."""
         raise NotImplementedError
 
     def convert(self, definition: Any) -> FieldType:
@@ -93,7 +93,7 @@ def text_type(definition: Definition) -> FieldType:
 
 
 def preferred(branches: list[FieldType]) -> FieldType:
-    """One of the types that a value may have."""
+    """Pick one column type for a value that may have several."""
 
     def rank(branch: FieldType) -> int:
         if branch.name == "void" or branch == FieldType("struct"):

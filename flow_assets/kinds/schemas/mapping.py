@@ -14,6 +14,10 @@ class MappingSchema(Schema):
     kind: mapping
     mapping: people
     ```
+
+    The columns come from what the sources declare, so their files need not exist. A column that is only picked or
+    renamed keeps its description and its `char` or `varchar` length. Text that is computed, or comes from an SQL
+    `UNION`, is a plain `string`. A column is nullable unless Spark can tell from the declarations that it is not.
     """
 
     kind: Literal["mapping"]

@@ -24,7 +24,7 @@ class UnionSchema(Schema):
 
     kind: Literal["union"]
     schemas: list[Schema]
-    """Those to merge."""
+    """The schemas to merge."""
 
     def declared_columns(self) -> list[Column] | None:
         declared = [schema.declared_columns() for schema in self.schemas]

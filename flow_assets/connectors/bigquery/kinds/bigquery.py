@@ -47,6 +47,51 @@ class BigQueryRelation(PartitionedRelation):
     table: visits
     clusterBy: city
     ```
+
+    Without a `schema`, the rows or the table decide the columns. `staging` may be local, or on S3 or HDFS.
+
+    ## Types
+
+    | Declared type | BigQuery | Without a schema, read as |
+    |---|---|---|
+    | Integers | `INT64` | `bigint` |
+    | `float`, `double` | `FLOAT64` | `double` |
+    | `decimal(p,s)` | `NUMERIC(p,s)` | `decimal` |
+    | The same, beyond 9 places or 29 whole digits | `BIGNUMERIC(p,s)` | `decimal`; text beyond 38 digits |
+    | Text, `binary`, `boolean`, `date` | `STRING`, `BYTES`, `BOOL`, `DATE` | The same |
+    | `timestamp`, `timestamp_ntz` | `TIMESTAMP`, `DATETIME` | The same |
+    | `struct`, `array` | `RECORD`, `REPEATED` | The same |
+    | `map` | `REPEATED RECORD` of `key` and `value` | An array of structs |
+    | Cannot be written | `TIME`, `JSON`, `GEOGRAPHY`, `INTERVAL`, `RANGE` | Text |
+
+    BigQuery stores a NULL array or map as an empty one. An array that holds NULL, or directly holds arrays or maps, is
+    refused. Columns are never `REQUIRED`, since `nullable: false` is checked before the load. Writing fails if a
+    column's type cannot take the values. Reading fails if the declared type would change a value, or if the table lacks
+    a declared column that is not `optional`.
+
+    ## Load jobs and build records
+
+    A whole table is overwritten with `WRITE_TRUNCATE_DATA`, which keeps its constraints and row access policies. With
+    an `endpoint`, `WRITE_TRUNCATE` is used. A call that fails for a temporary reason is retried for two minutes, and an
+    upload or job three times within 65 s.
+
+    A second load job records the build, with the table's or day's version: its creation time, modification time and row
+    count. A target is skipped, and a source counts as unchanged, only while that version stays the same. So a kill
+    between the two jobs causes a rebuild.
+
+    The id of an append's job derives from the table and the batch, and BigQuery accepts each id once. An append, or a
+    target that uses `previous`, also writes its record beforehand, and that record counts once the job has succeeded.
+    After an interruption the next build looks the job up, for which another account needs `bigquery.jobs.get`. Appends
+    are remembered until the table or day is emptied, overwritten or dropped.
+
+    ## Limits
+
+    - Only days from 1960-01-01 to 2159-12-31 can be selected, because BigQuery keeps all others in one partition.
+    - BigQuery has quotas for a table's daily load jobs, its partitions, and the partitions of one job. A build that
+      exceeds one fails, and is not retried. Append in batches, and write a long history day by day.
+    - Descriptions are cut to 16,384 characters for a table, and 1,024 for a column.
+    - BigQuery checks the names and nesting of columns when the table is created or widened.
+    - Reads fetch 20,000 rows at a time. A killed reader can leave files under `_reading/` in your `staging` folder.
     """
 
     is_containable: ClassVar[bool] = False
@@ -56,9 +101,9 @@ class BigQueryRelation(PartitionedRelation):
     project: str
     """The Google Cloud project that holds the dataset and runs the jobs."""
     dataset: str
-    """It is created if it does not exist."""
+    """The dataset, which is created if it does not exist."""
     table: str
-    """Its name within the dataset."""
+    """The table's name within the dataset."""
     cluster_by: Annotated[list[str], Mark.COSMETIC] = []
     """Up to four columns that a new table is clustered by."""
     location: Annotated[str | None, Mark.COSMETIC] = None
@@ -68,7 +113,7 @@ class BigQueryRelation(PartitionedRelation):
     endpoint: str | None = None
     """The URL of an emulator. No credentials are sent to it."""
     staging: Annotated[str | None, Mark.COSMETIC] = None
-    """A folder for rows on their way, by default in the state folder. A cluster needs one that it can reach."""
+    """A folder for staged rows, by default in the state folder. A cluster needs one that it can reach."""
 
     def validate_definition(self) -> None:
         super().validate_definition()
@@ -103,7 +148,7 @@ class BigQueryRelation(PartitionedRelation):
 
     @cached_property
     def remote(self) -> BigQueryTable:
-        """Looks for credentials, which may contact Google."""
+        """The client for the table. Making it looks for credentials, which may contact Google."""
         self._require_client()
         from flow_assets.connectors.bigquery.table import BigQueryTable, connect
 
@@ -187,7 +232,7 @@ class BigQueryRelation(PartitionedRelation):
         return live is not None and fields_for(columns, live) == live.schema
 
     def create(self, runtime: Runtime) -> None:
-        """Without a schema, that is left to the first write."""
+        """Create the table. Without a schema, the first write does that."""
         self._require_client()
         from flow_assets.connectors.bigquery.structure import ensure
 

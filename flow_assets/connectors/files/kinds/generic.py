@@ -33,9 +33,9 @@ _SPARK_MODES = {Mode.OVERWRITE: "overwrite", Mode.APPEND: "append", Mode.IGNORE:
 
 
 class GenericRelation(SchemaRelation):
-    """Any source that Spark has, read and written by Spark. Files are read by the rules of the kind `file`.
+    """Any source that Spark has, read and written by Spark.
 
-    Its state cannot be known: a target that reads or writes it builds every time, and the other phases leave it alone.
+    Its state is unknown, so a target that reads or overwrites it always builds, and the other phases leave it alone.
     Rows are verified before they are handed to Spark's writer. Whether that write is atomic is up to the format.
 
     ```yaml
@@ -43,6 +43,13 @@ class GenericRelation(SchemaRelation):
     format: csv
     options: {path: $basedir/input/people.csv}
     ```
+
+    Parquet, ORC, Avro, CSV, JSON and text at a `path` are read as by a [`file` relation](file.md), unless they have a
+    `basePath` or are a stream's output. Spark alone reads anything else, without the checks for lost values.
+
+    A write has no lock and no manifest. Appends are remembered in the state folder, so keep that folder, and use
+    `--force` after you empty the source by other means. In Spark's own file formats, an overwrite refuses a path that
+    holds [foreign files](../../storage.md#foreign-files) when Spark's writer starts.
     """
 
     removal: ClassVar[Removal] = Removal.NOTHING
@@ -54,7 +61,7 @@ class GenericRelation(SchemaRelation):
     format: str = "csv"
     """The name or class of the source."""
     options: Annotated[dict[str, str], Mark.PATH, Mark.JDBC_OPTIONS] = {}
-    """For Spark's reader and writer. A `path` also orders the targets that read and write it."""
+    """Options for Spark's reader and writer. A `path` also orders the targets that read and write it."""
 
     @property
     def spark_format(self) -> Format:
@@ -76,7 +83,7 @@ class GenericRelation(SchemaRelation):
         return self.as_input((reader if columns is None else reader.schema(spark_schema(columns))).load(), execution)
 
     def _as_files(self, given: dict[str, str], stores: Stores) -> FileRelation | None:
-        """Spark alone would make NULL of what does not fit. Only it knows a `basePath`, or the log of a stream."""
+        """The source as a `file` relation, which checks values. None where only Spark can read it, as with a stream."""
         path, options = self.spark_format.option("path"), {k: v for k, v in given.items() if k.lower() != "path"}
         if not path or self.format.lower() not in _READ_AS_FILES or self.spark_format.option("basePath"):
             return None

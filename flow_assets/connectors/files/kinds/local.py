@@ -42,6 +42,9 @@ class LocalRelation(RelationOfFiles):
     partitions:
       - {name: year, type: int}
     ```
+
+    Spark has to run on the same machine. Rows are staged in `.<name>.staging/` beside the file. A file that the project
+    did not write is [foreign](../../storage.md#foreign-files), and is never adopted.
     """
 
     kind: Literal["local"]
@@ -60,7 +63,7 @@ class LocalRelation(RelationOfFiles):
 
     @cached_property
     def layout(self) -> Layout:
-        # With its scheme, so that `fs.defaultFS` does not claim it.
+        # The path keeps its scheme, so that `fs.defaultFS` does not apply to it.
         location = self.scope.uri(f"file://{normalize_uri(self.location.strip())}")
         if not self.partitions:
             path = render_path(f"./{self.pattern}", self.scope) if self.pattern else ""
@@ -85,7 +88,7 @@ class LocalRelation(RelationOfFiles):
         return destination
 
     def _has_written(self, part: PartitionFiles, stores: Stores) -> bool:
-        """Not a file that we only added to."""
+        """Whether we wrote these files whole, and did not just append to someone else's."""
         manifests = (SingleFile(stores.of(file.uri), file.uri).manifest_of(file) for file in part.files)
         return all(manifest and not manifest.absorbed for manifest in manifests)
 

@@ -37,7 +37,7 @@ class HiveDatabaseTarget(Target):
     kind: Literal["hiveDatabase"]
     database: str
     catalog: str | None = None
-    """One of Spark's catalogs. By default, the metastore."""
+    """The name of a Spark catalog. By default, the metastore is used."""
     location: Annotated[str | None, Mark.PATH] = None
     """The folder for its tables. By default, `NAME.db` in the warehouse."""
 

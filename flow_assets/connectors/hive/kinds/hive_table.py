@@ -59,6 +59,57 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
     partitions:
       - {name: year, type: int}
     ```
+
+    ## Reading
+
+    Files are read in their own types and then converted, so a value that does not fit the table's type stops the build.
+    That holds for Parquet, ORC, Avro, `textfile`, and Spark's CSV and JSON tables, also through a query or a view of
+    the project. A column that the files lack is NULL. In a `textfile`, lines that equal the header of
+    `skip.header.line.count` are left out. The encoding of the files is not checked.
+
+    Spark alone reads a table with another SerDe, and a `textfile` with a rare property such as `timestamp.formats` or
+    `serialization.encoding`.
+
+    ## Writing
+
+    - All modes but `update` work. A column that the rows lack is NULL. Writing no rows leaves the partition registered
+      and empty.
+    - A static write goes to wherever the metastore has the partition. A dynamic write refuses to replace a partition
+      outside the table's location.
+    - Parquet timestamps are written as microseconds. Hive 2 needs `spark.sql.parquet.outputTimestampType=INT96`.
+    - Formats other than Parquet and ORC go through a temporary external table, `flow_assets_staging_*`.
+    - `textfile` cannot hold a line break or its own separators, and `avro` keeps only milliseconds. Rows that do not
+      read back as they were written stop the build, unless it is `--lenient`.
+    - Rejected rows go to `rejects`, or else beside a declared `location`.
+    - Bucketed and transactional tables, and those with a storage handler, can only be read.
+    - The metastore's statistics are not updated.
+
+    ## Migrations
+
+    | Difference | Policy `relaxed` | Policy `strict` |
+    |---|---|---|
+    | A declared column is missing | Added | Added |
+    | A column is not declared | Kept | Cannot be altered |
+    | A column has another type | Kept if it holds the declared type; else cannot be altered | Cannot be altered |
+    | A column has another comment | Kept | Changed |
+    | The partition columns differ | Cannot be altered | Cannot be altered |
+
+    What cannot be altered fails under the strategy `alter`, and drops the table with its rows under `alter_replace`.
+    The description and `properties` are set under every strategy but `never` and `fail`. The location and format never
+    change. Hive has no NOT NULL, so each build checks `nullable: false` instead. A relation without a `schema` is
+    neither created nor migrated.
+
+    ## Removing
+
+    | | Managed | `external: true` |
+    |---|---|---|
+    | Truncate | Drops the partitions and removes their files | The same |
+    | Destroy | Drops the table and removes its files | Drops the table, and keeps the files |
+    | Replace, in a migration | As destroy | Removes only the folders that builds wrote |
+
+    Spark registers every table with a `location` as external. One that was created without `external: true` has the
+    property `flow_assets.owns_files`, and counts as managed. A root, home, project or state folder is never emptied,
+    nor is a table that holds [foreign files](../../storage.md#foreign-files).
     """
 
     kind: Literal["hiveTable"]
@@ -66,11 +117,11 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
     external: Annotated[bool, Mark.COSMETIC] = False
     """Whether its files stay when it is destroyed."""
     location: Annotated[str | None, Mark.PATH] = None
-    """A folder of its own. By default, the table's name in the database's folder."""
+    """The table's folder. By default, it has the table's name and lies in the database's folder."""
     format: str | None = None
     """`textfile` (the default), `parquet`, `orc`, `avro`, `sequencefile` or `rcfile`."""
     options: dict[str, str] = {}
-    """Kept with the table like `serdeProperties`, such as `compression`."""
+    """Options such as `compression`, which are stored with the table like `serdeProperties`."""
     row_format: str | None = None
     """The class of a SerDe, in place of the format's."""
     input_format: str | None = None
@@ -80,7 +131,7 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
     properties: Annotated[dict[str, str], Mark.COSMETIC] = {}
     """Table properties."""
     serde_properties: dict[str, str] = {}
-    """For the SerDe, such as `field.delim`."""
+    """Properties of the SerDe, such as `field.delim`."""
     writer: Annotated[HiveWriter, Mark.COSMETIC] = HiveWriter.HIVE
     """Changes nothing: Spark writes Parquet and ORC itself, and any other format through the table's SerDe."""
 
@@ -111,7 +162,7 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
         return {"hive"} | ({self._format_name} & {"parquet", "orc", "avro"})
 
     def resources(self, selection: Selection) -> list[Resource]:
-        """With a location also its folders, which a file relation may share."""
+        """The table, and the folders of a declared location, which a file relation may share."""
         places = self.own_resources(self.table_name, selection)
         if location := self.declared_location:
             globs = Layout(location, self.partitions, None, self.scope).globs(selection) if selection else [({}, "")]
@@ -167,7 +218,7 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
         return differences(live, columns, self.partition_columns, self.policy)
 
     def _relabelling(self, live: HiveTable) -> list[Ddl]:
-        """The comment and the properties are no reason to fail or to replace the table."""
+        """The DDL that updates the comment and properties. These never fail a migration or replace the table."""
         wanted = {key: value for key, value in self.properties.items() if not is_secret_name(key)}
         wanted |= {"comment": self.summary} if self.summary else {}
         found = live.properties | {"comment": live.comment or ""}
@@ -214,7 +265,7 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
             if spark.catalog.databaseExists(database):
                 folder = catalog.folder_of(quote(database))
             else:
-                # Only a plan gets further with it.
+                # The database does not exist yet, so this path is only shown in a plan.
                 folder = normalize_uri(f"{spark.conf.get('spark.sql.warehouse.dir')}/{database.lower()}.db")
         return join(folder, self.table_name.table.lower())
 

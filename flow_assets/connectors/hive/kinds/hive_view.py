@@ -38,6 +38,16 @@ class HiveViewRelation(HiveStructure, QueryRelation, View):
     view: capitals
     sql: SELECT * FROM VALUES ('NO', 'Oslo'), ('PE', 'Lima') AS capitals(country, city)
     ```
+
+    A build reads the view by its definition in the project, so it is checked for lost values. Other tools get Spark's
+    lenient casts, and so does a build that reads a view that the project does not define.
+
+    `mapping` supports the kinds `relation` (on Hive), `readHive`, `sql`, `alias`, `select`, `filter`, `extend`,
+    `project`, `cast`, `drop`, `schema`, `distinct`, `aggregate`, `join` and `union`, and a kind of your own that
+    defines `as_sql`. Structs are not reshaped, and a `filter` sees only the columns that its mapping gives.
+
+    A managed table that holds data is replaced by the view only if the view sets a `migrationStrategy`, or the default
+    strategy is `alter_replace` or `replace`.
     """
 
     removal: ClassVar[Removal] = Removal.STRUCTURE
@@ -45,9 +55,9 @@ class HiveViewRelation(HiveStructure, QueryRelation, View):
     kind: Literal["hiveView"]
     view: str
     mapping: Ref[entities.Mapping] | None = None
-    """In place of SQL: a mapping that reads only Hive, and whose kinds can be spelled in SQL."""
+    """In place of SQL: a mapping that reads only Hive, and whose kinds can be translated to SQL."""
     partitions: list[Key] = []
-    """Columns of the view that a reader may select by, as by partitions."""
+    """Columns of the view that a reader may filter by as if they were partitions."""
 
     @property
     def table_name(self) -> HiveTableName:
@@ -111,7 +121,7 @@ class HiveViewRelation(HiveStructure, QueryRelation, View):
         try:
             return self.statements(execution)
         except Exception as error:
-            # A plan comes before the tables whose columns the SQL may have to list.
+            # When planning, the tables whose columns the SQL has to list may not exist yet.
             if not is_spark_error(error) or all(map(catalog_of(execution.stores).table, self.tables_behind())):
                 raise
             return [self._defining("/* composed from the mapping, once its tables exist */")]

@@ -35,7 +35,7 @@ class ReadHiveMapping(FilteredMapping):
     kind: Literal["readHive"]
     table: str
     database: str | None = None
-    """By default, the session's current one."""
+    """The table's database. By default, it is the session's current one."""
     columns: dict[str, FieldType] = {}
     """Picks and casts columns, before `filter`. A missing one is NULL."""
 

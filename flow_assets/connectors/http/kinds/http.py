@@ -47,13 +47,79 @@ class HttpRelation(SchemaRelation, WebAccess):
     schema:
       fields: [{name: id, type: int}, {name: city}]
     ```
+
+    In Dagster the relation is an external asset. Dagster and all messages show its URL without the query.
+
+    ## The request
+
+    | A job argument in | Is |
+    |---|---|
+    | `url` | Percent-encoded, so `a/b?c#d` stays one segment. A segment `.` or `..` is an error. |
+    | `params` | Percent-encoded, like everything else there |
+    | `headers` | Refused if it holds a line break |
+    | `json` | One value |
+    | `body` | Escaped for JSON, a form or XML, according to `Content-Type` |
+
+    Variables from `environment`, a profile or `-D` go into the URL as they are.
+
+    In `json`, `10` is a number, `true` is a boolean, and anything in quotes is text. A template gives text, except for
+    a lone typed parameter (`$year`) or a conversion (`$Integer.parse($size)`). A `body` without a `Content-Type` is
+    sent as JSON if it starts with `{` or `[`, as XML if it starts with `<`, and else as plain text.
+
+    ## The reply
+
+    `records` is a JSONPath, not a template. An array there gives a row for each element, and an object gives one row.
+
+    - Status 204, an empty body, `{}`, `[]`, and `null` or `[]` at the path give no rows. Without a `schema` that is an
+      error, since there are no columns.
+    - Nothing at the path is an error, so that a refusal with status 200 does not empty a table. If the server leaves
+      out an empty list, write `$..items`.
+    - Numbers or texts in place of objects give the column `value`.
+    - A value that does not fit the `schema` is an error. With `--lenient` it is NULL, and is counted in a warning.
+    - Without a `schema`, the columns are inferred from all pages.
+
+    A reply is decoded by the first of these that it has: a byte-order mark, a `charset` in its `Content-Type`, an XML
+    declaration, the option `encoding`, and UTF-8. Bytes that do not fit are an error, even with `--lenient`.
+
+    ## Further pages
+
+    Pages are fetched one after another, and a link is requested with the same method and body. It is an error if a link
+    or cursor leads to an earlier page, or if an offset gives the same page again.
+
+    A first page that lacks `next` or `header` is an error if there is a sign of more pages:
+
+    | Sign | Example | Also for a `$..` path |
+    |---|---|---|
+    | Another field or header tells of them | A similar name, `nextToken`, `has_more` | No |
+    | The reply states a larger total | `total`, `X-Total-Count` | Yes |
+    | The page is as large as the request or the reply says | `limit`, `per_page`, `pageSize` | Yes |
+    | Neither names a size, and the page has a common one | A multiple of 10 or 25 | No |
+
+    A page does not count as full if its total equals its own count, or if it says `has_more: false`.
+
+    ## Logins, redirects and retries
+
+    An OAuth2 token is renewed shortly before it expires, and once for each request that is answered with 401. Tokens
+    that the server hands out are masked too, and all relations in the process share a new refresh token. `~/.netrc` is
+    not read, and cookies are not kept.
+
+    A redirect or paging link to another host or port, or from https to http, is followed without the login and without
+    your headers, except `Accept`, `Accept-Language` and `User-Agent`. It is refused if it would carry the request's
+    body, or if its URL holds one of your credentials. At most 10 redirects are followed. As in a browser, 301, 302 and
+    303 turn a POST into a GET without a body.
+
+    The wait before a retry starts at up to a second and doubles up to 30 seconds, or follows `Retry-After`. If that
+    asks for more than five minutes, the build fails at once. A POST is retried too, so it must only read.
+
+    `REQUESTS_CA_BUNDLE` works like `caFile`. `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` are passed to `requests`, but
+    no proxy has been tried. Spark's executors need neither the network nor the credentials.
     """
 
     removal: ClassVar[Removal] = Removal.NOTHING
 
     kind: Literal["http"]
     url: Url
-    """Job arguments in it are percent-encoded."""
+    """An `http` or `https` URL. Job arguments in it are percent-encoded."""
     method: Method | None = None
     """By default POST where there is a body, and else GET."""
     params: dict[str, list[str]] = {}
@@ -65,11 +131,11 @@ class HttpRelation(SchemaRelation, WebAccess):
     format: Literal["json", "text"] = "json"
     """`text` gives a row for each page, with the column `body`."""
     records: JsonPath | None = None
-    """Where a reply holds the records. By default it is an array of them, or one."""
+    """The JSONPath of the records in a reply. By default, the whole reply is an array of records, or one record."""
     paging: Paging | None = None
-    """By `link`, `cursor` or `offset`. Without it, there is one request."""
+    """How to get further pages: by `link`, `cursor` or `offset`. Without it, there is one request."""
     options: dict[str, str] = {}
-    """For Spark's JSON reader, such as `timestampFormat`; and `encoding`, for replies that name no charset."""
+    """Options for Spark's JSON reader, such as `timestampFormat`, and `encoding` for replies without a charset."""
 
     def validate_definition(self) -> None:
         for secret in self.request.credentials():
@@ -87,7 +153,7 @@ class HttpRelation(SchemaRelation, WebAccess):
 
     @cached_property
     def request(self) -> Request:
-        """For the first page."""
+        """The request for the first page."""
         given = {name.lower(): value for name, value in self.headers.items()}
         defaults, body = {"Accept": "application/json"} if self.format == "json" else {}, None
         if self.json_:
@@ -140,7 +206,7 @@ class HttpRelation(SchemaRelation, WebAccess):
     def _texts(self, columns: list[Column] | None) -> list[bytes]:
         if self.format == "text":
             return [page.text.encode() for page in self.pages() if page.text]
-        # Under any other schema, a record that is no object is a misfit.
+        # Under any other schema, a record that is not an object does not fit.
         takes_values = columns is None or [column.name for column in columns] == [_VALUE]
         return [
             as_json({_VALUE: record} if takes_values and not isinstance(record, dict) else record)

@@ -21,4 +21,4 @@ class ImpalaConnection(Connection):
     username: str | None = None
     password: str | None = None
     properties: dict[str, str] = {}
-    """For the driver."""
+    """Properties for the driver."""

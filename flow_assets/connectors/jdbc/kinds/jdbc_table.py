@@ -37,11 +37,11 @@ class Index(Model):
     columns: list[str]
     unique: bool = False
     clustered: bool = False
-    """In SQL Server only."""
+    """Whether the index is clustered. Only SQL Server uses this."""
 
 
 def _open_types(live: LiveTable, declared: list[Column]) -> dict[str, FieldType]:
-    """The types in which declared columns are written, where the table leaves that open."""
+    """The type to write for each declared column whose live type holds more than its usual Spark type."""
     from flow_assets.connectors.jdbc.types import is_open, written_as
 
     stored = {str(c.name).lower(): c.type for c in live.table.columns if is_open(c.type)}
@@ -65,21 +65,129 @@ class JdbcTableRelation(StoredJdbcRelation):
     indexes:
       - {name: visits_by_city, columns: city}
     ```
+
+    ## Reading
+
+    If the primary key starts with an integer column, one task reads each 50,000 of its range, with at most 8 tasks or
+    `numPartitions`. One task reads any other table or query, unless its properties split it.
+
+    | In the database | Without a schema | Refused | To read all, declare |
+    |---|---|---|---|
+    | `tinyint(1)` | `boolean`, unless `tinyInt1isBit=false` | Numbers other than 0 and 1 | `int` |
+    | A decimal with no size, or over 38 digits | `decimal(38,18)` | More digits | Another `decimal`, or `string` |
+    | PostgreSQL's `numeric` | `decimal` | `NaN`, `Infinity` | `double` or `string` |
+    | Dates, timestamps | `date`, `timestamp` | `infinity`, years BC, `1985-00-00`, `0000-00-00` | `string` |
+    | Unsigned integers, `year`, MySQL's `bit` | A wide enough number | A `bit(64)` from 2^63 on | `decimal(20,0)` |
+    | `money` | Text, as the server spells it | | A `decimal` |
+    | UUID, JSON, enums, `time`, `interval`, PostgreSQL's `bit` | Text | | |
+    | MySQL's geometries | `binary` | | |
+
+    With `zeroDateTimeBehavior=convertToNull`, `0000-00-00` is NULL. An array of several dimensions cannot be read. In a
+    query, a decimal without a size may get fewer than 18 places. A PostgreSQL `avg` or division can have more, so round
+    it in the query.
+
+    ## Writing
+
+    - Rows are matched by name to the table as it is. A column that they lack is NULL, or gets the database's default if
+      it is NOT NULL. A generated column is always left to the database.
+    - A column of a type that SQLAlchemy lacks, such as `xml`, cannot be written, and a merge into its table is refused.
+      So is a MySQL table whose engine has no transactions.
+    - A partition's text is compared exactly, whatever the collation, so writing `a` leaves `A` alone. A value that the
+      column would change, such as text with a trailing space in a `char(3)`, is refused. The other columns of an upsert
+      key are compared as the table compares them.
+
+    | Declared type | PostgreSQL | MariaDB, MySQL |
+    |---|---|---|
+    | `string` | `text` | `longtext`; in a key, index or partition, a case-sensitive `varchar(255)` |
+    | `timestamp` | `timestamp with time zone` | `datetime(6)` |
+    | `tinyint` | `smallint` | `tinyint` |
+    | `float` | `real` | `float` |
+    | `binary` | `bytea` | `longblob` |
+    | An array of scalars | An array | Refused |
+    | A struct or map | Refused | Refused |
+
+    A timestamp column without a zone always holds UTC. Text in a key, an index or a partition gets the collation
+    `Latin1_General_100_BIN2` in SQL Server, and is `VARCHAR2(255)` in Oracle. Oracle's integers are `NUMBER` with 3, 5,
+    10 or 19 digits.
+
+    A value that its column would change or refuse fails the check `lossless`. To round, declare the type in the
+    `schema`. With `--lenient`:
+
+    - The database rounds, cuts or pads a value that has too many places or digits of a second, is shorter than a
+      `binary(n)`, or has a date for a `time` column.
+    - A value becomes NULL if it is out of range, is not in an enum's list, is NaN or infinite in MySQL, or holds NUL in
+      PostgreSQL's text.
+
+    ## Foreign keys and inheritance
+
+    If other rows refer to those that an overwrite replaces, it matches old and new rows by a unique key, updates those
+    that stay, and deletes only the rest. A column that the database fills, such as a serial number, then keeps its
+    value. In MySQL and MariaDB, a table with one unique key is always overwritten that way.
+
+    A write or truncate is refused, and changes nothing, if it would:
+
+    - change another table, in any schema, through an `ON DELETE` or `ON UPDATE` action. It is allowed if all rows of
+      that table come from plain overwrites by this project, and that table is then out of date;
+    - delete a row or change its key, while a table that the user may not read has such an action;
+    - change further rows of the same table through its own foreign key;
+    - change a PostgreSQL table that inherits from this one, which a migration may not do either. Declarative partitions
+      count as part of their table.
+
+    While such an action points at the table, the commit makes its other writers wait.
+
+    MySQL and MariaDB hide the foreign keys of a table on which the user has no rights, so a delete can cascade there
+    unseen. Grant the user `SELECT` on that table, or `PROCESS`. In Oracle and other dialects, only keys in the same
+    schema are seen. Triggers, and the tables behind a view that is written as a table, are not examined.
+
+    ## Locks
+
+    A lock is a row in `flow_assets_manifests` that its holder keeps renewing, so it needs no open connection. A dead
+    writer's lock is free at once on the same machine, and after `storage.lease` elsewhere. The next writer drops its
+    staging tables, and a writer that has lost its lock cannot commit.
+
+    A build that waits names the lock's holder, or the database session that holds a row or table. MySQL and MariaDB
+    show that session only to a user with `PROCESS`. The wait fails after `storage.lockTimeout`, or after the server's
+    own limit if that is lower, such as MySQL's 50 s for a row. In Oracle and other dialects, only the server's limits
+    apply to rows and tables.
+
+    ## Migrations
+
+    | Difference | Policy `relaxed` | Policy `strict` |
+    |---|---|---|
+    | A declared column is missing | Added; nullable if there are rows | Added; NOT NULL only if there are no rows |
+    | A column is not declared | Kept, and made nullable unless it has a default | **Dropped** |
+    | A column has another type | Kept or widened, if one type holds the other | **Changed** |
+    | NOT NULL | Dropped if the column is declared nullable | As declared |
+    | Comments | Kept | As declared |
+    | A declared key or index is missing | Created | Created |
+    | A key or index is not declared | Kept | Dropped |
+
+    | Strategy | If the table differs |
+    |---|---|
+    | `alter` | Alters it, and fails if it cannot |
+    | `never` | Warns |
+    | `fail` | Fails |
+    | `alter_replace` | Alters it if it can, and else **drops** and recreates it |
+    | `replace` | **Drops** and recreates it |
+
+    `flowman.default.relation.migrationPolicy` and `.migrationStrategy` change the defaults. PostgreSQL migrates in one
+    transaction, and MySQL commits each statement. A migration that loses another project's rows needs `--take-over`.
+    After a table is recreated, Dagster still shows its other partitions as built.
     """
 
     kind: Literal["jdbcTable"]
     table: str
     """Its name, exactly as the database spells it."""
     primary_key: list[str] = []
-    """By default, the schema's. The partition columns are added to it."""
+    """The key columns, by default the schema's. The partition columns are added, so a key holds within a partition."""
     merge_key: list[str] = []
-    """What an upsert matches rows by, with the partition columns. By default, the primary key."""
+    """The columns by which an upsert matches rows, beside the partition columns. By default, the primary key."""
     indexes: Annotated[list[Index], Mark.COSMETIC] = []
-    """Each with `name`, `columns` and `unique`."""
+    """The table's indexes."""
     staging_table: Annotated[str | None, Mark.COSMETIC] = None
-    """How the names of its staging tables begin. Every write has one."""
+    """The prefix for the names of staging tables. Every write uses a staging table."""
     sql: Annotated[list[str], Mark.DATABASE_SQL] = []
-    """Statements that make the table, in place of ours. It is then never migrated."""
+    """Statements that create the table, in place of the generated DDL. The table is then never migrated."""
 
     @property
     def stored_as(self) -> str:
@@ -194,11 +302,11 @@ class JdbcTableRelation(StoredJdbcRelation):
 
     @property
     def _needs_spark(self) -> bool:
-        """To know its columns."""
+        """Whether Spark is needed to find the table's columns."""
         return not self.sql and self.schema_ is not None and self.declared_columns() is None
 
     def _digests(self, connection: db.Connection) -> tuple[str, str]:
-        """Of all that decides the declared shape, and of the live one."""
+        """One digest of everything that decides the declared table, and one of the live table."""
         definitions = [entity.fingerprint() for entity in [self, *definitions_behind(self)]]
         declared = digest([definitions, self.policy, self.strategy, [index.fingerprint() for index in self.indexes]])
         live = self.table_name.find(connection)
@@ -227,7 +335,7 @@ class JdbcTableRelation(StoredJdbcRelation):
                 ledger.note_shape(*self._digests(connection))
 
     def _migrate(self, pending: list[Ddl], ledger: JdbcManifests, runtime: Runtime) -> None:
-        """MySQL commits before each statement, so the manifests change only while they are sure to stay true."""
+        """Run the DDL. MySQL commits before each statement, so manifests change only when they will stay true."""
         from flow_assets.connectors.jdbc.guarded_table import GuardedTable
 
         connection, loses_data = ledger.connection, any(ddl.loses_data for ddl in pending)
@@ -237,7 +345,7 @@ class JdbcTableRelation(StoredJdbcRelation):
         if live is not None and loses_data:
             self.claim(ledger, {}, runtime)
         if pending[: len(dropping)] == dropping:
-            # The table is made anew.
+            # The table is dropped and created again.
             self.apply(dropping, connection)
             ledger.forget_all()
             pending = pending[len(dropping) :]

@@ -27,6 +27,10 @@ class JdbcViewRelation(StoredJdbcRelation, QueriedRelation):
     view: large_orders
     sql: SELECT * FROM orders WHERE total > 100
     ```
+
+    The view is also redefined if it was changed in the database. Where PostgreSQL cannot replace it in place, it is
+    dropped first, which loses its grants. A table that has rows is replaced by the view only under the strategies
+    `alter_replace` and `replace`.
     """
 
     removal: ClassVar[Removal] = Removal.STRUCTURE
@@ -57,7 +61,7 @@ class JdbcViewRelation(StoredJdbcRelation, QueriedRelation):
         return [Ddl(rendered(statement, connection.dialect).strip())]
 
     def _live_digest(self, connection: db.Connection) -> str:
-        """A database rewrites a view's SQL, so only a note can tell that it is the declared one."""
+        """A digest of the stored SQL, which the database rewrites, so it cannot be compared with the declared SQL."""
         import sqlalchemy as db
 
         return digest(db.inspect(connection).get_view_definition(self.table_name.beside(self.view).name, self.database))
@@ -103,7 +107,7 @@ class JdbcViewRelation(StoredJdbcRelation, QueriedRelation):
                     with connection.begin_nested():
                         self.apply(pending, connection)
                 except db.exc.ProgrammingError:
-                    # It replaces a view only by one with the same first columns, but can undo a drop.
+                    # PostgreSQL replaces a view only if the first columns stay the same, but can roll back a drop.
                     self.apply([*self.dropping(connection), *self._defining(connection)], connection)
             ledger.forget_all()
             ledger.note_shape(digest(self.query), self._live_digest(connection))

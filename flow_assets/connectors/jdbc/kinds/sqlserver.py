@@ -32,7 +32,7 @@ class SqlServerRelation(JdbcTableRelation):
 
     kind: Literal["sqlserver"]  # type: ignore[assignment]
     storage_format: Annotated[StorageFormat | None, Mark.COSMETIC, AlsoSpelled("storageformat")] = None
-    """For a new table."""
+    """The storage format of a new table."""
 
     def shape(self, columns: list[Column]) -> DeclaredTable:
         return replace(super().shape(columns), is_columnstore=self.storage_format is StorageFormat.COLUMNSTORE)

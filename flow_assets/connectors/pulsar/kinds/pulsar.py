@@ -59,6 +59,59 @@ class PulsarRelation(SchemaRelation, BrokerAccess):
     schema:
       fields: [{name: id, type: int}, {name: city}, {name: age, type: int}]
     ```
+
+    ## Connecting
+
+    `url` may name several hosts, separated by commas. Only persistent topics work, partitioned or not. Over TLS, the
+    host's name is always checked. `token` is masked like a password. A closed port or an unknown host fails at once,
+    whatever the `timeout`.
+
+    Loading the project and `check` need neither the extra nor a broker. While `url` is blank, a job that needs the
+    relation is left out of Dagster; for the job `main` that is an error.
+
+    The admin API is not used. The login has to produce and consume in the namespace. Unless the namespace creates
+    topics automatically, create the dead letter topic, the log topic, and each writer's `flow-assets-<digest>`, which
+    the error names. Give that last one no message TTL, or an unchanged target sends again once its manifest has
+    expired. The dead letter and log topics must not enforce a schema.
+
+    ## Reading
+
+    A subscription is exclusive, so a second build waits for the first, for up to 30 times `timeout`.
+    `pulsar-admin topics stats` shows the host and process that hold it. After a rewind on the broker, only the latest
+    1,000 chunked messages are recognised as repeats.
+
+    A message becomes a dead letter at once if it is neither UTF-8 nor starts with a byte-order mark, is not a JSON
+    object, or lacks a column that is not nullable. So does one with a value of the wrong type, or a value that would
+    need a guess, such as a time in milliseconds.
+
+    A message that fails the build is found by staging and verifying halves of the batch, in at most 64 trials for each
+    build. It is blamed only if the build passes both with no message and with some other message. If the target reads
+    nothing but topics, up to 10 messages that fail a check need no other.
+
+    A chunk that arrives twice shows only in the client's log. If your own code created a Pulsar client earlier in the
+    process, that log cannot be read, and the batch goes on. The message stays in the subscription, and becomes a row
+    when it arrives whole.
+
+    ## Writing
+
+    The payload has the columns of `schema`, by default all. They are declared to the broker as a JSON schema, with
+    times as ISO text and decimals as numbers. A name in `topicColumn` that does not match `topic` fails the build
+    before anything is sent. A payload beyond the broker's size limit, by default 5 MB, is sent in chunks, but the key
+    and properties have to fit. A target that writes a topic is built before those that read it.
+
+    ## Limits
+
+    - Two seconds of silence end a batch, and the rest waits for the next build. So a broker that always takes longer
+      over its first message cannot be read. On a partitioned topic, a batch also ends after `timeout`.
+    - A build subscribes again every 30 s, since the client would discard a chunked message that is incomplete for a
+      minute. That also ends a batch. If another reader takes the subscription at that moment, the build fails before it
+      publishes.
+    - Backlog quotas, TTL and the expiry of subscriptions apply to waiting messages and to dead letters. A full backlog
+      fails the sender, or makes the broker drop messages.
+    - A subscription that times out counts as held by another consumer, since pulsar-lite answers a second consumer that
+      way. Nothing is sent to a topic that answers no reader either.
+    - pulsar-lite may stall on a long backlog, which ends the batch early and loses nothing. Set `receiverQueueSize` to
+      over twice the backlog, or to about 10 for messages of a megabyte or more.
     """
 
     removal: ClassVar[Removal] = Removal.NOTHING

@@ -47,7 +47,7 @@ class SshConnection(Connection):
     host: str
     port: int = 22
     username: str | None = None
-    """By default, the local user's name."""
+    """The login name. By default, it is the local user's."""
     password: Annotated[str | None, Mark.COSMETIC] = None
     key_file: Annotated[ProjectFile | None, Mark.COSMETIC] = None
     """A private key, in OpenSSH's or PEM format."""
@@ -61,7 +61,7 @@ class SshConnection(Connection):
 
     @contextmanager
     def sftp(self, uri: str) -> Iterator[SFTPClient]:
-        """Failures within the block are reported as those of writing to `uri`."""
+        """Open an SFTP session. A failure within the block is reported as a failure to write `uri`."""
         require_paramiko()
         import paramiko
 
