@@ -1,4 +1,4 @@
-"""The manifests of a table's builds, in a small table beside it. See docs/bigquery.md."""
+"""The manifests of a table's builds, in a small table beside it. See docs/storage.md."""
 
 from __future__ import annotations
 

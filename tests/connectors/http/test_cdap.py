@@ -1,4 +1,4 @@
-"""Runs the example of docs/http.md against a server that answers as CDAP's documentation shows."""
+"""Runs the example of docs/guides/http.md against a server that answers as CDAP's documentation shows."""
 
 import re
 
@@ -27,7 +27,7 @@ def metrics(asked):
 
 
 def test_the_example_builds_its_table_and_leaves_the_token_nowhere(shop, api, connect_url, monkeypatch):
-    page = (ROOT / "docs" / "http.md").read_text()
+    page = (ROOT / "docs" / "guides" / "http.md").read_text()
     shop.define(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[-1])
     words = re.search(r"^flow-assets (job build .*)", page, re.MULTILINE)[1].split()
     shop.environment["basedir"], shop.config["spark.remote"] = str(shop.data), connect_url
