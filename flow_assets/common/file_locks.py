@@ -1,6 +1,6 @@
-"""Locks on local files, which the system frees when their holder dies."""
+"""Takes every lock on a local file. The operating system frees such a lock when its holder dies."""
 
-import fcntl
+import fcntl  # noqa: TID251
 import json
 import os
 import socket
@@ -14,16 +14,38 @@ from typing import IO
 from flow_assets.common.lock_waits import DEFAULT_TIMEOUT, LockWait, holder_in, holder_note
 
 
-def try_flock(descriptor: int, mode: int = fcntl.LOCK_EX) -> bool:
+def flock(descriptor: int) -> None:
+    """Lock a file that the caller has just created. It waits without a limit, since others only probe such a file."""
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+
+def try_flock(descriptor: int, *, shared: bool = False) -> bool:
     try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
 
 
-def wait_for_flock(descriptor: int, path: Path, timeout: timedelta, mode: int = fcntl.LOCK_EX) -> None:
-    LockWait(str(path), timeout, lambda: _holder(path)).until(lambda: try_flock(descriptor, mode))
+def wait_for_flock(descriptor: int, path: Path, timeout: timedelta, *, shared: bool = False) -> None:
+    LockWait(str(path), timeout, lambda: _holder(path)).until(lambda: try_flock(descriptor, shared=shared))
+
+
+def is_held(file: Path) -> bool:
+    """Whether a process holds the file's exclusive lock."""
+    with suppress(OSError), file.open() as handle:
+        return not try_flock(handle.fileno(), shared=True)
+    return False
+
+
+def has_posix_lock(file: Path) -> bool:
+    """Whether another process holds a POSIX record lock on the file. Java takes those, and `flock` misses them."""
+    with suppress(OSError), file.open("rb") as handle:
+        try:
+            fcntl.lockf(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return True
+    return False
 
 
 def note_holder(descriptor: int) -> None:
@@ -49,7 +71,7 @@ def _holder(path: Path) -> str | None:
 
 @contextmanager
 def locked(file: Path, timeout: timedelta = DEFAULT_TIMEOUT, *, wait: bool = True) -> Iterator[bool]:
-    """Yields whether the lock was had. With `wait` it always is, or else `LockTimeout` is raised."""
+    """Take an exclusive lock, and yield whether that worked. With `wait`, a failure raises `LockTimeout`."""
     file.parent.mkdir(parents=True, exist_ok=True)
     with file.open("a") as handle:
         if wait:
@@ -67,21 +89,21 @@ def locked(file: Path, timeout: timedelta = DEFAULT_TIMEOUT, *, wait: bool = Tru
 
 @contextmanager
 def shared(file: Path, timeout: timedelta = DEFAULT_TIMEOUT) -> Iterator[None]:
-    """Keeps `locked` out. Writes nothing, so a file that is not there is not locked."""
+    """Take a shared lock, which keeps `locked` out. A missing file is neither created nor locked."""
     if not file.exists():
         yield
         return
     with file.open() as handle:
-        wait_for_flock(handle.fileno(), file, timeout, fcntl.LOCK_SH)
+        wait_for_flock(handle.fileno(), file, timeout, shared=True)
         yield
 
 
 def held_file(path: Path, text: str = "") -> IO[str]:
-    """Locked until the caller closes it. It gets its name only then, or it would pass for an abandoned one."""
+    """Create a file that is locked until it is closed. It is locked before it is named, so it never looks abandoned."""
     draft = path.with_name(f".{uuid.uuid4().hex}")
     file = draft.open("x")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        flock(file.fileno())
         file.write(text)
         file.flush()
         draft.replace(path)

@@ -3,7 +3,6 @@
 A run has a file from its start until it is exported. Its process holds a lock on that, which a kill frees.
 """
 
-import fcntl
 import json
 import logging
 import os
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import IO, Self
 from urllib.parse import quote
 
-from flow_assets.common.file_locks import held_file
+from flow_assets.common.file_locks import held_file, try_flock
 from flow_assets.common.state_folder import instance_folder
 from flow_assets.history.details import RunDetails
 from loader.project import Project
@@ -60,8 +59,9 @@ class PendingRuns:
     def note(self, run_id: str) -> PendingRun | None:
         """None while the run's process lives, and once the run is exported."""
         path = self._runs / run_id
-        with suppress(FileNotFoundError, BlockingIOError), path.open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with suppress(FileNotFoundError), path.open() as file:
+            if not try_flock(file.fileno(), shared=True):
+                return None
             # A live run lets go of a file that it has just replaced.
             if os.path.samestat(status := os.fstat(file.fileno()), path.stat()):
                 return PendingRun(*_parsed(file.read()), time.time() - status.st_mtime)

@@ -1,12 +1,12 @@
 """Gives an append the id of the one that it retries, so that rows are never added twice."""
 
-import fcntl
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from flow_assets.common.file_locks import flock, try_flock
 from flow_assets.common.state_folder import state_was_removed
 from flow_assets.core.relations.destination import Destination
 
@@ -80,7 +80,7 @@ def open_batch(state: Path, append: AppendAttempt) -> Iterator[OpenBatch]:
                 path = folder / f"{append.writer}.{append.work}.{uuid.uuid4().hex}.v1"
                 # With a buffer, a full disk would show again when the file is closed.
                 file = held.enter_context(path.open("xb", buffering=0))
-                fcntl.flock(file, fcntl.LOCK_EX)
+                flock(file.fileno())
                 held.callback(_drop_if_empty, path)
                 file.write(append.fresh_id.encode())
                 marker = path
@@ -100,8 +100,9 @@ def _take_over(folder: Path, append: AppendAttempt, held: ExitStack) -> Path | N
     """Also forgets the writer's batches that came to nothing, whose work may never be asked for again."""
     taken = None
     for path in sorted(folder.glob(f"{append.writer}.*.v1")):
-        with suppress(BlockingIOError, FileNotFoundError), ExitStack() as looking:
-            fcntl.flock(looking.enter_context(path.open("r+")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with suppress(FileNotFoundError), ExitStack() as looking:
+            if not try_flock(looking.enter_context(path.open("r+")).fileno()):
+                continue
             # By its path, which is gone if the holder has just finished.
             if not ((batch := path.read_text()) and append.may_have_landed(batch)):
                 path.unlink()

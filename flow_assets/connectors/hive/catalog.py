@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 from weakref import WeakKeyDictionary, proxy
 
 from flow_assets.common.errors import BuildError, MetastoreInUse
+from flow_assets.common.file_locks import has_posix_lock
 from flow_assets.common.state_folder import state_folder
 from flow_assets.connectors.hive.catalog_cache import CatalogCache
 from flow_assets.connectors.hive.tables import HiveTable, HiveTableName, Partition
@@ -64,7 +63,7 @@ class HiveCatalog:
         if self._stores.start_spark is None:
             raise BuildError("the Hive metastore cannot be asked without Spark")
         # With a session, the lock may be this process's own.
-        if self._derby and _is_locked(self._derby) and not running_session():
+        if self._derby and has_posix_lock(self._derby / "dbex.lck") and not running_session():
             # Hive itself would try again for minutes.
             raise MetastoreInUse
         spark = self._stores.start_spark()
@@ -176,12 +175,3 @@ def _lasting(facts: dict[str, Any]) -> dict[str, Any]:
         for key, value in facts.items()
         if not (_VOLATILE.fullmatch(key) or is_secret_name(key))
     }
-
-
-def _is_locked(derby: Path) -> bool:
-    with suppress(OSError), (derby / "dbex.lck").open("rb") as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            return True
-    return False

@@ -1,7 +1,6 @@
 """A place for the event log of an engine that we start. Plans can quote secrets, so it is private and short-lived."""
 
 import atexit
-import fcntl
 import os
 import shutil
 import tempfile
@@ -9,6 +8,8 @@ import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from flow_assets.common.file_locks import flock, try_flock
 
 _PREFIX = "flow-assets-events-"
 _SECONDS_TO_SETTLE = 60
@@ -38,7 +39,7 @@ def _folder() -> Path:
     _sweep()
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
     # Held until the process ends.
-    fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
+    flock(os.open(folder, os.O_RDONLY))
     atexit.register(_empty, folder)
     return folder
 
@@ -55,8 +56,7 @@ def _sweep() -> None:
         with suppress(OSError):
             handle = os.open(folder, os.O_RDONLY)
             try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if time.time() - folder.stat().st_mtime > _SECONDS_TO_SETTLE:
+                if try_flock(handle) and time.time() - folder.stat().st_mtime > _SECONDS_TO_SETTLE:
                     shutil.rmtree(folder)
             finally:
                 os.close(handle)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import secrets
 import time
@@ -15,7 +14,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from flow_assets.common.file_locks import held_file, locked
+from flow_assets.common.file_locks import held_file, is_held, locked
 from flow_assets.common.lock_waits import DEFAULT_TIMEOUT
 from flow_assets.common.ports import answers, free_port
 from flow_assets.common.state_folder import keeping_state, prepare_state_folder
@@ -96,7 +95,7 @@ class EngineFolder:
     def keeper(self) -> int | None:
         """Its process id, while it lives."""
         with suppress(OSError, ValueError):
-            return int(self._keeper.read_text()) if _is_held(self._keeper) else None
+            return int(self._keeper.read_text()) if is_held(self._keeper) else None
         return None
 
     def running(self) -> EngineRecord | None:
@@ -110,13 +109,4 @@ class EngineFolder:
 
     def seats(self, *, taken: bool) -> list[Path]:
         """Those whose users live, or else those whose users have ended."""
-        return [file for file in self._seats.glob("[!.]*") if _is_held(file) == taken]
-
-
-def _is_held(file: Path) -> bool:
-    try:
-        with file.open() as handle:
-            fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+        return [file for file in self._seats.glob("[!.]*") if is_held(file) == taken]
