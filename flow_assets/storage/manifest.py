@@ -32,6 +32,13 @@ def is_record(name: str) -> bool:
     return re.fullmatch(r"_manifest\..+\.json", name) is not None
 
 
+def refuse_newer(found: object, known: int, uri: str) -> None:
+    if isinstance(found, int) and found > known:
+        raise StorageError(
+            f"{uri} has format version {found}; this release reads up to {known}", hint="Upgrade flow-assets."
+        )
+
+
 class DamagedManifest(Damaged):
     pass
 
@@ -76,11 +83,6 @@ class Manifest(Stored):
         """As yet without files."""
         return cls(commit=commit, files={}, build=record, batches=[batch] if batch else [])
 
-    @classmethod
-    def of_notes(cls, notes: Sequence[str]) -> "Manifest":
-        """The form in which a destination keeps open batches."""
-        return cls(commit="open", files={}, batches=list(notes))
-
     def fenced(self) -> "Manifest":
         """The same, in a version that no other write has."""
         return self.model_copy(update={"fence": uuid.uuid4().hex})
@@ -95,11 +97,7 @@ class Manifest(Stored):
             data = json.loads(content)
             if not isinstance(data, dict) or data.get("format") != FORMAT:
                 return None
-            if isinstance(data.get("version"), int) and data["version"] > VERSION:
-                raise StorageError(
-                    f"{uri} has format version {data['version']}; this release reads up to {VERSION}",
-                    hint="Upgrade flow-assets.",
-                )
+            refuse_newer(data.get("version"), VERSION, uri)
             return cls.model_validate(data)
         except (ValueError, ValidationError) as error:
             raise DamagedManifest(f"{uri} is damaged", hint="Build the target that writes it again.") from error

@@ -96,10 +96,7 @@ class BigQueryDestination(Destination):
             return Published(has_rows, batches=batches, files=None, bytes=None)
         version = version_of(table.find() if table.day else live)
         damage = None if version and version == entry.table_version else "the table has changed since it was built"
-        # A write of no rows is a finished one, except to the modes that ask whether there are any.
-        loaded = has_rows or not (damage or self.mode in (Mode.IGNORE, Mode.ERROR))
-        manifest = entry.manifest
-        return Published(loaded, manifest.commit, manifest.build, damage, batches=batches, files=None, bytes=None)
+        return entry.published(has_rows, self.mode, damage, batches)
 
     def other_records(self) -> list[BuildRecord]:
         days = (
@@ -145,31 +142,27 @@ class BigQueryDestination(Destination):
         return read_rows(self.relation, [self.table], execution) if live and self.table.has_rows(live) else None
 
     def amend(self, record: BuildRecord) -> None:
-        ledger = BigQueryManifests(self.table)
-        if (live := self.relation.remote.find()) and (entry := ledger.find(live)):
-            ledger.put(
-                BigQueryManifest(entry.table_version, entry.manifest.model_copy(update={"build": record})),
-                live.location,
-            )
+        if live := self.relation.remote.find():
+            BigQueryManifests(self.table).amend(record, live)
 
     def commit(self, path: Path | None, live: bigquery.Table, record: BuildRecord, batch: str | None) -> None:
         """Loads the file, or without one no rows, and records the build."""
-        ledger, job, appends = BigQueryManifests(self.table), None, self.mode is Mode.APPEND
+        manifests, job, appends = BigQueryManifests(self.table), None, self.mode is Mode.APPEND
         manifest, series = Manifest.of_build(new_commit(), record, batch), self.series(live, batch or uuid.uuid4().hex)
         accumulates = appends or self._reads_own_output
-        earlier = ledger.find(live) if accumulates else None
+        earlier = manifests.find(live) if accumulates else None
         if appends and earlier and self.table.has_rows(live):
             manifest = manifest.following(earlier.manifest.batches)
         if path:
             if accumulates:
                 # Rows that land without their record would be added again.
-                ledger.announce(earlier, manifest, series, live)
+                manifests.announce(earlier, manifest, series, live)
             job = self._load(path, live, series)
         elif not appends:
             self.table.clear()
         if not (appends or self.table.day) and live.time_partitioning:
-            ledger.forget_days()
-        self._note(manifest, job, live)
+            manifests.forget_days()
+        self._record(manifest, job, live)
 
     def _load(self, path: Path, live: bigquery.Table, series: str) -> Any:
         appends = self.mode is Mode.APPEND
@@ -193,12 +186,11 @@ class BigQueryDestination(Destination):
         """
         return "WRITE_TRUNCATE" if self.table.day or self.relation.endpoint else "WRITE_TRUNCATE_DATA"
 
-    def _note(self, manifest: Manifest, job: Any, live: bigquery.Table) -> None:
+    def _record(self, manifest: Manifest, job: Any, live: bigquery.Table) -> None:
         """After the commit, so a failure costs only a build that could have been skipped."""
         try:
-            BigQueryManifests(self.table).put(
-                BigQueryManifest(self.table.version_after(job, live), manifest), live.location
-            )
+            version = self.table.version_after(job, live)
+            BigQueryManifests(self.table).put(BigQueryManifest(manifest, version, live.location))
         except StorageError as error:
             log.warning("the rows are published, but not the record of their build: %s", error.message)
 

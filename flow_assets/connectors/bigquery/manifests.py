@@ -16,7 +16,8 @@ from google.cloud import bigquery
 
 from flow_assets.common.errors import ForeignData
 from flow_assets.connectors.bigquery.table import BigQueryTable, creation_of
-from flow_assets.storage.manifest import DamagedManifest, Manifest
+from flow_assets.core.relations.manifest_store import ManifestEntry, ManifestStore
+from flow_assets.storage.manifest import Manifest
 
 _FIELDS = [
     bigquery.SchemaField("day", "DATE"),
@@ -28,10 +29,11 @@ _ARROW = pa.schema([("day", pa.date32()), ("table_version", pa.string()), ("mani
 
 
 @dataclass(frozen=True)
-class BigQueryManifest:
+class BigQueryManifest(ManifestEntry):
     table_version: str | None
     """An entry cannot be committed with the rows, so it counts only while they still have this version."""
-    manifest: Manifest
+    location: str | None
+    """The table's region, which is not stored."""
 
     @property
     def created(self) -> str:
@@ -46,7 +48,7 @@ class BigQueryManifest:
 
 
 @dataclass(frozen=True)
-class BigQueryManifests:
+class BigQueryManifests(ManifestStore[BigQueryManifest, bigquery.Table]):
     """An entry for the whole table, and one for each day in a partition of its own, so that neither needs a query."""
 
     of: BigQueryTable
@@ -59,26 +61,22 @@ class BigQueryManifests:
         return self._table(self.of.day is not None)
 
     def _entries(self, day: date | None, live: bigquery.Table) -> dict[date | None, BigQueryManifest]:
-        """Without a day, all of the ledger's table."""
+        """Read the entry of one day, or without a day all entries."""
         if self._whole.find() is None:
             return {}
         rows = [row for page in self._whole.on(day).pages(_FIELDS) for row in page]
         entries = {}
         for row in sorted(rows, key=lambda row: (row["table_version"] or "").startswith(_ANNOUNCED)):
-            if not (manifest := self._decode(row["manifest"] or "")):
+            if not (manifest := self.decode((row["manifest"] or "").encode(), f"the manifest of the table {self.of}")):
                 continue
             if not (version := row["table_version"] or "").startswith(_ANNOUNCED):
-                entries[row["day"]] = BigQueryManifest(version or None, manifest)
+                entries[row["day"]] = BigQueryManifest(manifest, version or None, live.location)
             elif version.startswith(f"{_ANNOUNCED}{creation_of(live)} ") and (
                 job := self.of.loaded_by(version.split()[-1], live.location)
             ):
-                entries[row["day"]] = BigQueryManifest(self.of.on(row["day"]).version_after(job, live), manifest)
+                version_after = self.of.on(row["day"]).version_after(job, live)
+                entries[row["day"]] = BigQueryManifest(manifest, version_after, live.location)
         return entries
-
-    def _decode(self, text: str) -> Manifest | None:
-        with suppress(DamagedManifest):
-            return Manifest.decode(text.encode(), f"the manifest of the table {self.of}")
-        return None
 
     def find(self, live: bigquery.Table) -> BigQueryManifest | None:
         entry = self._entries(self.of.day, live).get(self.of.day)
@@ -89,12 +87,12 @@ class BigQueryManifests:
         entries = BigQueryManifests(self.of.on(date(2000, 1, 1)))._entries(None, live)
         return {day: entry for day, entry in entries.items() if day and entry.is_about(live)}
 
-    def put(self, entry: BigQueryManifest, location: str | None) -> None:
-        self._write([entry], location)
+    def put(self, entry: BigQueryManifest) -> None:
+        self._write([entry], entry.location)
 
     def announce(self, earlier: BigQueryManifest | None, manifest: Manifest, series: str, live: bigquery.Table) -> None:
         """Before a load: `manifest` takes the place of the earlier entry as soon as a job of `series` has succeeded."""
-        announced = BigQueryManifest(f"{_ANNOUNCED}{creation_of(live)} {series}", manifest)
+        announced = BigQueryManifest(manifest, f"{_ANNOUNCED}{creation_of(live)} {series}", live.location)
         self._write([earlier, announced] if earlier else [announced], live.location)
 
     def _write(self, entries: list[BigQueryManifest], location: str | None) -> None:
@@ -122,8 +120,8 @@ class BigQueryManifests:
             own = self.find(live)
             is_in_whole = whole and not (own and own.created > whole.created) and self.of.has_rows(live)
             entries = [own, whole if is_in_whole else None]
-        for record in (entry.manifest.build for entry in entries if entry):
-            if record and record.project and record.project not in projects:
+        for entry in filter(None, entries):
+            if record := entry.foreign_record(projects):
                 raise ForeignData(
                     f"the BigQuery table {self.of} holds the output of the project '{record.project}'",
                     hint="Use another table. To replace or remove it, or if this project was renamed, add --take-over.",
@@ -138,7 +136,7 @@ class BigQueryManifests:
         whole = BigQueryManifests(self.of.on(None))
         if self.of.day and (live := whole.of.find()) and (entry := whole.find(live)):
             # The other days still hold what that project built and appended.
-            whole.put(BigQueryManifest(creation_of(live), entry.manifest), live.location)
+            whole.put(replace(entry, table_version=creation_of(live)))
         else:
             self._table(by_day=False).drop()
 

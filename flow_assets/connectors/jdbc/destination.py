@@ -11,7 +11,7 @@ import sqlalchemy as db
 
 from flow_assets.connectors.jdbc.concurrent_changes import WatchedRows
 from flow_assets.connectors.jdbc.locks import TableLocks
-from flow_assets.connectors.jdbc.manifests import JdbcManifests, TableManifest, prepare_ledger
+from flow_assets.connectors.jdbc.manifests import JdbcManifests, TableManifest, create_manifests_table
 from flow_assets.connectors.jdbc.partitions import Partitions, spelled
 from flow_assets.connectors.jdbc.publishing import REPLACING, StagedTable
 from flow_assets.connectors.jdbc.scans import table_scan
@@ -56,15 +56,12 @@ class TableDestination(Destination):
             rows = (live.count if counts else live.has_rows)(connection, self.selection)
         if entry is None:
             return Published(loaded=bool(rows), files=None, bytes=None)
-        manifest, damage, is_gone = entry.manifest, entry.damage, not rows and self._had_rows(entry)
+        damage, is_gone = entry.damage, not rows and self._had_rows(entry)
         if counts and rows != entry.row_count:
             damage = f"it has {counted(rows, 'row')}, and {entry.row_count:,} were written"
         elif is_gone:
             damage = "its rows are gone"
-        # A write of no rows is a finished one, except to the modes that ask whether there are any.
-        loaded = bool(rows) or not (damage or self.mode in (Mode.IGNORE, Mode.ERROR))
-        batches = () if is_gone else manifest.batches
-        return Published(loaded, manifest.commit, manifest.build, damage, batches=batches, files=None, bytes=None)
+        return entry.published(bool(rows), self.mode, damage, () if is_gone else entry.manifest.batches)
 
     def _had_rows(self, entry: TableManifest) -> bool:
         if entry.had_rows is not None:
@@ -94,7 +91,7 @@ class TableDestination(Destination):
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        prepare_ledger(self.name)
+        create_manifests_table(self.name)
         with self.locks.writing(self.slot), ExitStack() as at_end:
             if self.merge:
                 self.merge.before_reading = partial(self._watch, self.merge, at_end)
@@ -160,14 +157,12 @@ class TableDestination(Destination):
 
     def open_batches(self, writer: str) -> Sequence[str]:
         with self.name.database.transaction() as connection:
-            return JdbcManifests(self.name, connection).open_batches(writer)
+            return JdbcManifests(self.name, connection).note(f"open {writer}")
 
     def keep_open_batches(self, writer: str, notes: Sequence[str]) -> None:
         with self.locks.committing() as connection:
-            JdbcManifests(self.name, connection).keep_open_batches(writer, notes)
+            JdbcManifests(self.name, connection).put_note(f"open {writer}", notes)
 
     def amend(self, record: BuildRecord) -> None:
         with self.locks.committing() as connection:
-            ledger = JdbcManifests(self.name, connection)
-            if entry := ledger.find(self.writer, self.selection):
-                ledger.put(entry.changed(build=record))
+            JdbcManifests(self.name, connection).amend(record, self.writer, self.selection)

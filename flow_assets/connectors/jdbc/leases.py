@@ -14,7 +14,7 @@ import sqlalchemy as db
 
 from flow_assets.common.errors import BuildError, StorageError
 from flow_assets.common.lock_waits import LockTimeout, holder_in
-from flow_assets.connectors.jdbc.manifests import APART, manifests_table
+from flow_assets.connectors.jdbc.manifests import NO_PARTITION, manifests_table
 from flow_assets.connectors.jdbc.table import Condition, TableName, short_hash
 from flow_assets.storage.lease import Lease, is_abandoned
 
@@ -73,7 +73,7 @@ class RowLease(Lease):
         row: dict[str, Any] = {
             "table_name": self._name.name,
             "writer": self._token,
-            "partition_values": json.dumps(APART),
+            "partition_values": json.dumps(NO_PARTITION),
         }
         connection.execute(
             db.insert(self._table), self._key | row | {"row_count": now, "manifest": self.content().decode()}

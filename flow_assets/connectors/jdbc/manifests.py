@@ -15,11 +15,13 @@ from flow_assets.connectors.jdbc.database import create_if_absent
 from flow_assets.connectors.jdbc.partitions import Partition, Partitions, spelled, spelled_rows
 from flow_assets.connectors.jdbc.table import Condition, LiveTable, TableName, distinct_values, short_hash
 from flow_assets.connectors.jdbc.types import MYSQL
-from flow_assets.storage.manifest import DamagedManifest, Manifest, new_commit
+from flow_assets.core.relations.manifest_store import ManifestEntry, ManifestStore
+from flow_assets.storage.manifest import Manifest, new_commit
+from flow_assets.storage.notes import decode_note, encode_note
 from loader.entities import Selection
 
 NAME = "flow_assets_manifests"
-APART: dict[str, list[str]] = {"": []}
+NO_PARTITION: dict[str, list[str]] = {"": []}
 """A partition that meets no other, for the entries that are about no rows."""
 _TEXT = db.Text().with_variant(mysql.LONGTEXT(), *MYSQL)
 _BESIDE_MANIFEST = ("holds", "had_rows", "damage")
@@ -28,14 +30,13 @@ _MOST_VALUES_SEARCHED = 50
 
 
 @dataclass(frozen=True)
-class TableManifest:
+class TableManifest(ManifestEntry):
     """A stored format; see docs/storage.md. The optional fields are further keys in the manifest's JSON."""
 
     writer: str
     partition: Partition
     row_count: int | None
     """What the partition held after the write. None if the writer shares it, as in an append."""
-    manifest: Manifest
     holds: Sequence[Partition] | None = None
     """The parts of `partition` that may still have rows of this writer. None for all of it."""
     had_rows: bool | None = None
@@ -46,10 +47,6 @@ class TableManifest:
     @property
     def extent(self) -> Sequence[Partition]:
         return self.holds or [self.partition]
-
-    def changed(self, **fields: Any) -> "TableManifest":
-        """With other values in its manifest."""
-        return replace(self, manifest=self.manifest.model_copy(update=fields))
 
 
 def manifests_table(name: TableName) -> db.Table:
@@ -65,13 +62,13 @@ def manifests_table(name: TableName) -> db.Table:
     )
 
 
-def prepare_ledger(name: TableName) -> None:
+def create_manifests_table(name: TableName) -> None:
     with name.database.connect() as connection:
         create_if_absent(manifests_table(name), connection)
 
 
 @dataclass(frozen=True)
-class JdbcManifests:
+class JdbcManifests(ManifestStore[TableManifest, str, Selection]):
     """Each method runs in the caller's transaction."""
 
     name: TableName
@@ -97,13 +94,9 @@ class JdbcManifests:
 
     def _decoded(self, rows: Sequence[Any]) -> Iterator[TableManifest]:
         for row in rows:
-            try:
-                manifest = Manifest.decode(row.manifest.encode(), f"the manifest of the table {self.name}")
-            except DamagedManifest:
-                continue
-            if manifest:
+            if manifest := self.decode(row.manifest.encode(), f"the manifest of the table {self.name}"):
                 beside = map(json.loads(row.manifest).get, _BESIDE_MANIFEST)
-                yield TableManifest(row.writer, json.loads(row.partition_values), row.row_count, manifest, *beside)
+                yield TableManifest(manifest, row.writer, json.loads(row.partition_values), row.row_count, *beside)
 
     def find(self, writer: str, selection: Selection) -> TableManifest | None:
         return next(self._decoded(self._rows(self._is(writer, spelled(selection)))), None)
@@ -136,16 +129,20 @@ class JdbcManifests:
 
     def put(self, entry: TableManifest) -> None:
         beside = {name: value for name in _BESIDE_MANIFEST if (value := getattr(entry, name)) is not None}
+        content = json.dumps(entry.manifest.model_dump(mode="json") | beside, separators=(",", ":"))
+        self._put_row(entry.writer, entry.partition, entry.row_count, content)
+
+    def _put_row(self, writer: str, partition: Partition, row_count: int | None, content: str) -> None:
         values = {
             "table_id": short_hash(self.name.name),
-            "entry_id": _entry_id(entry.writer, entry.partition),
+            "entry_id": _entry_id(writer, partition),
             "table_name": self.name.name,
-            "writer": entry.writer,
-            "partition_values": json.dumps(entry.partition),
-            "row_count": entry.row_count,
-            "manifest": json.dumps(entry.manifest.model_dump(mode="json") | beside, separators=(",", ":")),
+            "writer": writer,
+            "partition_values": json.dumps(partition),
+            "row_count": row_count,
+            "manifest": content,
         }
-        self._remove(self._is(entry.writer, entry.partition))
+        self._remove(self._is(writer, partition))
         self.connection.execute(db.insert(self._table), values)
 
     def _remove(self, where: Condition) -> None:
@@ -156,7 +153,7 @@ class JdbcManifests:
     def claim(self, partitions: Partitions, projects: Sequence[str], take_over: bool = False) -> None:
         """Raises if a project other than these wrote rows there. With `take_over` those become the first one's."""
         for entry in self.meeting(partitions):
-            if (record := entry.manifest.build) is None or record.project in (None, *projects):
+            if (record := entry.foreign_record(projects)) is None:
                 continue
             if not take_over:
                 where = "".join(f" {name}={','.join(values)}" for name, values in entry.partition.items())
@@ -201,23 +198,23 @@ class JdbcManifests:
         for entry in self.entries({}):
             self.put(replace(entry, damage=None if entry.manifest.batches else damage).changed(commit=new_commit()))
 
+    def note(self, name: str) -> list[str]:
+        rows = self._rows(self._is(name, NO_PARTITION))
+        return decode_note(rows[0].manifest.encode(), f"a note on the table {self.name}") if rows else []
+
+    def put_note(self, name: str, values: Sequence[str]) -> None:
+        """Store a note in a row of its own, or remove it if it has no values."""
+        if values:
+            self._put_row(name, NO_PARTITION, None, encode_note(values).decode())
+        else:
+            self._remove(self._is(name, NO_PARTITION))
+
     def note_shape(self, declared: str, live: str) -> None:
-        """Remembers that a table or view of the digest `live` fits the definitions of the digest `declared`."""
-        self.put(TableManifest(f"create {declared}", APART, None, Manifest(commit=live, files={})))
+        """Remember that a table or view of the digest `live` fits the definitions of the digest `declared`."""
+        self.put_note(f"create {declared}", [live])
 
     def has_shape(self, declared: str, live: str) -> bool:
-        entry = self.find(f"create {declared}", APART)
-        return entry is not None and entry.manifest.commit == live
-
-    def open_batches(self, writer: str) -> list[str]:
-        entry = self.find(f"open {writer}", APART)
-        return entry.manifest.batches if entry else []
-
-    def keep_open_batches(self, writer: str, notes: Sequence[str]) -> None:
-        if notes:
-            self.put(TableManifest(f"open {writer}", APART, None, Manifest.of_notes(notes)))
-        else:
-            self._remove(self._is(f"open {writer}", APART))
+        return self.note(f"create {declared}") == [live]
 
     def forget_all(self) -> None:
         self._remove(self._ours())

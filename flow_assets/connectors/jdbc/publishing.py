@@ -111,18 +111,18 @@ class StagedTable(Staged):
             by_partition = [] if written is None else [str(live.column(n).name) for n in self._partition_columns]
             index_for_lookups(self.staging, [*live.unique_keys, by_partition])
         with destination.locks.committing() as connection:
-            table, ledger = self._locked(connection), JdbcManifests(destination.name, connection)
+            table, manifests = self._locked(connection), JdbcManifests(destination.name, connection)
             write_statements.refuse_other_partition(connection, self.staging, selection)
             if not live.has_rows(connection, selection):
-                ledger.forget_lost_rows(selection)
+                manifests.forget_lost_rows(selection)
             elif destination.replaces_rows and record.project:
-                ledger.claim(touched, [record.project], self.execution.stores.take_over)
+                manifests.claim(touched, [record.project], self.execution.stores.take_over)
             if replaces or destination.mode is Mode.OVERWRITE_DYNAMIC:
-                ledger.forget(touched, live)
-            manifest, holds = self._following(ledger, Manifest.of_build(new_commit(), record, batch), written)
+                manifests.forget(touched, live)
+            manifest, holds = self._following(manifests, Manifest.of_build(new_commit(), record, batch), written)
             self._move(connection, table)
             count, had_rows = self.count if replaces else None, live.has_rows(connection, selection)
-            ledger.put(TableManifest(destination.writer, spelled(selection), count, manifest, holds, had_rows))
+            manifests.put(TableManifest(manifest, destination.writer, spelled(selection), count, holds, had_rows))
 
     def _locked(self, connection: db.Connection) -> GuardedTable | None:
         """The first step of the commit. None for an append, which changes no row that is there."""
@@ -139,15 +139,15 @@ class StagedTable(Staged):
         return table
 
     def _following(
-        self, ledger: JdbcManifests, manifest: Manifest, written: list[Partition] | None
+        self, manifests: JdbcManifests, manifest: Manifest, written: list[Partition] | None
     ) -> tuple[Manifest, list[Partition] | None]:
         """Adds the batches and the partitions of this writer's earlier writes, whose rows may still be there."""
         destination, live = self.destination, self.staging.live
-        if (earlier := ledger.find(destination.writer, destination.selection)) is None:
+        if (earlier := manifests.find(destination.writer, destination.selection)) is None:
             return manifest, written
         if written is not None:
             columns = [name.lower() for name in self._partition_columns]
-            written = distinct([*ledger.extent_of(earlier, columns, live), *written])
+            written = distinct([*manifests.extent_of(earlier, columns, live), *written])
         return manifest.following(earlier.manifest.batches) if manifest.batches else manifest, written
 
     def _move(self, connection: db.Connection, table: GuardedTable | None) -> None:

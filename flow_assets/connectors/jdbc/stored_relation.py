@@ -117,27 +117,27 @@ class StoredJdbcRelation(JdbcRelation, MigratedRelation):
     def changing(self, creating: bool = False) -> Iterator[JdbcManifests]:
         """One transaction, which no commit to this table overlaps. MySQL ends it at each statement of DDL."""
         from flow_assets.connectors.jdbc.locks import TableLocks
-        from flow_assets.connectors.jdbc.manifests import JdbcManifests, prepare_ledger
+        from flow_assets.connectors.jdbc.manifests import JdbcManifests, create_manifests_table
 
         name = self.table_name
         if creating:
             # The relation's own statements may be what makes the schema.
             with suppress(BuildError):
-                prepare_ledger(name)
+                create_manifests_table(name)
         with self.server.transaction() as connection:
-            has_ledger = JdbcManifests(name, connection).exists
+            has_manifests = JdbcManifests(name, connection).exists
         # Without the table that holds the locks, no writer of ours is at work.
-        if locks := TableLocks(name) if has_ledger else None:
+        if locks := TableLocks(name) if has_manifests else None:
             locks.sweep()
         with locks.committing() if locks else self.server.transaction() as connection:
             yield JdbcManifests(name, connection)
 
-    def claim(self, ledger: JdbcManifests, selection: Selection, runtime: Runtime) -> None:
+    def claim(self, manifests: JdbcManifests, selection: Selection, runtime: Runtime) -> None:
         """Refuses to remove rows that another project wrote."""
         from flow_assets.connectors.jdbc.partitions import Partitions, spelled
 
         projects = [runtime.project.name, self.scope.project.name]
-        ledger.claim(Partitions([spelled(selection)]), projects, runtime.take_over)
+        manifests.claim(Partitions([spelled(selection)]), projects, runtime.take_over)
 
     def apply(self, statements: list[Ddl], connection: db.Connection) -> None:
         for ddl in statements:
@@ -156,13 +156,13 @@ class StoredJdbcRelation(JdbcRelation, MigratedRelation):
         return [Ddl(rendered(statement, connection.dialect).strip(), not is_view and live.has_rows(connection, {}))]
 
     def destroy(self, runtime: Runtime) -> None:
-        with self.changing() as ledger:
-            dropping = self.dropping(ledger.connection)
-            if dropping and self.table_name.is_view(ledger.connection) != self.is_view:
+        with self.changing() as manifests:
+            dropping = self.dropping(manifests.connection)
+            if dropping and self.table_name.is_view(manifests.connection) != self.is_view:
                 found, declared = ("table", "view") if self.is_view else ("view", "table")
                 raise self.error(f"refusing to destroy {self.table_name}, which is a {found} and not a {declared}")
             if dropping and dropping[0].loses_data:
-                self.claim(ledger, {}, runtime)
+                self.claim(manifests, {}, runtime)
             # In this order, since MySQL commits what came before a DROP even if that fails.
-            self.apply(dropping, ledger.connection)
-            ledger.forget_all()
+            self.apply(dropping, manifests.connection)
+            manifests.forget_all()

@@ -13,7 +13,8 @@ from flow_assets.connectors.pulsar.names import TopicName
 from flow_assets.connectors.pulsar.staging import StagedMessages, StagingArea, as_json
 from flow_assets.core.digests import digest
 from flow_assets.core.execution import Execution
-from flow_assets.core.relations.destination import Destination, Published, Staged
+from flow_assets.core.relations.destination import Destination, Mode, Published, Staged
+from flow_assets.core.relations.manifest_store import ManifestEntry
 from flow_assets.core.relations.subscription import SubscriptionBusy
 from flow_assets.core.schemas.export import export_schema
 from flow_assets.engines.spark import F, sql
@@ -35,38 +36,38 @@ class TopicDestination(Destination):
     def __init__(self, relation: PulsarRelation, writer: str, stores: Stores) -> None:
         self.relation, self.uri = relation, relation.place(relation.topic_name).uri
         identity = digest([str(relation.topic_name), relation.scope.project.name, writer])[:12]
-        self._ledger_topic = TopicName(relation.topic_name.namespace, f"flow-assets-{identity}")
+        self._manifest_topic = TopicName(relation.topic_name.namespace, f"flow-assets-{identity}")
         self._area = StagingArea(relation.staging_folder(stores), f"{self.uri} {writer}", stores)
-        self._ledger: TopicManifests | None = None
+        self._manifests: TopicManifests | None = None
 
     @contextmanager
     def _opened(self, patient: bool) -> Iterator[TopicManifests]:
         self.relation.require_client()
-        from flow_assets.connectors.pulsar.manifests import open_ledger
+        from flow_assets.connectors.pulsar.manifests import open_manifests
 
-        with open_ledger(self.relation, self._ledger_topic, patient) as ledger:
-            yield ledger
+        with open_manifests(self.relation, self._manifest_topic, patient) as manifests:
+            yield manifests
 
     def published(self) -> Published:
-        manifest = self._ledger.manifest if self._ledger else None
-        if not self._ledger:
+        entry = self._manifests.find() if self._manifests else None
+        if not self._manifests:
             # While a build is under way nothing is known, and the next one asks again once it has the lock.
-            with suppress(SubscriptionBusy), self._opened(patient=False) as ledger:
-                manifest = ledger.manifest
-        if manifest is None:
+            with suppress(SubscriptionBusy), self._opened(patient=False) as manifests:
+                entry = manifests.find()
+        if entry is None:
             return Published(files=None, bytes=None)
-        return Published(True, manifest.commit, manifest.build, batches=manifest.batches, files=None, bytes=None)
+        return entry.published(True, Mode.APPEND, None, entry.manifest.batches)
 
     def needs_sweep(self) -> bool:
         return self._area.locks.has_leftovers()
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        with self._area.lock(), self._opened(patient=True) as self._ledger:
+        with self._area.lock(), self._opened(patient=True) as self._manifests:
             try:
                 yield
             finally:
-                self._ledger = None
+                self._manifests = None
 
     @contextmanager
     def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
@@ -116,20 +117,20 @@ class TopicDestination(Destination):
             properties = relation.properties | {name: value for name, value in given if value is not None}
             return Outgoing(topics[row["topic"]], row["payload"].encode(), row["key"], properties)
 
-        relation, ledger = self.relation, self._ledger
-        assert ledger is not None
+        relation, manifests = self.relation, self._manifests
+        assert manifests is not None
         with relation.connect() as broker:
             relation.keep_for_readers(broker, list(topics.values()))
             broker.send((outgoing(row) for row in staged.messages() if row["topic"] is not None), schema)
-        manifest = Manifest.of_build(new_commit(), record, batch)
-        ledger.put(manifest.following(ledger.manifest.batches if ledger.manifest else []))
+        manifest, earlier = Manifest.of_build(new_commit(), record, batch), manifests.find()
+        manifests.put(ManifestEntry(manifest.following(earlier.manifest.batches if earlier else [])))
 
     def read(self, execution: Execution) -> sql.DataFrame | None:
         return None
 
     def amend(self, record: BuildRecord) -> None:
-        if self._ledger and (manifest := self._ledger.manifest):
-            self._ledger.put(manifest.model_copy(update={"build": record}))
+        if self._manifests:
+            self._manifests.amend(record)
 
 
 def _definition(columns: Sequence[Column]) -> object:

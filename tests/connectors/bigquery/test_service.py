@@ -26,7 +26,7 @@ def visits(shop, client, front, monkeypatch):
 
 def load(table):
     """The job that records a build is a load like any other."""
-    BigQueryManifests(table).put(BigQueryManifest("loaded", Manifest(commit="c", files={})), None)
+    BigQueryManifests(table).put(BigQueryManifest(Manifest(commit="c", files={}), "loaded", None))
     return BigQueryManifests(table).find(table.require()).table_version
 
 

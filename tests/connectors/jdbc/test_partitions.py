@@ -97,8 +97,8 @@ def test_an_append_is_remembered_as_long_as_some_of_its_rows_are_there(shop, dat
     write(shop, "4,w,", "p=d", only=["items"])
     shop.build("p=a", phase="truncate", only=["items"]), shop.build("p=c", only=["items"])
     with (relation := relation_of(shop)).server.transaction() as connection:
-        ledger = JdbcManifests(relation.table_name, connection)
-        writers = {part: [entry.writer for entry in ledger.entries({"part": [part]})] for part in "abc"}
+        manifests = JdbcManifests(relation.table_name, connection)
+        writers = {part: [entry.writer for entry in manifests.entries({"part": [part]})] for part in "abc"}
     assert (batches(), writers) == (2, {"a": [], "b": ["log"], "c": ["items"]})
     define("mode: overwrite_dynamic")
     write(shop, "5,v,b", only=["items"])

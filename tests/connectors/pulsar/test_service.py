@@ -11,6 +11,7 @@ from flow_assets.common.errors import StorageError
 from flow_assets.connectors.pulsar import receiving, renewing_consumer
 from flow_assets.connectors.pulsar.broker import Outgoing
 from flow_assets.core.relations.destination import Mode
+from flow_assets.core.relations.manifest_store import ManifestEntry
 from flow_assets.core.relations.subscription import Message, SubscriptionBusy, marks_of
 from flow_assets.storage.manifest import Manifest
 from flow_assets.storage.stores import Stores
@@ -156,7 +157,7 @@ def test_a_topics_record_can_be_amended_and_keeps_its_batches(shop, topics):
     relation = topic(shop)
     destination = relation.destination({}, Mode.APPEND, "send", Stores(shop.load()))
     with destination.lock():
-        destination._ledger.put(Manifest.of_build("c", build_record("shop"), "one"))
+        destination._manifests.put(ManifestEntry(Manifest.of_build("c", build_record("shop"), "one")))
     with destination.lock():
         destination.amend(build_record("shop", rows=7))
     published = destination.published()

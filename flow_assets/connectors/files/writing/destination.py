@@ -6,7 +6,7 @@ import hashlib
 import logging
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,8 @@ from flow_assets.storage.build_record import BuildRecord
 from flow_assets.storage.commit_protocols import Change, move_into_folder
 from flow_assets.storage.folders import Folder, open_folder
 from flow_assets.storage.locking import Locks, slot_of
-from flow_assets.storage.manifest import MANIFEST, DamagedManifest, Manifest, attempt_of, file_name
+from flow_assets.storage.manifest import MANIFEST, Manifest, attempt_of, file_name
+from flow_assets.storage.notes import decode_note, encode_note
 from flow_assets.storage.ownership import Contents, Owner, OwnershipScan
 from flow_assets.storage.store import Lock, StoredFile, join
 from flow_assets.storage.stores import Stores
@@ -105,14 +106,11 @@ class FileDestination(Destination):
         return join(self.layout.location, f".open-batches.{writer}.json")
 
     def open_batches(self, writer: str) -> Sequence[str]:
-        with suppress(DamagedManifest):
-            if (content := self.store.read(uri := self._notes(writer))) and (kept := Manifest.decode(content, uri)):
-                return kept.batches
-        return ()
+        return decode_note(self.store.read(uri := self._notes(writer)) or b"", uri)
 
     def keep_open_batches(self, writer: str, notes: Sequence[str]) -> None:
         if notes:
-            self.store.write_chunks(self._notes(writer), [Manifest.of_notes(notes).encode()])
+            self.store.write_chunks(self._notes(writer), [encode_note(notes)])
         else:
             self.store.delete([self._notes(writer)])
 

@@ -220,43 +220,43 @@ class JdbcTableRelation(StoredJdbcRelation):
     def create(self, runtime: Runtime) -> None:
         with runtime.execution() as execution:
             columns = None if self.sql else self.data_columns(execution)
-        with self.changing(creating=True) as ledger:
-            if pending := self._pending(connection := ledger.connection, columns):
-                self._migrate(pending, ledger, runtime)
+        with self.changing(creating=True) as manifests:
+            if pending := self._pending(connection := manifests.connection, columns):
+                self._migrate(pending, manifests, runtime)
             if self._needs_spark:
-                ledger.note_shape(*self._digests(connection))
+                manifests.note_shape(*self._digests(connection))
 
-    def _migrate(self, pending: list[Ddl], ledger: JdbcManifests, runtime: Runtime) -> None:
+    def _migrate(self, pending: list[Ddl], manifests: JdbcManifests, runtime: Runtime) -> None:
         """MySQL commits before each statement, so the manifests change only while they are sure to stay true."""
         from flow_assets.connectors.jdbc.guarded_table import GuardedTable
 
-        connection, loses_data = ledger.connection, any(ddl.loses_data for ddl in pending)
+        connection, loses_data = manifests.connection, any(ddl.loses_data for ddl in pending)
         live, dropping = self.table_name.find(connection), self.dropping(connection)
         if live is not None:
             GuardedTable(live, connection, runtime.project).allow_altering()
         if live is not None and loses_data:
-            self.claim(ledger, {}, runtime)
+            self.claim(manifests, {}, runtime)
         if pending[: len(dropping)] == dropping:
             # The table is made anew.
             self.apply(dropping, connection)
-            ledger.forget_all()
+            manifests.forget_all()
             pending = pending[len(dropping) :]
         elif loses_data:
-            ledger.note_damage("a migration has dropped or narrowed a column")
+            manifests.note_damage("a migration has dropped or narrowed a column")
         self.apply(pending, connection)
 
     def truncate(self, selection: Selection, runtime: Runtime) -> None:
         from flow_assets.connectors.jdbc.guarded_table import GuardedTable
         from flow_assets.connectors.jdbc.partitions import Partitions, spelled
 
-        with self.changing() as ledger:
-            if (live := self.table_name.find(connection := ledger.connection)) is None:
-                return ledger.forget_all()
+        with self.changing() as manifests:
+            if (live := self.table_name.find(connection := manifests.connection)) is None:
+                return manifests.forget_all()
             if self.table_name.is_view(connection):
                 raise self.error(f"refusing to truncate {self.table_name}, which is a view and not a table")
             table = GuardedTable(live, connection, runtime.project)
             table.keep_references_out()
             if live.has_rows(connection, selection):
-                self.claim(ledger, selection, runtime)
-            ledger.forget(Partitions([spelled(selection)]), live)
+                self.claim(manifests, selection, runtime)
+            manifests.forget(Partitions([spelled(selection)]), live)
             return table.delete(live.where(selection))

@@ -88,14 +88,14 @@ class JdbcViewRelation(StoredJdbcRelation, QueriedRelation):
     def create(self, runtime: Runtime) -> None:
         import sqlalchemy as db
 
-        from flow_assets.connectors.jdbc.manifests import prepare_ledger
+        from flow_assets.connectors.jdbc.manifests import create_manifests_table
 
-        prepare_ledger(self.table_name)
-        with self.changing() as ledger:
-            if not (pending := self._pending(connection := ledger.connection)):
+        create_manifests_table(self.table_name)
+        with self.changing() as manifests:
+            if not (pending := self._pending(connection := manifests.connection)):
                 return
             if pending[0].loses_data:
-                self.claim(ledger, {}, runtime)
+                self.claim(manifests, {}, runtime)
             if connection.dialect.name != "postgresql":
                 self.apply(pending, connection)
             else:
@@ -105,5 +105,5 @@ class JdbcViewRelation(StoredJdbcRelation, QueriedRelation):
                 except db.exc.ProgrammingError:
                     # It replaces a view only by one with the same first columns, but can undo a drop.
                     self.apply([*self.dropping(connection), *self._defining(connection)], connection)
-            ledger.forget_all()
-            ledger.note_shape(digest(self.query), self._live_digest(connection))
+            manifests.forget_all()
+            manifests.note_shape(digest(self.query), self._live_digest(connection))
