@@ -1,5 +1,7 @@
 """The plug-in of docs/extending.md, installed as pip would leave it."""
 
+# ruff: noqa: F811
+
 import json
 import re
 import subprocess
@@ -10,12 +12,10 @@ import yaml
 from jsonschema import Draft7Validator
 
 from flow_assets import plugin
-from flow_assets.core.user_code.installed import plugin_entries
-from flow_assets.kinds.registry import known_kinds
 from loader.errors import FlowAssetsError
-from tests.support import ROOT, command
+from tests.plugins import CONNECTOR_GUIDE, EXTENDING, connector, installed  # noqa: F401
+from tests.support import command
 
-GUIDE = (ROOT / "docs/extending.md").read_text()
 MODULE = """
 mappings:
   people: {kind: values, columns: {city: string, age: int}, records: [[Oslo, 30], [Lima, 9], [Bern, null]]}
@@ -31,24 +31,6 @@ targets:
 jobs:
   main: {targets: [masked]}
 """
-
-
-@pytest.fixture
-def installed(tmp_path, monkeypatch):
-    """The plug-in's one module."""
-    packages = tmp_path / "site-packages"
-    (about := packages / "acme-1.0.dist-info").mkdir(parents=True)
-    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: acme\nVersion: 1.0\n")
-    (about / "entry_points.txt").write_text("[flow_assets.kinds]\nacme = acme_kinds\n")
-    (module := packages / "acme_kinds.py").write_text(re.search(r"````python\n(.*?)````", GUIDE, re.DOTALL)[1])
-    monkeypatch.syspath_prepend(packages)
-    monkeypatch.setenv("PYTHONPATH", str(packages), prepend=":")
-    plugin_entries.cache_clear()
-    known_kinds.cache_clear()
-    yield module
-    plugin_entries.cache_clear()
-    known_kinds.cache_clear()
-    sys.modules.pop("acme_kinds", None)
 
 
 def test_its_kinds_build_rows_rebuild_on_a_change_and_gate_the_publish(shop, installed):
@@ -99,8 +81,14 @@ def test_a_faulty_plug_in_is_named(shop, installed, old, new, message):
         shop.load()
 
 
-def test_the_api_is_what_the_guide_promises_and_imports_neither_spark_nor_dagster():
-    promised = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", GUIDE, re.MULTILINE)))
-    assert sorted(promised) == sorted(plugin.__all__)
+def test_the_example_connector_imports_only_the_api(connector):
+    assert re.findall(r"^.*\b(?:flow_assets|loader)\b.*", connector.read_text(), re.MULTILINE) == [
+        "from flow_assets import plugin as fa"
+    ]
+
+
+def test_the_api_is_what_the_guides_promise_and_imports_neither_spark_nor_dagster():
+    promised = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", EXTENDING + CONNECTOR_GUIDE, re.MULTILINE)))
+    assert sorted(set(promised)) == sorted(plugin.__all__)
     probe = "import sys, flow_assets.plugin; print({'pyspark', 'dagster'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"

@@ -1,4 +1,4 @@
-"""What a write does wherever it goes: to local files, S3, PostgreSQL, MariaDB and Hive."""
+"""What a write does wherever it goes: to local files, S3, PostgreSQL, MariaDB, Hive and the guide's connector."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import pytest
 from loader.errors import FlowAssetsError
 from tests.connectors.hive.rig import hive  # noqa: F401
 from tests.connectors.jdbc.servers import VENDORS
+from tests.plugins import connector  # noqa: F401
 from tests.support import Workshop, contents
 
 # The source has its columns in another order and case, and one more.
@@ -71,6 +72,9 @@ class Sink:
 def _place(name, shop, fixture):
     if name == "local":
         return ["kind: file", "format: parquet", "location: $data/out/NAME"], lambda: contents(shop.data / "out")
+    if name == "plugin":
+        fixture("connector")
+        return ["kind: arrow", "location: $data/out/NAME.arrow"], lambda: contents(shop.data / "out")
     if name == "s3":
         bucket = fixture("bucket")
         return ["kind: file", "format: parquet", f"location: {bucket.url}/NAME"], bucket.contents
@@ -83,7 +87,7 @@ def _place(name, shop, fixture):
     return fields, lambda: {table: set(database.run(f"SELECT * FROM {table}")) for table in database.tables()}
 
 
-@pytest.fixture(params=["local", "s3", *VENDORS, "hive"])
+@pytest.fixture(params=["local", "s3", *VENDORS, "hive", "plugin"])
 def sink(request, shop):
     sink = Sink(shop, *_place(request.param, shop, request.getfixturevalue))
     shop.environment |= {"longest": "5", "severity": "error"}
