@@ -19,12 +19,12 @@ from flow_assets.storage.store import Lock, Store, join
 
 
 class Journal(Stored):
-    """Tells the next writer what this one touched. A stored format; see docs/storage.md."""
+    """Records what a writer touched, for the next writer. A stored format; see docs/storage.md."""
 
     version: Literal[1] = 1
     changes: list[Change]
     records: dict[str, Manifest] = {}
-    """Files for the top of the location, by name."""
+    """The manifests to write at the top of the location, by file name."""
     committed: bool = False
     """Once set, every change is made, by this writer or the next."""
     abandoned: bool = False
@@ -89,13 +89,13 @@ class Attempt:
         return self.store.version(self._journal) is None
 
     def _confirm(self, lock: Lock) -> None:
-        """On some servers a late renewal brings back a lease that another writer has had since. Its sweep tells."""
+        """Raise if the lock was lost, even if a late renewal got it back: the other writer's sweep shows that."""
         lock.confirm()
         if self._is_swept():
             raise StorageError(f"another writer has taken over {self.location} in the meantime", hint="Build again.")
 
     def publish(self, planned: Sequence[Planned], lock: Lock, records: Mapping[str, Manifest] | None = None) -> None:
-        """Each folder changes at once. With `records`, which mark a write to several, a journal sees all through."""
+        """Commit each folder atomically. With `records`, the write spans folders and a journal ensures it completes."""
         # A placeholder would list the files of this writer's earlier attempt as data, and no sweep would take them.
         if lock.was_lost:
             lock.confirm()
@@ -178,7 +178,7 @@ class Attempt:
         self.store.delete([self._journal])
 
     def discard(self, lock: Lock) -> None:
-        """The attempt's own sweep. Once the lock is lost, its journal is for the next holder."""
+        """Clean up this attempt. If the lock is lost, leave the journal to its next holder."""
         if self._is_swept() or lock.is_held():
             self.sweep(lock)
 

@@ -26,7 +26,7 @@ class Severity(Choice):
 
     @classmethod
     def built_in(cls, lenient: bool) -> "Severity":
-        """That of the checks for NULLs, repeated keys and lost values."""
+        """The severity of the checks for NULLs, repeated keys and lost values."""
         return cls.WARN if lenient else cls.ERROR
 
 
@@ -37,7 +37,7 @@ class Finding(Stored):
     severity: Severity = Severity.ERROR
     passed: bool = True
     failing: int | None = None
-    """Rows, or for a key the repeated values. None where the check gives only a verdict."""
+    """The number of failing rows, or of a key's repeated values. None where the check gives only a verdict."""
     message: str = ""
     samples: list[str] = []
     """A few failing rows, as JSON."""
@@ -72,7 +72,7 @@ class StoredColumn(Stored):
         return cls(name=column.name, type=column.type.ddl(), nullable=column.nullable, description=column.description)
 
     def field_type(self) -> FieldType:
-        """Opaque, for Spark to parse."""
+        """The type as unparsed text, which Spark parses."""
         return FieldType(self.type)
 
 
@@ -101,10 +101,10 @@ class BuildRecord(Stored):
     target: str
     job: str | None = None
     arguments: dict[str, str] | None = None
-    """The job's, without secrets. A later build renders the target with them to see if the rows are up to date."""
+    """The job's arguments, without secrets. A later build renders the target with them to check its freshness."""
     created: str
     rows: int
-    """Written by this build: for an append, the added rows."""
+    """The number of rows that this build wrote; for an append, the added rows."""
     columns: list[StoredColumn]
     fingerprint: Fingerprint
     checks_digest: str
@@ -112,11 +112,11 @@ class BuildRecord(Stored):
     input_columns: dict[str, list[str]] = {}
     """The column names that were found in each input that declares none, for lineage."""
     consumed: dict[str, MessageOffset] = {}
-    """By topic, subscription and the topic's partition."""
+    """How far messages were consumed, by topic, subscription and topic partition."""
     has_rejects: bool = False
     """Whether the build published its rejects too, even if there were none."""
     applications: list[Application] = []
-    """Those that the output holds, oldest first."""
+    """The appends and merges that the output holds, oldest first."""
     origins: list[str] = []
     """Digests of the source files behind an overwrite, by which an append knows its rows in a later build."""
     earlier: dict[str, "BuildRecord"] = {}

@@ -28,7 +28,7 @@ class Change(Stored):
     """What happens to one folder. It is kept in the journal."""
 
     folder: str
-    """From the location, which itself is the empty path."""
+    """The path relative to the location; empty for the location itself."""
     manifest: Manifest
     removes: bool = False
     keeps: bool = False
@@ -241,12 +241,12 @@ def prune(store: Store, top: str, folder: str) -> None:
 
 
 def _beside(location: str) -> str:
-    """Where a whole location is assembled, since a folder cannot be exchanged with one inside it."""
+    """The folder in which a whole location is assembled, since a folder cannot be exchanged with one inside it."""
     return hidden_beside(os.path.realpath(location), ".swap")
 
 
 def left_beside(store: Store, location: str) -> str | None:
-    """What a writer leaves that dies while it swaps a whole location."""
+    """Find the folder left by a writer that died while swapping a whole location."""
     return _beside(location) if isinstance(store, LocalStore) and os.path.isdir(_beside(location)) else None
 
 

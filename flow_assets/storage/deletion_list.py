@@ -1,4 +1,4 @@
-"""Keeps a deletion to the files that were listed for it, whatever has arrived since."""
+"""Limits a deletion to the files that were listed for it, so that later arrivals survive."""
 
 import os
 import re
@@ -17,8 +17,8 @@ def is_link(store: Store, uri: str) -> bool:
     return isinstance(store, LocalStore) and os.path.islink(uri)
 
 
-def is_litter(name: str) -> bool:
-    """Checksums, and what file managers leave."""
+def is_sidecar_file(name: str) -> bool:
+    """Whether the file is a checksum or a file manager's leftover."""
     return _LITTER.fullmatch(name) is not None
 
 
@@ -28,7 +28,7 @@ def is_bookkeeping(name: str) -> bool:
 
 def is_disposable(name: str) -> bool:
     """Whether the name alone shows that the file is no other party's data."""
-    return is_bookkeeping(name) or is_litter(name) or attempt_of(name) is not None
+    return is_bookkeeping(name) or is_sidecar_file(name) or attempt_of(name) is not None
 
 
 def is_slot(name: str) -> bool:

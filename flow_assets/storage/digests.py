@@ -23,7 +23,7 @@ def content_versions(files: Mapping[str, StoredFile], stores: Stores) -> dict[st
     cache = _Cache(state_folder(stores.project)) if others and stores.keeps_state else None
     known = cache.find(others) if cache else {}
     if unread := [file for file in others if file not in known]:
-        resting = list(filter(_is_at_rest, unread))
+        resting = list(filter(_is_stable, unread))
         with ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="digests") as pool:
             known |= zip(unread, pool.map(lambda file: version_of_head(file, file.size, stores), unread), strict=True)
         if cache and resting:
@@ -43,18 +43,18 @@ def version_of_head(file: StoredFile, size: int, stores: Stores) -> str:
 
 
 def status_of(file: StoredFile) -> str:
-    """Changes whenever the content may have. Unlike the modification time, that of the inode cannot be set back."""
+    """A text that changes whenever the content may have. It uses the inode's time, which cannot be set back."""
     return f"{file.stamp}/{file.arrived}/{file.inode}"
 
 
-def _is_at_rest(file: StoredFile) -> bool:
-    """A second change within one tick of the file system's clock would leave the status as it is."""
+def _is_stable(file: StoredFile) -> bool:
+    """Whether the file is old enough to cache: two changes within one clock tick have the same status."""
     changed = file.arrived or file.modified
     return abs(time.time() - changed) > (_TICK_SECONDS if changed % 1 else _COARSE_TICK_SECONDS)
 
 
 class _Cache:
-    """A stored format; see docs/storage.md. Where it cannot be read or written, files are read again."""
+    """The cache of digests, a stored format (docs/storage.md). Where it is unusable, files are read again."""
 
     def __init__(self, state: Path) -> None:
         self._state, self._path = state, state / "digests.v1.sqlite"

@@ -79,7 +79,7 @@ class FolderDeletion:
         return False
 
     def _empty(self, folder: str) -> None:
-        """From the top down: nothing in a folder is touched before its tombstone hides all of it."""
+        """Empty a folder from the top down, touching nothing before its tombstone hides all of it."""
         entries, is_top = self.store.entries(folder) or Entries(), folder == self.location
         self.confirm()
         version = self._put_tombstone(tombstone := join(folder, MANIFEST), entries.files.get(MANIFEST))
@@ -109,7 +109,7 @@ class FolderDeletion:
         return version
 
     def _other_names(self, folder: str, entries: Entries) -> list[str]:
-        """A listing leaves out links that point nowhere."""
+        """The names that the store's listing leaves out, such as broken links."""
         if isinstance(self.store, LocalStore):
             return sorted(set(os.listdir(folder)) - {*entries.folders, STAGING, MANIFEST})
         return sorted(entries.files.keys() - {MANIFEST, SUCCESS})

@@ -23,9 +23,9 @@ class Folder:
     exists: bool = False
     is_file: bool = False
     own_manifest: Manifest | None = None
-    """Placeholders too."""
+    """The folder's manifest, even if it is a placeholder."""
     damage: str | None = None
-    """What keeps the manifest's files from being read."""
+    """Why the manifest's files cannot be read."""
 
     @property
     def manifest(self) -> Manifest | None:
@@ -45,7 +45,7 @@ class Folder:
 
     @property
     def files(self) -> list[StoredFile]:
-        """The data."""
+        """The data files."""
         return [file for file in self.visible if self.own_manifest is None or file.name in self.own_manifest.files]
 
     @property
@@ -55,7 +55,7 @@ class Folder:
 
     @property
     def foreign(self) -> list[StoredFile]:
-        """Strays that no write of ours explains."""
+        """Unlisted files that no write of ours explains."""
         superseded = set(self.own_manifest.superseded if self.own_manifest else ())
 
         def is_left_over(file: StoredFile) -> bool:
@@ -75,7 +75,7 @@ class Folder:
         return self.is_file or (marked and not self.is_being_removed) or self.manifest is not None
 
     def checked(self) -> "Folder":
-        """For reading: raises if the data is not whole."""
+        """Return the folder, or raise if its data is damaged."""
         if self.damage:
             raise Damaged(f"{self.uri}: {self.damage}", hint="Build the target that writes it again.")
         if self.foreign and not self.is_being_removed:

@@ -57,7 +57,7 @@ class HdfsStore(Store):
         return uri.removeprefix(self.root) or "/"
 
     def _children(self, folder: str) -> dict[str, Any] | None:
-        """By name. None if there is no such folder."""
+        """The folder's children by name, or None if there is no such folder."""
         path, failures = self._path(folder), 0
         with _explained("list", folder):
             while True:
@@ -138,7 +138,7 @@ class HdfsStore(Store):
             self.files.move(self._path(successor), self._path(uri))
 
     def _files_in(self, folder: str) -> set[str]:
-        """Their URIs, with each stand-in under its own name."""
+        """The URIs of the folder's files, with each stand-in under its own name."""
         children = self._children(folder) or {}
         return {join(folder, name) for name, info in children.items() if info.type == fs.FileType.File}
 

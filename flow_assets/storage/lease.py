@@ -20,7 +20,7 @@ DEFAULT_SECONDS = 60.0
 
 @cache
 def _machine() -> str:
-    """Equal only where process ids mean the same, so not across containers or reboots."""
+    """Identifies the scope in which process ids are valid, so it differs across containers and reboots."""
     try:
         return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{os.readlink('/proc/self/ns/pid')}"
     except OSError:
@@ -50,13 +50,13 @@ class Lease(Lock):
 
     @abstractmethod
     def renew(self) -> bool:
-        """False if another writer has taken it."""
+        """Renew the lease. Return False if another writer has taken it."""
 
     @abstractmethod
     def remove(self) -> None: ...
 
     def content(self) -> bytes:
-        """Differs each time, so that no two renewals have the same ETag."""
+        """The lease's content differs each time, so that no two renewals have the same ETag."""
         return json.dumps({"version": 1, **self._holder, "seconds": self.seconds, "beat": uuid.uuid4().hex}).encode()
 
     def keep_alive(self) -> "Lease":

@@ -155,7 +155,7 @@ def _try_lock(path: str) -> Lock | None:
 
 
 class _FileLock(Lock):
-    """The kernel frees it when its process dies."""
+    """A lock on a local file, which the kernel frees when its process dies."""
 
     def __init__(self, path: str) -> None:
         self.path = path

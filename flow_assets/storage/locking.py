@@ -30,7 +30,7 @@ class Locks:
         self._last_tried = ""
 
     def slots_in_use(self) -> set[str]:
-        """By a live writer or a dead one."""
+        """The slots that a live or dead writer has used."""
         entries = self.store.entries(self._staging) or Entries()
         locks = {
             name.removesuffix(LOCK_SUFFIX).partition("-")[0] for name in entries.files if name.endswith(LOCK_SUFFIX)

@@ -19,7 +19,7 @@ _OUR_FILE = re.compile(r"part-\d+-fa([0-9a-f]{20})(\..*)?")
 
 
 def new_commit() -> str:
-    """Of the length by which `attempt_of` knows our files."""
+    """Make a commit id, of the length by which `attempt_of` recognizes our files."""
     return uuid.uuid4().hex[:20]
 
 
@@ -71,20 +71,20 @@ class Manifest(Stored):
 
     @property
     def written_by(self) -> str | None:
-        """None where the first release wrote it."""
+        """The project that wrote the data. The first release did not record it."""
         return self.build.project if self.build else self.project
 
     def following(self, batches: Sequence[str]) -> "Manifest":
-        """With the batches that were appended before its own."""
+        """Return a copy that also lists these earlier batches."""
         return self.model_copy(update={"batches": [*batches, *self.batches][-BATCHES_KEPT:]})
 
     @classmethod
     def of_build(cls, commit: str, record: BuildRecord, batch: str | None) -> "Manifest":
-        """As yet without files."""
+        """Make the manifest of a build, without files yet."""
         return cls(commit=commit, files={}, build=record, batches=[batch] if batch else [])
 
     def fenced(self) -> "Manifest":
-        """The same, in a version that no other write has."""
+        """Return a copy with a new fence, so that its stored version is unique."""
         return self.model_copy(update={"fence": uuid.uuid4().hex})
 
     def encode(self) -> bytes:
@@ -92,7 +92,7 @@ class Manifest(Stored):
 
     @classmethod
     def decode(cls, content: bytes, uri: str) -> "Manifest | None":
-        """None for another tool's file of the same name."""
+        """Parse a manifest. Return None for another tool's file of the same name."""
         try:
             data = json.loads(content)
             if not isinstance(data, dict) or data.get("format") != FORMAT:
@@ -108,7 +108,7 @@ TOMBSTONE = Manifest(commit="removed", files={}, placeholder=True)
 
 
 def file_name(number: int, attempt: str, spark_name: str) -> str:
-    """A name that no other attempt uses, with the format's and the codec's suffixes."""
+    """Make a file name that no other attempt uses, with the format's and the codec's suffixes."""
     suffixes = re.sub(r"^[^.]*(\.c\d+)?", "", spark_name)
     return f"part-{number:05d}-fa{attempt}{suffixes}"
 

@@ -35,14 +35,14 @@ def spark_files(file_format: str) -> re.Pattern[str]:
 
 @dataclass(frozen=True)
 class Owner:
-    """Who is about to delete files."""
+    """The project and relation on whose behalf files are deleted."""
 
     projects: Collection[str]
     takes_over: bool = False
     part_files: re.Pattern[str] | None = None
     """The names under which Spark or Hive writes this relation."""
     needs_marker: bool = True
-    """Whether those count only with a `_SUCCESS`. Hive writes none."""
+    """Whether part files count as ours only beside a `_SUCCESS`. Hive writes none."""
 
     def is_other(self, project: str | None) -> bool:
         return project is not None and project not in self.projects
@@ -50,7 +50,7 @@ class Owner:
 
 @dataclass
 class Contents:
-    """Files and links, by path from a location."""
+    """The files and links found in a location, by relative path."""
 
     location: str
     owner: Owner
@@ -94,7 +94,7 @@ class OwnershipScan:
         self._marks: dict[str, bool] = {}
 
     def of(self, paths: Iterable[str], enters: Callable[[str], bool] = lambda path: True) -> Contents:
-        """All that lies at these paths, without the files and folders below them that `enters` refuses."""
+        """List what lies at these paths, without the files and folders below them that `enters` refuses."""
         found = Contents(self.location, self.owner)
         for path in paths:
             uri = join(self.location, path)

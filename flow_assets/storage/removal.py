@@ -22,8 +22,8 @@ Finder = Callable[[], Sequence[str]]
 """Gives the files and folders to remove, by path from the location. The empty path is all that it holds."""
 
 
-def why_precious(uri: str, project: Project) -> str | None:
-    """What makes a place one that is never emptied, in words that follow its name."""
+def why_protected(uri: str, project: Project) -> str | None:
+    """Why a place must never be emptied, as a phrase to follow its name. None if it may be."""
     if uri and not uri.startswith("/"):
         path = uri.split("/")[3:]
         if {".", ".."} & set(path):
@@ -40,20 +40,20 @@ def why_precious(uri: str, project: Project) -> str | None:
     return held and f"which holds the {held} folder"
 
 
-def refuse_precious(uri: str, project: Project, verb: str = "remove") -> None:
+def refuse_protected(uri: str, project: Project, verb: str = "remove") -> None:
     """Raises for a root, and for a folder that is or holds the home, project, working or state folder."""
-    if reason := why_precious(uri, project):
+    if reason := why_protected(uri, project):
         raise StorageError(f"refusing to {verb} {uri or '/'}, {reason}", hint="Give the data a folder of its own.")
 
 
 def truncate(store: Store, location: str, find: Finder, owner: Owner) -> None:
-    """The location itself stays, unless it is a plain file. Raises `ForeignData` for what is not the owner's."""
+    """Remove the data, but keep the location unless it is a plain file. Others' files raise `ForeignData`."""
     if _clear(store, location, find, owner):
         store.keep_folder(location)
 
 
 def destroy(store: Store, location: str, find: Finder, owner: Owner | None) -> None:
-    """The location goes too, if nothing else is left in it. With no `owner`, files go whoever wrote them."""
+    """Remove the data, and the location if that empties it. With no `owner`, anyone's files are removed."""
     if is_link(store, location) and find() == [""]:
         _removable(store, location, [""], owner)
         # Waits for the writers that are at work behind the link.
@@ -73,7 +73,7 @@ def _removable(store: Store, location: str, paths: Sequence[str], owner: Owner |
 
 
 def _clear(store: Store, location: str, find: Finder, owner: Owner | None) -> bool:
-    """False if the location is no folder."""
+    """Remove the found files. Return False if the location is not a folder."""
     if store.entries(location) is None:
         if store.stat(location) and find() == [""]:
             _removable(store, location, [""], owner)

@@ -54,7 +54,7 @@ class Cache:
                 lock.release()
 
     def evict(self, making_room: int = 0) -> None:
-        """Least recently used first."""
+        """Evict cached objects, the least recently used first."""
         found = []
         for path in (self.folder / "objects").glob("*"):
             with suppress(FileNotFoundError):

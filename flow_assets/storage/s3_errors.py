@@ -1,4 +1,4 @@
-"""One clear line for what S3 refuses."""
+"""Turns S3's errors into one-line messages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -21,7 +21,7 @@ _ENCRYPTION = {"AES256": "AES256", "SSE-S3": "AES256", "SSE-KMS": "aws:kms", "DS
 
 @dataclass(frozen=True)
 class S3Settings:
-    """None leaves a matter to boto3: its environment variables, profiles and roles."""
+    """A field that is None is left to boto3: its environment variables, profiles and roles."""
 
     endpoint_url: str | None = None
     region_name: str | None = None
@@ -56,7 +56,7 @@ class S3Settings:
         return {name: value for name, value in vars(self).items() if value and name not in ("anonymous", "proxy")}
 
     def client(self) -> S3Client:
-        """Without Dagster, as for planning."""
+        """Create a client without Dagster, as planning needs."""
         import boto3
         from botocore import UNSIGNED
         from botocore.config import Config

@@ -18,11 +18,11 @@ from flow_assets.storage.store import Store, StoredFile, hidden_beside, join, pa
 
 
 class FileManifests(Stored):
-    """A stored format; see docs/storage.md."""
+    """The manifests kept beside a single file. A stored format; see docs/storage.md."""
 
     version: Literal[1] = 1
     manifests: dict[str, Manifest] = {}
-    """By the size and time of the file that each describes. So the file's rename is the commit of both."""
+    """Keyed by the size and time of the file that each describes, so renaming the file commits both."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,11 @@ class SingleFile:
         return next((each for each in alike if each.digest == digest), None)
 
     def manifest_of(self, file: StoredFile) -> Manifest | None:
-        """None if something else has written or changed it."""
+        """The file's manifest, or None if something else has written or changed the file."""
         return entry if (entry := self._entry_of(file)) and not entry.placeholder else None
 
     def last_manifest(self) -> Manifest | None:
-        """That of the latest publish, even if the file has been changed since."""
+        """The manifest of the latest publish, even if the file has been changed since."""
         entry = self._entry_of(file) if (file := self.store.stat(self.path)) else None
         entry = entry or next(reversed((self._manifests() or {}).values()), None)
         return entry if entry and entry.build else None
@@ -92,7 +92,7 @@ class SingleFile:
         return hashed.hexdigest()
 
     def contents(self, owner: Owner) -> Contents:
-        """Whose the file is."""
+        """Classify the file by who wrote it."""
         found = Contents(self.path, owner)
         if not os.path.lexists(self.path) or os.path.isdir(self.path):
             return found
@@ -104,7 +104,7 @@ class SingleFile:
         return found
 
     def describe(self, file: StoredFile, manifest: Manifest) -> None:
-        """`file` is the published one, or the one that is about to be."""
+        """Store the manifest of a file that is published, or is about to be."""
         kept = {}
         if present := self.store.stat(self.path):
             # Should the rename never come, the present file must not pass for an edited copy of the new one.

@@ -20,7 +20,7 @@ class StoredFile:
     """Changes whenever the content does: an ETag or a modification time."""
     modified: float
     arrived: float | None = field(default=None, compare=False)
-    """When it got here, where a copy or a move can bring an older `modified` along."""
+    """When the file arrived, on stores where a copy or a move keeps an older `modified`."""
     inode: int | None = field(default=None, compare=False)
 
     @property
@@ -68,7 +68,7 @@ class Store(ABC):
 
     @abstractmethod
     def entries(self, folder: str) -> Entries | None:
-        """None if there is no such folder."""
+        """List one level of a folder. Return None if there is no such folder."""
 
     @abstractmethod
     def stat(self, uri: str) -> StoredFile | None:
@@ -92,7 +92,7 @@ class Store(ABC):
 
     @abstractmethod
     def write_chunks(self, uri: str, chunks: Iterable[bytes]) -> None:
-        """As `write`, for one writer at a time. If `chunks` raises, the old content stays."""
+        """Like `write`, but for one writer at a time. If `chunks` raises, the old content stays."""
 
     def version(self, uri: str) -> str | None:
         return file.version if (file := self.stat(uri)) else None
@@ -124,7 +124,7 @@ class Store(ABC):
 
     @abstractmethod
     def try_lock(self, uri: str) -> Lock | None:
-        """None while another writer holds it. A dead writer's lock frees itself."""
+        """Take the lock, or return None while another writer holds it. A dead writer's lock frees itself."""
 
     def holder(self, uri: str) -> str | None:
         """Who holds the lock, in words. Where each contender leaves a claim, those lie beside `uri`."""
@@ -159,7 +159,7 @@ class Store(ABC):
             self.delete_tree(uri)
 
     def remove_drafts(self, folder: str) -> None:  # noqa: B027
-        """What a writer left that died inside `write`. Nothing to do where that is one request."""
+        """Remove the temporary files of a writer that died inside `write`, on stores that use them."""
 
     def walk(self, folder: str) -> Iterator[StoredFile]:
         """Every file below `folder`, hidden ones too."""
@@ -199,8 +199,8 @@ def hidden_beside(uri: str, suffix: str) -> str:
     return join(parent(uri), f".{uri.rpartition('/')[2]}{suffix}")
 
 
-def is_debris(name: str) -> bool:
-    """What editors, downloads and file managers leave beside data."""
+def is_temporary_file(name: str) -> bool:
+    """Whether the name is of a kind that editors, downloads and file managers leave beside data."""
     name = name.lower()
     return name.endswith(_DEBRIS) or name.startswith("~$") or name in ("thumbs.db", "desktop.ini", "icon\r")
 

@@ -33,7 +33,7 @@ def scheme_of(uri: str) -> str:
 
 
 class Stores:
-    """Connects to each bucket or cluster at first need."""
+    """Gives the store of a URI, and connects to each bucket or cluster on first use."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Stores:
     ) -> None:
         self.project, self._s3_client, self._watcher = project, s3_client, watcher
         self.start_spark: Callable[[], SparkSession] | None = None
-        """For asking the Hive metastore. None where no Spark may start, as in a sensor."""
+        """Starts Spark to query the Hive metastore. None where no Spark may start, as in a sensor."""
         self.keeps_state = True
         self.take_over = False
         self._opened: dict[tuple[str, str], Store] = {}
@@ -73,7 +73,7 @@ class Stores:
         return hdfs.HdfsStore(hdfs.connect(authority), f"hdfs://{authority}", lease)
 
     def staging_folder(self, declared: str | None, name: str) -> str:
-        """For rows on their way to a relation that has no files: as declared, or else `name` in the state folder."""
+        """The staging folder of a relation without files: the declared one, or `name` in the state folder."""
         folder = normalize_uri(declared) if declared else str(state_folder(self.project) / name)
         scheme_of(folder)
         return folder

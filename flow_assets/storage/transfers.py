@@ -29,7 +29,7 @@ class Transfer:
 
 
 Watcher = Callable[[Transfer], None]
-"""Is handed each transfer as it starts, and may look at it until it is over."""
+"""A callback that gets each transfer as it starts, and may poll it until it ends."""
 
 
 def in_parallel(transfer: Transfer, items: Sequence[T], move: Callable[[T], None], watcher: Watcher) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from flow_assets.common.errors import StorageError
 from flow_assets.storage.manifest import MANIFEST, DamagedManifest, Manifest, attempt_of
-from flow_assets.storage.store import StoredFile, Unreadable, is_debris, is_hidden, parent
+from flow_assets.storage.store import StoredFile, Unreadable, is_hidden, is_temporary_file, parent
 from flow_assets.storage.stores import Stores
 from flow_assets.watching.cursor import FileSummary, Listing, OpenFolder, SourceState, short_hash, tiny_hash
 from flow_assets.watching.sources import WatchedSource
@@ -67,7 +67,7 @@ class _Pass:
             folders[uri] = OpenFolder(slot, tally, _PLACEHOLDER) if commit == _PLACEHOLDER else by_commit
         elif (
             name
-            and not (is_hidden(name) or is_debris(name))
+            and not (is_hidden(name) or is_temporary_file(name))
             and manifest != _COMMIT
             and not (manifest and attempt_of(name))
         ):

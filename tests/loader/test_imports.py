@@ -1,7 +1,7 @@
 import pytest
 
 from flow_assets import load_definitions
-from flow_assets.storage.removal import why_precious
+from flow_assets.storage.removal import why_protected
 from loader.catalog import Catalog, JobRuns
 from loader.errors import ProjectError
 from tests.loader.mistakes import mistakes
@@ -156,8 +156,8 @@ def test_a_wrong_import_is_one_mistake(shop, old, new, mistake):
 def test_neither_project_may_remove_the_other(shop):
     project = shop.load()
     imported = project.imports["lib"]
-    assert why_precious(str(imported.basedir), project) == "which holds the project folder"
-    assert why_precious(str(project.basedir / ".flow-assets"), imported) == "which holds the state folder"
+    assert why_protected(str(imported.basedir), project) == "which holds the project folder"
+    assert why_protected(str(project.basedir / ".flow-assets"), imported) == "which holds the state folder"
 
 
 def test_a_name_without_its_project_gets_a_hint(shop):

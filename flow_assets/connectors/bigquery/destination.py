@@ -45,7 +45,7 @@ _WRITING = {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS", "spark.
 
 
 class _Batches(list[str]):
-    """Those of the manifest. One whose writer died before it could note it is known to BigQuery's jobs."""
+    """The manifest's batches. A batch whose writer died before recording it is looked up in BigQuery's jobs."""
 
     def __init__(self, noted: Sequence[str], has_landed: Callable[[str], bool]) -> None:
         super().__init__(noted)
@@ -187,7 +187,7 @@ class BigQueryDestination(Destination):
         return "WRITE_TRUNCATE" if self.table.day or self.relation.endpoint else "WRITE_TRUNCATE_DATA"
 
     def _record(self, manifest: Manifest, job: Any, live: bigquery.Table) -> None:
-        """After the commit, so a failure costs only a build that could have been skipped."""
+        """Store the manifest after the commit. A failure costs only a build that could have been skipped."""
         try:
             version = self.table.version_after(job, live)
             BigQueryManifests(self.table).put(BigQueryManifest(manifest, version, live.location))
@@ -213,7 +213,7 @@ class _StagedParquet(Staged):
         return spark.read.schema(spark_schema(self.columns)).parquet(*paths)
 
     def _on_disk(self, workspace: Path) -> Iterator[Path]:
-        """One at a time."""
+        """Yield a local path for each staged file, downloading one at a time."""
         for file in self.stored:
             if scheme_of(file.uri) == "file":
                 yield Path(file.uri)

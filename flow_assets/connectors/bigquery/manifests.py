@@ -40,7 +40,7 @@ class BigQueryManifest(ManifestEntry):
         return self.manifest.build.created if self.manifest.build else ""
 
     def is_about(self, live: bigquery.Table) -> bool:
-        """False if the table was dropped and made again since the version's last time."""
+        """Whether the entry describes this table, and not an earlier one of the same name."""
         last_time = (self.table_version or "").split(" ")[:2][-1]
         with suppress(ValueError):
             return not live.created or datetime.fromisoformat(last_time) >= live.created
@@ -49,7 +49,7 @@ class BigQueryManifest(ManifestEntry):
 
 @dataclass(frozen=True)
 class BigQueryManifests(ManifestStore[BigQueryManifest, bigquery.Table]):
-    """An entry for the whole table, and one for each day in a partition of its own, so that neither needs a query."""
+    """Keeps one entry for the whole table and one per day, each in its own partition, so reading needs no query."""
 
     of: BigQueryTable
 
@@ -131,7 +131,7 @@ class BigQueryManifests(ManifestStore[BigQueryManifest, bigquery.Table]):
         self._table(by_day=True).on(self.of.day).drop()
 
     def forget(self) -> None:
-        """The entries whose rows a removal of `of` touches."""
+        """Remove the entries whose rows a removal of `of` touches."""
         self.forget_days()
         whole = BigQueryManifests(self.of.on(None))
         if self.of.day and (live := whole.of.find()) and (entry := whole.find(live)):

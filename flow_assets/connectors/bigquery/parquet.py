@@ -67,7 +67,7 @@ def _refuse_null_elements(array: pa.Array, path: str) -> None:
 def download(
     tables: Sequence[BigQueryTable], live: Sequence[SchemaField], columns: Sequence[Column], into: Path
 ) -> int:
-    """Counts the rows."""
+    """Download the tables' rows into one file, and return their count."""
     schema, fields = arrow_schema(columns), [parsed_as(*pair) for pair in zip(live, columns, strict=True)]
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -79,7 +79,7 @@ def download(
 
 
 def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, into: Path) -> int:
-    """In row groups of the size that BigQuery asks for, 16 MiB or more, however small the batches are."""
+    """Write row groups of the size that BigQuery asks for, 16 MiB or more, however small the batches are."""
     into.parent.mkdir(parents=True, exist_ok=True)
     group: list[pa.RecordBatch] = []
     count = size = 0

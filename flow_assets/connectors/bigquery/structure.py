@@ -18,7 +18,7 @@ _ATTEMPTS, _LONGEST_DESCRIPTION = 5, 16_384
 
 
 def fitting(relation: BigQueryRelation, live: bigquery.Table) -> bigquery.Table:
-    """Raises for a table that is not what the relation takes it for."""
+    """Return the table, or raise if it does not match the relation's declaration."""
     if live.table_type != "TABLE":
         raise BuildError(f"{relation.remote} is of type {live.table_type}", hint="Only a plain table can be used.")
     by = live.time_partitioning
@@ -33,7 +33,7 @@ def fitting(relation: BigQueryRelation, live: bigquery.Table) -> bigquery.Table:
 
 
 def fields_for(columns: Sequence[Column], live: bigquery.Table | None) -> list[bigquery.SchemaField]:
-    """What the table has to have to take such rows."""
+    """The fields that the table needs to hold rows with these columns."""
     return widened(live.schema if live else [], [field_of(column) for column in columns])
 
 

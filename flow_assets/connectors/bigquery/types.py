@@ -1,4 +1,4 @@
-"""Between our column types, BigQuery's and Arrow's."""
+"""Converts between our column types, BigQuery's and Arrow's."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -32,12 +32,12 @@ def kind_of(field: SchemaField) -> str:
 
 
 def by_name(fields: Iterable[Any]) -> dict[str, Any]:
-    """BigQuery ignores the case of column names."""
+    """Index fields by their lower-case name, since BigQuery ignores case."""
     return {field.name.lower(): field for field in fields}
 
 
 def field_of(column: Column, above: str = "") -> SchemaField:
-    """Never REQUIRED: NULLs are for our checks to judge, which `--lenient` may waive."""
+    """Make a column's field. It is never REQUIRED: NULLs are left to our checks, which `--lenient` may waive."""
     path, repeats = above + column.name, column.type.name in ("array", "map")
     found = column.type.members[0].type if column.type.name == "array" else column.type
     given: dict[str, Any] = {"mode": "REPEATED" if repeats else "NULLABLE"}
@@ -96,7 +96,7 @@ def _takes(field: SchemaField, new: SchemaField) -> bool:
 
 
 def column_of(field: SchemaField, declared: Column | None = None) -> Column:
-    """In the type that it really has. The declared one only tells a map from an array of structs."""
+    """Make a column of the field's real type. The declared type only tells a map from an array of structs."""
     hint = declared.type if declared else None
     if field.mode != "REPEATED":
         return Column(field.name, _single(field, hint))
@@ -142,6 +142,6 @@ def _arrow(found: FieldType) -> pa.DataType:
 
 
 def as_loaded(column: Column) -> Column:
-    """With each map as an array of `key` and `value`."""
+    """Return the column with each map as an array of `key` and `value`."""
     found = replace(column.type, members=tuple(map(as_loaded, column.type.members)))
     return replace(column, type=FieldType.array(replace(found, name="struct")) if found.name == "map" else found)

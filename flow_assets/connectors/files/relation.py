@@ -22,7 +22,7 @@ from flow_assets.engines.spark import sql
 from flow_assets.storage.build_record import BuildRecord
 from flow_assets.storage.commit_protocols import STAGING
 from flow_assets.storage.manifest import SUCCESS, Manifest
-from flow_assets.storage.store import StoredFile, is_debris, join
+from flow_assets.storage.store import StoredFile, is_temporary_file, join
 from flow_assets.storage.stores import Stores, scheme_of
 from loader.entities import Selection
 from loader.errors import suggest
@@ -184,8 +184,10 @@ class RelationOfFiles(PartitionedRelation):
 
     def _is_data(self, file: StoredFile) -> bool:
         """A location or a pattern may ask for debris by name."""
-        wanted = self.format.lower() == "binaryfile" or is_debris((self.pattern or self.location).rpartition("/")[2])
-        return wanted or not is_debris(file.name)
+        wanted = self.format.lower() == "binaryfile" or is_temporary_file(
+            (self.pattern or self.location).rpartition("/")[2]
+        )
+        return wanted or not is_temporary_file(file.name)
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         assert isinstance(snapshot, FileSnapshot)

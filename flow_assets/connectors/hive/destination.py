@@ -21,7 +21,7 @@ from flow_assets.engines.spark import sql
 from flow_assets.storage.build_record import BuildRecord
 from flow_assets.storage.locking import Locks, slot_of
 from flow_assets.storage.ownership import OwnershipScan
-from flow_assets.storage.removal import refuse_precious
+from flow_assets.storage.removal import refuse_protected
 from flow_assets.storage.stores import Stores
 from loader.entities import Selection
 
@@ -87,7 +87,7 @@ class HiveDestination(Destination):
             writer = self._writer()
         assert writer is not None
         table = writer.table
-        refuse_precious(writer.layout.location, self._relation.scope.project, "write to")
+        refuse_protected(writer.layout.location, self._relation.scope.project, "write to")
         if self._mode is not Mode.APPEND:
             table.guard("write to", writer.uri)
         if (declared := self._relation.declared_location) not in (None, table.location):

@@ -135,12 +135,12 @@ class TableFiles:
 
     def guard(self, verb: str, place: str) -> None:
         """Raises where emptying a folder would take what is not the table's."""
-        removal.refuse_precious(place, self.relation.scope.project, verb)
+        removal.refuse_protected(place, self.relation.scope.project, verb)
         refuse_to_take_others(self.relation, self.stores.of(place), place, [""], are_named=False)
 
     def guarded_places(self, verb: str, selection: Selection, is_locked: bool = False) -> dict[Partition, str]:
         """The folder of each selected partition. Raises unless all that a removal would take may go."""
-        removal.refuse_precious(self.location, self.relation.scope.project, verb)
+        removal.refuse_protected(self.location, self.relation.scope.project, verb)
         places = self.places(selection, lambda folder: folder.manifest is not None)
         for place in [*places.values(), *([] if selection else [self.location])]:
             self.guard(verb, place)

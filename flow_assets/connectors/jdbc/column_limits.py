@@ -17,7 +17,7 @@ from loader.field_types import INTEGER_BITS, STRING, FieldType
 _MYSQL_BITS = {mysql.TINYINT: 8, mysql.SMALLINT: 16, mysql.MEDIUMINT: 24, mysql.INTEGER: 32, mysql.BIGINT: 64}
 _MYSQL_BYTES = {"TINYBLOB": 2**8, "BLOB": 2**16, "MEDIUMBLOB": 2**24}
 _FIRST_SECOND, _LAST_SECOND = -62_167_219_200, 253_402_300_799
-"""Of the years 0 and 9999."""
+"""The first second of the year 0 and the last of 9999, since the epoch."""
 
 
 def storable(
@@ -89,7 +89,7 @@ def _changed(value: sql.Column, stored: TypeEngine[Any], dialect: str) -> Iterat
 
 
 def _places(number: sql.Column) -> sql.Column:
-    """Of a number's text: the place behind the point of its last digit that is not 0. That of 1200 is -2."""
+    """The decimal place of the last non-zero digit in a number's text. For 1200 it is -2."""
     digits = F.regexp_replace(number, r"[eE].*|[^\d.]", "")
     whole = F.length(F.substring_index(digits, ".", 1))
     needed = F.length(F.regexp_replace(digits, r"[0.]*$|\.", ""))

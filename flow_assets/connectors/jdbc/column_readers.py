@@ -36,11 +36,11 @@ def _converted(cell: ColumnReader, value: sql.Column, conformer: Conformer) -> s
 class ColumnReader:
     name: str
     alias: str
-    """Its name in the query that Spark sends."""
+    """The column's name in the query that Spark sends."""
     selected: db.ColumnElement[Any]
     travels_as: FieldType
     usual: FieldType
-    """Its type where none is declared."""
+    """The column's type where none is declared."""
     wanted: FieldType
     decoder: Decoder = _converted
 

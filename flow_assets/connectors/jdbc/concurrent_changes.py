@@ -61,7 +61,7 @@ class WatchedRows:
 class _Key:
     live: AnyColumn
     value: sql.Column
-    """The source's, or NULL where the table's column cannot hold it."""
+    """The source's value, or NULL where the table's column cannot hold it."""
     stored_as: TypeEngine[Any]
 
     @classmethod
@@ -93,7 +93,7 @@ def _fits_text(value: sql.Column, stored: TypeEngine[Any], moved: FieldType) -> 
 
 
 def _digest(connection: db.Connection, live: LiveTable, where: Condition) -> int:
-    """It does not depend on the order of the rows."""
+    """Digest the matching rows, regardless of their order."""
     # PostgreSQL has values that Python lacks, such as an infinite date.
     is_text = connection.dialect.name == "postgresql"
     cells = [db.cast(c, db.Text) if is_text else db.type_coerce(c, db.types.NullType()) for c in live.table.columns]

@@ -54,7 +54,7 @@ class Database:
         return Properties(self._given).get(name)
 
     def resource(self, schema: str | None, table: str) -> Resource:
-        """Without the host, which two connections to one database may spell differently."""
+        """Name a table without the host, which two connections to one database may spell differently."""
         name = self.address.name or self.setting("databaseName") or self.setting("database") or ""
         if not self.vendor.default_schema:
             return table_resource("jdbc", schema or name, table)
@@ -73,7 +73,7 @@ class Database:
 
     @cached_property
     def has_dialect(self) -> bool:
-        """Without one, Spark can still read."""
+        """Whether SQLAlchemy supports this database. Spark can read it either way."""
         import sqlalchemy as db
 
         try:
@@ -115,7 +115,7 @@ class Database:
 
     @contextmanager
     def connect(self, *, is_brief: bool = False) -> Iterator[db.Connection]:
-        """Outside a transaction. The database's errors come out as ours.
+        """Open a connection outside a transaction, and translate the database's errors.
 
         A statement that waits for another session's lock names that session, and ends in `LockTimeout`.
         With `is_brief` it gives up after a second and says nothing, for callers that try again.
@@ -154,12 +154,12 @@ def _said(error: db.exc.DBAPIError) -> str:
 
 
 def run(connection: db.Connection, statement: str) -> db.CursorResult[Any]:
-    """SQL as it is written: a `%` or a `:name` in it is no parameter."""
+    """Run SQL as it is written: a `%` or a `:name` in it is no parameter."""
     return connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
 
 
 def create_if_absent(table: db.Table, connection: db.Connection) -> None:
-    """Outside a transaction, since DDL would end one in MySQL."""
+    """Create the table outside a transaction, since DDL would end one in MySQL."""
     import sqlalchemy as db
 
     try:
@@ -181,5 +181,5 @@ def as_written(compiled: str, dialect: db.Dialect) -> str:
 
 
 def rendered(element: db.ClauseElement, dialect: db.Dialect) -> str:
-    """With its values written in. How those are escaped depends on the server, so `dialect` has to have connected."""
+    """Render SQL with literal values. Escaping depends on the server, so `dialect` must have connected."""
     return as_written(str(element.compile(dialect=dialect, compile_kwargs={"literal_binds": True})), dialect)

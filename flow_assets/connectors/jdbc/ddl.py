@@ -43,7 +43,7 @@ class DeclaredTable:
 
     @property
     def whole_key(self) -> list[str]:
-        """A key holds within its partition."""
+        """The key with the partition columns, since a key is unique only within its partition."""
         lower = {name.lower() for name in self.key}
         return [*self.key, *(name for name in self.partitions if name.lower() not in lower)] if self.key else []
 
@@ -62,7 +62,7 @@ class _Statements(list[str]):
 
 @dataclass(frozen=True)
 class DdlBuilder:
-    """`dialect` has connected, and so knows the server."""
+    """Builds DDL statements. `dialect` must have connected, so that it knows the server."""
 
     name: TableName
     shape: DeclaredTable
@@ -128,7 +128,7 @@ class DdlBuilder:
         return self._ddl(lambda op: op.create_index(self._exact(index.name), self._table, columns, **options))
 
     def differences(self, live: LiveTable, policy: MigrationPolicy, has_rows: bool) -> list[Difference]:
-        """In the order in which they can be mended."""
+        """List how the live table differs from the declared one, in the order in which to fix that."""
         is_strict = policy is MigrationPolicy.STRICT
         fitting = [{name.lower() for name in key} for key in (self.shape.key, self.shape.whole_key)]
         keeps_key = {name.lower() for name in live.key} in fitting or not (self.shape.key or is_strict)
@@ -145,7 +145,7 @@ class DdlBuilder:
         return [*dropped, *unkeying, *found, *keying, *added, *(self._comment_differences(live) if is_strict else ())]
 
     def _as_stored(self, column: Column, live: LiveTable) -> Column:
-        """In the type that the database would give it. A live type that we lack, such as a UUID, is left alone."""
+        """The column in the type that the database would give it. A live type that we lack, such as UUID, stays."""
         found = next((c for c in live.table.columns if str(c.name).lower() == column.name.lower()), None)
         is_foreign = found is not None and field_type(found.type) is None
         stored = moved_as(found.type if found is not None and is_foreign else self._type(column))

@@ -12,7 +12,7 @@ import sqlalchemy as db
 from flow_assets.connectors.jdbc.concurrent_changes import WatchedRows
 from flow_assets.connectors.jdbc.locks import TableLocks
 from flow_assets.connectors.jdbc.manifests import JdbcManifests, TableManifest, create_manifests_table
-from flow_assets.connectors.jdbc.partitions import Partitions, spelled
+from flow_assets.connectors.jdbc.partitions import Partitions, as_partition
 from flow_assets.connectors.jdbc.publishing import REPLACING, StagedTable
 from flow_assets.connectors.jdbc.scans import table_scan
 from flow_assets.connectors.jdbc.staging import fill, make_staging
@@ -40,11 +40,11 @@ class TableDestination(Destination):
             Mode.OVERWRITE if mode is Mode.OVERWRITE_DYNAMIC and (selection or not relation.partitions) else mode
         )
         self.name, self.uri = relation.table_name, relation.resources(selection)[0].uri
-        self.slot = short_hash(spelled(selection))
+        self.slot = short_hash(as_partition(selection))
         self.takes_merge_columns = merge is not None
         self.locks = TableLocks(self.name)
         self.watched: WatchedRows | None = None
-        """What a merge has read."""
+        """The rows that a merge has read."""
 
     def published(self) -> Published:
         with self.name.database.transaction() as connection:
@@ -74,12 +74,12 @@ class TableDestination(Destination):
         return self.merge.replaces_rows if self.merge else self.mode is not Mode.APPEND
 
     def refuse_foreign(self, project: str, published: Published) -> None:
-        """The commit looks again, and only then knows the partitions of a dynamic write."""
+        """Refuse another project's rows. The commit checks again, once it knows a dynamic write's partitions."""
         super().refuse_foreign(project, published)
         is_dynamic = self.relation.partitions and not (self.selection or self.merge or self.mode in REPLACING)
         if self.replaces_rows and published.loaded and not is_dynamic:
             with self.name.database.transaction() as connection:
-                JdbcManifests(self.name, connection).claim(Partitions([spelled(self.selection)]), [project])
+                JdbcManifests(self.name, connection).claim(Partitions([as_partition(self.selection)]), [project])
 
     def other_records(self) -> list[BuildRecord]:
         with self.name.database.transaction() as connection:
@@ -131,7 +131,7 @@ class TableDestination(Destination):
             self.locks.discard(name)
 
     def _identity(self, live: LiveTable) -> list[str] | None:
-        """For a merge. Two rows that are equal in all that it reads fare alike."""
+        """The columns that identify a row in a merge: the key, or else all that the merge reads."""
         if self.merge is None:
             return None
         return live.key or [column.name for column in live.columns if column.name.lower() in self.merge.reads]
@@ -140,7 +140,7 @@ class TableDestination(Destination):
         return self.typed(self.relation.own_rows(self.selection, None, execution))
 
     def typed(self, frame: sql.DataFrame) -> sql.DataFrame:
-        """With the partition columns in their declared types."""
+        """Cast the partition columns to their declared types."""
         types = {key.name.lower(): spark_type(key.type) for key in self.relation.partitions}
         casts = {name: column(name).cast(types[name.lower()]) for name in frame.columns if name.lower() in types}
         return frame.withColumns(casts) if casts else frame

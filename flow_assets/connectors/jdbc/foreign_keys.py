@@ -85,7 +85,7 @@ def may_hide_references(connection: db.Connection) -> bool:
 
 
 def references_to(live: LiveTable, connection: db.Connection) -> list[Reference]:
-    """From every schema, in the databases that we have a query for."""
+    """List the foreign keys to the table from every schema, in the databases that we have a query for."""
     found: dict[object, Reference] = {}
     for (schema, table, name), group in groupby(_catalog_rows(live, connection), lambda row: tuple(row[:3])):
         rows = list(group)
@@ -121,7 +121,7 @@ def _reflected(name: TableName, connection: db.Connection) -> Iterator[Sequence[
                 yield schema, table, key["name"] or str(number), *actions, table == name.name, False, *pair
 
 
-def heirs_of(live: LiveTable, connection: db.Connection) -> dict[int, str]:
+def child_tables(live: LiveTable, connection: db.Connection) -> dict[int, str]:
     """By object id, the tables that inherit from it, which PostgreSQL changes with it. Partitions are its own."""
     if connection.dialect.name != "postgresql":
         return {}

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as db
 
 from flow_assets.common.errors import BuildError
-from flow_assets.connectors.jdbc.foreign_keys import UNSEEN, Reference, heirs_of, references_to
+from flow_assets.connectors.jdbc.foreign_keys import UNSEEN, Reference, child_tables, references_to
 from flow_assets.connectors.jdbc.manifests import JdbcManifests, TableManifest
 from flow_assets.connectors.jdbc.table import AnyColumn, Condition, LiveTable, exact, exactly, quoted
 from loader.project import Project
@@ -32,7 +32,7 @@ class GuardedTable:
         self.references = references_to(live, connection)
 
     def keep_references_out(self) -> None:
-        """No row may come to refer to the table between our look and our change."""
+        """Keep other sessions from adding a reference to the table between our check and our change."""
         if any(each.on_delete or each.on_update for each in self.references):
             self.live.lock(self.connection)
 
@@ -141,7 +141,7 @@ class GuardedTable:
 
     @cached_property
     def _heirs(self) -> dict[int, str]:
-        return heirs_of(self.live, self.connection)
+        return child_tables(self.live, self.connection)
 
     def _refuse_heirs(self, where: Condition) -> None:
         if not self._heirs:

@@ -32,7 +32,7 @@ class RowLease(Lease):
         self._key = {"table_id": short_hash("locks", name.name), "entry_id": short_hash(slot)}
         self.slot = slot
         self.holder: str | None = None
-        """Who had it at the last try."""
+        """Who held the lease at the last try."""
 
     def _row(self, token: str | None = None) -> Condition:
         columns = self._table.c
@@ -46,7 +46,7 @@ class RowLease(Lease):
         return int((now if now.tzinfo else now.replace(tzinfo=UTC)).timestamp() * 1000)
 
     def take(self) -> bool:
-        """False while another writer holds it."""
+        """Take the lease. Return False while another writer holds it."""
         with suppress(LockTimeout, _Taken):
             with self._name.database.transaction(is_brief=True) as connection:
                 try:

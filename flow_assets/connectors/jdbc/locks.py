@@ -46,7 +46,7 @@ class TableLocks:
                 raise
 
     def _raise_if_gone(self, lease: RowLease) -> None:
-        """Spark has many ways of saying that the server or its staging table has gone, and none is short."""
+        """Raise a short error if the server or the lease is gone, in place of Spark's many long ones."""
         try:
             is_held = lease.is_held()
         except StorageError as error:
@@ -66,12 +66,12 @@ class TableLocks:
                 lease.renew_in(connection)
 
     def staging_name(self, prefix: str | None, slot: str) -> str:
-        """No other attempt uses it, since a dead writer's Spark job may go on. It fits PostgreSQL's 63 bytes."""
+        """Make a unique name, since a dead writer's Spark job may still run. It fits PostgreSQL's 63 bytes."""
         head = re.sub(r"\W", "", prefix or "staging").encode()[:_PREFIX_BYTES].decode(errors="ignore")
         return f"{head}_fa_{self.table.identity}_{slot}_{uuid.uuid4().hex[:12]}"
 
     def staging_tables(self) -> dict[str, str]:
-        """Those of live writers and of dead ones, each with its slot."""
+        """The staging tables of live and dead writers, each with its slot."""
         pattern = re.compile(rf".*_fa_{self.table.identity}_([0-9a-f]{{12}})_[0-9a-f]{{12}}")
         with self._database.transaction() as connection:
             names = db.inspect(connection).get_table_names(self.table.schema)

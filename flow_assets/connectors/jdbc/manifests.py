@@ -12,7 +12,7 @@ from sqlalchemy.dialects import mysql
 
 from flow_assets.common.errors import ForeignData
 from flow_assets.connectors.jdbc.database import create_if_absent
-from flow_assets.connectors.jdbc.partitions import Partition, Partitions, spelled, spelled_rows
+from flow_assets.connectors.jdbc.partitions import Partition, Partitions, as_partition, partitions_of
 from flow_assets.connectors.jdbc.table import Condition, LiveTable, TableName, distinct_values, short_hash
 from flow_assets.connectors.jdbc.types import MYSQL
 from flow_assets.core.relations.manifest_store import ManifestEntry, ManifestStore
@@ -22,7 +22,7 @@ from loader.entities import Selection
 
 NAME = "flow_assets_manifests"
 NO_PARTITION: dict[str, list[str]] = {"": []}
-"""A partition that meets no other, for the entries that are about no rows."""
+"""The partition of notes and leases, which describe no rows. It overlaps no other."""
 _TEXT = db.Text().with_variant(mysql.LONGTEXT(), *MYSQL)
 _BESIDE_MANIFEST = ("holds", "had_rows", "damage")
 _PLAIN_TEXT = re.compile(r"[\w .:-]+", re.ASCII)
@@ -31,12 +31,12 @@ _MOST_VALUES_SEARCHED = 50
 
 @dataclass(frozen=True)
 class TableManifest(ManifestEntry):
-    """A stored format; see docs/storage.md. The optional fields are further keys in the manifest's JSON."""
+    """One row of the manifests table; see docs/storage.md. The optional fields are keys in the manifest's JSON."""
 
     writer: str
     partition: Partition
     row_count: int | None
-    """What the partition held after the write. None if the writer shares it, as in an append."""
+    """The partition's row count after the write. None if the writer shares it, as in an append."""
     holds: Sequence[Partition] | None = None
     """The parts of `partition` that may still have rows of this writer. None for all of it."""
     had_rows: bool | None = None
@@ -69,7 +69,7 @@ def create_manifests_table(name: TableName) -> None:
 
 @dataclass(frozen=True)
 class JdbcManifests(ManifestStore[TableManifest, str, Selection]):
-    """Each method runs in the caller's transaction."""
+    """The manifests and notes of one table. Each method runs in the caller's transaction."""
 
     name: TableName
     connection: db.Connection
@@ -99,23 +99,23 @@ class JdbcManifests(ManifestStore[TableManifest, str, Selection]):
                 yield TableManifest(manifest, row.writer, json.loads(row.partition_values), row.row_count, *beside)
 
     def find(self, writer: str, selection: Selection) -> TableManifest | None:
-        return next(self._decoded(self._rows(self._is(writer, spelled(selection)))), None)
+        return next(self._decoded(self._rows(self._is(writer, as_partition(selection)))), None)
 
     def manifests_of(self, writer: str) -> list[Manifest]:
-        """In all partitions."""
+        """List a writer's manifests in all partitions."""
         return [entry.manifest for entry in self.entries({}) if entry.writer == writer]
 
     def entries(self, selection: Selection) -> list[TableManifest]:
-        """Those whose writers may have rows in the selection."""
-        return self.meeting(Partitions([spelled(selection)]))
+        """List the entries whose writers may have rows in the selection."""
+        return self.overlapping(Partitions([as_partition(selection)]))
 
-    def meeting(self, partitions: Partitions) -> list[TableManifest]:
-        rows = self._rows(self._ours(*self._may_meet(partitions)))
-        near = self._decoded([row for row in rows if partitions.meet(json.loads(row.partition_values))])
-        return [entry for entry in near if any(map(partitions.meet, entry.extent))]
+    def overlapping(self, partitions: Partitions) -> list[TableManifest]:
+        rows = self._rows(self._ours(*self._may_overlap(partitions)))
+        near = self._decoded([row for row in rows if partitions.overlap(json.loads(row.partition_values))])
+        return [entry for entry in near if any(map(partitions.overlap, entry.extent))]
 
-    def _may_meet(self, partitions: Partitions) -> Iterator[Condition]:
-        """Leaves most manifests of other partitions in the database."""
+    def _may_overlap(self, partitions: Partitions) -> Iterator[Condition]:
+        """Yield conditions that filter out most manifests of other partitions in the database."""
         text = self._table.c.partition_values
         for name in partitions.columns:
             values = {value for member in partitions.members for value in member[name]}
@@ -124,7 +124,7 @@ class JdbcManifests(ManifestStore[TableManifest, str, Selection]):
                 yield db.or_(~named, *(text.contains(f'"{value}"') for value in values))
 
     def commits(self, selection: Selection) -> dict[str, str]:
-        """Those that wrote rows of the selection, by entry."""
+        """The commits that wrote rows of the selection, by entry id."""
         return {_entry_id(entry.writer, entry.partition): entry.manifest.commit for entry in self.entries(selection)}
 
     def put(self, entry: TableManifest) -> None:
@@ -152,7 +152,7 @@ class JdbcManifests(ManifestStore[TableManifest, str, Selection]):
 
     def claim(self, partitions: Partitions, projects: Sequence[str], take_over: bool = False) -> None:
         """Raises if a project other than these wrote rows there. With `take_over` those become the first one's."""
-        for entry in self.meeting(partitions):
+        for entry in self.overlapping(partitions):
             if (record := entry.foreign_record(projects)) is None:
                 continue
             if not take_over:
@@ -166,35 +166,35 @@ class JdbcManifests(ManifestStore[TableManifest, str, Selection]):
             self.put(entry.changed(build=record.model_copy(update={"project": projects[0]})))
 
     def extent_of(self, entry: TableManifest, columns: Sequence[str], live: LiveTable) -> Sequence[Partition]:
-        """Its extent by these columns. If it has not recorded that, every partition that has rows may hold its rows."""
+        """The partitions, by these columns, that may hold the entry's rows. If unrecorded, all that have rows."""
         if entry.holds is not None or set(columns) <= entry.partition.keys():
             return entry.holds if entry.holds is not None else [entry.partition]
         found = {name: live.column(name) for name in columns}
-        present = spelled_rows(distinct_values(self.connection, found, db.true(), self.name.database.vendor))
-        return [{**entry.partition, **each} for each in filter(Partitions([entry.partition]).meet, present)]
+        present = partitions_of(distinct_values(self.connection, found, db.true(), self.name.database.vendor))
+        return [{**entry.partition, **each} for each in filter(Partitions([entry.partition]).overlap, present)]
 
     def forget(self, removed: Partitions, live: LiveTable) -> None:
         """Call it before those partitions' rows are removed. An entry stays while it may have rows elsewhere."""
-        for entry in self.meeting(removed):
+        for entry in self.overlapping(removed):
             extent = self.extent_of(entry, removed.columns, live)
             left = [part for part in extent if not removed.cover(part)]
             if removed.cover(entry.partition) or (extent and not left):
                 self._remove(self._is(entry.writer, entry.partition))
-            elif any(map(removed.meet, extent)):
+            elif any(map(removed.overlap, extent)):
                 # An append that counted as damaged would be made again, and double the rows that are left.
                 damage = None if entry.manifest.batches else "some of its rows were removed or replaced"
                 kept = replace(entry, holds=left, damage=entry.damage or damage)
-                self.put(kept.changed(commit=new_commit()) if any(map(removed.meet, left)) else kept)
+                self.put(kept.changed(commit=new_commit()) if any(map(removed.overlap, left)) else kept)
 
     def forget_lost_rows(self, selection: Selection) -> None:
         """Call it when the selection has no row, before new ones would hide that another tool has emptied it."""
-        empty = Partitions([spelled(selection)])
-        for entry in self.meeting(empty):
+        empty = Partitions([as_partition(selection)])
+        for entry in self.overlapping(empty):
             if entry.had_rows and all(map(empty.cover, entry.extent)):
                 self._remove(self._is(entry.writer, entry.partition))
 
     def note_damage(self, damage: str) -> None:
-        """All rows stay, but are no longer as they were written."""
+        """Record that all rows remain, but differ from what was written."""
         for entry in self.entries({}):
             self.put(replace(entry, damage=None if entry.manifest.batches else damage).changed(commit=new_commit()))
 

@@ -10,15 +10,15 @@ Partition = Mapping[str, list[str]]
 """The values of each column. A column that is left out has any value, so `{}` is the whole table."""
 
 
-def spelled(selection: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
+def as_partition(selection: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
     return {
         name.lower(): [NULL_PARTITION if value is None else partition_text(value) for value in values]
         for name, values in sorted(selection.items())
     }
 
 
-def spelled_rows(rows: Iterable[Mapping[str, Any]]) -> list[Partition]:
-    return [spelled({name: [value] for name, value in row.items()}) for row in rows]
+def partitions_of(rows: Iterable[Mapping[str, Any]]) -> list[Partition]:
+    return [as_partition({name: [value] for name, value in row.items()}) for row in rows]
 
 
 def distinct(partitions: Iterable[Partition]) -> list[Partition]:
@@ -41,7 +41,7 @@ class Partitions:
         found = ([m for value in other[name] for m in self._by_value.get((name, value), ())] for name in shared)
         return min(found, key=len, default=self.members)
 
-    def meet(self, other: Partition) -> bool:
+    def overlap(self, other: Partition) -> bool:
         return any(
             all(set(values) & set(member.get(name, values)) for name, values in other.items())
             for member in self._candidates(other)

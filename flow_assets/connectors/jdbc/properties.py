@@ -49,7 +49,7 @@ _SECONDS_TO_CONNECT = 30
 
 
 class Properties:
-    """By name in any case. Knows which have been asked for."""
+    """JDBC properties, looked up in any case. It tracks which ones have been used."""
 
     def __init__(self, given: Mapping[str, str]) -> None:
         self._given = {name.lower(): (name, value) for name, value in given.items()}

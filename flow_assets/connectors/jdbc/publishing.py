@@ -13,7 +13,7 @@ from flow_assets.common.errors import BuildError
 from flow_assets.connectors.jdbc import write_statements
 from flow_assets.connectors.jdbc.guarded_table import GuardedTable
 from flow_assets.connectors.jdbc.manifests import JdbcManifests, TableManifest
-from flow_assets.connectors.jdbc.partitions import Partition, Partitions, distinct, spelled, spelled_rows
+from flow_assets.connectors.jdbc.partitions import Partition, Partitions, as_partition, distinct, partitions_of
 from flow_assets.connectors.jdbc.scans import Types, columns_scan
 from flow_assets.connectors.jdbc.staging import index_for_lookups
 from flow_assets.connectors.jdbc.table import Condition
@@ -41,7 +41,7 @@ class StagedTable(Staged):
     effects: Sequence[Effect]
     execution: Execution
     types: Types
-    """Those in which the rows are read back."""
+    """The types in which the rows are read back."""
 
     def __post_init__(self) -> None:
         self.files = self.bytes = None
@@ -68,13 +68,13 @@ class StagedTable(Staged):
 
     @property
     def _upsert_key(self) -> list[str]:
-        """Without the partition columns."""
+        """The upsert key without the partition columns."""
         apart = {name.lower() for name in self._partition_columns}
         return [name for name in self.destination.relation.upsert_key() if name.lower() not in apart]
 
     @cached_property
     def _dynamic_partitions(self) -> list[dict[str, Any]] | None:
-        """Those of the staged rows. None where the write names its partition, or is about the whole table."""
+        """The partitions of the staged rows. None if the write names its partition or the table has none."""
         destination = self.destination
         if destination.selection or destination.merge or not self._partition_columns:
             return None
@@ -105,8 +105,8 @@ class StagedTable(Staged):
             )
         destination, live = self.destination, self.staging.live
         selection, replaces = destination.selection, destination.mode in REPLACING
-        written = None if self._dynamic_partitions is None else spelled_rows(self._dynamic_partitions)
-        touched = Partitions([spelled(selection)] if written is None or replaces else written)
+        written = None if self._dynamic_partitions is None else partitions_of(self._dynamic_partitions)
+        touched = Partitions([as_partition(selection)] if written is None or replaces else written)
         if replaces or destination.mode is Mode.OVERWRITE_DYNAMIC:
             by_partition = [] if written is None else [str(live.column(n).name) for n in self._partition_columns]
             index_for_lookups(self.staging, [*live.unique_keys, by_partition])
@@ -122,10 +122,10 @@ class StagedTable(Staged):
             manifest, holds = self._following(manifests, Manifest.of_build(new_commit(), record, batch), written)
             self._move(connection, table)
             count, had_rows = self.count if replaces else None, live.has_rows(connection, selection)
-            manifests.put(TableManifest(manifest, destination.writer, spelled(selection), count, holds, had_rows))
+            manifests.put(TableManifest(manifest, destination.writer, as_partition(selection), count, holds, had_rows))
 
     def _locked(self, connection: db.Connection) -> GuardedTable | None:
-        """The first step of the commit. None for an append, which changes no row that is there."""
+        """Lock the table as the commit's first step. Return None for an append, which changes no existing row."""
         destination, live = self.destination, self.staging.live
         if destination.mode is Mode.APPEND and not destination.merge:
             return None

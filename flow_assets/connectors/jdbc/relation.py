@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 class DatabaseSnapshot(Snapshot):
     selection: Selection = field(default_factory=dict)
     commits: dict[str, str] = field(default_factory=dict)
-    """Our own writes to the table."""
+    """The commits of our own writes to the table."""
 
     @property
     def state(self) -> object:
@@ -85,14 +85,14 @@ class JdbcRelation(PartitionedRelation):
 
     @property
     def place(self) -> str:
-        """What messages call the rows' source."""
+        """The name of the rows' source in messages."""
         return "the query's result"
 
     def scan(self, selection: Selection, types: Types, execution: Execution) -> Scan:
         raise NotImplementedError
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
-        from flow_assets.connectors.jdbc.snapshots import at_one_moment, copied
+        from flow_assets.connectors.jdbc.snapshots import copied, read_consistently
 
         assert isinstance(snapshot, DatabaseSnapshot)
         scan = self.scan(snapshot.selection, declared_types(self, execution), execution)
@@ -100,7 +100,7 @@ class JdbcRelation(PartitionedRelation):
         if execution.only_describes or self.isolation is Isolation.NONE:
             frame = scan.load(execution.spark)
         else:
-            frame = (copied if self.isolation is Isolation.COPY else at_one_moment)(scan, execution)
+            frame = (copied if self.isolation is Isolation.COPY else read_consistently)(scan, execution)
         frame = self.decoded(scan, frame, execution)
         return self.as_input(frame.select("*", *absent) if absent else frame, execution)
 

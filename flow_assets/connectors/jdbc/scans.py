@@ -25,7 +25,7 @@ from loader.field_types import INTEGER_BITS, STRING, Column, FieldType
 from loader.sql import quote
 
 Types = Mapping[str, FieldType]
-"""Those in which columns are wanted, by their names in lower case."""
+"""The wanted type of each column, by its name in lower case."""
 _MOST_READERS, _KEYS_PER_READER = 8, 50_000
 _MOST_PLACES = 18
 _SPLIT_BY = "flow_assets_split"
@@ -38,10 +38,10 @@ class Scan:
     cells: Sequence[ColumnReader]
     splitting: Mapping[str, str] = field(default_factory=dict)
     selection: Selection = field(default_factory=dict)
-    """What the query leaves to Spark to select."""
+    """The partitions that Spark has to filter for, since the query does not."""
 
     def load(self, spark: sql.SparkSession, first: str | None = None) -> sql.DataFrame:
-        """The values as they travel. Each task runs the statements `first` before all else."""
+        """Load the values in their transfer types. Each task runs the statements `first` before all else."""
         schema = ", ".join(f"{quote(cell.alias)} {cell.travels_as.ddl()}" for cell in self.cells)
         options = {**self.splitting, "customSchema": schema}
         if first:
@@ -52,13 +52,13 @@ class Scan:
         return frame
 
     def unchecked(self, spark: sql.SparkSession) -> sql.DataFrame:
-        """For rows that are only verified. A value that is lost goes unnoticed."""
+        """Load rows without counting lost values. Use it only for rows that are merely verified."""
         conformer = Conformer(enters_arrays=True)
         return self.load(spark).select(*(cell.value(conformer) for cell in self.cells))
 
 
 def table_scan(live: LiveTable, where: Condition, types: Types) -> Scan:
-    """In parallel where the primary key begins with an integer, or the properties say how."""
+    """Scan a table, in parallel where the primary key begins with an integer, or the properties say how."""
     database, columns = live.name.database, {str(c.name): c for c in live.table.columns}
     with database.transaction() as connection:
         # Spark would wait for a locked table without a word or a deadline.
@@ -92,7 +92,7 @@ def _given_splitting(database: Database) -> dict[str, str]:
 
 
 def _alias(index: int, name: str) -> str:
-    """Spark's own quoting is not to be trusted with every name."""
+    """Make a plain alias, since Spark does not quote every name correctly."""
     return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) else f"c{index}_"
 
 

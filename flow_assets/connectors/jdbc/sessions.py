@@ -28,7 +28,7 @@ class Session:
         self._is_brief, self._timeout = is_brief, _BRIEFLY if is_brief else database.storage_settings.lock_timeout
         self._number: int | None = None
         self._wait: LockWait | None = None
-        """That of the statement that is running."""
+        """The lock wait of the running statement."""
         self._blocker: str | None = None
         self._ended = threading.Event()
 

@@ -31,7 +31,7 @@ END IF; END $$"""
 _exported: WeakKeyDictionary[Execution, dict[tuple[str, str | None], str | None]] = WeakKeyDictionary()
 
 
-def at_one_moment(scan: Scan, execution: Execution) -> sql.DataFrame:
+def read_consistently(scan: Scan, execution: Execution) -> sql.DataFrame:
     """PostgreSQL's sessions can share a snapshot. Elsewhere the rows are copied."""
     database = scan.database
     # With several hosts, a task might reach another server than we do.
@@ -49,7 +49,7 @@ def at_one_moment(scan: Scan, execution: Execution) -> sql.DataFrame:
 
 
 def _export(database: Database, execution: Execution) -> str | None:
-    """None behind a pool, which may have no second connection to give. No table is locked by it."""
+    """Export a snapshot, which locks no table. Return None behind a pool, which may have no second connection."""
     with ExitStack() as holding:
         connection = holding.enter_context(database.connect(is_brief=True))
         connection.execution_options(isolation_level="REPEATABLE READ")

@@ -28,7 +28,7 @@ _INDEXED_CHARACTERS = 100
 def make_staging(
     connection: db.Connection, live: LiveTable, name: str, given: Sequence[str], identity: Sequence[str] | None
 ) -> StagingTable:
-    """It has no constraints, so that our checks get to report the bad rows. `identity` is given for a merge."""
+    """Create a staging table without constraints, so that our checks report bad rows. A merge gives `identity`."""
     engines = [value for key, value in live.table.dialect_kwargs.items() if key.endswith("_engine")]
     if weak := {engine.lower() for engine in engines} & {"myisam", "aria", "memory", "csv", "archive"}:
         raise BuildError(
@@ -61,7 +61,7 @@ def create_beside(connection: db.Connection, live: LiveTable, name: str, columns
 
 
 def fill(staging: StagingTable, frame: sql.DataFrame, execution: Execution) -> int:
-    """Gives the count of rows that arrived. What the columns cannot hold is counted as lost."""
+    """Write the rows, and return how many arrived. What the columns cannot hold is counted as lost."""
     database, conformer = staging.live.name.database, Conformer(may_round=False)
     dialect, types = database.engine.dialect, {c.name.lower(): c.type for c in columns_of(frame.schema)}
     columns = [
@@ -86,7 +86,7 @@ def fill(staging: StagingTable, frame: sql.DataFrame, execution: Execution) -> i
 
 
 def _row(staging: StagingTable) -> sql.Column:
-    """Tells a row by its key, or else by its first column."""
+    """Identify a row by its key, or else by its first column."""
     names = [name for name in staging.live.key if name in staging.new] or list(staging.new)[:1]
     values = (F.concat(F.lit(f"{name}="), F.substring(F.to_json(F.array(column(name))), 2, 80)) for name in names)
     known = F.concat_ws(", ", *(F.rtrim(value, F.lit("]")) for value in values))

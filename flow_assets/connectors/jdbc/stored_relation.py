@@ -36,7 +36,7 @@ class StoredJdbcRelation(JdbcRelation, MigratedRelation):
 
     @property
     def stored_as(self) -> str:
-        """Its name in the database."""
+        """The relation's name in the database."""
         raise NotImplementedError
 
     @cached_property
@@ -134,17 +134,17 @@ class StoredJdbcRelation(JdbcRelation, MigratedRelation):
 
     def claim(self, manifests: JdbcManifests, selection: Selection, runtime: Runtime) -> None:
         """Refuses to remove rows that another project wrote."""
-        from flow_assets.connectors.jdbc.partitions import Partitions, spelled
+        from flow_assets.connectors.jdbc.partitions import Partitions, as_partition
 
         projects = [runtime.project.name, self.scope.project.name]
-        manifests.claim(Partitions([spelled(selection)]), projects, runtime.take_over)
+        manifests.claim(Partitions([as_partition(selection)]), projects, runtime.take_over)
 
     def apply(self, statements: list[Ddl], connection: db.Connection) -> None:
         for ddl in statements:
             run(connection, ddl.statement)
 
     def dropping(self, connection: db.Connection) -> list[Ddl]:
-        """Whatever has the name."""
+        """The statements that drop the table or view of this name."""
         import sqlalchemy as db
 
         from flow_assets.connectors.jdbc.database import rendered

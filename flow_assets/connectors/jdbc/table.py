@@ -32,7 +32,7 @@ def short_hash(*parts: object) -> str:
 
 
 def exact(name: str, dialect: db.Dialect) -> str:
-    """Always quoted, as no list of reserved words is complete. Not in Oracle, where lower case has to fold."""
+    """Quote a name, as no list of reserved words is complete. Oracle is exempt, since lower case has to fold."""
     return name if dialect.requires_name_normalize else db.quoted_name(name, True)
 
 
@@ -112,7 +112,7 @@ class LiveTable:
 
     @property
     def unique_keys(self) -> list[list[str]]:
-        """The primary key first. Without indexes on expressions or on only some rows."""
+        """List the unique keys, the primary key first. Expression and partial indexes are left out."""
         groups: list[Any] = [c for c in self.table.constraints if isinstance(c, db.UniqueConstraint)]
         for index in self.table.indexes:
             is_partial = any(key.endswith("_where") and v is not None for key, v in index.dialect_kwargs.items())
@@ -123,11 +123,11 @@ class LiveTable:
 
     @property
     def of_unknown_type(self) -> list[str]:
-        """In lower case, the columns that SQLAlchemy cannot make in a staging table, such as XML."""
+        """The lower-case names of the columns that SQLAlchemy cannot make in a staging table, such as XML."""
         return [str(c.name).lower() for c in self.table.columns if isinstance(c.type, db.types.NullType)]
 
     def column(self, name: str) -> AnyColumn:
-        """In any case, unless one has exactly this name. A quoted name ignores `lower`, so it goes through `str`."""
+        """Find a column by exact name, or else in any case. A quoted name ignores `lower`, hence the `str`."""
         found = [column for column in self.table.columns if str(column.name).lower() == str(name).lower()]
         if not found:
             names = [column.name for column in self.columns]
@@ -185,7 +185,7 @@ def is_collated(column: db.ColumnElement[Any], vendor: Vendor) -> bool:
 
 
 def exactly(value: db.ColumnElement[Any], vendor: Vendor) -> db.ColumnElement[Any]:
-    """For comparing text character by character. The padding of a fixed length is no part of a value."""
+    """Make text compare character by character, without the padding of a fixed length."""
     if not (vendor.exact_text and is_collated(value, vendor)):
         return value
     return _ExactText(db.func.rtrim(value) if isinstance(value.type, db.CHAR | db.NCHAR) else value, vendor.exact_text)
@@ -194,7 +194,7 @@ def exactly(value: db.ColumnElement[Any], vendor: Vendor) -> db.ColumnElement[An
 def distinct_values(
     connection: db.Connection, columns: Mapping[str, AnyColumn], where: Condition, vendor: Vendor
 ) -> list[dict[str, Any]]:
-    """As the values of a selection are: times in UTC, and text without padding."""
+    """List distinct values in the form of a selection: times in UTC, and text without padding."""
 
     def plain(value: Any, column: AnyColumn) -> Any:
         if isinstance(value, datetime):
@@ -216,7 +216,7 @@ def _is_filled(column: AnyColumn) -> bool:
 
 
 def matching(values: Mapping[Any, Sequence[Any]], database: Database) -> Condition:
-    """Each column has one of its values. They go in as untyped literals, which the database fits to the column."""
+    """The condition that each column has one of its values. They are untyped literals, which the database casts."""
 
     def literal(value: object, column: db.ColumnElement[Any]) -> db.ColumnElement[Any]:
         suffix = database.vendor.utc_suffix

@@ -1,4 +1,4 @@
-"""Between our column types and a database's."""
+"""Converts between our column types and a database's."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ _OF_ORACLE: dict[str, TypeEngine[Any]] = {
 
 
 def sql_type(column: Column, dialect: str, is_key: bool = False) -> TypeEngine[Any]:
-    """`is_key` for a column of a key, an index or the partition."""
+    """The database type of a column. Set `is_key` for a column of a key, an index or the partition."""
     wanted = column.type
     if wanted.is_text:
         return _text_type(column, dialect, is_key)
@@ -69,7 +69,7 @@ def _text_type(column: Column, dialect: str, is_key: bool) -> TypeEngine[Any]:
 
 
 def field_type(found: TypeEngine[Any]) -> FieldType | None:
-    """None for a type that we lack, such as a UUID or JSON. That travels as text."""
+    """Our type for a database type. None for one that we lack, such as UUID or JSON, which is moved as text."""
     match found:
         case db.Boolean() | mysql.TINYINT(display_width=1) | mysql.BIT(length=1):
             return FieldType("boolean")
@@ -116,7 +116,7 @@ def is_open(found: TypeEngine[Any]) -> bool:
 
 
 def written_as(found: TypeEngine[Any], declared: FieldType | None, given: FieldType | None) -> FieldType:
-    """What rows are cast to for the column. Only a type that the project declares is a wish to round to it."""
+    """The type that values are cast to for the column. They are rounded only to a type that the project declares."""
     usual, own = moved_as(found), declared or given
     if own is None or (declared and holds(usual, declared)):
         return usual

@@ -21,7 +21,7 @@ class JdbcUrl:
     """What follows the scheme, without the login and the properties."""
     hosts: list[tuple[str, int | None]] = field(default_factory=list)
     name: str = ""
-    """Of the database."""
+    """The name of the database."""
     properties: dict[str, str] = field(default_factory=dict)
 
     @classmethod

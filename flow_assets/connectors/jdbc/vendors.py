@@ -16,17 +16,17 @@ class Vendor:
     sqlalchemy: str
     """The dialect and its Python driver."""
     install: str | None = None
-    """What pip needs for that."""
+    """The package that installs the driver."""
     connect_arguments: Callable[[JdbcUrl, Properties], dict[str, Any]] = properties.plain
     for_jdbc: Callable[[JdbcUrl, Properties, str], tuple[str, dict[str, str]]] = properties.unchanged
-    """The URL and the options, for a driver class."""
+    """Gives Spark's URL and options for a driver class."""
     sqlglot: str | None = None
     default_schema: str | None = None
     """None where a database has no schemas, or names them by user."""
     utc_suffix: str | None = None
     """Ends a timestamp's text. None where times cannot be written as text, and pass through Java's time zone."""
     session: tuple[str, ...] = ()
-    """Run on each of SQLAlchemy's connections."""
+    """Statements to run on each of SQLAlchemy's connections."""
     locking: Locking = field(default_factory=Locking)
     exact_text: str | None = None
     """Turns the expression `{}` into one that equals only the same characters, whatever its collation."""
@@ -88,5 +88,5 @@ _VENDORS = {
 
 
 def vendor_of(scheme: str) -> Vendor:
-    """Any other is known to SQLAlchemy by the same name, or not at all."""
+    """Find a scheme's vendor. An unlisted one is known to SQLAlchemy by the same name, or not at all."""
     return _VENDORS.get(scheme) or Vendor(scheme)

@@ -53,7 +53,7 @@ class StagingTable:
         return self.new[spelled]
 
     def has(self, condition: Condition) -> Condition:
-        """For a live row."""
+        """Whether a live row has a staged row that meets the condition."""
         return db.exists().where(condition).correlate(self.live.table)
 
     def settable(self, names: Iterable[str]) -> list[str]:
@@ -120,7 +120,7 @@ def _insert_new(table: GuardedTable, staging: StagingTable, is_same: Condition) 
 def upsert(
     table: GuardedTable, staging: StagingTable, key: Sequence[str], partition: Sequence[str], is_same: Condition
 ) -> None:
-    """`key` is without the columns of `partition`. `is_same` matches by both."""
+    """Update or insert rows. `key` leaves out the columns of `partition`, and `is_same` matches by both."""
     for name in key:
         if table.connection.execute(db.select(staged := staging.staged(name)).where(staged.is_(None)).limit(1)).first():
             raise BuildError(
@@ -132,20 +132,20 @@ def upsert(
     _insert_new(table, staging, is_same)
 
 
-def overwrite(table: GuardedTable, staging: StagingTable, doomed: Condition) -> None:
+def overwrite(table: GuardedTable, staging: StagingTable, to_remove: Condition) -> None:
     """Where other rows refer to the old ones, those whose key stays are updated, and only the rest are deleted."""
-    if not (key := _key_to_keep(table, staging, doomed)):
+    if not (key := _key_to_keep(table, staging, to_remove)):
         # Not TRUNCATE, which MySQL cannot roll back.
-        table.delete(doomed)
+        table.delete(to_remove)
         table.connection.execute(staging.inserting())
         return
     _refuse_repeated(table.connection, staging, key, [])
-    is_same, gone = db.and_(staging.matches(key), doomed), db.and_(doomed, ~staging.has(staging.matches(key)))
+    is_same, gone = db.and_(staging.matches(key), to_remove), db.and_(to_remove, ~staging.has(staging.matches(key)))
     # Text that the database takes for the same key may still be spelled differently.
     kept = [name for name in key if not isinstance(staging.live.column(name).type, db.String)]
     if any(reference.is_own for reference in table.references):
         # A row that stays may turn from a row that goes to a new one. Rows with NULL in the key match none.
-        table.delete(db.and_(doomed, db.or_(*(staging.live.column(name).is_(None) for name in key))))
+        table.delete(db.and_(to_remove, db.or_(*(staging.live.column(name).is_(None) for name in key))))
         _insert_new(table, staging, is_same)
         _update_from(table, staging, kept, is_same)
         table.delete(db.and_(gone, *(staging.live.column(name).is_not(None) for name in key)))
@@ -155,12 +155,12 @@ def overwrite(table: GuardedTable, staging: StagingTable, doomed: Condition) -> 
         _insert_new(table, staging, is_same)
 
 
-def _key_to_keep(table: GuardedTable, staging: StagingTable, doomed: Condition) -> Sequence[str] | None:
+def _key_to_keep(table: GuardedTable, staging: StagingTable, to_remove: Condition) -> Sequence[str] | None:
     """A unique key that the new rows have, if old rows have to be kept. Those that are referred to come first."""
     unique = staging.live.unique_keys
     # With a second unique key, two rows that swap its values could not be updated.
     is_precaution = may_hide_references(table.connection) and len(unique) == 1 and not table.references
-    if not (is_precaution or table.is_referred_to(doomed)):
+    if not (is_precaution or table.is_referred_to(to_remove)):
         return None
     referred = [{name.lower() for name in reference.referred} for reference in table.references]
     given = [key for key in unique if set(key) <= set(staging.settable(staging.new))]

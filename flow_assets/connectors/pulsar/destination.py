@@ -134,7 +134,7 @@ class TopicDestination(Destination):
 
 
 def _definition(columns: Sequence[Column]) -> object:
-    """Pulsar describes JSON in Avro's notation."""
+    """The topic's JSON schema, which Pulsar writes in Avro's notation."""
     try:
         return _as_sent(json.loads(export_schema(columns, "avro")))
     except ProjectError as error:

@@ -7,7 +7,7 @@ from flow_assets.common.errors import BuildError
 from flow_assets.connectors.transfer.destination import TransferDestination
 from flow_assets.connectors.transfer.file_set import ITSELF, FileSet, Receipt
 from flow_assets.storage.commit_protocols import exchange
-from flow_assets.storage.deletion_list import carry_over, is_link, is_litter
+from flow_assets.storage.deletion_list import carry_over, is_link, is_sidecar_file
 from flow_assets.storage.local import LocalStore, explained, sync
 from flow_assets.storage.manifest import SUCCESS
 from flow_assets.storage.ownership import Contents, Owner, OwnershipScan
@@ -147,4 +147,4 @@ def _is_marker(name: str) -> bool:
 
 def _is_expendable(path: str) -> bool:
     name = path.rpartition("/")[2]
-    return name == SUCCESS or is_litter(name) or (name.startswith(".") and name.endswith(".draft"))
+    return name == SUCCESS or is_sidecar_file(name) or (name.startswith(".") and name.endswith(".draft"))

@@ -57,7 +57,7 @@ class DeleteFileTarget(Target):
         return self.deletes()
 
     def validate_use(self, stores: Stores) -> None:
-        if reason := removal.why_precious(self._uri, self.scope.project):
+        if reason := removal.why_protected(self._uri, self.scope.project):
             raise self.error(f"refusing to delete {Resource(self._uri)}, {reason}", "Check 'location'.")
 
     def _exists(self, stores: Stores) -> bool:

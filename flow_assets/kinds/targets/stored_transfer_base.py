@@ -14,7 +14,7 @@ from flow_assets.core.metrics.report import BuildReport
 from flow_assets.core.runtime import Runtime
 from flow_assets.kinds.targets.transfer_base import TransferTarget
 from flow_assets.storage.folders import has_wildcard
-from flow_assets.storage.removal import refuse_precious
+from flow_assets.storage.removal import refuse_protected
 from flow_assets.storage.stores import Stores, scheme_of
 from loader.errors import located
 from loader.phases import Phase
@@ -41,7 +41,7 @@ class StoredTransferTarget(TransferTarget):
 
     def _place(self, runtime: Runtime, verb: str) -> StoreDestination:
         uri = self.final_uri(runtime.stores)
-        refuse_precious(uri, self.scope.project, verb)
+        refuse_protected(uri, self.scope.project, verb)
         return StoreDestination(runtime.stores.of(uri), uri, self.scope.project.name, runtime.take_over)
 
     def place(self, runtime: Runtime) -> AbstractContextManager[StoreDestination]:

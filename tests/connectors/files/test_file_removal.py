@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from flow_assets.storage.local import LocalStore
-from flow_assets.storage.removal import why_precious
+from flow_assets.storage.removal import why_protected
 from flow_assets.storage.s3 import S3Store
 from loader.errors import FlowAssetsError
 from tests.support import contents
@@ -121,8 +121,8 @@ def test_refuses(shop, monkeypatch, phase, location, reason):
 @pytest.mark.parametrize("root", ["/", "/home", "/home/someone", "s3://bucket", "hdfs://host/user/someone"])
 def test_knows_roots_and_homes(shop, monkeypatch, root):
     monkeypatch.setenv("HOME", "/home/me")
-    assert why_precious(root, shop.load())
-    assert why_precious(f"{root.rstrip('/')}/some/data", shop.load()) is None
+    assert why_protected(root, shop.load())
+    assert why_protected(f"{root.rstrip('/')}/some/data", shop.load()) is None
 
 
 def test_follows_no_link_out_of_the_location(shop):

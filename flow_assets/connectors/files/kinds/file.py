@@ -71,7 +71,7 @@ class FileRelation(ReadableFiles):
             raise self.error(f"cannot write to {uri}, which is a glob")
         if not uri.startswith("/") and uri.count("/") == 2:
             raise self.error(f"refusing to write to the root of {uri}", "Give the relation a folder of its own.")
-        if reason := removal.why_precious(uri, self.scope.project):
+        if reason := removal.why_protected(uri, self.scope.project):
             raise self.error(
                 f"refusing to write to {uri or '/'}, {reason}",
                 "A write replaces all that its folder holds. Give the relation a folder of its own.",
@@ -142,7 +142,7 @@ class FileRelation(ReadableFiles):
         if self.request:
             raise self.error(f"cannot {verb} {self.layout.location}: a URL is only read")
         store = stores.of(location := self.layout.location)
-        removal.refuse_precious(location, self.scope.project, verb)
+        removal.refuse_protected(location, self.scope.project, verb)
         if self._is_glob(store):
             raise self.error(f"refusing to {verb} {location}, which is a glob", "Remove those files yourself.")
 

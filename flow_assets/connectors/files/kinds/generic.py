@@ -22,7 +22,7 @@ from flow_assets.engines.spark.types import spark_schema
 from flow_assets.storage.build_record import BuildRecord
 from flow_assets.storage.manifest import Manifest, new_commit
 from flow_assets.storage.ownership import Owner, OwnershipScan, spark_files
-from flow_assets.storage.removal import why_precious
+from flow_assets.storage.removal import why_protected
 from flow_assets.storage.stores import SCHEMES, Stores
 from loader.entities import Selection
 from loader.models import Mark
@@ -93,7 +93,7 @@ class GenericRelation(SchemaRelation):
         if mode not in _SPARK_MODES:
             raise self.error(f"a generic relation cannot be written in the mode '{mode}'", "Use overwrite or append.")
         for place in self.resources({}):
-            if reason := why_precious(place.uri, self.scope.project):
+            if reason := why_protected(place.uri, self.scope.project):
                 raise self.error(f"refusing to write to {place}, {reason}", "Give the relation a folder of its own.")
         return _SparkSink(self, _SPARK_MODES[mode], stores)
 

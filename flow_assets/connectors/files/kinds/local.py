@@ -111,7 +111,7 @@ class LocalRelation(RelationOfFiles):
         return not self.is_empty({}, stores) or self._is_bare(self._folder)
 
     def _is_bare(self, folder: str) -> bool:
-        return os.path.isdir(folder) and not (os.listdir(folder) or removal.why_precious(folder, self.scope.project))
+        return os.path.isdir(folder) and not (os.listdir(folder) or removal.why_protected(folder, self.scope.project))
 
     def create(self, runtime: Runtime) -> None:
         if not has_wildcard(self._folder):
@@ -120,7 +120,7 @@ class LocalRelation(RelationOfFiles):
     def refuse_removal(self, selection: Selection | None, stores: Stores) -> None:
         if self.partitions:
             # A pattern may match more than was meant.
-            removal.refuse_precious(self._folder, self.scope.project, "remove files from")
+            removal.refuse_protected(self._folder, self.scope.project, "remove files from")
         for file in self._files(selection or {}, stores):
             refuse_escape(file.store, self._folder, os.path.relpath(file.path, self._folder))
             file.contents(owner_of_files(self, self.format, stores)).refuse_foreign()

@@ -11,7 +11,7 @@ from flow_assets.core.runtime import Runtime
 from flow_assets.core.spark_files import spark_path
 from flow_assets.core.tables.migration import Ddl
 from flow_assets.core.target import Target
-from flow_assets.storage.removal import refuse_precious
+from flow_assets.storage.removal import refuse_protected
 from flow_assets.storage.stores import Stores, scheme_of
 from loader.errors import some
 from loader.models import Mark
@@ -78,7 +78,7 @@ class HiveDatabaseTarget(Target):
             return []
         place = ""
         if self.location and self.location.strip():
-            refuse_precious(uri := self.scope.uri(self.location), self.scope.project, "keep a database in")
+            refuse_protected(uri := self.scope.uri(self.location), self.scope.project, "keep a database in")
             place = f" LOCATION {literal(spark_path(uri))}"
         return [Ddl(f"CREATE DATABASE IF NOT EXISTS {self._sql}{place}")]
 
@@ -105,7 +105,7 @@ class HiveDatabaseTarget(Target):
         catalog.run(self._sql, [f"DROP DATABASE IF EXISTS {self._sql}"])
 
     def _refuse_to_take_files(self, folder: str, stores: Stores) -> None:
-        refuse_precious(folder, self.scope.project, "destroy")
+        refuse_protected(folder, self.scope.project, "destroy")
         if stores.of(folder).entries(folder) is not None and any(True for _ in stores.of(folder).walk(folder)):
             raise BuildError(
                 f"refusing to destroy the database {self.database}, since Hive would delete the files in {folder}",

@@ -21,7 +21,7 @@ from flow_assets.core.relations.destination import Destination, Mode
 from flow_assets.core.spark_files import spark_path
 from flow_assets.core.tables.migration import Ddl, Difference, MigrationStrategy, planned
 from flow_assets.engines.spark import sql
-from flow_assets.storage.removal import refuse_precious
+from flow_assets.storage.removal import refuse_protected
 from flow_assets.storage.store import join
 from flow_assets.storage.stores import Stores, scheme_of
 from loader import entities
@@ -195,7 +195,7 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
             )
         usual, location = FORMATS[self._format_name], self.declared_location
         if location:
-            refuse_precious(location, self.scope.project, "keep a table in")
+            refuse_protected(location, self.scope.project, "keep a table in")
         elif self.external:
             location = self._usual_location(execution.stores)
         storage = Storage(

@@ -247,7 +247,7 @@ class JdbcTableRelation(StoredJdbcRelation):
 
     def truncate(self, selection: Selection, runtime: Runtime) -> None:
         from flow_assets.connectors.jdbc.guarded_table import GuardedTable
-        from flow_assets.connectors.jdbc.partitions import Partitions, spelled
+        from flow_assets.connectors.jdbc.partitions import Partitions, as_partition
 
         with self.changing() as manifests:
             if (live := self.table_name.find(connection := manifests.connection)) is None:
@@ -258,5 +258,5 @@ class JdbcTableRelation(StoredJdbcRelation):
             table.keep_references_out()
             if live.has_rows(connection, selection):
                 self.claim(manifests, selection, runtime)
-            manifests.forget(Partitions([spelled(selection)]), live)
+            manifests.forget(Partitions([as_partition(selection)]), live)
             return table.delete(live.where(selection))
