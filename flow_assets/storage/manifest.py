@@ -19,7 +19,7 @@ _OUR_FILE = re.compile(r"part-\d+-fa([0-9a-f]{20})(\..*)?")
 
 
 def new_commit() -> str:
-    """Of the length by which `attempt_of` knows our files."""
+    """Make a commit id, of the length by which `attempt_of` recognizes our files."""
     return uuid.uuid4().hex[:20]
 
 
@@ -30,6 +30,13 @@ def record_name(writer: str) -> str:
 
 def is_record(name: str) -> bool:
     return re.fullmatch(r"_manifest\..+\.json", name) is not None
+
+
+def refuse_newer(found: object, known: int, uri: str) -> None:
+    if isinstance(found, int) and found > known:
+        raise StorageError(
+            f"{uri} has format version {found}; this release reads up to {known}", hint="Upgrade flow-assets."
+        )
 
 
 class DamagedManifest(Damaged):
@@ -64,25 +71,20 @@ class Manifest(Stored):
 
     @property
     def written_by(self) -> str | None:
-        """None where the first release wrote it."""
+        """The project that wrote the data. The first release did not record it."""
         return self.build.project if self.build else self.project
 
     def following(self, batches: Sequence[str]) -> "Manifest":
-        """With the batches that were appended before its own."""
+        """Return a copy that also lists these earlier batches."""
         return self.model_copy(update={"batches": [*batches, *self.batches][-BATCHES_KEPT:]})
 
     @classmethod
     def of_build(cls, commit: str, record: BuildRecord, batch: str | None) -> "Manifest":
-        """As yet without files."""
+        """Make the manifest of a build, without files yet."""
         return cls(commit=commit, files={}, build=record, batches=[batch] if batch else [])
 
-    @classmethod
-    def of_notes(cls, notes: Sequence[str]) -> "Manifest":
-        """The form in which a destination keeps open batches."""
-        return cls(commit="open", files={}, batches=list(notes))
-
     def fenced(self) -> "Manifest":
-        """The same, in a version that no other write has."""
+        """Return a copy with a new fence, so that its stored version is unique."""
         return self.model_copy(update={"fence": uuid.uuid4().hex})
 
     def encode(self) -> bytes:
@@ -90,16 +92,12 @@ class Manifest(Stored):
 
     @classmethod
     def decode(cls, content: bytes, uri: str) -> "Manifest | None":
-        """None for another tool's file of the same name."""
+        """Parse a manifest. Return None for another tool's file of the same name."""
         try:
             data = json.loads(content)
             if not isinstance(data, dict) or data.get("format") != FORMAT:
                 return None
-            if isinstance(data.get("version"), int) and data["version"] > VERSION:
-                raise StorageError(
-                    f"{uri} has format version {data['version']}; this release reads up to {VERSION}",
-                    hint="Upgrade flow-assets.",
-                )
+            refuse_newer(data.get("version"), VERSION, uri)
             return cls.model_validate(data)
         except (ValueError, ValidationError) as error:
             raise DamagedManifest(f"{uri} is damaged", hint="Build the target that writes it again.") from error
@@ -110,7 +108,7 @@ TOMBSTONE = Manifest(commit="removed", files={}, placeholder=True)
 
 
 def file_name(number: int, attempt: str, spark_name: str) -> str:
-    """A name that no other attempt uses, with the format's and the codec's suffixes."""
+    """Make a file name that no other attempt uses, with the format's and the codec's suffixes."""
     suffixes = re.sub(r"^[^.]*(\.c\d+)?", "", spark_name)
     return f"part-{number:05d}-fa{attempt}{suffixes}"
 

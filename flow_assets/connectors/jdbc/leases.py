@@ -14,7 +14,7 @@ import sqlalchemy as db
 
 from flow_assets.common.errors import BuildError, StorageError
 from flow_assets.common.lock_waits import LockTimeout, holder_in
-from flow_assets.connectors.jdbc.manifests import APART, manifests_table
+from flow_assets.connectors.jdbc.manifests import NO_PARTITION, manifests_table
 from flow_assets.connectors.jdbc.table import Condition, TableName, short_hash
 from flow_assets.storage.lease import Lease, is_abandoned
 
@@ -32,7 +32,7 @@ class RowLease(Lease):
         self._key = {"table_id": short_hash("locks", name.name), "entry_id": short_hash(slot)}
         self.slot = slot
         self.holder: str | None = None
-        """Who had it at the last try."""
+        """Who held the lease at the last try."""
 
     def _row(self, token: str | None = None) -> Condition:
         columns = self._table.c
@@ -46,7 +46,7 @@ class RowLease(Lease):
         return int((now if now.tzinfo else now.replace(tzinfo=UTC)).timestamp() * 1000)
 
     def take(self) -> bool:
-        """False while another writer holds it."""
+        """Take the lease. Return False while another writer holds it."""
         with suppress(LockTimeout, _Taken):
             with self._name.database.transaction(is_brief=True) as connection:
                 try:
@@ -73,7 +73,7 @@ class RowLease(Lease):
         row: dict[str, Any] = {
             "table_name": self._name.name,
             "writer": self._token,
-            "partition_values": json.dumps(APART),
+            "partition_values": json.dumps(NO_PARTITION),
         }
         connection.execute(
             db.insert(self._table), self._key | row | {"row_count": now, "manifest": self.content().decode()}

@@ -13,7 +13,7 @@ from flow_assets.common.errors import BuildError
 from flow_assets.connectors.jdbc import write_statements
 from flow_assets.connectors.jdbc.guarded_table import GuardedTable
 from flow_assets.connectors.jdbc.manifests import JdbcManifests, TableManifest
-from flow_assets.connectors.jdbc.partitions import Partition, Partitions, distinct, spelled, spelled_rows
+from flow_assets.connectors.jdbc.partitions import Partition, Partitions, as_partition, distinct, partitions_of
 from flow_assets.connectors.jdbc.scans import Types, columns_scan
 from flow_assets.connectors.jdbc.staging import index_for_lookups
 from flow_assets.connectors.jdbc.table import Condition
@@ -41,7 +41,7 @@ class StagedTable(Staged):
     effects: Sequence[Effect]
     execution: Execution
     types: Types
-    """Those in which the rows are read back."""
+    """The types in which the rows are read back."""
 
     def __post_init__(self) -> None:
         self.files = self.bytes = None
@@ -68,13 +68,13 @@ class StagedTable(Staged):
 
     @property
     def _upsert_key(self) -> list[str]:
-        """Without the partition columns."""
+        """The upsert key without the partition columns."""
         apart = {name.lower() for name in self._partition_columns}
         return [name for name in self.destination.relation.upsert_key() if name.lower() not in apart]
 
     @cached_property
     def _dynamic_partitions(self) -> list[dict[str, Any]] | None:
-        """Those of the staged rows. None where the write names its partition, or is about the whole table."""
+        """The partitions of the staged rows. None if the write names its partition or the table has none."""
         destination = self.destination
         if destination.selection or destination.merge or not self._partition_columns:
             return None
@@ -105,27 +105,27 @@ class StagedTable(Staged):
             )
         destination, live = self.destination, self.staging.live
         selection, replaces = destination.selection, destination.mode in REPLACING
-        written = None if self._dynamic_partitions is None else spelled_rows(self._dynamic_partitions)
-        touched = Partitions([spelled(selection)] if written is None or replaces else written)
+        written = None if self._dynamic_partitions is None else partitions_of(self._dynamic_partitions)
+        touched = Partitions([as_partition(selection)] if written is None or replaces else written)
         if replaces or destination.mode is Mode.OVERWRITE_DYNAMIC:
             by_partition = [] if written is None else [str(live.column(n).name) for n in self._partition_columns]
             index_for_lookups(self.staging, [*live.unique_keys, by_partition])
         with destination.locks.committing() as connection:
-            table, ledger = self._locked(connection), JdbcManifests(destination.name, connection)
+            table, manifests = self._locked(connection), JdbcManifests(destination.name, connection)
             write_statements.refuse_other_partition(connection, self.staging, selection)
             if not live.has_rows(connection, selection):
-                ledger.forget_lost_rows(selection)
+                manifests.forget_lost_rows(selection)
             elif destination.replaces_rows and record.project:
-                ledger.claim(touched, [record.project], self.execution.stores.take_over)
+                manifests.claim(touched, [record.project], self.execution.stores.take_over)
             if replaces or destination.mode is Mode.OVERWRITE_DYNAMIC:
-                ledger.forget(touched, live)
-            manifest, holds = self._following(ledger, Manifest.of_build(new_commit(), record, batch), written)
+                manifests.forget(touched, live)
+            manifest, holds = self._following(manifests, Manifest.of_build(new_commit(), record, batch), written)
             self._move(connection, table)
             count, had_rows = self.count if replaces else None, live.has_rows(connection, selection)
-            ledger.put(TableManifest(destination.writer, spelled(selection), count, manifest, holds, had_rows))
+            manifests.put(TableManifest(manifest, destination.writer, as_partition(selection), count, holds, had_rows))
 
     def _locked(self, connection: db.Connection) -> GuardedTable | None:
-        """The first step of the commit. None for an append, which changes no row that is there."""
+        """Lock the table as the commit's first step. Return None for an append, which changes no existing row."""
         destination, live = self.destination, self.staging.live
         if destination.mode is Mode.APPEND and not destination.merge:
             return None
@@ -139,15 +139,15 @@ class StagedTable(Staged):
         return table
 
     def _following(
-        self, ledger: JdbcManifests, manifest: Manifest, written: list[Partition] | None
+        self, manifests: JdbcManifests, manifest: Manifest, written: list[Partition] | None
     ) -> tuple[Manifest, list[Partition] | None]:
         """Adds the batches and the partitions of this writer's earlier writes, whose rows may still be there."""
         destination, live = self.destination, self.staging.live
-        if (earlier := ledger.find(destination.writer, destination.selection)) is None:
+        if (earlier := manifests.find(destination.writer, destination.selection)) is None:
             return manifest, written
         if written is not None:
             columns = [name.lower() for name in self._partition_columns]
-            written = distinct([*ledger.extent_of(earlier, columns, live), *written])
+            written = distinct([*manifests.extent_of(earlier, columns, live), *written])
         return manifest.following(earlier.manifest.batches) if manifest.batches else manifest, written
 
     def _move(self, connection: db.Connection, table: GuardedTable | None) -> None:
