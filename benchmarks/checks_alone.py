@@ -9,9 +9,9 @@ import time
 from functools import partial
 
 from flow_assets.core.runtime import Runtime
+from flow_assets.core.verification.backend import verify
 from flow_assets.core.verification.check import Subject
 from flow_assets.core.verification.schema import relation_schema
-from flow_assets.core.verification.verifier import verify
 from flow_assets.engines.selection import start_spark
 from flow_assets.kinds.registry import open_project
 from flow_assets.storage.stores import Stores

@@ -24,6 +24,9 @@ def pandera_schema(
 ) -> pa.DataFrameSchema:
     """The schema that gates a relation's publishing, with what its `pandera` key adds.
 
+    Its `validate` makes the same single pass as a build. Each entry of `pandera.errors` also has the count of
+    `failing` rows and some `samples`.
+
     Variables are those of the job `main`, if there is one. Spark is needed only for a schema of kind `mapping`.
     """
     loaded = open_project(project, Overrides.of(environment, profiles=profiles))

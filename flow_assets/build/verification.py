@@ -25,20 +25,20 @@ _SAMPLES_SHOWN = 2
 
 
 def check_rows(relation: Relation, subject: Subject) -> list[Finding]:
+    from flow_assets.core.verification.backend import verify
     from flow_assets.core.verification.schema import relation_schema
-    from flow_assets.core.verification.verifier import verify
 
     return verify(relation_schema(relation, subject.execution), subject)
 
 
 def check_mappings(target: WritingTarget, execution: Execution) -> list[Finding]:
-    from flow_assets.core.verification.verifier import judge_rules
+    from flow_assets.core.verification.backend import verify_rules
 
     findings = []
     placed = target.mapping_rules()
     for mapping, output in {(id(m), output): (m, output) for m, output, _ in placed}.values():
         rules = [rule for m, o, rule in placed if m is mapping and o == output]
-        findings += judge_rules(rules, Subject(execution.outputs(mapping)[output], execution))
+        findings += verify_rules(rules, Subject(execution.outputs(mapping)[output], execution))
     return findings
 
 

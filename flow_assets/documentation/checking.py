@@ -21,14 +21,14 @@ def not_run(rule: Rule) -> CheckResult:
 
 
 def built_in_checks(writers: Sequence[Target]) -> list[CheckResult]:
-    """Those of a build that stored rows can answer."""
+    """Lists the built-in checks of these targets that can run on stored rows."""
     names = {name for target in writers for name in target.check_names()} - {LOSSLESS}
     return [CheckResult(name, description) for name, description in BUILT_IN.items() if name in names]
 
 
 def check_relation(results: list[CheckResult], read: Read, execution: Execution) -> None:
+    from flow_assets.core.verification.backend import verify
     from flow_assets.core.verification.schema import relation_schema
-    from flow_assets.core.verification.verifier import verify
 
     def findings() -> list[Finding | None]:
         relation = cast(Relation, read.relation)
@@ -40,14 +40,14 @@ def check_relation(results: list[CheckResult], read: Read, execution: Execution)
 
 
 def check_mapping(results: list[CheckResult], rules: list[Rule], ref: Ref[Any], execution: Execution) -> None:
-    from flow_assets.core.verification.verifier import judge_rules
+    from flow_assets.core.verification.backend import verify_rules
 
-    _record(results, lambda: judge_rules(uniquely_named(rules), Subject(execution.frame(ref), execution)))
+    _record(results, lambda: verify_rules(uniquely_named(rules), Subject(execution.frame(ref), execution)))
 
 
 def _record(results: list[CheckResult], find: Callable[[], Sequence[Finding | None]]) -> None:
-    """Sample rows are left out: the pages may have readers that the data has not."""
-    from flow_assets.core.verification.verifier import has_no_verdict
+    """Fills in the results, without sample rows: a reader of the pages may have no access to the data."""
+    from flow_assets.core.verification.backend import could_not_run
 
     try:
         findings = find()
@@ -57,6 +57,6 @@ def _record(results: list[CheckResult], find: Callable[[], Sequence[Finding | No
         return
     for result, finding in zip(results, findings, strict=True):
         if finding:
-            failure = CheckOutcome.ERROR if has_no_verdict(finding) else CheckOutcome.FAILED
+            failure = CheckOutcome.ERROR if could_not_run(finding) else CheckOutcome.FAILED
             result.outcome = CheckOutcome.SUCCESS if finding.passed else failure
             result.message = finding.message.removesuffix(f" (expected: {result.description})")

@@ -1,4 +1,4 @@
-"""What every check kind offers."""
+"""The base classes of check kinds."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def not_true(condition: sql.Column) -> sql.Column:
-    """Unlike `~`, it holds for NULL too."""
+    """Negates a condition so that, unlike with `~`, NULL gives true."""
     return ~F.coalesce(condition, F.lit(False))
 
 
@@ -50,11 +50,11 @@ class Subject:
         return known or self.frame.select(self.column).schema[0].dataType
 
     def typed(self, text: str) -> sql.Column:
-        """A value from YAML as the column's type."""
+        """Casts a value from YAML to the column's type."""
         return F.lit(text).cast(self.data_type)
 
     def in_other_partitions(self, rows: sql.DataFrame, relation: Relation) -> sql.DataFrame:
-        """Those of a relation's `rows` in whose partitions the subject has none."""
+        """Keeps the `rows` that lie in partitions where the subject has no rows."""
         keys = [key.name for key in relation.partition_keys()]
         return rows.join(self.frame.select(*map(column, keys)).distinct(), keys, "anti")
 
@@ -76,7 +76,7 @@ class Subject:
 
 class Check(Entity):
     shares_pass: ClassVar[bool] = True
-    """Whether `failing` alone decides, so that the check runs in one pass with all others like it."""
+    """Whether `failing` alone decides, so that the check can join the shared pass over the rows."""
     finds_rows: ClassVar[bool] = True
     sees_existing: ClassVar[bool] = False
     """Whether an append's rows are compared with those that are already published."""
@@ -92,7 +92,7 @@ class Check(Entity):
             raise self.error(f"a check of kind '{self.kind}' names no rows, so it cannot reject", "Use error or warn.")
 
     def expectation(self) -> str:
-        """What passing means, in a few words."""
+        """Says in a few words what a passing row satisfies."""
         raise NotImplementedError
 
     def failing(self, subject: Subject) -> sql.Column:

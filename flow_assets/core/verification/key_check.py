@@ -1,4 +1,4 @@
-"""What the checks for repeated keys share."""
+"""The base class and the queries of the checks for repeated keys."""
 
 from __future__ import annotations
 
@@ -57,8 +57,8 @@ class KeyCheck(Check):
         return repeated | subject.found_in(existing, [(part, part) for part in key], nulls_match=True)
 
 
-def judge_together(placed: Sequence[tuple[KeyCheck, Subject]]) -> list[CheckVerdict]:
-    """What each check would say of the same rows, in one pass for all columns of a type."""
+def repeats_by_column(placed: Sequence[tuple[KeyCheck, Subject]]) -> list[CheckVerdict]:
+    """Evaluates many `unique` checks of the same rows, with one pass for all columns of a type."""
     by_type: dict[tuple[str, ...], dict[int, sql.Column]] = {}
     for index, (check, subject) in enumerate(placed):
         sides = [subject] if subject.existing is None else [subject, replace(subject, frame=subject.existing)]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from flow_assets.engines.spark import F, sql
+from loader.errors import counted
 from loader.secrets import redact
 
 SAMPLES = 5
@@ -19,7 +20,14 @@ class CheckVerdict:
     samples: list[str] = field(default_factory=list)
     unit: str = "failing row"
     detail: str = ""
-    """What there is to say in place of a count."""
+    """The message of a check that has no count."""
+    ran: bool = True
+
+    @property
+    def problem(self) -> str:
+        if not self.ran:
+            return f"could not run: {self.detail}"
+        return (self.detail or "failed") if self.failing is None else counted(self.failing, self.unit)
 
 
 def count_failures(frame: sql.DataFrame, flags: Sequence[sql.Column]) -> list[CheckVerdict]:

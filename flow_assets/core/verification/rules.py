@@ -39,7 +39,7 @@ class Documentation(Model):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """A check at its place."""
+    """A declared check with its name, its severity and the column that it is on."""
 
     name: str
     check: Check
@@ -77,7 +77,7 @@ def declared_rules(
 
 
 def uniquely_named(rules: Sequence[Rule]) -> list[Rule]:
-    """With names that Dagster takes, and tells apart."""
+    """Renames the rules so that each has a distinct name that Dagster accepts."""
     taken, named = set(BUILT_IN), []
     for rule in rules:
         name = base = re.sub(r"[^A-Za-z0-9_.]", "_", rule.name)

@@ -1,95 +1,43 @@
-"""Makes a relation's Pandera schema. It is a stock one: `schema.validate(frame)` works on its own."""
+"""Makes a relation's Pandera schema from its columns, its checks and its `pandera` key."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import pandera.pyspark as pa
-from pandera.config import ValidationDepth, config_context
 
 from flow_assets.common.errors import BuildError
 from flow_assets.core.execution import Execution, Inputs
+from flow_assets.core.verification.backend import OnePassSchema
 from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.rules import NOT_NULL, Rule
+from flow_assets.core.verification.pandera_checks import NestedSchemaCheck, RequiredMembersCheck, RuleCheck, TypeCheck
 from flow_assets.engines.spark import sql
-from flow_assets.engines.spark.types import column, field_type_of, required_members, required_nulls, spark_type
-from flow_assets.storage.build_record import Severity
-from flow_assets.storage.stores import Stores
+from flow_assets.engines.spark.types import required_members, spark_type
 from loader.field_types import Column
 
 if TYPE_CHECKING:
     from flow_assets.core.relations.base import Relation
 
 
-class _OwnCheck(pa.Check):
-    @classmethod
-    def get_backend(cls, check_obj: Any) -> Any:
-        # Pandera registers its backends for the exact class.
-        return pa.Check.get_backend(check_obj)
+def relation_schema(relation: Relation, execution: Execution) -> OnePassSchema:
+    stores = execution.stores
 
+    @contextmanager
+    def open_subject(frame: sql.DataFrame) -> Iterator[Subject]:
+        # A user validates after `execution` has ended, and in the frame's own session.
+        with Execution(relation.scope.project, Inputs(stores), lambda: frame.sparkSession) as own:
+            _ = own.spark
+            yield Subject(frame, own, relation)
 
-class RuleCheck(_OwnCheck):
-    """A declared check. The verifier knows it by its `rule`, and can fuse it with others."""
-
-    def __init__(self, rule: Rule, relation: Relation, stores: Stores) -> None:
-        def passes(frame: sql.DataFrame) -> bool:
-            with Execution(relation.scope.project, Inputs(stores), lambda: frame.sparkSession) as execution:
-                _ = execution.spark
-                return rule.check.judge(Subject(frame, execution, relation, path=rule.path)).passed
-
-        warns = rule.severity is Severity.WARN
-        super().__init__(passes, name=rule.name, error=rule.name, description=rule.description, raise_warning=warns)
-        self.rule = rule
-
-
-class TypeCheck(_OwnCheck):
-    """For the types that Pandera has no dtype for, or tells apart by nullability."""
-
-    def __init__(self, wanted: Column) -> None:
-        def passes(frame: sql.DataFrame) -> bool:
-            found = field_type_of(frame.select(column(wanted.name)).schema[0].dataType)
-            return found.ddl().lower() == wanted.type.ddl().lower()
-
-        super().__init__(passes, name="dtype", error=f"dtype('{wanted.type.ddl()}')")
-
-
-class RequiredMembersCheck(_OwnCheck):
-    """Pandera's `nullable` does not reach into structs, arrays and maps."""
-
-    def __init__(self, declared: Column) -> None:
-        super().__init__(lambda frame: frame.where(self.failing()).isEmpty(), name=NOT_NULL, error="not_nullable")
-        self.declared = declared
-
-    def failing(self) -> sql.Column:
-        return required_nulls(column(self.declared.name), self.declared.type)
-
-
-class NestedSchemaCheck(_OwnCheck):
-    """A whole schema or model of the user's, as one check of ours."""
-
-    def __init__(self, schema: pa.DataFrameSchema) -> None:
-        super().__init__(lambda frame: not stock_errors(schema, frame), name=schema.name or "own schema")
-        self.schema = schema
-
-
-def stock_errors(schema: pa.DataFrameSchema, frame: sql.DataFrame) -> list[dict[str, Any]]:
-    """Pandera's own validation, which no environment variable can switch off here."""
-    with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
-        # Pandera keeps its errors on the DataFrame object.
-        validated: Any = schema.validate(frame.select("*"))
-    return [error for reasons in validated.pandera.errors.values() for errors in reasons.values() for error in errors]
-
-
-def relation_schema(relation: Relation, execution: Execution) -> pa.DataFrameSchema:
     columns = relation.with_partitions(relation.verified_columns(execution) or [])
     partitions = [key.name for key in relation.partition_keys()]
-    rules = relation.rules()
     spelling = {c.name.lower(): c.name for c in columns}
     checks: dict[str | None, list[pa.Check]] = {name: [] for name in [None, *spelling.values()]}
-    for rule in rules:
+    for rule in relation.rules():
         owner = spelling.get(rule.path[0].lower()) if rule.path else None
-        checks[owner].append(RuleCheck(rule, relation, execution.stores))
+        checks[owner].append(RuleCheck(rule, open_subject))
     key = [spelling.get(name.lower(), name) for name in relation.key_columns()]
     schema = pa.DataFrameSchema(
         {c.name: _column(c, checks[c.name]) for c in columns},
@@ -98,7 +46,7 @@ def relation_schema(relation: Relation, execution: Execution) -> pa.DataFrameSch
         name=relation.name or None,
         description=relation.summary,
     )
-    return _extended(schema, relation)
+    return OnePassSchema.of(_extended(schema, relation), open_subject)
 
 
 def _column(declared: Column, checks: Sequence[pa.Check]) -> pa.Column:

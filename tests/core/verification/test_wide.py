@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 from pandera import pyspark as pa
 
+from flow_assets.core.verification.backend import verify
 from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.verifier import verify
 
 
 def define(shop, values, checks, field_type="long"):

@@ -45,7 +45,7 @@ def test_findings_show_the_failing_rows(built):
     assert "top=101" in found["verdict"].message
 
 
-def stock_failures(schema, frame):
+def errors_of(schema, frame):
     errors = schema.validate(frame.select("*")).pandera.errors
     return [error for reasons in errors.values() for listed in reasons.values() for error in listed]
 
@@ -92,11 +92,13 @@ def test_verdicts_equal_stock_panderas_and_a_second_definitions(built, spark, da
     frame = spark.sql(f"SELECT *, named_struct('zip', zip) AS address FROM VALUES {values(rows)} t({COLUMNS})")
     fused = {name: findings(report)[name].passed for name in FAILING}
     schema = flow_assets.pandera_schema(shop.folder, "orders", environment=shop.environment)
-    assert type(schema) is pa.DataFrameSchema
-    errors = stock_failures(schema, frame)
+    counted = {error["check"]: (error["failing"], error["samples"]) for error in errors_of(schema, frame)}
+    assert {name: count for name, (count, _) in counted.items()} == failures(report)
+    assert all(len(samples) == len(findings(report)[name].samples) for name, (_, samples) in counted.items())
+    errors = errors_of(pa.DataFrameSchema(schema.columns, checks=schema.checks, unique=schema.unique), frame)
     assert all("failed validation" in error["error"] for error in errors), errors
     assert sorted(error["check"] for error in errors) == sorted(name for name in fused if not fused[name])
-    second = {name: not stock_failures(own, frame) for name, own in pandera_built_ins().items()}
+    second = {name: not errors_of(own, frame) for name, own in pandera_built_ins().items()}
     assert fused == second | in_plain_python(rows)
 
 
