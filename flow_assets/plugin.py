@@ -24,6 +24,6 @@ from loader.sql import Sql
 __all__ = [
     "BuildError", "BuildRecord", "ColumnCheck", "Columns", "Destination", "Execution", "F", "ForeignData", "Mapping",
     "MappingRef", "Mark", "MissingInput", "Mode", "Model", "PartitionedRelation", "Published", "Relation", "Resource",
-    "Runtime", "SchemaCheck", "Selection", "Snapshot", "Sql", "Staged", "Stores", "Subject", "Subscription", "Topic", "Tracer",
-    "sql",
+    "Runtime", "SchemaCheck", "Selection", "Snapshot", "Sql", "Staged", "Stores", "Subject", "Subscription", "Topic",
+    "Tracer", "sql",
 ]  # fmt: skip
