@@ -51,7 +51,7 @@ class Inputs:
         self._absent: set[tuple[int, str]] = set()
 
     def pin(self, read: Read, snapshot: Snapshot) -> None:
-        """For what cannot be listed: the messages that a build has taken."""
+        """Set the snapshot of an input that cannot be listed, such as the messages that a build has taken."""
         self.pinned[read.identity] = snapshot
 
     def snapshot(self, read: Read) -> Snapshot:
@@ -83,7 +83,7 @@ class Inputs:
         return read.if_missing is IfMissing.EMPTY and not self.snapshot(read).versions and read.identity in self._absent
 
     def versions(self, read: Read) -> dict[str, str] | None:
-        """Those of the snapshot, with each file's by its content."""
+        """Return the snapshot's versions, with each file's version taken from its content."""
         if not (snapshot := self.snapshot(read)).files or snapshot.versions is None:
             return snapshot.versions
         if read.identity not in self._versions:
@@ -93,7 +93,7 @@ class Inputs:
 
     @property
     def size(self) -> int:
-        """In bytes, of the files that have been listed."""
+        """The total bytes of the files that have been listed."""
         return sum(snapshot.size for _, snapshot in self._listed.values())
 
     def have_changed(self) -> bool:
@@ -120,17 +120,17 @@ class Execution:
         self.cleanup, self.meter = ExitStack(), meter or Meter()
         self.files = SparkFiles(self)
         self.parse_losses: list[Finding] = []
-        """Rows that a lenient read could not parse whole."""
+        """The findings about values that were lost in reading or converting."""
         self.found_columns: dict[str, list[str]] = {}
         """The column names of each relation that was read and declares none, by its label."""
         self.rejected: list[sql.DataFrame] = []
-        """What sources and mappings could not make rows of."""
+        """The records that sources and mappings could not make rows of."""
         self.observers: list[Callable[[], list[Measurement]]] = []
-        """One for each `observe` mapping that was planned."""
+        """A function for each planned `observe` mapping, which returns its measurements."""
         self.fetched: dict[int, tuple[Relation, list[bytes]]] = {}
-        """What servers answered, by the id of the relation. Describing shares it, so that none is asked twice."""
+        """The servers' replies, by the id of the relation. `describe` shares them, so that none is asked twice."""
         self.diagnoses: list[tuple[Origin, Callable[[], object]]] = []
-        """For each read of files and each conversion, what raises an error that names all that it cannot take."""
+        """For each file read and conversion, a function that raises an error naming all of its bad input."""
         self._start_spark = start_spark
         self._tag = f"flow_assets_{uuid.uuid4().hex[:12]}"
         self._frames: dict[int, dict[str, sql.DataFrame]] = {}
@@ -193,7 +193,7 @@ class Execution:
             raise (found[0] if len(found) == 1 else BuildError("\n".join(map(str, found)))) from first
 
     def frame(self, ref: Ref[Any]) -> sql.DataFrame:
-        """A mapping's output. Each mapping is planned once."""
+        """Return a mapping's output. Each mapping is planned once."""
         if id(ref.get()) not in self._frames:
             # Inputs first, so that a long chain needs no deep recursion.
             for mapping in upstream_mappings([ref]):
@@ -216,7 +216,7 @@ class Execution:
         return mapping.with_hints(self.meter.mapping_rows(mapping, frames), self)
 
     def unshared(self, frame: sql.DataFrame) -> sql.DataFrame:
-        """All sessions share what is cached, and find it by its plan. Another run's may be of older input."""
+        """Make the plan unique. Spark shares cached frames by plan, and another run's may hold older input."""
         return frame.where(F.lit(self._tag).isNotNull())
 
     def reject(self, by: Relation | Mapping, records: sql.DataFrame) -> int:
@@ -237,7 +237,7 @@ class Execution:
         return int(count)
 
     def measurements(self) -> list[Measurement]:
-        """Those of the `observe` mappings that were planned."""
+        """Return the measurements of the `observe` mappings that were planned."""
         return [measurement for observer in self.observers for measurement in observer()]
 
     def read(self, read: Read) -> sql.DataFrame:
@@ -265,7 +265,7 @@ class Execution:
         return declared_frame(self.spark, columns)
 
     def view(self, frame: sql.DataFrame) -> str:
-        """A temporary view that no other execution can see or replace."""
+        """Register the frame as a temporary view that no other execution can see or replace, and return its name."""
         if id(frame) not in self._views:
             name = f"{self._tag}_{len(self._views)}"
             frame.createOrReplaceTempView(name)
@@ -300,22 +300,22 @@ class Execution:
         )
 
     def planned(self, plan: Plan) -> sql.DataFrame:
-        """The frame that a function makes of the project's SQL, which then loses no value in silence."""
+        """Build a frame from the project's SQL, with guards so that it loses no value in silence."""
         from flow_assets.core.sql_guards.planning import planned
 
         return planned(plan, self)
 
     def describe(self, ref: Ref[Any]) -> list[Column]:
-        """A mapping's columns. Sources with a schema are not looked at, so their files may be long gone."""
+        """Return a mapping's columns. Sources with a schema are not read, so their files may be long gone."""
         return declared_columns_of(self._describing.frame(ref).schema)
 
     def stored_columns(self, relation: Relation) -> list[Column]:
-        """A relation's columns, from its data where it declares none. That data does not become an input."""
+        """Return a relation's columns, from its data if it declares none. That data does not become an input."""
         return declared_columns_of(self._describing.read(Read(relation, {})).schema)
 
     @cached_property
     def with_rows(self) -> Execution:
-        """One whose frames hold their rows, for a mapping that has to see them to know its columns."""
+        """An execution whose frames hold real rows, for a mapping whose columns depend on the data."""
         return self
 
     @cached_property

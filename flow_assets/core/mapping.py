@@ -1,4 +1,4 @@
-"""What every mapping kind offers."""
+"""The base classes of mapping kinds."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class StorageLevel(Choice):
 
 class MappingDocumentation(Documentation):
     outputs: dict[str, Documentation] = {}
-    """The same for each output, by its name."""
+    """Descriptions and checks for each output, by its name."""
 
 
 class Mapping(entities.Mapping):
@@ -60,7 +60,7 @@ class Mapping(entities.Mapping):
     """Descriptions and checks. The checks run in every build that uses the mapping, as warnings by default."""
 
     def transform(self, execution: Execution) -> sql.DataFrame:
-        """The output `main`."""
+        """Return the rows of the output `main`."""
         raise NotImplementedError
 
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
@@ -73,16 +73,22 @@ class Mapping(entities.Mapping):
         return False
 
     def as_sql(self, composer: ViewComposer) -> Select | None:
-        """The output `main` as a query, for a Hive view. By default the kind has none, and is refused there."""
+        """Return the output `main` as a query for a Hive view. The default, None, refuses the kind in a view."""
         return None
 
     def lineage(self, tracer: Tracer) -> Columns:
-        """The columns of the output `main`, and where their values come from. By default, nothing is claimed."""
+        """Return the columns of the output `main` with their sources. By default they are unknown."""
         return UNKNOWN
 
     def lineages(self, tracer: Tracer) -> dict[str, Columns]:
         """Override for outputs other than `main`."""
         return {"main": self.lineage(tracer)}
+
+    @classmethod
+    def implements(cls, *methods: str) -> bool:
+        """Whether the kind has one of the methods, not counting one inherited from a kind whose rows it changes."""
+        defined = (vars(kind).keys() & {*methods, "transform", "frames"} for kind in cls.__mro__)
+        return not next(filter(None, defined)).isdisjoint(methods)
 
     def with_hints(self, frames: dict[str, sql.DataFrame], execution: Execution) -> dict[str, sql.DataFrame]:
         if self.checkpoint:
@@ -95,7 +101,7 @@ class Mapping(entities.Mapping):
         return {name: F.broadcast(frame) for name, frame in frames.items()} if self.broadcast else frames
 
     def documented(self, output: str, frame: sql.DataFrame) -> sql.DataFrame:
-        """An output whose columns carry the descriptions from `documentation`, so that they travel downstream."""
+        """Attach the descriptions from `documentation` to an output's columns, so that they travel downstream."""
         if self.documentation is None:
             return frame
         own = self.documentation.outputs.get(output, Documentation()).columns
@@ -103,11 +109,11 @@ class Mapping(entities.Mapping):
         return redeclared(frame, partial(_described, notes))
 
     def replaced(self) -> entities.Read | None:
-        """The partition that it reads as it was before the build that is about to replace it."""
+        """Return its read of the partition that the build is about to replace, if it has one."""
         return None
 
     def rules(self) -> list[tuple[str, Rule]]:
-        """The checks on each output."""
+        """Return each check with the name of its output."""
         if self.documentation is None:
             return []
         found = [
@@ -142,7 +148,7 @@ class FilteredMapping(Mapping):
         return {"main": self.filtered(self.transform(execution), execution)}
 
     def unfiltered_sql(self, composer: ViewComposer) -> Select | None:
-        """What `transform` gives, as a query."""
+        """Return what `transform` gives, as a query."""
         return None
 
     def as_sql(self, composer: ViewComposer) -> Select | None:
@@ -151,7 +157,7 @@ class FilteredMapping(Mapping):
 
 
 class FiltersEarly(FilteredMapping):
-    """For kinds whose `transform` applies the filter itself, before it changes the columns."""
+    """The base of kinds whose `transform` applies the filter itself, before it changes the columns."""
 
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
         return {"main": self.transform(execution)}

@@ -1,4 +1,4 @@
-"""Rows as text: a table for people, CSV for programs."""
+"""Formats rows as a table for people, or as CSV for programs."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Cells = Sequence[str | None]
 
 
 def text_rows(frame: sql.DataFrame, limit: int) -> list[Cells]:
-    """The first rows, spelled by Spark, so that a timestamp is in its time zone and not in Python's."""
+    """Collect the first rows as text. Spark formats them, so that timestamps are in its zone and not Python's."""
     # By position, since names may repeat.
     plain = frame.limit(limit).toDF(*(f"c{index}" for index in range(len(frame.columns))))
     return [tuple(row) for row in plain.select(*map(_as_text, plain.schema.fields)).collect()]
@@ -27,7 +27,7 @@ def _as_text(field: T.StructField) -> sql.Column:
 
 
 def as_table(frame: sql.DataFrame, limit: int, header: bool = True) -> str:
-    """Aligned columns, one line to a row, and a last line if there are more rows. No newline at the end."""
+    """Format rows as aligned columns, with a last line if there are more. There is no newline at the end."""
     rows = text_rows(frame, limit + 1)
     numeric = [isinstance(field.dataType, T.NumericType) for field in frame.schema.fields]
     text = aligned(frame.columns if header else None, rows[:limit], numeric)
@@ -52,7 +52,7 @@ def _padded(cell: str, width: int, to_the_right: bool) -> str:
 
 
 def as_csv(frame: sql.DataFrame, limit: int, header: bool = True) -> str:
-    """RFC 4180 with plain newlines, and none at the end. NULL is nothing, and empty text is `""`."""
+    """Format rows as RFC 4180 with plain newlines, and none at the end. NULL is nothing, and empty text is `""`."""
     rows: Iterable[Cells] = [*([frame.columns] if header else []), *text_rows(frame, limit)]
     return "\n".join(map(csv_line, rows))
 

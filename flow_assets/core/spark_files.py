@@ -1,4 +1,4 @@
-"""Where Spark finds a store's files, and where it writes those that are bound for one."""
+"""Gives Spark the paths to read a store's files from, and to write them to."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class SparkFiles:
 
     def readable(self, files: Sequence[StoredFile]) -> Callable[[str], str]:
         """Gives the path by which Spark reads one of the files, or a folder above them. All are of one store."""
-        if self._reaches(files[0].uri):
+        if self._is_direct(files[0].uri):
             return self.path
         copy_of = self.copied(files)
         return lambda uri: self.path(copy_of(uri))
@@ -53,17 +53,17 @@ class SparkFiles:
         self._stores.cache.provide(cast("S3Store", self._stores.of(files[0].uri)), files, self._workspace)
         return lambda uri: str(mirrored(self._workspace, uri))
 
-    def is_far(self, uri: str) -> bool:
-        """Whether Spark reads it without its ever being on this machine."""
-        return scheme_of(uri) != "file" and self._reaches(uri)
+    def is_remote(self, uri: str) -> bool:
+        """Whether Spark reads the file from its store, with no copy on this machine."""
+        return scheme_of(uri) != "file" and self._is_direct(uri)
 
     def scratch(self, staging: str) -> str:
-        """A folder that Spark can write to, for files that are bound for the store of `staging`."""
-        return staging if self._reaches(staging) else str(self._workspace / staging.rpartition("/")[2])
+        """Return a folder that Spark can write to, for files that go to the store of `staging`."""
+        return staging if self._is_direct(staging) else str(self._workspace / staging.rpartition("/")[2])
 
     def path(self, uri: str) -> str:
         if scheme_of(uri) == "file" and self._cluster:
-            self._doubt(uri)
+            self._warn_of_local_path(uri)
         return spark_path(uri)
 
     @property
@@ -75,7 +75,7 @@ class SparkFiles:
     def _cluster(self) -> str | None:
         return cluster_of(self._execution.spark)
 
-    def _doubt(self, path: str) -> None:
+    def _warn_of_local_path(self, path: str) -> None:
         if "_workspace" in vars(self) and path.startswith(str(self._workspace)):
             cause, advice = "files of S3 pass through a local path", "Give Spark its S3 connector (hadoop-aws)"
         else:
@@ -94,7 +94,7 @@ class SparkFiles:
     def _workspace(self) -> Path:
         return self._execution.cleanup.enter_context(self._stores.cache.workspace())
 
-    def _reaches(self, uri: str) -> bool:
+    def _is_direct(self, uri: str) -> bool:
         access = self._execution.project.settings.storage.s3_access
         if scheme_of(uri) != "s3" or access is S3Access.CACHE:
             return scheme_of(uri) != "s3"
@@ -105,7 +105,7 @@ class SparkFiles:
         return self._direct[store.bucket]
 
     def _settings(self, store: S3Store) -> dict[str, str]:
-        """The project's own, and the endpoint that we list at, which the connector may not find by itself."""
+        """Return the project's S3A settings, plus the endpoint that we use, which the connector may not find."""
         config, ours = self._execution.project.config, f"fs.s3a.bucket.{store.bucket}."
         given = {k.removeprefix(HADOOP_PREFIX): v for k, v in config.items() if k.startswith(f"{HADOOP_PREFIX}fs.s3a.")}
         endpoint = store.client.meta.endpoint_url
@@ -115,7 +115,7 @@ class SparkFiles:
         return {f"{ours}path.style.access": path_style} | given | {f"{ours}endpoint": endpoint}
 
     def _has_connector(self, near: str) -> bool:
-        """The public API has no way to ask, but a path that does not exist fails differently without one."""
+        """Probe for the S3 connector: reading a path that does not exist fails differently without one."""
         try:
             _ = self._execution.spark.read.text(self.path(join(near.rpartition("/")[0], f"_{uuid.uuid4().hex}"))).schema
         except Exception as error:

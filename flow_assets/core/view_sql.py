@@ -1,4 +1,4 @@
-"""Spells a mapping as one SQL query, for a view. Each kind says what its own part is."""
+"""Composes a mapping and its inputs into one SQL query, for a view. Each kind supplies its own SQL."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Select:
     source: str
-    """What follows FROM."""
+    """The SQL after FROM."""
     items: str = "*"
     conditions: tuple[str, ...] = ()
     rest: str = ""
-    """What follows the conditions, such as GROUP BY."""
+    """The SQL after the conditions, such as GROUP BY."""
 
     @property
     def is_plain(self) -> bool:
@@ -45,7 +45,7 @@ class Select:
 
 
 def bare(text: str) -> str:
-    """Without a closing semicolon or comment, which would swallow what is put after it."""
+    """Strip a closing semicolon or comment, which would swallow any SQL that is appended."""
     tokens = [token for token in tokenize(text) if token.token_type.name != "SEMICOLON"]
     return text[: tokens[-1].end + 1].strip() if tokens else text.strip()
 
@@ -73,7 +73,7 @@ class ViewComposer:
         mapping = cast("Mapping", ref.get())
         if id(mapping) not in self._selects:
             with located(mapping.origin.location, mapping.label):
-                select = mapping.as_sql(self) if _speaks_for_itself(type(mapping)) else None
+                select = mapping.as_sql(self) if mapping.implements("as_sql", "unfiltered_sql") else None
             if select is None or ref.output != "main":
                 what = f"the output '{ref.output}' of " if select else ""
                 raise mapping.error(
@@ -84,24 +84,24 @@ class ViewComposer:
         return self._selects[id(mapping)]
 
     def step(self, query: object) -> str:
-        """A name for the query."""
+        """Add the query as a common table expression, and return its name."""
         return self._names.setdefault(str(query), f"_step{len(self._names) + 1}")
 
     def table(self, ref: Ref[Any]) -> str:
-        """A name for a mapping's rows."""
+        """Return a table name for a mapping's rows."""
         select = self._select(ref)
         is_named = select == Select(select.source) and re.fullmatch(r"[\w`.]+", select.source)
         return select.source if is_named else self.step(select)
 
     def plain(self, select: Select) -> Select:
-        """The same rows, in a query that the next step can go on with."""
+        """Wrap the query if needed, so that the next step can extend it."""
         return select if select.is_plain else Select(self.step(select))
 
     def rows(self, ref: Ref[Any]) -> Select:
         return self.plain(self._select(ref))
 
     def text(self, sql: Sql) -> str:
-        """With the mappings that it names in their places."""
+        """Return the SQL with a table name in place of each mapping that it names."""
         return bare(sql.with_tables(lambda name: self.table(sql.tables[name])))
 
     def where(self, select: Select, condition: Sql | None) -> Select:
@@ -119,11 +119,11 @@ class ViewComposer:
         return select
 
     def columns(self, select: Select) -> list[Column]:
-        """Its tables have to exist."""
+        """Ask Spark for a query's columns. Its tables have to exist."""
         return columns_of(self.execution.spark.sql(self._with_steps(select)).schema)
 
     def fitted(self, select: Select, wanted: Sequence[Column], cuts_text: bool = False) -> Select:
-        """By name, with NULL for a missing column."""
+        """Cast the query's columns to the wanted ones by name, with NULL for a missing column."""
         select = self.plain(select)
         present = {column.name.lower(): column for column in self.columns(select)}
 
@@ -138,13 +138,3 @@ class ViewComposer:
             return f"{value} AS {quote(want.name)}"
 
         return select.giving(map(item, wanted))
-
-
-def _speaks_for_itself(kind: type) -> bool:
-    """False for a kind that inherits its SQL from one whose rows it changes."""
-    for ancestor in kind.__mro__:
-        if vars(ancestor).keys() & {"as_sql", "unfiltered_sql"}:
-            return True
-        if vars(ancestor).keys() & {"transform", "frames"}:
-            break
-    return False

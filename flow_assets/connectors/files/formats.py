@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from flow_assets.common.errors import BuildError
-from flow_assets.connectors.files.layout import Layout, PartitionFiles
+from flow_assets.connectors.files.layout import Layout, PartitionFiles, Partitions
 from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.sources import note_scan
 from flow_assets.core.parsing.format_options import FormatOptions
@@ -28,9 +28,9 @@ KNOWN_FORMATS = ("avro", "binaryFile", "csv", "excel", "json", "orc", "parquet",
 @dataclass(frozen=True)
 class Format(FormatOptions):
     name_column: str | None = None
-    """Takes the name of each row's file."""
+    """The column that gets the name of each row's file."""
     path_column: str | None = None
-    """Takes the URL by which Spark has read each row's file."""
+    """The column that gets the URL by which Spark read each row's file."""
 
     @property
     def spark_name(self) -> str:
@@ -41,15 +41,15 @@ class Format(FormatOptions):
         return self.name.lower() in ("parquet", "orc")
 
     def read_back(
-        self, parts: Sequence[PartitionFiles], layout: Layout, columns: Sequence[Column] | None, execution: Execution
+        self, partitions: Partitions, layout: Layout, columns: Sequence[Column] | None, execution: Execution
     ) -> sql.DataFrame:
-        """Our own output, value for value."""
+        """Read files that we wrote, failing on any row that cannot be parsed unless the build is lenient."""
         stored = self
-        if stored.holds_types and any(part.files for part in parts):
+        if stored.holds_types and any(partition.files for partition in partitions):
             columns = None
         elif stored.is_parsed and not execution.lenient:
             stored = stored.defaulting(mode="FAILFAST")
-        return stored.read(parts, layout, columns, execution)
+        return stored.read(partitions, layout, columns, execution)
 
     def write(self, frame: sql.DataFrame, path: str, partition_by: Sequence[str]) -> None:
         # By default, Spark counts old dates in an ORC file by the Julian calendar, which Arrow does not know.
@@ -58,67 +58,66 @@ class Format(FormatOptions):
         (writer.partitionBy(*partition_by) if partition_by else writer).save(path)
 
     def read(
-        self, parts: Sequence[PartitionFiles], layout: Layout, columns: Sequence[Column] | None, execution: Execution
+        self, partitions: Partitions, layout: Layout, columns: Sequence[Column] | None, execution: Execution
     ) -> sql.DataFrame:
-        """Exactly the parts' files. Without `columns`, the format infers them."""
+        """Read exactly these partitions' files. Without `columns`, Spark infers them."""
         keys = [Column(key.name, key.type) for key in layout.keys]
-        parts = [part for part in parts if part.files]
-        if not parts:
+        partitions = [partition for partition in partitions if partition.files]
+        if not partitions:
             if columns is None:
                 raise BuildError(f"{layout.location} holds no files to take the columns from", hint="Add a 'schema'.")
             named = [Column(self.name_column, STRING)] if self.name_column else []
             return empty_frame(execution.spark, [*without(columns, keys), *named, *keys])
         groups: dict[tuple[tuple[str, ...], object], list[PartitionFiles]] = {}
         # CSV goes by position, so it matters whether a key that is among the columns is in the files too.
-        keys_in_doubt = self.is_a("csv") and layout.is_hive and without(columns or [], keys) != (columns or [])
-        for part in parts:
-            together = layout.is_hive and not (keys_in_doubt and part.holds_every_column)
-            for deeper, piece in _by_deeper_keys(part, layout).items():
-                place = part.root if together else (part.root, *part.values.items(), deeper and part.folders[0].uri)
+        keys_may_be_stored = self.is_a("csv") and layout.is_hive and without(columns or [], keys) != (columns or [])
+        for partition in partitions:
+            together = layout.is_hive and not (keys_may_be_stored and partition.holds_every_column)
+            for deeper, piece in _by_deeper_keys(partition, layout).items():
+                apart = (*partition.values.items(), deeper and partition.folders[0].uri)
+                place = partition.root if together else (partition.root, *apart)
                 groups.setdefault((deeper, place), []).append(piece)
         has_deeper = any(deeper for deeper, _ in groups)
-        if columns is None and (has_deeper or (len(parts) > 1 and keys)):
-            columns = columns_of(self.scan(parts, None, execution).schema)
+        if columns is None and (has_deeper or (len(partitions) > 1 and keys)):
+            columns = columns_of(self.scan(partitions, None, execution).schema)
         frames = []
         for (deeper, _), group in groups.items():
-            stored = without(columns or [], keys) if keys_in_doubt and not group[0].holds_every_column else columns
+            stored = without(columns or [], keys) if keys_may_be_stored and not group[0].holds_every_column else columns
             # Spark would take `zip=01067` for a number.
             texts = without([Column(name, STRING) for name in deeper], keys)
             stored = [*without(stored or [], texts), *texts] if texts else stored
             frames.append(self._read_group(group, layout, keys, stored, execution))
         return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=has_deeper), frames)
 
-    def scan(
-        self, parts: Sequence[PartitionFiles], columns: Sequence[Column] | None, execution: Execution
-    ) -> sql.DataFrame:
-        """Only what the files themselves hold."""
-        return replace(self, name_column=None, path_column=None)._load(parts, columns, None, execution)
+    def scan(self, partitions: Partitions, columns: Sequence[Column] | None, execution: Execution) -> sql.DataFrame:
+        """Read the files' own columns, without those for partitions and file names."""
+        return replace(self, name_column=None, path_column=None)._load(partitions, columns, None, execution)
 
     def _read_group(
         self,
-        parts: list[PartitionFiles],
+        partitions: list[PartitionFiles],
         layout: Layout,
         keys: list[Column],
         columns: Sequence[Column] | None,
         ex: Execution,
     ) -> sql.DataFrame:
-        if layout.is_hive and len(parts) > 1:
+        if layout.is_hive and len(partitions) > 1:
             assert columns is not None
-            frame = self._load(parts, [*columns, *without(keys, columns)], parts[0].root, ex)
+            frame = self._load(partitions, [*columns, *without(keys, columns)], partitions[0].root, ex)
             last = [key.name for key in keys] if self.name_column else []
             return frame.select(*map(column, [*frame.drop(*last).columns, *last])) if last else frame
-        nested = len(parts) == 1 and len(parts[0].folders) > 1 and not layout.recursive
-        frame = self._load(parts, columns, parts[0].folders[0].uri if nested else None, ex)
+        nested = len(partitions) == 1 and len(partitions[0].folders) > 1 and not layout.recursive
+        frame = self._load(partitions, columns, partitions[0].folders[0].uri if nested else None, ex)
         for key in keys:
-            value = parts[0].values.get(key.name)
+            value = partitions[0].values.get(key.name)
             constant = F.lit(None if value is None else partition_text(value)).cast(spark_type(key.type))
             frame = frame.drop(key.name).withColumn(key.name, constant)
         return frame
 
     def _load(
-        self, parts: Sequence[PartitionFiles], columns: Sequence[Column] | None, base: str | None, execution: Execution
+        self, partitions: Partitions, columns: Sequence[Column] | None, base: str | None, execution: Execution
     ) -> sql.DataFrame:
-        files = [file for part in parts for file in part.files]
+        files = [file for partition in partitions for file in partition.files]
         reader = execution.spark.read.format(self.spark_name).options(**self.options)
         if any(":" in file.name for file in files):
             reader = reader.options(**_WITHOUT_CHECKSUMS)
@@ -144,26 +143,24 @@ class Format(FormatOptions):
         return frame
 
     def _note_scan(self, paths: Sequence[str]) -> None:
-        """With the format, since Spark infers a schema by a scan of the same files as text."""
+        """Tell the metrics which scan this is. The format is included, as Spark infers a schema by a text scan."""
         first = paths[0].replace("file://", "file:", 1) + ("]" if len(paths) == 1 else ",")
         note_scan("Scan " + ("" if "." in self.name else self.name), f"({len(paths)} paths)[{first}")
 
 
-def _by_deeper_keys(part: PartitionFiles, layout: Layout) -> dict[tuple[str, ...], PartitionFiles]:
-    """Where files lie at different depths of `key=value` folders, one scan of Spark's leaves some of them out."""
+def _by_deeper_keys(partition: PartitionFiles, layout: Layout) -> dict[tuple[str, ...], PartitionFiles]:
+    """Split a partition by the `key=value` folders below it. One Spark scan misses files at unequal depths."""
     files: dict[tuple[str, ...], set[StoredFile]] = {}
-    for folder in (folder for folder in part.folders if folder.files):
-        files.setdefault(tuple(layout.keys_below(part, folder)), set()).update(folder.files)
+    for folder in (folder for folder in partition.folders if folder.files):
+        files.setdefault(tuple(layout.keys_below(partition, folder)), set()).update(folder.files)
     if len(files) == 1:
-        return dict.fromkeys(files, part)
-    return {names: part.with_only(kept.__contains__) for names, kept in files.items()}
+        return dict.fromkeys(files, partition)
+    return {names: partition.with_only(kept.__contains__) for names, kept in files.items()}
 
 
 def _as_avro(field_type: FieldType) -> FieldType:
     """Avro has no small integers. Spark writes them as `int`, and will not read them back as anything else."""
-    if field_type.name in ("tinyint", "smallint"):
-        return FieldType("int")
-    return replace(field_type, members=tuple(replace(m, type=_as_avro(m.type)) for m in field_type.members))
+    return field_type.with_leaves(lambda leaf: FieldType("int") if leaf.name in ("tinyint", "smallint") else leaf)
 
 
 def without(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:

@@ -1,4 +1,4 @@
-"""Which folder holds which partition."""
+"""Maps a relation's partitions to folders, in Hive's `key=value` form or by a pattern."""
 
 import itertools
 import re
@@ -23,7 +23,7 @@ from loader.scope import Scope
 from loader.templating.unknown import placeholder
 
 _OPEN_KEY = re.compile(r"⟦[^⟧]*\*[^⟧]*⟧")
-_UNLIKE = ("2001-02-03T04:05:06", "2012-11-14T15:16:17")
+_SAMPLE_TIMES = ("2001-02-03T04:05:06", "2012-11-14T15:16:17")
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class PartitionFiles:
     """One partition's folder with those below it."""
 
     root: str
-    """The location, or the match of its glob, that it was found under."""
+    """The location, or the match of its glob, under which the partition was found."""
     values: Mapping[str, Any]
     folders: Sequence[Folder]
     is_staged_whole: bool = False
-    """Whether it is the staging of a static write."""
+    """Whether these are the staged files of a static write, which hold the partition columns too."""
 
     @property
     def is_ours(self) -> bool:
@@ -43,7 +43,7 @@ class PartitionFiles:
 
     @property
     def holds_every_column(self) -> bool:
-        """A static write of ours does. Otherwise the partition columns are taken to be in the folder's name alone."""
+        """Whether the files hold the partition columns too, as those of our static writes do."""
         manifest = self.folders[0].manifest
         return self.is_staged_whole or bool(manifest and manifest.build and self.is_ours)
 
@@ -64,6 +64,9 @@ class PartitionFiles:
         return any(folder.files for folder in self.folders) or any(top.is_complete for top in self.folders[:1])
 
 
+Partitions = Sequence[PartitionFiles]
+
+
 @dataclass(frozen=True)
 class Layout:
     location: str
@@ -79,21 +82,21 @@ class Layout:
         return bool(self.keys) and self.pattern is None
 
     def folder(self, values: Mapping[str, Any]) -> str:
-        """One partition's path from the location."""
+        """Return a partition's path relative to the location."""
         if not self.keys:
             return ""
         if self.pattern is None:
             return "/".join(folder_name(key.name, values[key.name]) for key in self.keys)
         return self._rendered(values)
 
-    def keys_below(self, part: PartitionFiles, folder: Folder) -> dict[str, str | None]:
-        """What the `key=value` folders between a partition's and one below it say."""
-        below = [] if self.recursive else folder.uri.removeprefix(part.folders[0].uri).split("/")[1:]
+    def keys_below(self, partition: PartitionFiles, folder: Folder) -> dict[str, str | None]:
+        """Return the values of the `key=value` folders between a partition's folder and one below it."""
+        below = [] if self.recursive else folder.uri.removeprefix(partition.folders[0].uri).split("/")[1:]
         pairs = [map(unescape_path_name, name.split("=", 1)) for name in below]
         return {name: None if text == NULL_PARTITION else text for name, text in pairs}
 
     def globs(self, selection: Selection) -> list[tuple[dict[str, Any], str]]:
-        """Each combination of the selected values, with its path from the location in glob syntax."""
+        """Return each combination of the selected values, with a glob for its path relative to the location."""
         combinations = (dict(zip(selection, values, strict=True)) for values in itertools.product(*selection.values()))
         return [(values, self._glob(values)) for values in combinations]
 
@@ -111,7 +114,7 @@ class Layout:
         times = [key for key in self.keys if key.is_time and key.name in unset.keys() - literal.keys()]
         samples = [
             {key.name: key.parse_exactly(day[:10] if key.type.name == "date" else day) for key in times}
-            for day in _UNLIKE
+            for day in _SAMPLE_TIMES
         ]
         paths = [
             _OPEN_KEY.sub("*", self._rendered(unset | literal | sample)).split("/") for sample in samples if sample
@@ -132,12 +135,12 @@ class Layout:
         return path.removeprefix("./")
 
     def find(self, store: Store, selection: Selection) -> list[PartitionFiles] | None:
-        """The selected partitions that have a folder. None if the location does not exist."""
+        """List the selected partitions that have a folder. Returns None if the location does not exist."""
         roots = matching(store, self.location)
-        return [part for root in roots for part in self._find_below(store, root, selection)] if roots else None
+        return [each for root in roots for each in self._find_below(store, root, selection)] if roots else None
 
     def removable(self, selection: Selection) -> list[str]:
-        """The globs of what a truncate removes. With no selection that is every partition, whatever the variables."""
+        """Return globs for what a truncate removes. No selection means every partition, whatever the variables."""
         if not (self.keys and (selection or self.pattern)):
             return [""]
         globs = [glob for _, glob in replace(self, takes_variables=bool(selection)).globs(selection)]
@@ -147,7 +150,7 @@ class Layout:
         return globs
 
     def paths_to_remove(self, store: Store, selection: Selection) -> list[str]:
-        """From the location, which itself is the empty path."""
+        """Return what a truncate removes, relative to the location. The empty path is the location itself."""
         if (globs := self.removable(selection)) == [""]:
             return globs
         if self.pattern:
@@ -158,7 +161,7 @@ class Layout:
         return sorted(path for path in paths if path.partition("/")[0] != STAGING)
 
     def partitions_outside(self, store: Store, selections: Sequence[Selection]) -> list[str]:
-        """The place of each stored partition that none of the selections holds."""
+        """Return the URI of each stored partition that is in none of the selections."""
         if not self.keys:
             return []
         named = {path for selection in selections for path in self.paths_to_remove(store, selection)}
@@ -211,7 +214,7 @@ class Layout:
 
 
 def _folder_value(key: Key, text: str) -> Any:
-    """An argument may lose its fraction of a second or be rounded to its type. A stored value may not."""
+    """Parse a folder's value exactly. Unlike a job argument, it may not be rounded or lose a fraction of a second."""
     value = key.parse_exactly(text)
     if key.type.name == "timestamp":
         with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""On whose behalf the files of a relation are deleted."""
+"""Says which projects own a relation's files, and so may delete them."""
 
 from flow_assets.storage.ownership import HIVE_FILES, Owner, spark_files
 from flow_assets.storage.stores import Stores

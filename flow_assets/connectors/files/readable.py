@@ -53,7 +53,7 @@ class ReadableFiles(RelationOfFiles, WebAccess):
 
     @cached_property
     def request(self) -> Request | None:
-        """None unless the location is a URL."""
+        """The request for the file, or None unless the location is a URL."""
         return Request(self.location.strip(), headers=self.headers, auth=self.auth) if is_url(self.location) else None
 
     @cached_property
@@ -117,12 +117,12 @@ class ReadableFiles(RelationOfFiles, WebAccess):
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         if not isinstance(snapshot, UrlSnapshot):
             assert isinstance(snapshot, FileSnapshot)
-            for file in (file for part in snapshot.parts for file in part.files if has_archive_name(file.name)):
+            for file in (file for each in snapshot.partitions for file in each.files if has_archive_name(file.name)):
                 self._refuse_archive(file.uri)
             return super().read(snapshot, execution)
         if snapshot.is_archive:
             self._refuse_archive(snapshot.place)
-        frame = self._read_sources([snapshot.as_source(execution)], [], execution)
+        frame = self._read_files([snapshot.as_input_file(execution)], [], execution)
         is_misnamed = self.name_column and not (self._has_document_format or snapshot.is_archive)
         return frame.withColumn(self.name_column or "", F.lit(snapshot.name)) if is_misnamed else frame
 

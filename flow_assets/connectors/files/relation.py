@@ -1,4 +1,4 @@
-"""What the relations that are files share: where those lie, and how they are read."""
+"""The base class of relations that are files: where the files lie, and how they are listed and read."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from flow_assets.connectors.files.formats import KNOWN_FORMATS, Format
 from flow_assets.connectors.files.layout import Layout, PartitionFiles
 from flow_assets.connectors.files.reading.bad_records import OnError, Threshold
 from flow_assets.connectors.files.reading.folder_columns import with_folder_types
-from flow_assets.connectors.files.reading.input_files import InputFile, sources_of
+from flow_assets.connectors.files.reading.input_files import InputFile, input_files_of
 from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.sources import note_source
 from flow_assets.core.parsing.limits import DocumentLimits
@@ -32,16 +32,16 @@ from loader.resources import Resource, has_glob
 from loader.templating.unknown import is_unknown
 
 _FILES_PROBED = 10
-"""Each takes a Spark job, and a file without records is among the smallest."""
+"""How many of the smallest files are tested for being empty. Each test takes a Spark job."""
 
 
 @dataclass(frozen=True)
 class FileSnapshot(Snapshot):
-    parts: list[PartitionFiles] = field(default_factory=list)
-    debris: list[str] = field(default_factory=list)
-    """The names of the files beside them that are no data."""
+    partitions: list[PartitionFiles] = field(default_factory=list)
+    non_data: list[str] = field(default_factory=list)
+    """The names of the files in the same folders that are not data, and are not read."""
     full_names: dict[str, str] = field(default_factory=dict)
-    """Of the entries that do not lie below the location, as with a glob."""
+    """The URIs of the entries that do not lie below the location, as happens with a glob."""
 
     @property
     def former_versions(self) -> dict[str, str]:
@@ -49,11 +49,11 @@ class FileSnapshot(Snapshot):
 
     @property
     def size(self) -> int:
-        return sum(file.size for part in self.parts for file in part.files)
+        return sum(file.size for partition in self.partitions for file in partition.files)
 
     @property
     def manifests(self) -> list[Manifest]:
-        return [folder.manifest for part in self.parts for folder in part.folders if folder.manifest]
+        return [folder.manifest for partition in self.partitions for folder in partition.folders if folder.manifest]
 
 
 class RelationOfFiles(PartitionedRelation):
@@ -90,7 +90,7 @@ class RelationOfFiles(PartitionedRelation):
 
     @property
     def scheme(self) -> str:
-        """Raises for one that is not supported."""
+        """The location's URL scheme. Raises if it is not supported."""
         return scheme_of(self.layout.location)
 
     @property
@@ -121,20 +121,20 @@ class RelationOfFiles(PartitionedRelation):
     def snapshot(self, selection: Selection, stores: Stores) -> Snapshot:
         location = self.layout.location
         found = self.layout.find(stores.of(location), selection)
-        debris = [file.name for part in found or [] for file in part.files if not self._is_data(file)]
-        parts = [part.with_only(self._is_data) if debris else part for part in found or []]
-        parts = [part for part in parts if part.is_present]
+        non_data = [file.name for partition in found or [] for file in partition.files if not self._is_data(file)]
+        partitions = [partition.with_only(self._is_data) if non_data else partition for partition in found or []]
+        partitions = [partition for partition in partitions if partition.is_present]
         one_is_wanted = all(len(values) == 1 for values in selection.values()) if selection else not self.partitions
-        being_written = any(STAGING in part.folders[0].entries.folders for part in found or [])
-        if not (parts or selection or being_written) and (top := stores.of(location).entries(location)):
+        being_written = any(STAGING in partition.folders[0].entries.folders for partition in found or [])
+        if not (partitions or selection or being_written) and (top := stores.of(location).entries(location)):
             being_written = STAGING in top.folders and SUCCESS not in top.files
-        if not parts and (found is None or one_is_wanted or being_written):
+        if not partitions and (found is None or one_is_wanted or being_written):
             path = self.resources(selection)[0] if one_is_wanted else location
             raise MissingInput(
                 f"there is no data at {path}", hint="Check the path, or build the target that writes it."
             )
         versions, files = {}, dict[str, StoredFile]()
-        for folder in (folder.checked() for part in parts for folder in part.folders):
+        for folder in (folder.checked() for partition in partitions for folder in partition.folders):
             if folder.manifest:
                 versions[folder.uri] = folder.manifest.commit
             else:
@@ -144,12 +144,12 @@ class RelationOfFiles(PartitionedRelation):
         above = "/".join(takewhile(lambda segment: not has_glob(segment), location.split("/")[:-1])) + "/"
         outside = {uri: uri.removeprefix(above) for uri in versions if not uri.startswith(location + "/")}
         names = {uri: uri.removeprefix(location + "/") for uri in versions} | outside
-        newest = max((file.modified for part in parts for file in part.files), default=0.0)
+        newest = max((file.modified for partition in partitions for file in partition.files), default=0.0)
         return FileSnapshot(
             {names[uri]: version for uri, version in versions.items()},
             newest,
-            parts,
-            debris,
+            partitions,
+            non_data,
             {name: uri for uri, name in outside.items()},
             files={names[uri]: file for uri, file in files.items()},
         )
@@ -159,10 +159,10 @@ class RelationOfFiles(PartitionedRelation):
     ) -> list[StoredPartition] | None:
         if not isinstance(snapshot, FileSnapshot):
             return None
-        return [StoredPartition(part.values, self._record_of(part, stores)) for part in snapshot.parts]
+        return [StoredPartition(each.values, self._record_of(each, stores)) for each in snapshot.partitions]
 
-    def _record_of(self, part: PartitionFiles, stores: Stores) -> BuildRecord | None:
-        return manifest.build if (manifest := part.folders[0].manifest) else None
+    def _record_of(self, partition: PartitionFiles, stores: Stores) -> BuildRecord | None:
+        return manifest.build if (manifest := partition.folders[0].manifest) else None
 
     def without_records(self, snapshot: Snapshot, suspects: Collection[str], execution: Execution) -> list[str]:
         def is_empty(chosen: Snapshot) -> bool:
@@ -170,11 +170,13 @@ class RelationOfFiles(PartitionedRelation):
                 return self.read(chosen, probe).isEmpty() and not probe.rejected
 
         def only(file: StoredFile) -> FileSnapshot:
-            return FileSnapshot({}, parts=[part.with_only(file.__eq__) for part in parts if file in part.files])
+            return FileSnapshot(
+                {}, partitions=[each.with_only(file.__eq__) for each in partitions if file in each.files]
+            )
 
-        parts = snapshot.parts if isinstance(snapshot, FileSnapshot) else []
+        partitions = snapshot.partitions if isinstance(snapshot, FileSnapshot) else []
         # No rows are a result like any other where a build has written them.
-        written = {file for part in parts if self._has_written(part, execution.stores) for file in part.files}
+        written = {file for each in partitions if self._has_written(each, execution.stores) for file in each.files}
         if snapshot.manifests or (written and written >= set(snapshot.files.values())):
             return []
         if not snapshot.versions or is_empty(snapshot):
@@ -183,24 +185,24 @@ class RelationOfFiles(PartitionedRelation):
         return [file.uri for file in files[:_FILES_PROBED] if not file.size or is_empty(only(file))]
 
     def _is_data(self, file: StoredFile) -> bool:
-        """A location or a pattern may ask for debris by name."""
+        """Whether to read a file. One that is usually skipped is read if the location or the pattern names it."""
         wanted = self.format.lower() == "binaryfile" or is_debris((self.pattern or self.location).rpartition("/")[2])
         return wanted or not is_debris(file.name)
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         assert isinstance(snapshot, FileSnapshot)
-        sources = sources_of(snapshot.parts, self.layout, lambda part: self._has_written(part, execution.stores))
-        return self._read_sources(sources, snapshot.debris, execution)
+        files = input_files_of(snapshot.partitions, self.layout, lambda each: self._has_written(each, execution.stores))
+        return self._read_files(files, snapshot.non_data, execution)
 
-    def _has_written(self, part: PartitionFiles, stores: Stores) -> bool:
-        """What Spark wrote for us needs no detection."""
-        return part.is_ours
+    def _has_written(self, partition: PartitionFiles, stores: Stores) -> bool:
+        """Whether we wrote the partition, in which case its format needs no detection."""
+        return partition.is_ours
 
-    def _read_sources(self, sources: list[InputFile], debris: Sequence[str], execution: Execution) -> sql.DataFrame:
+    def _read_files(self, files: list[InputFile], non_data: Sequence[str], execution: Execution) -> sql.DataFrame:
         from flow_assets.connectors.files.reading.reader import read_files
 
-        note_source(bytes=sum(source.file.size for source in sources))
-        frame = with_folder_types(read_files(self, sources, debris, execution), sources, self, execution)
+        note_source(bytes=sum(file.stored.size for file in files))
+        frame = with_folder_types(read_files(self, files, non_data, execution), files, self, execution)
         return self.as_input(frame, execution)
 
     @property
@@ -209,14 +211,14 @@ class RelationOfFiles(PartitionedRelation):
 
     @property
     def members_read(self) -> str | None:
-        """A glob for those of archives."""
+        """A glob for the archive members to read."""
         return None
 
     def columns_in_files(self, execution: Execution) -> list[Column] | None:
         return self.data_columns(execution)
 
     def stored_columns(self, record: BuildRecord | None, execution: Execution) -> list[Column] | None:
-        """Those that the files hold: as declared, or else as the last build wrote them."""
+        """Return the files' columns as declared, or else as the last build wrote them."""
         if (columns := self.data_columns(execution)) is not None or record is None:
             return columns
         keys = {key.name for key in self.partitions}

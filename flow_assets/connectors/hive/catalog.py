@@ -1,4 +1,4 @@
-"""Asks the metastore and changes it, through Spark's SQL."""
+"""Queries and changes the metastore through Spark SQL."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _VOLATILE = re.compile(r"transient_lastDdlTime|last_access|statistics|last_modif
 _PLACE = "place of "
 _catalogs: WeakKeyDictionary[Stores, HiveCatalog] = WeakKeyDictionary()
 _changes: Counter[str] = Counter()
-"""By subject. A command and the Dagster run inside it each have a catalog, and must see each other's work."""
+"""Counts the changes to each table or database, so that all the catalogs of a process see each other's."""
 
 
 class NoHive(BuildError):
@@ -51,13 +51,13 @@ def catalog_of(stores: Stores) -> HiveCatalog:
 
 
 class HiveCatalog:
-    """Starts Spark only for a question that no current note answers. Where there is no Spark, any note has to do."""
+    """Starts Spark only for what a current cache entry does not answer. Without Spark, any entry has to do."""
 
     def __init__(self, stores: Stores) -> None:
         self._stores, self._project = stores, stores.project.top
         self._derby = embedded_metastore(self._project)
-        self._notes = CatalogCache(state_folder(self._project), self._derby) if stores.keeps_state else None
-        self._heard: dict[tuple[str, int, str], Any] = {}
+        self._cache = CatalogCache(state_folder(self._project), self._derby) if stores.keeps_state else None
+        self._answers: dict[tuple[str, int, str], Any] = {}
 
     @cached_property
     def _spark(self) -> sql.SparkSession:
@@ -74,9 +74,9 @@ class HiveCatalog:
                 hint=f"Remove '{ENABLE}=false'. Start a Spark of your own with {IMPLEMENTATION}=hive.",
             )
         actual = {key: spark.conf.get(key, None) or "" for key in (DATABASE_URL, SERVER_URIS)}
-        if self._notes and derby_folder(actual) != self._derby:
+        if self._cache and derby_folder(actual) != self._derby:
             # Someone else's Spark, with another metastore than the project's.
-            self._notes = CatalogCache(state_folder(self._project), None)
+            self._cache = CatalogCache(state_folder(self._project), None)
         return spark
 
     def start(self) -> sql.SparkSession:
@@ -84,10 +84,10 @@ class HiveCatalog:
 
     @contextmanager
     def session(self) -> Iterator[sql.SparkSession]:
-        """Whatever changes the metastore does so in here, or the notes are no longer trusted."""
+        """Give the Spark for metastore statements. A change made outside this block invalidates the cache."""
         spark = self._spark
-        if self._notes:
-            self._notes.begin()
+        if self._cache:
+            self._cache.begin()
         try:
             with configured(spark, build_settings(self._project.config)):
                 yield spark
@@ -95,40 +95,40 @@ class HiveCatalog:
             if is_spark_error(error):
                 raise explain(error) from error
             raise
-        if self._notes:
-            self._notes.mark_current()
+        if self._cache:
+            self._cache.mark_current()
 
-    def known(self, subject: object, question: str, find: Callable[[], Any]) -> Any:
-        """The answer, as JSON data. It is kept until the subject is changed."""
+    def cached(self, subject: object, question: str, find: Callable[[], Any]) -> Any:
+        """Return the result of `find`, which is JSON data, cached until the subject is changed."""
         key = (name := str(subject).lower(), _changes[name], question)
-        if key in self._heard:
-            return self._heard[key]
-        is_blind = self._stores.start_spark is None
-        noted = self._notes.read(name) if self._notes and (is_blind or self._notes.are_current) else {}
-        if question in noted or is_blind:
-            return noted.get(question)
-        self._heard[key] = answer = find()
-        if self._notes:
-            self._notes.write(name, self._notes.read(name) | {question: answer})
+        if key in self._answers:
+            return self._answers[key]
+        lacks_spark = self._stores.start_spark is None
+        stored = self._cache.read(name) if self._cache and (lacks_spark or self._cache.is_current) else {}
+        if question in stored or lacks_spark:
+            return stored.get(question)
+        self._answers[key] = answer = find()
+        if self._cache:
+            self._cache.write(name, self._cache.read(name) | {question: answer})
         return answer
 
-    def doubt(self, subject: object) -> None:
-        """Another process may have changed it."""
+    def invalidate(self, subject: object) -> None:
+        """Forget the answers held in memory about a subject, since another process may have changed it."""
         _changes[str(subject).lower()] += 1
 
     def run(self, subject: object, statements: Iterable[str], only_adds_partitions: bool = False) -> None:
         name = str(subject).lower()
         for statement in statements:
             with self.session() as spark:
-                heard = {q: a for (s, n, q), a in self._heard.items() if (s, n) == (name, _changes[name])}
-                self.doubt(name)
+                answered = {q: a for (s, n, q), a in self._answers.items() if (s, n) == (name, _changes[name])}
+                self.invalidate(name)
 
-                def stay(answers: dict[str, Any]) -> dict[str, Any]:
+                def still_valid(answers: dict[str, Any]) -> dict[str, Any]:
                     return {q: a for q, a in answers.items() if only_adds_partitions and q != "partitions"}
 
-                self._heard |= {(name, _changes[name], question): answer for question, answer in stay(heard).items()}
-                if self._notes and (noted := self._notes.read(name)):
-                    self._notes.write(name, stay(noted))
+                self._answers |= {(name, _changes[name], q): answer for q, answer in still_valid(answered).items()}
+                if self._cache and (stored := self._cache.read(name)):
+                    self._cache.write(name, still_valid(stored))
                 spark.sql(statement).collect()
 
     def rows(self, statement: str) -> list[list[Any]]:
@@ -136,43 +136,43 @@ class HiveCatalog:
             return [list(row) for row in spark.sql(statement).collect()]
 
     def table(self, name: HiveTableName) -> HiveTable | None:
-        facts = self.known(name, f"facts of {name.sql.lower()}", lambda: self._facts(name))
+        facts = self.cached(name, f"facts of {name.sql.lower()}", lambda: self._facts(name))
         return HiveTable(name, facts) if facts else None
 
     def _facts(self, name: HiveTableName) -> dict[str, Any] | None:
         with self.session() as spark:
             if not spark.catalog.tableExists(name.sql):
                 return None
-            facts = _lasting(json.loads(spark.sql(f"DESCRIBE EXTENDED {name.sql} AS JSON").collect()[0][0]))
+            facts = _stable_facts(json.loads(spark.sql(f"DESCRIBE EXTENDED {name.sql} AS JSON").collect()[0][0]))
             if facts.get("type") == "VIEW":
                 return facts
             spark.catalog.refreshTable(name.sql)
             return facts | {"schema": spark.table(name.sql).schema.jsonValue()}
 
     def partitions(self, name: HiveTableName) -> list[Partition]:
-        paths = self.known(name, "partitions", lambda: [row[0] for row in self.rows(f"SHOW PARTITIONS {name.sql}")])
+        paths = self.cached(name, "partitions", lambda: [row[0] for row in self.rows(f"SHOW PARTITIONS {name.sql}")])
         return [Partition(path) for path in paths or ()]
 
     def place_of(self, name: HiveTableName, partition: Partition) -> str | None:
-        """The folder of a partition that is registered."""
+        """Return the folder of a registered partition."""
         statement = f"DESCRIBE EXTENDED {name.sql} {partition.sql} AS JSON"
-        place = self.known(name, _PLACE + partition.path, lambda: json.loads(self.rows(statement)[0][0])["location"])
+        place = self.cached(name, _PLACE + partition.path, lambda: json.loads(self.rows(statement)[0][0])["location"])
         return normalize_uri(place) if place else None
 
     def folder_of(self, database: str) -> str:
-        """Of a database that exists, named as in SQL. Unlike a table's, its location comes as a URL."""
+        """Return the folder of an existing database, named as in SQL. Unlike a table's, it comes as a URL."""
         facts = {row[0]: row[1] for row in self.rows(f"DESCRIBE DATABASE {database}")}
         return normalize_uri(unquote(facts["Location"]))
 
     def refresh(self, name: HiveTableName) -> None:
-        """Spark keeps a table's list of files."""
+        """Drop Spark's cached list of the table's files."""
         with self.session() as spark:
             spark.catalog.refreshTable(name.sql)
 
 
-def _lasting(facts: dict[str, Any]) -> dict[str, Any]:
+def _stable_facts(facts: dict[str, Any]) -> dict[str, Any]:
     return {
-        key: _lasting(value) if isinstance(value, dict) else value
+        key: _stable_facts(value) if isinstance(value, dict) else value
         for key, value in facts.items()
         if not (_VOLATILE.fullmatch(key) or is_secret_name(key))
     }

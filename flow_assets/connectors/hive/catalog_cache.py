@@ -1,4 +1,4 @@
-"""What the metastore answered before, kept in the state folder so that a build with nothing to do needs no Spark."""
+"""Caches the metastore's answers in the state folder, so that a build with nothing to do needs no Spark."""
 
 import json
 import os
@@ -15,7 +15,7 @@ _STAMP = "stamp"
 
 
 class CatalogCache:
-    """They are current only for an embedded metastore, whose log shows that nobody has changed it since."""
+    """Is current only for an embedded metastore, whose Derby log shows that nobody has changed it since."""
 
     def __init__(self, state: Path, derby: Path | None) -> None:
         self._state, self._folder, self._derby = state, state / "hive" / "v1", derby
@@ -27,19 +27,19 @@ class CatalogCache:
         return []
 
     @property
-    def are_current(self) -> bool:
+    def is_current(self) -> bool:
         return bool(stamp := self._stamp()) and self.read(_STAMP).get("log") == stamp
 
     def begin(self) -> None:
-        """Before the metastore is asked. Notes that another's change has outdated must not be marked current later."""
+        """Drop outdated entries. Call this before asking the metastore, so that they are not marked current later."""
         if not self._derby:
             self._remove([self._path(_STAMP)])
-        elif not self.are_current:
+        elif not self.is_current:
             self._remove(self._folder.glob("*"))
 
     def mark_current(self) -> None:
-        """For the process that has the metastore open, once the notes hold all that it has changed."""
-        if self._derby and not self.are_current:
+        """Mark the cache current. Call this with the metastore open, once the cache holds all the changes."""
+        if self._derby and not self.is_current:
             self.write(_STAMP, {"log": self._stamp()})
 
     def _path(self, subject: str) -> Path:
@@ -53,7 +53,7 @@ class CatalogCache:
         return answers if isinstance(answers, dict) else {}
 
     def write(self, subject: str, answers: dict[str, Any]) -> None:
-        # Without a note, the metastore is asked.
+        # Without an entry, the metastore is asked.
         with suppress(OSError):
             self._path(subject).unlink(missing_ok=True)
             prepare_state_folder(self._state)

@@ -1,4 +1,4 @@
-"""The statements that make a table, and what keeps a live one from fitting its declaration."""
+"""Builds the DDL for a table, and finds how an existing table differs from its declaration."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _IO, _SERDE = "org.apache.hadoop.hive.ql.io.", "org.apache.hadoop.hive.serde2."
 
 @dataclass(frozen=True)
 class Storage:
-    """The classes that store a table's rows."""
+    """The Java classes that store a table's rows."""
 
     serde: str
     input_format: str
@@ -64,7 +64,7 @@ class NewTable:
     keys: Sequence[Column]
     storage: Storage
     location: str | None = None
-    """As Spark spells it. Spark makes any table external that has one."""
+    """The location as Spark spells it. Spark makes any table external that has one."""
     comment: str | None = None
     properties: Mapping[str, str] = field(default_factory=dict)
 
@@ -97,7 +97,7 @@ def _listed(columns: Sequence[Column]) -> str:
 def differences(
     live: HiveTable, columns: Sequence[Column], keys: Sequence[Column], policy: MigrationPolicy
 ) -> list[Difference]:
-    """Hive can add columns and change their comments, and nothing else."""
+    """List how a table differs from its declaration. Hive can only add columns and change their comments."""
     is_avro, alter = live.serde == FORMATS["avro"].serde, f"ALTER TABLE {live.name.sql}"
     declared = {column.name.lower(): column for column in columns}
 
@@ -129,7 +129,7 @@ def described(keys: Sequence[Column]) -> str:
 
 
 def _as_stored(field_type: FieldType, is_avro: bool, is_member: bool = False) -> FieldType:
-    """Without what Hive does not keep."""
+    """Return a type as Hive stores it, without the detail that it does not keep."""
     if is_avro and field_type.name in ("tinyint", "smallint"):
         return FieldType("int")
     if is_member and field_type.is_text:

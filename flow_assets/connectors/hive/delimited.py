@@ -9,7 +9,7 @@ from itertools import islice
 
 from flow_assets.connectors.files.formats import Format
 from flow_assets.connectors.files.reading.encoding_check import UNBOUNDED
-from flow_assets.connectors.files.reading.input_files import InputFile, opener_of, parts_of
+from flow_assets.connectors.files.reading.input_files import InputFile, opener_of, partitions_of
 from flow_assets.connectors.files.reading.stored_types import BINARY
 from flow_assets.connectors.files.relation import RelationOfFiles
 from flow_assets.connectors.hive.ddl import FORMATS
@@ -40,14 +40,14 @@ def is_delimited(live: HiveTable) -> bool:
 
 
 def read_delimited(
-    live: HiveTable, relation: RelationOfFiles, sources: Sequence[InputFile], execution: Execution
+    live: HiveTable, relation: RelationOfFiles, files: Sequence[InputFile], execution: Execution
 ) -> sql.DataFrame:
     syntax = _Syntax(live.properties | live.serde_properties)
     lines = Format("text", {}, path_column=_PATH).read(
-        parts_of(sources), relation.layout, [Column(_LINE, STRING)], execution
+        partitions_of(files), relation.layout, [Column(_LINE, STRING)], execution
     )
     if count := int(syntax.properties.get(_HEADER_LINES, 0)):
-        lines = lines.where(~column(_LINE).isin(_first_lines(sources, count, execution)))
+        lines = lines.where(~column(_LINE).isin(_first_lines(files, count, execution)))
     cells = lines.withColumn(_LINE, syntax.split(column(_LINE), 0))
     reading = Conformer(Policies(text=TextPolicy.PAD), enters_arrays=True, may_round=False)
     with converting(cells, relation.origin, execution, reading, column(_PATH)) as conformer:
@@ -60,12 +60,12 @@ def read_delimited(
     return cells.select(*values, *(column(key.name) for key in relation.partitions))
 
 
-def _first_lines(sources: Sequence[InputFile], count: int, execution: Execution) -> list[str]:
-    """Hive leaves them out, and Spark does not."""
-    found, opened = set[str](), opener_of(sources, execution)
-    for source in sources:
-        with opened(source) as file:
-            for document in Unpacker(source.name, source.place, UNBOUNDED, None).documents(file):
+def _first_lines(files: Sequence[InputFile], count: int, execution: Execution) -> list[str]:
+    """Return the files' header lines, which Hive skips and Spark does not."""
+    found, opened = set[str](), opener_of(files, execution)
+    for file in files:
+        with opened(file) as handle:
+            for document in Unpacker(file.name, file.place, UNBOUNDED, None).documents(handle):
                 found |= {line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in islice(document.open(), count)}
     return sorted(found)
 
@@ -76,12 +76,12 @@ def _as_text(field_type: FieldType) -> FieldType:
 
 @dataclass(frozen=True)
 class _Syntax:
-    """That of Hive's `LazySimpleSerDe`, which has one separator for each level of nesting."""
+    """The syntax of Hive's `LazySimpleSerDe`, which has one separator for each level of nesting."""
 
     properties: Mapping[str, str]
 
     def _character(self, *names: str) -> str | None:
-        """As a regular expression. Hive takes digits for the character's code."""
+        """Return the first of these properties as a regular expression. Hive takes digits for a character code."""
         given = next(filter(None, map(self.properties.get, names)), None)
         return given and rf"\x{{{int(given) if given.isdigit() else ord(given[0]):x}}}"
 
@@ -92,7 +92,7 @@ class _Syntax:
         return F.split(text, separator, limit)
 
     def value(self, text: sql.Column, wanted: FieldType, level: int) -> sql.Column:
-        """In the shape of the wanted type, with text for its leaves."""
+        """Split text into the structure of the wanted type, with text for its leaves."""
         members = [each.type for each in wanted.members]
         parts = F.when(text == "", F.array()).otherwise(self.split(text, level))
 

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class HiveDestination(Destination):
-    """Finds the table anew for each question, since it may be created or moved in between."""
+    """Looks the table up on each call, since it may be created or moved in between."""
 
     def __init__(
         self, relation: HiveTableRelation, selection: Selection, mode: Mode, name: str, stores: Stores
@@ -78,7 +78,7 @@ class HiveDestination(Destination):
 
     def needs_sweep(self) -> bool:
         writer = self._writer()
-        return writer is not None and (writer.needs_sweep() or any(writer.table.unsettled(self._selection)))
+        return writer is not None and (writer.needs_sweep() or any(writer.table.unsynced_partitions(self._selection)))
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -93,16 +93,16 @@ class HiveDestination(Destination):
         if (declared := self._relation.declared_location) not in (None, table.location):
             log.warning("%s lies at %s, not at %s, and is written there", table.live.name, table.location, declared)
         with writer.lock():
-            table.catalog.doubt(table.live.name)
+            table.catalog.invalidate(table.live.name)
             busy = Locks(table.store, table.location).slots_in_use() - {slot_of(writer.folder)}
             writer.staging_tables.sweep(busy)
-            table.settle(self._selection)
+            table.sync_partitions(self._selection)
             self._locked = writer
             try:
                 yield
             finally:
                 self._locked = None
-        # The next command asks the same, and then finds it in the notes.
+        # This caches the answer for the next command.
         self._writer()
 
     def stage(self, frame: sql.DataFrame, execution: Execution) -> AbstractContextManager[Staged]:

@@ -1,4 +1,4 @@
-"""What the relations share that are a query over Spark's catalog."""
+"""The base class of relations that are a query over Spark's catalog."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What the relations share that are read through Spark's catalog."""
+"""The base class of relations that are read through Spark's catalog."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class CatalogRelation(Relation):
         return {"hive"}
 
     def source_sql(self) -> str:
-        """What follows FROM."""
+        """Return the SQL that follows FROM in a query of this relation."""
         raise NotImplementedError
 
     def tables_read(self) -> list[HiveTableName]:
@@ -84,7 +84,7 @@ class CatalogRelation(Relation):
         return self.as_input(frame if names == frame.columns else frame.toDF(*names), execution)
 
     def _checked_rows(self, snapshot: HiveSnapshot, execution: Execution) -> sql.DataFrame | None:
-        """The rows, read so that a lost value is noticed. None where Spark can lose none, or cannot be watched."""
+        """Read the rows so that a lost value is noticed. Returns None if none can be lost, or none noticed."""
         names, selection = self.tables_read(), snapshot.selection
         if [name.sql for name in names] != [self.source_sql()]:
             return self._selected(self.checked_query(f"SELECT * FROM {self.source_sql()}", execution), selection)
@@ -94,7 +94,7 @@ class CatalogRelation(Relation):
         return None if frame is None else self._selected(frame, selection)
 
     def checked_query(self, text: str, execution: Execution) -> sql.DataFrame:
-        """With guards in the SQL, and checked rows in place of its tables."""
+        """Run a query with guards in its SQL, and with checked rows in place of its tables."""
 
         def source_of(name: str) -> str | None:
             frame = self._checked_table(HiveTableName.parse(name, None), execution)
@@ -115,7 +115,7 @@ class CatalogRelation(Relation):
         return view.defined_rows(execution) if view else None
 
     def as_verified(self, frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
-        """With the declared spelling of names, and the declared types of the partition columns."""
+        """Give the columns their declared spelling, and the partition columns their declared types."""
         names = {c.name.lower(): c.name for c in self.with_partitions(self.data_columns(execution) or [])}
         types = {key.name.lower(): spark_type(key.type) for key in self.partition_keys()}
         values = ((n, column(n).cast(types[n.lower()]) if n.lower() in types else column(n)) for n in frame.columns)
@@ -126,7 +126,7 @@ class CatalogRelation(Relation):
         return combined(seen, selection)
 
     def contents(self, name: HiveTableName, selection: Selection, stores: Stores) -> Snapshot:
-        """A table's definition and files; for a view, those of its tables."""
+        """Snapshot a table's definition and files, or for a view those of its tables."""
         if (live := catalog_of(stores).table(name)) is None:
             raise MissingInput(
                 f"there is no table or view {name}", hint="Check the name, or build the target that writes it."
@@ -166,7 +166,7 @@ class CatalogRelation(Relation):
         ]
 
     def contents_if_table(self, name: HiveTableName, stores: Stores) -> Snapshot:
-        """A name in SQL may be something else, such as a path."""
+        """Snapshot a name from a query. It has no version if it is not a table but, say, a path."""
         return self.contents(name, {}, stores) if catalog_of(stores).table(name) else Snapshot(None)
 
     def own_resources(self, name: HiveTableName, selection: Selection) -> list[Resource]:
@@ -177,7 +177,7 @@ class CatalogRelation(Relation):
 
 
 class NamedTable(CatalogRelation):
-    """No kind: whatever Spark's catalog has under a name, with Hive or without."""
+    """Whatever Spark's catalog has under a name, with Hive or without. It is not a YAML kind."""
 
     table: str
     database: str | None = None

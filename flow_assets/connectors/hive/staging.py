@@ -23,7 +23,7 @@ _EXACT_TIMES = {"timestampFormat": "yyyy-MM-dd HH:mm:ss.SSSSSSXXX", "timestampNT
 
 
 def spark_format(live: HiveTable) -> Format | None:
-    """Spark's own writer, for the tables that Spark itself reads without a SerDe."""
+    """Return the format of a table that Spark reads without a SerDe, or else None."""
     if live.provider != "hive":
         return Format(live.provider, {key: value for key, value in live.serde_properties.items() if key != "path"})
     name = next((name for name in ("parquet", "orc") if FORMATS[name].serde == live.serde), None)
@@ -33,7 +33,7 @@ def spark_format(live: HiveTable) -> Format | None:
 
 
 class StagingTables:
-    """A SerDe writes and reads only for a table, so an external one lies on the staging folder for a while."""
+    """Temporary external tables over staging folders, since a SerDe only writes and reads tables."""
 
     def __init__(self, live: HiveTable, catalog: HiveCatalog) -> None:
         self._live, self._catalog = live, catalog
@@ -58,7 +58,7 @@ class StagingTables:
             self._catalog.rows(f"DROP TABLE IF EXISTS {self._made.popitem()[1].sql}")
 
     def sweep(self, busy_slots: set[str]) -> None:
-        """Drops those of dead writers."""
+        """Drop the staging tables that dead writers have left."""
         if spark_format(self._live) is None:
             database = quote(str(self._live.name.database))
             for _, table, *_ in self._catalog.rows(f"SHOW TABLES IN {database} LIKE {literal(self._prefix + '*')}"):
@@ -73,7 +73,7 @@ def checksums(live: HiveTable) -> list[sql.Column]:
 
 
 def changed_by_format(written: dict[str, object], stored: sql.DataFrame, live: HiveTable) -> Finding | None:
-    """Text formats break a value that holds their separators, and say nothing."""
+    """Report rows that read back differently. Text formats silently break a value that holds their separators."""
     if stored.agg(*checksums(live)).collect()[0].asDict() == written:
         return None
     return Finding(

@@ -1,4 +1,4 @@
-"""What a Hive table and a Hive view share: a name in the metastore, which the create phase makes and migrates."""
+"""The base class of Hive tables and views: a name in the metastore, which the create phase makes and migrates."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class HiveStructure(CatalogRelation, MigratedRelation):
         return self.live(stores) is not None
 
     def statements(self, execution: Execution) -> list[Ddl]:
-        """Those that make it as declared."""
+        """Return the statements that create it, or migrate it to its declaration."""
         raise NotImplementedError
 
     def pending_ddl(self, execution: Execution) -> list[Ddl]:
@@ -78,7 +78,7 @@ class HiveStructure(CatalogRelation, MigratedRelation):
         raise NotImplementedError
 
     def tables_behind(self) -> list[HiveTableName]:
-        """Those whose columns decide its own."""
+        """Return the tables whose columns decide this relation's."""
         relations = (read.relation for read in reads_behind(self))
         return [name for each in relations if isinstance(each, CatalogRelation) for name in each.tables_read()]
 
@@ -90,26 +90,26 @@ class HiveStructure(CatalogRelation, MigratedRelation):
             with self.execution(stores) as execution, attributed(self.origin):
                 return self.fits(live, execution)
 
-        if any(map(_hangs_on_data, reads_behind(self))):
+        if any(map(_depends_on_data, reads_behind(self))):
             return check()
         texts = [[entity.fingerprint(), _descriptions(entity)] for entity in [self, *definitions_behind(self)]]
         tables = [table and table.facts for table in map(catalog_of(stores).table, self.tables_behind())]
         question = (
             f"fits {digest([texts, tables, live.facts, self.policy, self.strategy, getattr(self, 'properties', None)])}"
         )
-        return bool(catalog_of(stores).known(self.table_name, question, check))
+        return bool(catalog_of(stores).cached(self.table_name, question, check))
 
     def create(self, runtime: Runtime) -> None:
         self.migrate(runtime.stores)
 
     def migrate(self, stores: Stores) -> None:
-        catalog_of(stores).doubt(self.table_name)
+        catalog_of(stores).invalidate(self.table_name)
         with self.execution(stores) as execution, attributed(self.origin):
             for ddl in self.statements(execution):
                 if ddl.statement.startswith("DROP TABLE") and (live := self.live(stores)):
                     self.before_dropping(live, ddl.loses_data, stores)
                 catalog_of(stores).run(self.table_name, [ddl.statement])
-        # Leaves a note for the next command.
+        # This caches the answer for the next command.
         self.is_as_declared(stores)
 
     def owns_files(self, live: HiveTable) -> bool:
@@ -132,12 +132,12 @@ class HiveStructure(CatalogRelation, MigratedRelation):
         StagingTables(live, table.catalog).sweep(set())
 
 
-def _hangs_on_data(read: Read) -> bool:
+def _depends_on_data(read: Read) -> bool:
     return not isinstance(read.relation, CatalogRelation) and read.relation.declared_columns() is None
 
 
 def _descriptions(entity: object) -> list[object]:
-    """They are in no fingerprint, and become comments."""
+    """Collect an entity's descriptions. They become comments, but are in no fingerprint."""
     columns = entity.with_partitions(entity.declared_columns() or []) if isinstance(entity, Relation) else []
     own = [getattr(part, "summary", None) or getattr(part, "description", None) for part in walk(entity)]
     return [*own, *(column.description for column in columns)]

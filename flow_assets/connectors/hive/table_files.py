@@ -1,4 +1,4 @@
-"""Which folders hold a table's rows, and keeping the metastore's list of partitions in step with them."""
+"""Finds the folders of a table's rows, and keeps the metastore's list of partitions in step with them."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class TableFiles:
 
     @cached_property
     def keys(self) -> list[Key]:
-        """The live ones, in the types that the relation's selections have."""
+        """The table's actual partition columns, in the types that the relation declares."""
         declared = {key.name.lower(): key.type for key in self.relation.partition_keys()}
         return [Key(name=c.name, type=declared.get(c.name.lower(), c.type)) for c in self.live.key_columns]
 
@@ -51,7 +51,7 @@ class TableFiles:
         return [partition for partition in partitions if self._is_selected(partition, selection)]
 
     def stored(self, selection: Selection) -> dict[Partition, Folder]:
-        """The selected `key=value` folders below the location, registered or not."""
+        """List the selected `key=value` folders below the location, registered or not."""
 
         def below(path: str, keys: Sequence[Key]) -> Iterator[Partition]:
             if not keys:
@@ -65,7 +65,7 @@ class TableFiles:
         return {partition: open_folder(self.store, join(self.location, partition.path)) for partition in found}
 
     def places(self, selection: Selection, trusts: Callable[[Folder], bool]) -> dict[Partition, str]:
-        """The folder of each registered partition. Asking takes a statement each, unless its usual one is trusted."""
+        """Return each registered partition's folder. That takes a statement each, unless it `trusts` the default."""
         folders = {folder.uri for folder in self.stored(selection).values() if trusts(folder)}
 
         def place(partition: Partition) -> str:
@@ -75,7 +75,7 @@ class TableFiles:
         return {partition: place(partition) for partition in self.registered(selection)}
 
     def files(self, selection: Selection) -> list[StoredFile]:
-        """As Hive's readers see them, who know no manifest."""
+        """List the selected files as Hive's readers see them, ignoring manifests."""
         are_many = len(self.registered(selection)) > _FEW
         places = self.places(selection, lambda _: are_many).values() if self.keys else [self.location]
         tops = (open_folder(self.stores.of(place), place).checked() for place in places)
@@ -94,8 +94,8 @@ class TableFiles:
             return False
         return not self.stored(selection)
 
-    def unsettled(self, selection: Selection) -> tuple[list[Partition], list[Partition]]:
-        """The folders that a writer published and did not get to register, and those that it emptied to remove."""
+    def unsynced_partitions(self, selection: Selection) -> tuple[list[Partition], list[Partition]]:
+        """Return the partitions that are published but not registered, and those emptied but not dropped."""
         registered = {partition.values(self.keys) for partition in self.registered(selection)}
         manifests = {p: folder.manifest for p, folder in self.stored(selection).items() if folder.manifest}
         emptied = [partition for partition, manifest in manifests.items() if not (manifest.files or manifest.build)]
@@ -107,12 +107,12 @@ class TableFiles:
         return OwnershipScan(self.stores.of(place), self.location if path else place, self.owner).of([path or ""])
 
     def holds_foreign(self, place: str) -> bool:
-        """Dropping a partition of a managed table would delete such files."""
+        """Whether a folder has files that we did not write. Dropping a managed partition would delete them."""
         return bool(self._contents(place).foreign)
 
-    def settle(self, selection: Selection) -> None:
-        """The caller holds the lock."""
-        new, emptied = self.unsettled(selection)
+    def sync_partitions(self, selection: Selection) -> None:
+        """Register the published partitions, and drop the emptied ones. The caller holds the lock."""
+        new, emptied = self.unsynced_partitions(selection)
         specs = [f"{p.sql} LOCATION {literal(spark_path(join(self.location, p.path)))}" for p in new]
         self._alter("ADD IF NOT EXISTS", " ", specs)
         gone = {join(self.location, partition.path) for partition in emptied}
@@ -139,7 +139,7 @@ class TableFiles:
         refuse_to_take_others(self.relation, self.stores.of(place), place, [""], are_named=False)
 
     def guarded_places(self, verb: str, selection: Selection, is_locked: bool = False) -> dict[Partition, str]:
-        """The folder of each selected partition. Raises unless all that a removal would take may go."""
+        """Return each selected partition's folder. Raises unless all that a removal would take may be deleted."""
         removal.refuse_precious(self.location, self.relation.scope.project, verb)
         places = self.places(selection, lambda folder: folder.manifest is not None)
         for place in [*places.values(), *([] if selection else [self.location])]:
@@ -158,7 +158,7 @@ class TableFiles:
         self.guarded_places("truncate", selection)
 
         def find() -> list[str]:
-            self.catalog.doubt(self.live.name)
+            self.catalog.invalidate(self.live.name)
             places = self.guarded_places("truncate", selection, is_locked=True)
             self.drop(list(places))
             paths = {partition.path for partition in self.stored(selection)}
@@ -174,7 +174,7 @@ class TableFiles:
         self.catalog.refresh(self.live.name)
 
     def remove_all(self, verb: str) -> None:
-        """The metastore deletes a managed table's folders whatever they hold, so they pass our guards first."""
+        """Remove the table's files, checking their owner. The metastore would delete them whoever wrote them."""
         outside = [place for place in self.guarded_places(verb, {}).values() if self.relative(place) is None]
         for place in [*outside, self.location]:
             removal.destroy(self.stores.of(place), place, lambda: [""], self.owner)
@@ -183,7 +183,7 @@ class TableFiles:
             self._contents(place).refuse_foreign()
 
     def remove_own(self) -> None:
-        """What builds of ours have put into an external table, and no other tool's files."""
+        """Remove what our builds have put into an external table, and no other tool's files."""
         folders = {partition.path: folder for partition, folder in self.stored({}).items()}
         folders = folders if self.keys else {"": open_folder(self.store, self.location)}
         if paths := [
@@ -202,6 +202,6 @@ class TableFiles:
 
 
 def files_of(relation: CatalogRelation, name: HiveTableName, stores: Stores) -> TableFiles | None:
-    """None where there is no such table, or its rows are not just files."""
+    """Return a table's files, or None if there is no such table or its rows are not plain files."""
     live = catalog_of(stores).table(name)
     return TableFiles(relation, live, stores) if live and not live.why_not_plain_files else None

@@ -23,7 +23,7 @@ _LENGTH = "__CHAR_VARCHAR_TYPE_STRING"
 
 
 def literal(text: str) -> str:
-    """Spark replaces `${name}` anywhere in a statement, so that is broken up too."""
+    """Quote text as a SQL literal. `${` is broken up, since Spark substitutes it anywhere in a statement."""
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\{") + "'"
 
 
@@ -38,7 +38,7 @@ class HiveTableName:
 
     @classmethod
     def parse(cls, text: str, database: str | None = None) -> HiveTableName:
-        """The text may hold the database too."""
+        """Parse `table` or `database.table`."""
         above, _, table = text.strip().replace("`", "").rpartition(".")
         return cls(above.removeprefix("spark_catalog.") or database or None, table)
 
@@ -48,7 +48,7 @@ class HiveTableName:
 
     @property
     def qualified(self) -> HiveTableName:
-        """Which no temporary view can stand in for."""
+        """The name with its database, so that no temporary view can shadow it."""
         return HiveTableName(self.database or DEFAULT_DATABASE, self.table)
 
     @property
@@ -62,7 +62,7 @@ class HiveTableName:
 @dataclass(frozen=True)
 class Partition:
     path: str
-    """As Hive spells it: `key=value/key=value`."""
+    """The path as Hive spells it: `key=value/key=value`."""
 
     @property
     def texts(self) -> list[tuple[str, str]]:
@@ -74,7 +74,7 @@ class Partition:
         return f"PARTITION ({', '.join(f'{quote(key)} = {literal(text)}' for key, text in self.texts)})"
 
     def values(self, keys: Sequence[Key]) -> tuple[Any, ...]:
-        """Typed, so that `month=01` is month 1."""
+        """Return the values in the keys' types, so that `month=01` is month 1."""
         return tuple(_typed(key, text) for key, (_, text) in zip(keys, self.texts, strict=True))
 
 
@@ -86,11 +86,11 @@ def _typed(key: Key, text: str) -> Any:
 
 @dataclass(frozen=True)
 class HiveTable:
-    """A table or a view as it is."""
+    """A table or a view as the metastore describes it."""
 
     name: HiveTableName
     facts: Mapping[str, Any]
-    """From `DESCRIBE ... AS JSON`, with a table's Spark schema under `schema`."""
+    """The result of `DESCRIBE ... AS JSON`, with a table's Spark schema under `schema`."""
 
     @property
     def is_view(self) -> bool:
@@ -130,7 +130,7 @@ class HiveTable:
 
     @property
     def why_not_plain_files(self) -> str | None:
-        """What keeps its rows from being just the files in its folders."""
+        """The reason why its rows are not just the files in its folders, or None if they are."""
         if self.is_view:
             return "it is a view"
         if self.properties.get("transactional", "").lower() == "true":
@@ -155,7 +155,7 @@ class HiveTable:
 
     @property
     def columns(self) -> list[Column]:
-        """Without the partition columns."""
+        """The columns that are not partition columns."""
         return [column for column in self._columns if column not in self.key_columns]
 
     @property

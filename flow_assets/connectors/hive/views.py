@@ -15,7 +15,7 @@ from loader.models import walk
 from loader.resources import Resource
 from loader.scope import Scope
 
-_underway: ContextVar[tuple[str, ...]] = ContextVar("views", default=())
+_resolving: ContextVar[tuple[str, ...]] = ContextVar("views", default=())
 
 
 class View(Relation):
@@ -23,7 +23,7 @@ class View(Relation):
         raise NotImplementedError
 
     def defined_rows(self, execution: Execution) -> sql.DataFrame | None:
-        """The rows of its definition, in which a lost value is noticed. None if the stored view is another."""
+        """Run the definition so that a lost value is noticed. Returns None if the stored view differs from it."""
         raise NotImplementedError
 
 
@@ -31,16 +31,16 @@ _views: WeakKeyDictionary[Scope, list[View]] = WeakKeyDictionary()
 
 
 def through_views(places: list[Resource], scope: Scope, given: View | None = None) -> list[Resource]:
-    """The places, then what those of them read that are views. Raises for views that read each other."""
+    """Return the resources, followed by all that the views among them read. Raises for a cycle of views."""
     found = list(places)
     for view in [given] if given else _views_in(scope):
         if (table := view.structure()[0]) in places:
             with located(view.origin.location, view.label):
-                token = _underway.set(followed("view", _underway.get(), table.uri.partition("://")[2], VIEW_CHAIN))
+                token = _resolving.set(followed("view", _resolving.get(), table.uri.partition("://")[2], VIEW_CHAIN))
             try:
                 found += through_views(view.direct_sources(), view.scope)
             finally:
-                _underway.reset(token)
+                _resolving.reset(token)
     return list(dict.fromkeys(found))
 
 

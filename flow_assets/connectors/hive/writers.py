@@ -1,4 +1,4 @@
-"""The two ways of writing files, as a Hive table needs them: in its format, and with its partitions registered."""
+"""Static and dynamic writes to a Hive table: in its format, and with its partitions registered."""
 
 from __future__ import annotations
 
@@ -70,38 +70,38 @@ class TableWriter(FileDestination):
         else:
             self.staging_tables.write(frame, scratch, slot_of(self.folder), keys, execution)
         if keys:
-            parts = replace(self.layout, location=scratch).find(store, {}) or []
+            partitions = replace(self.layout, location=scratch).find(store, {}) or []
         else:
-            parts = [PartitionFiles(scratch, {}, [open_folder(store, scratch)])]
-        if observation and any(file.size for part in parts for file in part.files):
-            loss = changed_by_format(observation.get, self.read_as_stored(parts, None, execution), live)
+            partitions = [PartitionFiles(scratch, {}, [open_folder(store, scratch)])]
+        if observation and any(file.size for partition in partitions for file in partition.files):
+            loss = changed_by_format(observation.get, self.read_as_stored(partitions, None, execution), live)
             execution.parse_losses += [loss] if loss else []
-        return parts
+        return partitions
 
     def _in_live_order(self, frame: sql.DataFrame, columns: Sequence[Column]) -> sql.DataFrame:
-        """Files go by position, whatever the policies have left of the columns."""
+        """Select the table's columns in its order, with NULL for missing ones, since its files go by position."""
         given = {name.lower(): column(name) for name in frame.columns}
         values = (given.get(c.name.lower(), F.lit(None)).cast(spark_type(c.type)).alias(c.name) for c in columns)
         return frame.select(*values)
 
     def read_as_stored(
-        self, parts: Sequence[PartitionFiles], columns: list[Column] | None, execution: Execution
+        self, partitions: Sequence[PartitionFiles], columns: list[Column] | None, execution: Execution
     ) -> sql.DataFrame:
         live = self.table.live
-        if not any(part.files for part in parts):
+        if not any(partition.files for partition in partitions):
             frame = empty_frame(execution.spark, [*live.columns, *live.key_columns])
         elif self._format:
             layout = replace(self.layout, keys=[]) if self.selection else self.layout
             stored = self._format.defaulting(multiLine="true") if self._format.is_a("csv") else self._format
-            frame = stored.read(parts, layout, live.columns, execution)
+            frame = stored.read(partitions, layout, live.columns, execution)
         else:
-            frame = self.staging_tables.read(parts[0].root, execution)
+            frame = self.staging_tables.read(partitions[0].root, execution)
         for name, (value,) in self.selection.items():
             frame = frame.withColumn(name, F.lit(partition_text(value) or None))
         return self.table.relation.as_verified(frame, execution)
 
     def _register(self) -> None:
-        self.table.settle(self.selection)
+        self.table.sync_partitions(self.selection)
         self.table.catalog.refresh(self.table.live.name)
 
 
@@ -111,7 +111,7 @@ def _as_files(table: TableFiles, location: str, keys: Sequence[Key]) -> FileRela
 
 
 class OnePartition(TableWriter, StaticPartition):
-    """A given partition, wherever the metastore has it, or all of a table that has none."""
+    """Writes one given partition, wherever the metastore has it, or all of a table that has none."""
 
     def __init__(self, table: TableFiles, selection: Selection, mode: Mode) -> None:
         given = {name.lower(): values[0] for name, values in selection.items()}
@@ -131,7 +131,7 @@ class OnePartition(TableWriter, StaticPartition):
 
 
 class ManyPartitions(TableWriter, DynamicPartitions):
-    """The partitions that the rows name."""
+    """Writes the partitions that the rows name."""
 
     def __init__(self, table: TableFiles, writer: str, mode: Mode) -> None:
         super().__init__(_as_files(table, table.location, table.keys), writer, mode, table.stores)
@@ -142,15 +142,15 @@ class ManyPartitions(TableWriter, DynamicPartitions):
         self._places, keys = self.table.places({}, lambda _: True), self.table.keys
         self._folders = {p.values(keys): self.table.relative(place) for p, place in self._places.items()}
 
-    def touched(self, survey: OwnershipScan) -> Contents:
+    def affected(self, scan: OwnershipScan) -> Contents:
         if self._staged:
             self._find_places()
-        return super().touched(survey)
+        return super().affected(scan)
 
     def commit(self, attempt: Attempt, staged: Sequence[PartitionFiles], manifest: Manifest) -> None:
         self._find_places()
         keys = self.table.keys
-        written = {_partition_of(part).values(keys) for part in staged}
+        written = {_partition_of(each).values(keys) for each in staged}
         others = [p for p in self._places if self._replaces_all and p.values(keys) not in written]
         for partition, place in self._places.items():
             if (partition in others or partition.values(keys) in written) and self.table.relative(place) is None:
@@ -162,20 +162,20 @@ class ManyPartitions(TableWriter, DynamicPartitions):
         self.table.drop([each for each in others if not self.table.holds_foreign(self._places[each])])
         self._register()
 
-    def folder_of(self, part: PartitionFiles) -> str:
-        staged, keys = _partition_of(part), self.table.keys
+    def folder_of(self, files: PartitionFiles) -> str:
+        staged, keys = _partition_of(files), self.table.keys
         texts = (segment.partition("=")[2] for segment in staged.path.split("/"))
         usual = "/".join(f"{escape_path_name(key.name)}={text}" for key, text in zip(keys, texts, strict=True))
         return self._folders.get(staged.values(keys)) or usual
 
-    def _removals(self, written: set[str], manifest: Manifest, survey: OwnershipScan) -> list[Planned]:
+    def _removals(self, written: set[str], manifest: Manifest, scan: OwnershipScan) -> list[Planned]:
         """A registered partition is only emptied, since a reader would miss its folder. It goes once it is dropped."""
         registered = set(self._places.values())
         return [
             Planned(Change(folder=item.change.folder, manifest=manifest, takes=item.change.takes), item.old)
             if join(self.uri, item.change.folder) in registered
             else item
-            for item in super()._removals(written, manifest, survey)
+            for item in super()._removals(written, manifest, scan)
         ]
 
 

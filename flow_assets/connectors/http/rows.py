@@ -12,7 +12,7 @@ from flow_assets.core.parsing.exact_numbers import read_unrounded
 from flow_assets.core.parsing.format_options import FormatOptions
 from flow_assets.core.parsing.json_coercions import JsonCoercions
 from flow_assets.core.parsing.json_keys import KeysDiffer, inferred_columns
-from flow_assets.core.parsing.json_texts import mind_renamed_keys, with_keys_respelled
+from flow_assets.core.parsing.json_texts import check_renamed_keys, with_keys_respelled
 from flow_assets.core.parsing.limits import BadDocument
 from flow_assets.core.verification.row_counter import SAMPLES, count_failures
 from flow_assets.core.verification.rules import LOSSLESS
@@ -50,7 +50,7 @@ def json_frame(
         return empty_frame(execution.spark, columns)
     spark, label = execution.spark, relation.label
     if columns is not None:
-        mind_renamed_keys(texts, columns, label, execution)
+        check_renamed_keys(texts, columns, label, execution)
     else:
         lines = text_frame(spark, "value", texts)
         try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from flow_assets.core.execution import Execution
 from flow_assets.core.parsing.json_coercions import JsonCoercions
-from flow_assets.core.parsing.json_texts import has_odd_keys, mind_renamed_keys, with_keys_respelled
+from flow_assets.core.parsing.json_texts import check_renamed_keys, has_odd_keys, with_keys_respelled
 from flow_assets.core.parsing.json_values import with_declared_keys
 from flow_assets.core.parsing.limits import BadDocument
 from flow_assets.core.relations.subscription import Message
@@ -100,7 +100,7 @@ def unfit(relation: PulsarRelation, messages: Sequence[Message], execution: Exec
     is_respelled = bool(columns) and has_odd_keys([_in_utf_8(message) for message in messages], columns or [])
     reasons = {message: reason for message in messages if (reason := _flaw(message, columns, is_respelled))}
     if columns and (objects := [message for message in messages if message not in reasons]):
-        mind_renamed_keys([_in_utf_8(message) for message in objects], columns, relation.label, execution)
+        check_renamed_keys([_in_utf_8(message) for message in objects], columns, relation.label, execution)
         rows = _raw(objects, columns, ["number", "text"], execution.spark).select("number", "text", _parsed(columns))
         is_guessed = partial(JsonCoercions({}).found_in, F.col("text"))
         bad = rows.where(column("row", _UNPARSED).isNotNull() | is_guessed(columns))

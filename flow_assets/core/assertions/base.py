@@ -1,4 +1,4 @@
-"""What every assertion kind offers, and how a set of them is run."""
+"""The base class of assertion kinds, and the loop that runs them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Assertion(Entity):
     description: Annotated[str | None, Mark.COSMETIC] = None
 
     def failure(self, execution: Execution) -> str | None:
-        """What is wrong, or None if the assertion holds. Raises if it cannot be decided."""
+        """Return what is wrong, or None if the assertion holds. Raises if it cannot be decided."""
         raise NotImplementedError
 
 
@@ -35,7 +35,7 @@ class AssertionVerdict:
     seconds: float
     failure: str | None = None
     raised: FlowAssetsError | None = None
-    """What kept the assertion from being decided."""
+    """The error that kept the assertion from being decided."""
 
     @property
     def passed(self) -> bool:
@@ -48,7 +48,7 @@ class AssertionVerdict:
         return self.raised.message if self.raised.location == self.assertion.origin.location else str(self.raised)
 
     def error(self) -> ChecksFailed:
-        """For one that did not pass."""
+        """Return the error that reports an assertion which did not pass."""
         origin, about = self.assertion.origin, self.assertion.description
         outcome = "could not run" if self.raised else "failed"
         return ChecksFailed(
@@ -60,13 +60,13 @@ class AssertionVerdict:
 
 
 def sample_and_count(frame: sql.DataFrame) -> tuple[list[sql.Row], int]:
-    """A few rows to show, and how many there are. Spark counts only if there may be more."""
+    """Return a few rows to show, and the row count. Spark counts only if there may be more."""
     rows = frame.take(_SAMPLE_ROWS)
     return rows, frame.count() if len(rows) == _SAMPLE_ROWS else len(rows)
 
 
 def verdicts(assertions: Mapping[str, Assertion], execution: Execution, keep_going: bool) -> Iterator[AssertionVerdict]:
-    """In the order of the YAML, up to the first that does not pass unless `keep_going`."""
+    """Run the assertions in the YAML's order. Stops at the first that does not pass, unless `keep_going`."""
     for name, assertion in assertions.items():
         start, failure, raised = time.perf_counter(), None, None
         try:

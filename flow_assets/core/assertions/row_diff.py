@@ -21,7 +21,7 @@ class Counts(NamedTuple):
 
 
 def row_diff(actual_rows: Iterable[Row], expected_rows: Iterable[Row], column_names: Sequence[str]) -> str | None:
-    """None for equal rows. Order is ignored, repeats count, and NULL equals NULL as NaN does NaN."""
+    """Show how the rows differ, or return None. Order is ignored, repeats count, and NULLs and NaNs are equal."""
     actual, expected = list(actual_rows), list(expected_rows)
     missing, unexpected = _surplus(expected, actual), _surplus(actual, expected)
     return diff_text(
@@ -32,7 +32,7 @@ def row_diff(actual_rows: Iterable[Row], expected_rows: Iterable[Row], column_na
 def diff_text(
     missing: Sequence[Row], unexpected: Sequence[Row], column_names: Sequence[str], counts: Counts
 ) -> str | None:
-    """For rows that were compared elsewhere. The first `ROWS_SHOWN` of each side are enough."""
+    """Show the differences of rows that were compared elsewhere. The first `ROWS_SHOWN` of each side suffice."""
     if not counts.missing and not counts.unexpected:
         return None
     summary = (
@@ -52,7 +52,7 @@ def diff_text(
 
 
 def row_table(rows: Iterable[Row], column_names: Sequence[str]) -> str:
-    """The rows as a diff shows them, without marks."""
+    """Format rows as a diff does, without its marks."""
     return _table(column_names, [(" ", row) for row in rows])
 
 

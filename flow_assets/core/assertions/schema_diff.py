@@ -15,7 +15,7 @@ def schema_diff(
     ignore_case: bool = False,
     ignore_order: bool = False,
 ) -> list[str]:
-    """A line for each difference. With `ignore_types`, structs, arrays and maps still have to be where expected."""
+    """Return a line for each difference. Even with `ignore_types`, structs, arrays and maps have to match."""
     return list(_Comparison(ignore_types, ignore_nullability, ignore_case, ignore_order).fields(actual, expected, ""))
 
 

@@ -1,4 +1,4 @@
-"""Which values Spark's lenient cast changes or makes NULL."""
+"""Finds the values that Spark's non-ANSI cast changes or makes NULL."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from flow_assets.engines.spark.types import spark_type
 from loader.field_types import INTEGER_BITS, FieldType
 
 _FLOAT_BITS = {"float": 24, "double": 53}
-"""How wide an integer each holds exactly."""
+"""The bits of the widest integer that each floating-point type holds exactly."""
 _NUMBERS = [*INTEGER_BITS, *_FLOAT_BITS]
 
 
 def is_wider(want: FieldType, have: FieldType) -> bool:
-    """In Flowman's sense, in which every integer fits a `float`."""
+    """Whether `want` holds `have` by Flowman's rule, in which every integer fits a `float`."""
     if have.name in _NUMBERS and want.name in _NUMBERS:
         return _NUMBERS.index(want.name) >= _NUMBERS.index(have.name)
     if have.name == want.name == "decimal":
@@ -23,7 +23,7 @@ def is_wider(want: FieldType, have: FieldType) -> bool:
 def lost_in_cast(
     value: sql.Column, cast: sql.Column, have: FieldType, want: FieldType, may_round: bool
 ) -> sql.Column | None:
-    """None where no value of the type can be lost."""
+    """Return the condition under which the cast loses the value, or None if it never does."""
     if want.name in _FLOAT_BITS and INTEGER_BITS.get(have.name, 0) > _FLOAT_BITS[want.name]:
         # The largest bigint is rounded up, to a number that the cast back cuts to the largest bigint.
         return (cast.cast("bigint") != value) | (value == 2**63 - 1)
@@ -91,7 +91,7 @@ def _changed(
 
 
 def _is_another_integer(text: sql.Column, cast: sql.Column) -> sql.Column:
-    """Whether the text is an integer that neither is the floating-point number nor spells it."""
+    """Whether the text is an integer that the floating-point number neither equals nor prints as."""
     whole = text.cast("decimal(38,0)")
     differs = (cast.cast("string").cast("decimal(38,0)") != whole) & (cast.cast("bigint") != whole)
     return (F.abs(cast) >= 1 << _FLOAT_BITS["float"]) & text.rlike(r"^\s*[-+]?\d+(\.0*)?\s*$") & differs

@@ -16,12 +16,12 @@ _TEXT = "flow_assets.text"
 
 
 def declaring(value: sql.Column, declared: Column) -> sql.Column:
-    """The value under the column's name. Spark hands the metadata on for as long as the value is not changed."""
+    """Alias a value with the column's name and metadata. Spark keeps the metadata until the value is changed."""
     return value.alias(declared.name, metadata=_metadata(declared))
 
 
 def replaced(frame: sql.DataFrame, values: dict[str, sql.Column]) -> sql.DataFrame:
-    """Each value, which carries its name, in place of the column of that name or at the end."""
+    """Put each aliased value in place of the column of its name, or else at the end."""
     if not values:
         return frame
     if len(present := {name.lower(): column(name) for name in frame.columns}) < len(frame.columns):
@@ -35,7 +35,7 @@ def declared_columns_of(schema: T.StructType) -> list[Column]:
 
 
 def declared_frame(spark: sql.SparkSession, columns: Iterable[Column]) -> sql.DataFrame:
-    """No rows, and columns that say all that was declared, nullability included."""
+    """Return an empty frame whose columns carry all that was declared, nullability included."""
     # With the limit, Spark never runs the Python side of the frame.
     return spark.createDataFrame([], _struct(columns)).limit(0)
 
@@ -61,7 +61,7 @@ def without_lengths(frame: sql.DataFrame) -> sql.DataFrame:
 
 
 def redeclared(frame: sql.DataFrame, change: Callable[[Column], Column]) -> sql.DataFrame:
-    """Changes what the columns say of themselves, and no value. A name that two columns share is left alone."""
+    """Change the columns' metadata, and no value. A name that two columns share is left alone."""
     names = [name.lower() for name in frame.columns]
     changed = {}
     for old in declared_columns_of(frame.schema):
@@ -87,7 +87,7 @@ def _struct(columns: Iterable[Column]) -> T.StructType:
 
 
 def declared_type(field_type: FieldType) -> T.DataType:
-    """Spark's type, with the nullability and the metadata of its members."""
+    """Return Spark's type, with the nullability and the metadata of its members."""
     match field_type.name, field_type.members:
         case "struct", members:
             return _struct(members)

@@ -1,4 +1,4 @@
-"""The schema that holds the rows of several others."""
+"""Merges schemas into one that holds the rows of all."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ def merge_schemas(schemas: Iterable[Sequence[Column]]) -> list[Column]:
 
 
 def common_type(left: FieldType, right: FieldType, path: str) -> FieldType:
-    """The type that holds the values of both. `path` names the column in an error."""
+    """Return the type that holds the values of both. `path` names the column in an error."""
     names = {left.name, right.name}
     if left == right or right.name == "void":
         return left

@@ -73,7 +73,7 @@ AS_THEY_ARE = Policies(ColumnPolicy.IGNORE, TypePolicy.IGNORE, TextPolicy.IGNORE
 
 @dataclass(frozen=True)
 class Loss:
-    """Where a cast loses the value: it becomes NULL, overflows or is cut. Both columns are on the source rows."""
+    """A way for a conversion to lose a value. `happens` and `value` are expressions on the source rows."""
 
     path: str
     type: FieldType
@@ -85,14 +85,14 @@ class Loss:
 class Conformer:
     policies: Policies = field(default_factory=Policies)
     enters_arrays: bool = False
-    """Flowman leaves arrays as they are, which in a file can give one that its own schema cannot read."""
+    """Whether array elements are converted too. Flowman does not, and may write files that it cannot read."""
     may_round: bool = True
     """Whether a `float`, or a decimal with places, is taken as the wish to round to it."""
     on_loss: Callable[[Loss], sql.Column] | None = None
-    """What stands in for a value that is lost. By default, whatever Spark's cast gives."""
+    """Gives the expression that replaces a lost value. By default, the result of Spark's cast stays."""
     losses: list[Loss] = field(default_factory=list)
     filled: dict[str, str | None] = field(default_factory=dict)
-    """Each path that the rows lack and is not optional, with a like-named one that is dropped."""
+    """Each required path that the rows lack, with the similarly named column that is dropped, if any."""
 
     def conform(self, frame: sql.DataFrame, wanted: Sequence[Column]) -> sql.DataFrame:
         return frame.select(*self.columns(frame, wanted))
@@ -104,13 +104,13 @@ class Conformer:
         return self._value(value, path, have, want)
 
     def cast(self, value: sql.Column, have: FieldType, want: FieldType, path: str) -> sql.Column:
-        """As SQL casts: the members of a struct by their places, and text at any length."""
+        """Cast as SQL does: struct members by position, and text at any length."""
         cast = value.cast(spark_type(want))
         lost = lost_in_cast(value, cast, have, want, self.may_round)
         return cast if lost is None else self.losing(Loss(path, want, lost, value), cast)
 
     def losing(self, loss: Loss, result: sql.Column) -> sql.Column:
-        """The result of a conversion, which loses the value where the loss says so."""
+        """Record a possible loss, and return `result` with `on_loss` applied to the rows where it happens."""
         self.losses.append(loss)
         return F.when(loss.happens, self.on_loss(loss)).otherwise(result) if self.on_loss else result
 
@@ -130,8 +130,8 @@ class Conformer:
                 raise BuildError(f"the rows {problem} {some(names, 10)}, and columnMismatchPolicy is {policy}")
         for want in wanted:
             if adds and not want.optional and want.name.lower() not in by_name:
-                twin = like_named(want.name, extra if removes else [])
-                self.filled[prefix + want.name] = twin and prefix + twin
+                similar = like_named(want.name, extra if removes else [])
+                self.filled[prefix + want.name] = similar and prefix + similar
         fitted = [
             self._value(member(source.name), prefix + source.name, source.type, want.type).alias(want.name)
             if (source := by_name.get(want.name.lower()))

@@ -25,7 +25,7 @@ _ZEROS: dict[str, object] = {
 
 
 def parse_cell(text: str | None, field_type: FieldType) -> object:
-    """None for NULL. A timestamp without an offset is naive, and Spark takes it to be in the session's zone."""
+    """Parse a cell, to None for NULL. A timestamp without an offset is naive: Spark uses the session's zone."""
     if text is None or field_type.is_text:
         return text
     if not text.strip():
@@ -58,7 +58,7 @@ def _timestamp(text: str) -> datetime:
 def literal_frame(
     spark: sql.SparkSession, columns: Sequence[Column], rows: Iterable[Sequence[object]]
 ) -> sql.DataFrame:
-    """The rows in their order, in one partition. The cells are results of `parse_cell`."""
+    """Return a frame of the rows in order, in one partition. The cells are results of `parse_cell`."""
     texts = [[_spark_text(cell) for cell in row] for row in rows]
     # createDataFrame would start Python workers, and a literal for each cell makes planning slow.
     cells = F.explode(F.from_json(F.lit(json.dumps(texts)), "array<array<string>>"))

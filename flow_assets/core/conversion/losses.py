@@ -72,7 +72,7 @@ def converted(
     conformer: Conformer | None = None,
     fills: bool = False,
 ) -> sql.DataFrame:
-    """The rows with the columns that a mapping declares. `fills` says that NULL for a missing one is the purpose."""
+    """Convert rows to the columns that a mapping declares. `fills` says that NULL for a missing one is intended."""
     with converting(frame, origin, execution, conformer) as fitting:
         frame = enforce(frame, wanted, fitting)
     if not (fills or execution.only_describes):
@@ -85,20 +85,20 @@ def _note(findings: Sequence[Finding], origin: Origin, execution: Execution) -> 
 
 
 def filling_findings(conformer: Conformer, origin: Origin) -> list[Finding]:
-    """A column that is NULL in place of a like-named one is a loss. Any other gets a warning."""
-    if plain := [path for path, twin in conformer.filled.items() if not twin]:
+    """Report each NULL-filled column that has a similarly named one as a loss. Log a warning for the others."""
+    if plain := [path for path, similar in conformer.filled.items() if not similar]:
         hint = "If that is meant, select NULL, or give the field 'optional: true'."
         log.warning("%s: the rows lack %s, which is filled with NULL. %s", origin.entity, some(plain, 10), hint)
     remedy = "rename it, or give the field 'optional: true'"
     return [
-        Finding(name=LOSSLESS, failing=1, message=f"'{twin}' is dropped and '{path}' filled with NULL; {remedy}")
-        for path, twin in conformer.filled.items()
-        if twin
+        Finding(name=LOSSLESS, failing=1, message=f"'{similar}' is dropped and '{path}' filled with NULL; {remedy}")
+        for path, similar in conformer.filled.items()
+        if similar
     ]
 
 
 def _groups(losses: Sequence[Loss]) -> list[Sequence[Loss]]:
-    """Spark's time grows with the square of the number of aggregates, so in a wide table neighbours share theirs."""
+    """Group neighbouring losses to share an aggregate, as Spark's time grows with the square of their number."""
     size = len(losses) // _MOST_GROUPS + 1
     return [losses[start : start + size] for start in range(0, len(losses), size)]
 

@@ -16,17 +16,17 @@ log = logging.getLogger(__name__)
 
 
 class AssetLineage:
-    """Never raises: what cannot be told is left out."""
+    """Works out the column lineage of assets. It never raises: what cannot be traced is left out."""
 
     def __init__(self, catalog: Catalog, tracer: Tracer | None = None) -> None:
         self._catalog, self._tracer = catalog, tracer or Tracer()
 
     def declared(self, asset: Asset) -> Lineage:
-        """From the definitions alone."""
+        """Trace an asset from the definitions alone."""
         return self.of(asset, asset.target, ())
 
     def of(self, asset: Asset, target: entities.Target, written: Sequence[str]) -> Lineage:
-        """`target` is the asset's, rendered for a run. `written` names the columns of its output, if known."""
+        """Trace an asset by its `target` as rendered for a run. `written` names the output's columns, if known."""
         try:
             return self._trace(asset, cast(Target, target), written)
         except Exception:
@@ -58,7 +58,7 @@ class AssetLineage:
         return {name: found for name, found in lineage.items() if found and not is_unknown(name)}
 
     def _columns_of(self, name: str, read: Read) -> dict[str, str] | None:
-        """By their names in lower case, where the asset writes the place that is read as another relation."""
+        """Return an asset's columns by lower-case name, if it writes the read data through a different relation."""
         written = self._catalog.assets[name].target.written() if name in self._catalog.assets else None
         if written is None or written.relation.label == read.relation.label:
             return None

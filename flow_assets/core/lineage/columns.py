@@ -25,14 +25,14 @@ class Traced:
     """One column. Without sources it is a constant, or nothing can be told of it."""
 
     name: str = ""
-    """Empty where Spark makes one up."""
+    """The name, which is empty where Spark makes one up."""
     sources: Sources = frozenset()
     members: Columns | None = None
     """A struct's fields, where they are known."""
     table: str = ""
     """The name that qualifies it, in lower case."""
     hidden: bool = False
-    """Reached only through `table`, like each side's key after a join."""
+    """Whether only a qualified name reaches it, as with each side's key after a join."""
 
     def named(self, name: str) -> Traced:
         return Traced(name, self.sources, self.members)
@@ -41,7 +41,7 @@ class Traced:
         return self.members.get(name) if self.members else Traced(name, self.sources)
 
     def merged(self, other: Traced) -> Traced:
-        """The column that holds the values of both."""
+        """Return a column with the sources of both."""
         members = self.members.union(other.members) if self.members and other.members else None
         return Traced(self.name, self.sources | other.sources, members)
 
@@ -51,7 +51,7 @@ class Rest:
     """Any number of columns whose names are not known, as those of a relation without a schema."""
 
     sources_of: Callable[[str], Sources] = lambda name: frozenset()
-    """The sources of the column of this name, should it be one of them."""
+    """Gives the sources that a column of this name would have."""
     table: str = ""
 
     def without(self, names: set[str]) -> Rest:
@@ -60,11 +60,11 @@ class Rest:
 
 @dataclass(frozen=True)
 class Columns:
-    """Names are compared in any case, as Spark does. Where a name could mean two columns, it gets no sources."""
+    """The traced columns of a frame. Names match in any case, and an ambiguous name gets no sources."""
 
     known: tuple[Traced, ...] = ()
     rest: tuple[Rest, ...] = ()
-    """While there is any, the positions of `known` mean nothing."""
+    """The columns of unknown names. If there are any, the positions in `known` mean nothing."""
 
     @classmethod
     def of(cls, columns: Iterable[Traced]) -> Columns:
@@ -91,7 +91,7 @@ class Columns:
 
     @property
     def sources(self) -> Sources:
-        """Of all visible columns together."""
+        """The sources of all visible columns together."""
         return frozenset(source for column in self.visible for source in column.sources)
 
     def has(self, name: str) -> bool:
@@ -120,7 +120,7 @@ class Columns:
         return Columns.of(self.get(name).named(name) for name in names)
 
     def renamed(self, names: Sequence[str]) -> Columns:
-        """All columns, by position."""
+        """Rename all columns by position."""
         if self.rest or len(names) != len(self.visible):
             return Columns.of(map(Traced, names))
         return Columns.of(column.named(name) for column, name in zip(self.visible, names, strict=True))
@@ -131,19 +131,19 @@ class Columns:
         return Columns(known, tuple(rest.without(lower) for rest in self.rest))
 
     def with_column(self, column: Traced) -> Columns:
-        """In place of the one of its name, or at the end."""
+        """Put a column in place of the one of its name, or else at the end."""
         if not self.has(name := column.name.lower()):
             return Columns((*self.known, column), self.rest)
         return Columns(tuple(column if c.name.lower() == name and not c.hidden else c for c in self.known), self.rest)
 
     def union(self, other: Columns) -> Columns:
-        """By position. Where that is not known, the other's sources are left out."""
+        """Merge columns by position. If the positions are not known, the other's sources are left out."""
         if self.rest or other.rest or len(self.visible) != len(other.visible):
             return self.aliased("")
         return Columns.of(map(Traced.merged, self.visible, other.visible))
 
     def joined(self, right: Columns, mode: str, keys: Sequence[str] = ()) -> Columns:
-        """`keys` appear once and first, with the values of the side that `mode` keeps whole."""
+        """Return a join's columns. `keys` appear once and first, from the side that `mode` keeps whole."""
         shared = [
             self.get(key).merged(right.get(key)) if mode == "full" else (right if mode == "right" else self).get(key)
             for key in keys
@@ -156,4 +156,4 @@ class Columns:
 
 
 UNKNOWN = Columns(rest=(Rest(),))
-"""Rows of which nothing can be told."""
+"""The columns of rows whose lineage is not known."""

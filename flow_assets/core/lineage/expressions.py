@@ -20,7 +20,7 @@ _NO_COLUMNS = {"_metadata", "user", "session_user", "grouping__id"}
 
 @dataclass(frozen=True)
 class Names:
-    """What the names in an expression can mean."""
+    """The scope in which the names in an expression are resolved."""
 
     columns: Columns
     subquery: Callable[[exp.Expr, Names], Columns]
@@ -30,10 +30,10 @@ class Names:
     """The earlier items of the same select list."""
     windows: Mapping[str, exp.Expr] = field(default_factory=dict)
     parameters: frozenset[str] = frozenset()
-    """Those of the lambdas around the expression."""
+    """The parameters of the lambdas around the expression."""
 
     def items(self, nodes: Iterable[exp.Expr]) -> Columns:
-        """The columns of a select list."""
+        """Trace the columns of a select list."""
         aliases: dict[str, Traced] = {}
         names, parts = replace(self, aliases=aliases), []
         for node in nodes:
@@ -80,7 +80,7 @@ class Names:
         return columns
 
     def generated(self, call: exp.Expr, names: Sequence[str]) -> Columns:
-        """The columns of `explode` and its like."""
+        """Trace the columns of a generator such as `explode`."""
         if _function_name(call) == "stack":
             cells = call.expressions
             return (

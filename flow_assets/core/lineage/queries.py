@@ -23,7 +23,7 @@ def of_query(text: str, table: Callable[[str], Columns]) -> Columns:
 
 
 def of_items(texts: Iterable[str], columns: Columns) -> Columns:
-    """The columns that expressions give under their own names."""
+    """Trace expressions that name their own columns, as in a select list."""
     trees = [_parse(f"SELECT {text}") for text in texts]
     names = _names(columns)
     return Columns.chained([names.items(tree.expressions) if tree else UNKNOWN for tree in trees])
@@ -35,13 +35,13 @@ def of_expression(text: str, columns: Columns) -> Traced:
 
 
 def _names(columns: Columns) -> Names:
-    """A subquery of an expression names tables of Spark's catalog."""
+    """Return an expression's scope. Its subqueries name tables of Spark's catalog, whose columns are unknown."""
     return Names(columns, _Tables(lambda name: UNKNOWN, {}).query)
 
 
 @lru_cache(maxsize=20_000)
 def _parse(text: str) -> exp.Expr | None:
-    """None for syntax that sqlglot lacks, and for text that an undecided `#if` has a part in."""
+    """Parse SQL. Returns None for syntax that sqlglot lacks, and for text with an undecided `#if`."""
     if is_unknown(text) and branches_of(text) != [text]:
         return None
     plain = PLACEHOLDER.sub(OPEN, text)
@@ -55,7 +55,7 @@ def _parse(text: str) -> exp.Expr | None:
 
 @dataclass(frozen=True)
 class _Tables:
-    """The tables in sight at one place of a query."""
+    """The tables that are in scope at one place of a query."""
 
     mapping: Callable[[str], Columns]
     ctes: dict[str, Columns]
@@ -108,7 +108,7 @@ class _Tables:
         return columns
 
     def _source(self, node: exp.Expr, left: Columns, outer: Names | None) -> Columns:
-        """One item of a FROM clause. `left` has the columns of those before it."""
+        """Trace one item of a FROM clause. `left` has the columns of the items before it."""
         inner, beside = node.this, Names(left, self.query, outer)
         if node.args.get("pivots"):
             return UNKNOWN.aliased(node.alias)

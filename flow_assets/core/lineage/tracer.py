@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
 from flow_assets.core.lineage.columns import UNKNOWN, Columns, Rest, SourceColumn, Sources, Traced
@@ -20,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Tracer:
-    """`found` has the column names that a build saw in relations that declare none, by the relation's label."""
+    """Traces columns. `found` has the names that a build saw in relations without a schema, by their label."""
 
     def __init__(self, found: Mapping[str, Sequence[str]] | None = None) -> None:
         self._found = found or {}
@@ -28,7 +27,7 @@ class Tracer:
         self._traced: dict[int, tuple[object, dict[str, Columns]]] = {}
 
     def columns(self, ref: Ref[Any]) -> Columns:
-        """Those of a mapping's output."""
+        """Return the columns of a mapping's output."""
         if id(wanted := ref.get()) not in self._traced:
             # Inputs first, so that a long chain needs no deep recursion.
             for mapping in upstream_mappings([ref]):
@@ -40,13 +39,13 @@ class Tracer:
 
     def _outputs(self, mapping: MappingKind) -> dict[str, Columns]:
         try:
-            return mapping.lineages(self) if _speaks_for_itself(mapping.__class__) else {}
+            return mapping.lineages(self) if mapping.implements("lineage", "lineages") else {}
         except Exception:
             log.debug("no lineage through %s", mapping.label, exc_info=True)
             return {}
 
     def read(self, read: Read) -> Columns:
-        """Those of a relation, as a reader gets them."""
+        """Return the columns of a relation, as a reader gets them."""
         relation, keys = read.relation, [key.name for key in read.relation.partition_keys()]
 
         def own(name: str) -> Sources:
@@ -59,14 +58,14 @@ class Tracer:
         return Columns(tuple(Traced(name, own(name)) for name in known), (Rest(own),) if names is None else ())
 
     def declared_names(self, owner: Relation | Schema) -> list[str] | None:
-        """The names that a schema gives. None if the data decides, or they cannot be told."""
+        """Return the column names of a schema, or None if they depend on the data or cannot be traced."""
         if (declared := owner.declared_columns()) is not None:
             return [column.name for column in declared]
         columns = self.columns(ref) if (ref := owner.shaped_like()) else UNKNOWN
         return None if columns.rest else [column.name for column in columns.visible]
 
     def expression(self, name: str, expression: Sql, columns: Columns) -> Traced:
-        """The column `name`, computed from `columns`."""
+        """Trace the column `name`, which the expression computes from `columns`."""
         from flow_assets.core.lineage import queries
 
         return queries.of_expression(expression.text, columns).named(name)
@@ -75,7 +74,7 @@ class Tracer:
         return Columns.of(self.expression(name, expression, columns) for name, expression in expressions.items())
 
     def items(self, expressions: Iterable[Sql], columns: Columns) -> Columns:
-        """For expressions that name their own columns, as in a select list."""
+        """Trace expressions that name their own columns, as in a select list."""
         from flow_assets.core.lineage import queries
 
         return queries.of_items((expression.text for expression in expressions), columns)
@@ -91,14 +90,3 @@ def _typed(name: str, field_type: FieldType, sources: Sources) -> Traced:
     """Dagster knows only whole columns, so a struct's fields all lead to the struct."""
     fields = field_type.members if field_type.name == "struct" else ()
     return Traced(name, sources, Columns.of(_typed(f.name, f.type, sources) for f in fields) if fields else None)
-
-
-@cache
-def _speaks_for_itself(kind: type) -> bool:
-    """False for a kind that inherits its lineage from one whose rows it changes."""
-    for ancestor in kind.__mro__:
-        if vars(ancestor).keys() & {"lineage", "lineages"}:
-            return True
-        if vars(ancestor).keys() & {"transform", "frames"}:
-            break
-    return False

@@ -13,7 +13,7 @@ class Selector(Model):
     name: str | None = None
     """A regular expression for the metric's whole name."""
     labels: dict[str, str] = {}
-    """Likewise, for labels that it must have. Only with `stage` among them does it pick the figures of stages."""
+    """Regular expressions for labels that it must have. The metrics of stages are picked only if `stage` is one."""
 
     def picks(self, metric: Measurement) -> bool:
         return bool(compiled(self.name or ".*").fullmatch(metric.name)) and all(
@@ -40,7 +40,7 @@ class Board(Model):
     def select(
         self, metrics: Sequence[Measurement], variables: dict[str, str], of_stages: Sequence[Measurement] = ()
     ) -> list[Measurement]:
-        """A board that was written for Flowman gets no more than it would there."""
+        """Pick and relabel metrics. Those of stages need a `stage` selector, so a Flowman board gets no extra ones."""
         picked = []
         for entry in self.metrics:
             offered = [*metrics, *of_stages] if "stage" in entry.selector.labels else metrics

@@ -14,12 +14,12 @@ from urllib.parse import unquote, urlsplit
 from flow_assets.engines.spark import sql
 
 _SECONDS_TO_WAIT = 30
-"""For the next line."""
+"""How long to wait for the log's next line."""
 _WANTED = (b"TaskEnd", b"JobStart", b"SQLExecutionStart", b"SQLAdaptiveExecutionUpdate")
 
 
 class EventLog:
-    """What an engine logs from now on."""
+    """Reads the events that an engine logs after this object is made."""
 
     def __init__(self, spark: sql.SparkSession, folder: Path, application: str) -> None:
         self._spark, self._folder, self._application = spark, folder, application
@@ -27,7 +27,7 @@ class EventLog:
 
     @classmethod
     def of(cls, spark: sql.SparkSession) -> EventLog | None:
-        """None unless the engine keeps an uncompressed log on this machine."""
+        """Open the engine's log, or return None unless it keeps an uncompressed one on this machine."""
         if str(spark.conf.get("spark.eventLog.enabled", "false")).lower() != "true":
             return None
         place = urlsplit(str(spark.conf.get("spark.eventLog.dir", "/tmp/spark-events")))
@@ -38,13 +38,13 @@ class EventLog:
         return None
 
     def _files(self) -> list[Path]:
-        """The parts of a rolling log in their order, or else the one file."""
+        """List the parts of a rolling log in order, or else the one file."""
         parts = self._folder.glob(f"eventlog_v2_{self._application}/events_*_{self._application}")
         single = self._folder.glob(f"{self._application}.inprogress")
         return [*sorted(parts, key=lambda file: int(file.name.split("_")[1])), *single]
 
     def events(self) -> list[dict[str, Any]]:
-        """Those about plans, jobs and tasks, up to now."""
+        """Return the events about plans, jobs and tasks that have been logged so far."""
         # Spark logs in order, but from a queue: once this query is there, so is all before it.
         mark = f"flow_assets_end_{uuid.uuid4().hex}"
         self._spark.sql(f"SELECT * FROM VALUES (1) AS marks({mark})").collect()

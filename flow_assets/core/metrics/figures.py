@@ -1,4 +1,4 @@
-"""A report's figures under the names that the history and the observations give them."""
+"""Turns a report into metrics, under the names that the history and the observations use."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from loader.secrets import redact
 
 
 def metrics_of(report: BuildReport) -> list[Metric]:
-    """A target that was skipped has none: its figures are those of the run that did the work."""
+    """Return a report's metrics. A skipped target has none: they belong to the run that did the work."""
     if report.status in (Status.SKIPPED, Status.NOT_RUN):
         return []
     return [metric for metric in _all(report) if math.isfinite(metric.value)]

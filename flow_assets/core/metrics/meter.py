@@ -11,7 +11,7 @@ from itertools import count
 
 from flow_assets.core.metrics.event_log import EventLog
 from flow_assets.core.metrics.report import BuildReport, Engine
-from flow_assets.core.metrics.sources import SourceNotes, note_source, taking_notes
+from flow_assets.core.metrics.sources import ReadMetrics, collecting, note_source
 from flow_assets.core.metrics.spark_tasks import NodeOutput, SparkTasks, Task
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import explain
@@ -22,26 +22,26 @@ from loader.secrets import redact
 log = logging.getLogger(__name__)
 IN, OUT, ERROR, BYTES = "records.in", "records.out", "records.error", "bytes"
 Figures = dict[str, float]
-_tolls = count(1_000_000_000)
+_counter_ids = count(1_000_000_000)
 
 
 @dataclass
-class _Source(SourceNotes):
+class _ReadStage(ReadMetrics):
     """One read of a relation."""
 
-    toll: str | None = None
+    counter: str | None = None
 
 
 @dataclass
-class _Step:
+class _MappingStage:
     mapping: Mapping
-    tolls: dict[str, str] = field(default_factory=dict)
-    """By output."""
+    counters: dict[str, str] = field(default_factory=dict)
+    """The plan text of each output's row counter."""
     rejected: int = 0
 
 
 class Meter:
-    """Adds no action on the data. Without a report it measures nothing."""
+    """Collects an execution's metrics without another pass over the data. It does nothing without a report."""
 
     def __init__(self, report: BuildReport | None = None, counts_mappings: bool = False) -> None:
         self._report, self._counts_mappings = report, counts_mappings and report is not None
@@ -49,12 +49,12 @@ class Meter:
         self._log: EventLog | None = None
         self._tag = ""
         self._names: dict[tuple[str, str], str] = {}
-        self._sources: dict[str, dict[tuple[int, str], _Source]] = {}
-        self._steps: dict[int, _Step] = {}
+        self._sources: dict[str, dict[tuple[int, str], _ReadStage]] = {}
+        self._steps: dict[int, _MappingStage] = {}
         self._sinks: dict[str, Figures] = {}
 
     def start(self, spark: sql.SparkSession, tag: str) -> None:
-        """`tag` is on all of the execution's Spark jobs."""
+        """Start measuring. `tag` is on all of the execution's Spark jobs."""
         if self._report:
             self._spark, self._tag, self._log = spark, tag, EventLog.of(spark)
             # Now, since a build that is cancelled asks Spark nothing more.
@@ -62,7 +62,7 @@ class Meter:
             self._report.engine = Engine(spark.version, master and redact(master), None)
 
     def stage_name(self, role: str, entity: Entity) -> str:
-        """The entity's name, with its role in front where an earlier stage has that name."""
+        """Return the entity's name, with its role in front if an earlier stage has that name."""
         # One that is written in place goes by the name in the label of what holds it.
         name = entity.name or entity.label.partition("'")[2].rpartition("'")[0] or entity.kind
         if (role, name) not in self._names:
@@ -72,26 +72,27 @@ class Meter:
     @contextmanager
     def reading(self, read: Read) -> Iterator[None]:
         reads = self._sources.setdefault(self.stage_name("source", read.relation), {})
-        with taking_notes(reads.setdefault(read.identity, _Source())):
+        with collecting(reads.setdefault(read.identity, _ReadStage())):
             yield
 
     def source_rows(self, read: Read, frame: sql.DataFrame) -> sql.DataFrame:
         if self._counts_mappings and self._log:
-            frame, self._sources[self.stage_name("source", read.relation)][read.identity].toll = _with_toll(frame)
+            stage = self._sources[self.stage_name("source", read.relation)][read.identity]
+            frame, stage.counter = _with_row_counter(frame)
         return frame
 
     def mapping_rows(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
         if not (self._counts_mappings and self._log):
             return frames
-        step, counted = self._steps.setdefault(id(mapping), _Step(mapping)), {}
+        step, counted = self._steps.setdefault(id(mapping), _MappingStage(mapping)), {}
         for output, frame in frames.items():
-            counted[output], step.tolls[output] = _with_toll(frame)
+            counted[output], step.counters[output] = _with_row_counter(frame)
         return counted
 
     def rejected(self, by: Relation | Mapping, records: int) -> None:
-        """Makes a mapping a stage even where mappings are not counted."""
+        """Count rejected records. This makes a mapping a stage even where mappings are not counted."""
         if isinstance(by, Mapping):
-            self._steps.setdefault(id(by), _Step(by)).rejected = records
+            self._steps.setdefault(id(by), _MappingStage(by)).rejected = records
         else:
             note_source(rejected=records)
 
@@ -112,7 +113,7 @@ class Meter:
         return f"{self._tag}_writes_{list(self._sinks).index(sink)}_"
 
     def staged(self, relation: Relation, rows: int) -> None:
-        """A second staging, without the rejects, changes nothing."""
+        """Count the rows that reached a sink. A second staging, without the rejects, leaves the count as it is."""
         figures = self._sinks[self.stage_name("sink", relation)]
         figures |= {IN: figures.get(IN, rows), OUT: 0}
 
@@ -141,11 +142,12 @@ class Meter:
         yield None, _times(work.tasks)
         read_rows: dict[tuple[int, str], int | None] = {}
         for name, reads in self._sources.items():
-            passages = {identity: _scanned(source, work) for identity, source in reads.items()}
-            read_rows |= {identity: each.rows if each else None for identity, each in passages.items()}
-            whole, rejected = _joined(passages.values()), sum(source.rejected for source in reads.values())
+            by_node = {identity: _scanned(source, work) for identity, source in reads.items()}
+            read_rows |= {identity: each.rows if each else None for identity, each in by_node.items()}
+            whole, rejected = _joined(by_node.values()), sum(source.rejected for source in reads.values())
             size = _total([source.bytes for source in reads.values()])
-            yield name, _flow(whole.rows + rejected if whole else None, whole, rejected) | _known({BYTES: size})
+            taken = whole.rows + rejected if whole else None
+            yield name, _row_figures(taken, whole, rejected) | _known({BYTES: size})
         yield from self._mapping_stages(work, read_rows)
         for name, figures in self._sinks.items():
             tasks = [task for task in work.tasks if self._writing_tag(name) in task.tags]
@@ -154,42 +156,42 @@ class Meter:
     def _mapping_stages(
         self, work: SparkTasks, read_rows: dict[tuple[int, str], int | None]
     ) -> Iterator[tuple[str, Figures]]:
-        passages = {
-            (key, output): passage
+        by_node = {
+            (key, output): produced
             for key, step in self._steps.items()
-            for output, toll in step.tolls.items()
-            if (passage := work.passage([toll]))
+            for output, counter in step.counters.items()
+            if (produced := work.output_of([counter]))
         }
         for key, step in self._steps.items():
             inputs = {(id(ref.get()), ref.output) for ref in step.mapping.inputs()}
-            taken = [passages[each].rows if each in passages else None for each in inputs]
+            taken = [by_node[each].rows if each in by_node else None for each in inputs]
             taken += [read_rows.get(read.identity) for read in step.mapping.own_reads()]
-            outputs = _joined([passages[key, output] for output in step.tolls if (key, output) in passages])
-            if outputs or not step.tolls:
-                figures = _flow(_total(taken), outputs, step.rejected) | {ERROR: step.rejected}
+            outputs = _joined([by_node[key, output] for output in step.counters if (key, output) in by_node])
+            if outputs or not step.counters:
+                figures = _row_figures(_total(taken), outputs, step.rejected) | {ERROR: step.rejected}
                 yield self.stage_name("mapping", step.mapping), figures
 
 
-def _with_toll(frame: sql.DataFrame) -> tuple[sql.DataFrame, str]:
+def _with_row_counter(frame: sql.DataFrame) -> tuple[sql.DataFrame, str]:
     """Adds a filter that passes every row, and that Spark counts. Also gives its text in the plan.
 
     Being non-deterministic, it stays where it is. `observe` would count twice below a sort, and get lost in a view.
     """
-    number = -next(_tolls)
+    number = -next(_counter_ids)
     return frame.where(F.spark_partition_id() != number), f"SPARK_PARTITION_ID() = {number})"
 
 
-def _scanned(source: _Source, work: SparkTasks) -> NodeOutput | None:
-    marks = [[source.toll]] if source.toll else source.scans
-    seen = _joined([passage for mark in marks if (passage := work.passage(mark))])
+def _scanned(source: _ReadStage, work: SparkTasks) -> NodeOutput | None:
+    marks = [[source.counter]] if source.counter else source.scans
+    seen = _joined([produced for mark in marks if (produced := work.output_of(mark))])
     if source.rows is not None:
-        return NodeOutput(source.rows + source.shipped, seen.tasks if seen else frozenset())
-    return seen if source.toll or seen is None else NodeOutput(seen.rows + source.shipped, seen.tasks)
+        return NodeOutput(source.rows + source.python_rows, seen.tasks if seen else frozenset())
+    return seen if source.counter or seen is None else NodeOutput(seen.rows + source.python_rows, seen.tasks)
 
 
-def _joined(passages: Collection[NodeOutput | None]) -> NodeOutput | None:
-    known = [passage for passage in passages if passage]
-    if not known or len(known) < len(passages):
+def _joined(by_node: Collection[NodeOutput | None]) -> NodeOutput | None:
+    known = [produced for produced in by_node if produced]
+    if not known or len(known) < len(by_node):
         return None
     return NodeOutput(sum(each.rows for each in known), frozenset(task for each in known for task in each.tasks))
 
@@ -202,8 +204,8 @@ def _known(figures: dict[str, int | None]) -> Figures:
     return {name: value for name, value in figures.items() if value is not None}
 
 
-def _flow(taken: int | None, passage: NodeOutput | None, rejected: int) -> Figures:
-    return _known({IN: taken, OUT: passage.rows, ERROR: rejected}) | _times(passage.tasks) if passage else {}
+def _row_figures(taken: int | None, produced: NodeOutput | None, rejected: int) -> Figures:
+    return _known({IN: taken, OUT: produced.rows, ERROR: rejected}) | _times(produced.tasks) if produced else {}
 
 
 def _times(tasks: Collection[Task]) -> Figures:

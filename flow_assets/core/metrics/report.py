@@ -39,7 +39,7 @@ class Measurement:
     stage: str | None = None
     """The measure or mapping that took it."""
     row: dict[str, str] = field(default_factory=dict)
-    """Those of its labels that come from the data."""
+    """The labels that come from the data."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ class Engine:
     version: str
     master: str | None
     executors: int | None
-    """How many ran its tasks."""
+    """How many executors ran its tasks."""
 
 
 @dataclass
 class BuildReport:
-    """A figure that is not known is None, never zero."""
+    """The outcome and metrics of one phase of a target. A figure that is not known is None, never zero."""
 
     target: str
     partition: str | None = None
@@ -82,7 +82,7 @@ class BuildReport:
     findings: list[Finding] = field(default_factory=list)
     measurements: list[Measurement] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
-    """By step of the work."""
+    """The time that each step of the work took."""
     started: datetime | None = None
     ended: datetime | None = None
     stages: dict[str | None, dict[str, float]] = field(default_factory=dict)

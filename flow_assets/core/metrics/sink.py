@@ -1,4 +1,4 @@
-"""What every metric sink offers."""
+"""The base class of metric sinks."""
 
 from collections.abc import Sequence
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""How the code that reads a relation tells the metrics about it. Outside a build's read, these do nothing."""
+"""Lets the code that reads a relation report metrics. Outside a build's read, these functions do nothing."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,21 +7,22 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class SourceNotes:
+class ReadMetrics:
     scans: set[tuple[str, ...]] = field(default_factory=set)
     rows: int | None = None
-    shipped: int = 0
+    python_rows: int = 0
     bytes: int | None = None
     rejected: int = 0
     detected: list[str] = field(default_factory=list)
 
 
-_current: ContextVar[SourceNotes | None] = ContextVar("source_notes", default=None)
+_current: ContextVar[ReadMetrics | None] = ContextVar("source_notes", default=None)
 
 
 @contextmanager
-def taking_notes(notes: SourceNotes) -> Iterator[None]:
-    token = _current.set(notes)
+def collecting(metrics: ReadMetrics | None) -> Iterator[None]:
+    """Send what is reported in the block to `metrics`. None discards it, for scans that are not part of the read."""
+    token = _current.set(metrics)
     try:
         yield
     finally:
@@ -29,23 +30,23 @@ def taking_notes(notes: SourceNotes) -> Iterator[None]:
 
 
 def note_scan(*mark: str) -> None:
-    """The texts by which a scan of this read can be told in Spark's plan."""
-    if notes := _current.get():
-        notes.scans.add(mark)
+    """Record the texts that identify a scan of this read in Spark's plan."""
+    if metrics := _current.get():
+        metrics.scans.add(mark)
 
 
 def note_source(
     *,
     rows: int | None = None,
-    shipped: int = 0,
+    python_rows: int = 0,
     bytes: int | None = None,
     rejected: int = 0,
     detected: Sequence[str] = (),
 ) -> None:
-    """What is known without Spark. `rows` leaves out the `rejected`, and those `shipped` to Spark beside its scans."""
-    if notes := _current.get():
-        notes.rows = notes.rows if rows is None else rows
-        notes.bytes = notes.bytes if bytes is None else bytes
-        notes.shipped += shipped
-        notes.rejected += rejected
-        notes.detected += detected
+    """Record what is known without Spark. `rows` leaves out the `rejected`, and the `python_rows` parsed here."""
+    if metrics := _current.get():
+        metrics.rows = metrics.rows if rows is None else rows
+        metrics.bytes = metrics.bytes if bytes is None else bytes
+        metrics.python_rows += python_rows
+        metrics.rejected += rejected
+        metrics.detected += detected

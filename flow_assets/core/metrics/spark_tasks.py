@@ -38,7 +38,7 @@ class SparkTasks:
     def __init__(self, events: Iterable[dict[str, Any]], tag: str) -> None:
         self.tasks: list[Task] = []
         self._nodes: dict[int, _Node] = {}
-        """By the id of their row counter."""
+        """The plan nodes, by the id of their row counter."""
         self._updates: dict[int, list[tuple[Task, int]]] = defaultdict(list)
         tags_of_stage: dict[int, str] = {}
         for event in events:
@@ -75,8 +75,8 @@ class SparkTasks:
             if counter.get("Metadata") == "sql":
                 self._updates[counter["ID"]].append((task, int(counter["Update"])))
 
-    def passage(self, mark: Sequence[str]) -> NodeOutput | None:
-        """Of the nodes whose text holds all parts of `mark`. None if no task is known to have run one.
+    def output_of(self, mark: Sequence[str]) -> NodeOutput | None:
+        """Return the output of the nodes whose text holds all of `mark`, or None if no task is known to have run one.
 
         Spark may compute the same rows several times, as for a self-join or a sort's sample. They count once.
         """

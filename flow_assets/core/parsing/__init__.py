@@ -1,1 +1,1 @@
-"""XML and JSON documents, also from archives, split into records on this machine and handed to Spark."""
+"""Parses CSV, JSON, XML and Excel in Python, also from archives, and hands the records to Spark."""

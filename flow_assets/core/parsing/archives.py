@@ -45,7 +45,7 @@ class Document:
     name: str
     archive: str | None
     open: Callable[[], io.BufferedReader[Any]]
-    """Only until the next document is asked for. It, and reading, may raise `BadDocument`."""
+    """Opens it, until the next document is asked for. Opening and reading may raise `BadDocument`."""
 
 
 def has_archive_name(name: str) -> bool:
@@ -53,7 +53,7 @@ def has_archive_name(name: str) -> bool:
 
 
 def has_hadoop_codec(name: str) -> bool:
-    """Only Spark unpacks those."""
+    """Whether the name has the suffix of a compression that only Spark can read."""
     return name.lower().endswith(_HADOOP_CODECS)
 
 
@@ -65,7 +65,7 @@ def decompressor(head: bytes) -> Callable[[IO[bytes]], Any] | None:
     return next((opener for magic, opener in _DECOMPRESSORS.items() if head.startswith(magic)), None)
 
 
-class _Guarded(io.RawIOBase):
+class _CountingStream(io.RawIOBase):
     """Reports each byte that comes out of a stream, and explains its failures."""
 
     def __init__(self, stream: IO[bytes], failure: _Failure, count: _Count) -> None:
@@ -110,11 +110,11 @@ class _TarHeader(tarfile.TarInfo):
 
 @dataclass
 class Unpacker:
-    """For one file."""
+    """Finds the documents in one file, within the limits."""
 
     name: str
     place: str
-    """Where it is, fit for a message."""
+    """The file's location as messages show it."""
     limits: DocumentLimits
     members: str | None
     keeps_workbooks: bool = False
@@ -123,7 +123,7 @@ class Unpacker:
     _unpacked: int = 0
 
     def documents(self, file: IO[bytes]) -> Iterator[Document]:
-        """A file that is no archive is one document."""
+        """Yield the wanted members of an archive. Any other file is one document."""
         head = file.read(tarfile.BLOCKSIZE)
         file.seek(0)
         if head.startswith(_ZIP):
@@ -142,7 +142,7 @@ class Unpacker:
             yield Document(self.name, None, lambda: stream)
 
     def _zip(self, file: IO[bytes]) -> Iterator[Document]:
-        with self._as_a_whole():
+        with self._explaining_damage():
             archive = zipfile.ZipFile(file)
             # After a garbled length, `zipfile` takes the next entries for a part of this one.
             if any(_ZIP_ENTRY in m.orig_filename.encode() + m.extra + m.comment for m in archive.infolist()):
@@ -170,7 +170,7 @@ class Unpacker:
             raise _bad_member(error) from error
 
     def _tar(self, stream: IO[bytes], is_counted: bool) -> Iterator[Document]:
-        with self._as_a_whole():
+        with self._explaining_damage():
             archive = tarfile.open(fileobj=stream, mode="r|", tarinfo=_TarHeader, encoding="utf-8")  # noqa: SIM115
             while member := archive.next():
                 archive.members.clear()  # type: ignore[attr-defined]
@@ -210,7 +210,7 @@ class Unpacker:
         return BadArchive(f"it is cut short or corrupt: {error}")
 
     @contextmanager
-    def _as_a_whole(self) -> Iterator[None]:
+    def _explaining_damage(self) -> Iterator[None]:
         try:
             yield
         except (*_DAMAGE, *_ODD_HEADERS) as error:
@@ -218,7 +218,7 @@ class Unpacker:
 
 
 def _buffered(stream: IO[bytes], failure: _Failure, count: _Count) -> io.BufferedReader[Any]:
-    return io.BufferedReader(_Guarded(stream, failure, count), HEAD)
+    return io.BufferedReader(_CountingStream(stream, failure, count), HEAD)
 
 
 def _bad_member(error: Exception) -> BadDocument:

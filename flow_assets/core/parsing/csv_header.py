@@ -17,10 +17,10 @@ from loader.field_types import Column
 from loader.similar_names import like_named
 
 OF_HEADER = "the header in line"
-"""Starts what is said of a header that does not fit."""
+"""Every message about a header that does not fit starts with this."""
 _NO_NAMES = "To go by position whatever the header says, set 'detect: false'"
 _NEIGHBOURS = 40
-"""Comparing each name with all others would take minutes for thousands of columns."""
+"""How far to look for a similar name. Comparing all with all would take minutes for thousands of columns."""
 _VALUE = re.compile(r"[-+$€£]?[.,]?\d[-+\d.,:/ TZeE%]*|true|false", re.IGNORECASE)
 _CODE = re.compile(r"[\d@]")
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "none", "-", "?", "\\n")
@@ -31,12 +31,12 @@ def tidy(name: str) -> str:
 
 
 @lru_cache(maxsize=1 << 14)
-def folded(name: str) -> str:
+def normalized(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", tidy(name)).casefold())
 
 
 def distinct_names(cells: Sequence[str]) -> list[str]:
-    """As Spark makes them of blank and repeated ones."""
+    """Return the column names, renaming blank and repeated cells as Spark does."""
     names = list(map(tidy, cells))
     repeats = Counter(name.lower() for name in names)
     return [
@@ -62,7 +62,7 @@ def looks_like_header(first: Row, others: Sequence[Row]) -> bool:
 
 @dataclass
 class Header:
-    """A row, taken for the header of a file with the columns."""
+    """Compares a row that may be a header with the expected columns."""
 
     row: Row
     columns: Sequence[Column]
@@ -71,13 +71,14 @@ class Header:
 
     @cached_property
     def _names(self) -> dict[str, Column]:
-        return {folded(each.name): each for each in self.columns}
+        return {normalized(each.name): each for each in self.columns}
 
     @cached_property
     def _cells(self) -> list[str]:
-        """Folded. Without a schema, blank and repeated cells have given their columns other names."""
-        made = map(folded, distinct_names(self.row.cells) if self.is_declared else self.row.cells)
-        return [name if name in self._names else folded(cell) for name, cell in zip(made, self.row.cells, strict=True)]
+        """The normalized cells. Blank and repeated ones get the names that `distinct_names` gave their columns."""
+        made = map(normalized, distinct_names(self.row.cells) if self.is_declared else self.row.cells)
+        cells = zip(made, self.row.cells, strict=True)
+        return [name if name in self._names else normalized(cell) for name, cell in cells]
 
     @cached_property
     def _lacking(self) -> list[Column]:
@@ -96,7 +97,7 @@ class Header:
 
     @cached_property
     def goes_by_name(self) -> bool:
-        """An optional column is not absent where the header may have it under another name."""
+        """Whether cells can be matched by name: only optional columns are missing, and none looks renamed."""
         if not self.matches or not all(each.optional for each in self._lacking):
             return False
         return not any(like_named(each.name, self._unknown) for each in self._lacking)
@@ -120,7 +121,7 @@ class Header:
             by_name.setdefault(key, []).append(at)
         places: list[int | None] = []
         for each in self.columns:
-            alike = by_name.get(folded(each.name), [])
+            alike = by_name.get(normalized(each.name), [])
             found = [at for at in alike if cells[at] == each.name]
             found = found or [at for at in alike if not (each.optional and cells[at] in exact)]
             if len(found) > 1:
@@ -134,7 +135,7 @@ class Header:
         return tuple(places)
 
     def why_not_by_position(self, width: int) -> str | None:
-        """`width` is that of the rows below."""
+        """Say why the cells cannot be matched by position, or return None. `width` is that of the rows below."""
         if misplaced := self._misplaced():
             fault = f", and has {misplaced}, so it fits neither by name nor by position"
         elif len(self.columns) not in (len(self.row.cells), width) and self._has_other_width():
@@ -142,8 +143,8 @@ class Header:
         else:
             return None
         lacking = [each for each in self._lacking if not each.optional or like_named(each.name, self._unknown)]
-        twins = [(each.name, twin) for each in lacking[:3] if (twin := like_named(each.name, self._unknown))]
-        guess = "".join(f" Did you mean {shown(twin)} for '{name}'?" for name, twin in twins)
+        pairs = [(each.name, similar) for each in lacking[:3] if (similar := like_named(each.name, self._unknown))]
+        guess = "".join(f" Did you mean {shown(similar)} for '{name}'?" for name, similar in pairs)
         names = some([f"'{each.name}'" for each in lacking])
         remedy = "Name the fields as the header does, and give 'optional: true' to one that a file may lack"
         return f"{OF_HEADER} {self.row.line} lacks {names}{fault}.{guess} {remedy}" + (
@@ -151,44 +152,44 @@ class Header:
         )
 
     def _has_other_width(self) -> bool:
-        """Apart from separators at its end."""
+        """Whether the header has more or fewer cells than there are columns, ignoring separators at its end."""
         return len(self._cells) < len(self.columns) or any(self._cells[len(self.columns) :])
 
     def _misplaced(self) -> str | None:
-        """A cell that points to another column than the one in whose place it stands."""
+        """Describe a cell whose name suggests another column than the one at its position."""
         names = [each.name for each in self.columns]
-        keys = list(map(folded, names))
+        keys = list(map(normalized, names))
         for index, key in enumerate(keys):
             if key in self._cells and self._cells[index : index + 1] != [key]:
                 return f"'{names[index]}' in column {self._cells.index(key) + 1}, not {index + 1}"
         lacking = {each.name for each in self._lacking}
         for at, (cell, key, own) in enumerate(zip(self.row.cells, self._cells, names, strict=False)):
-            if key and key != folded(own):
+            if key and key != normalized(own):
                 # `customer_id` does not point to a column `id` that has its own cell, while `tax_eur` does to `tax`.
                 near = names[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]
-                rivals = [name for name in near if name in lacking or key.startswith(f"{folded(name)}_")]
-                meant = like_named(cell, [own, *rivals]) or _named_within(key, own, rivals)
-                if (meant := meant or _abbreviated(key, [own, *rivals])) not in (None, own):
+                candidates = [name for name in near if name in lacking or key.startswith(f"{normalized(name)}_")]
+                meant = like_named(cell, [own, *candidates]) or _named_within(key, own, candidates)
+                if (meant := meant or _abbreviated(key, [own, *candidates])) not in (None, own):
                     return f"{shown(tidy(cell))}, which points to '{meant}', in the place of '{own}'"
         return None
 
 
 def _abbreviated(key: str, names: Sequence[str]) -> str | None:
-    """The first that is short for the key or the other way round, as `lng` is for `longitude`."""
+    """Return the first name that abbreviates the key or the other way round, as `lng` does `longitude`."""
 
     def is_short_for(short: str, full: str) -> bool:
         letters = iter(full)
         is_contracted = len(short) == 3 and short[0] == full[0] and all(each in letters for each in short)
         return len(short) >= 3 and (full.startswith(short) or is_contracted)
 
-    return next((name for name in names if is_short_for(*sorted((key, folded(name)), key=len))), None)
+    return next((name for name in names if is_short_for(*sorted((key, normalized(name)), key=len))), None)
 
 
 def _named_within(key: str, own: str, names: Sequence[str]) -> str | None:
-    """The first whose words are all among those of a longer name, unless that shares a word with its `own`."""
+    """Return the first name whose words are all in the key, unless the key shares another word with `own`."""
 
     def words(name: str) -> set[str]:
-        return set(re.findall(r"[^\W_]+", folded(name)))
+        return set(re.findall(r"[^\W_]+", normalized(name)))
 
     found = [name for name in names if words(name) and words(name) <= words(key)]
     return None if own in found else next((name for name in found if not (words(own) - words(name)) & words(key)), None)

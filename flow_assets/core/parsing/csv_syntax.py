@@ -26,7 +26,7 @@ class _QuotedEmpty(str):
 
 
 QUOTED_EMPTY = _QuotedEmpty()
-"""With a `nullValue`, Spark tells it from an empty cell."""
+"""The cell `""`. With a `nullValue`, Spark tells it from an empty cell."""
 
 
 class Row(NamedTuple):
@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 
 def literal(text: str) -> str:
-    """As a regular expression, in a spelling that Python, Java and RE2 share."""
+    """Escape text for a regular expression, in a spelling that Python, Java and RE2 share."""
     return "".join(f"\\x{ord(each):02x}" if each.isascii() and not each.isalnum() else each for each in text)
 
 
@@ -75,17 +75,17 @@ class Syntax:
 
     @property
     def doubling(self) -> Syntax:
-        """With the standard's way to put a quote inside quotes."""
+        """This syntax with doubled quotes as the escape, as in RFC 4180."""
         return replace(self, escape=self.quote)
 
     def fitted_to(self, lines: Callable[[], Iterable[str]]) -> Syntax:
-        """With the escape that the lines show, or else with Spark's backslash."""
+        """Return this syntax with the escape that the lines show, or else with Spark's backslash."""
         if not any(self.escape in line for line in lines()):
             return self.doubling
         return self.shown_by(lines) or replace(self, is_escape_unsure=True)
 
     def shown_by(self, lines: Callable[[], Iterable[str]]) -> Syntax | None:
-        """The escape under which more rows are well-formed. A backslash that stands for itself rules Spark's out."""
+        """Return the syntax whose escape makes more rows well-formed, or None. A lone backslash implies doubling."""
         if not any(self.escape in line or self.quote * 2 in line for line in lines()):
             return None
         faults = [sum(row.is_malformed for row in each.rows(lines(), set())) for each in (self, self.doubling)]
@@ -99,7 +99,7 @@ class Syntax:
         return may_be and self.doubling._cells(row.text)[0] != row.cells
 
     def _has_bare_escape(self, row: Row) -> bool:
-        """Inside quotes, where Spark would have written two."""
+        """Whether a quoted cell has a lone escape character, where Spark would have written two."""
         quote, escape = literal(self.quote), literal(self.escape)
         start = f"(?:^|{literal(self.separator)} ?){quote}(?:[^{quote}{escape}]|{escape}[{quote}{escape}])*+{escape}"
         return self.escape in row.text and re.search(start, row.text) is not None
@@ -116,7 +116,7 @@ class Syntax:
         return found
 
     def inside_quotes(self, without: str = "") -> str:
-        """A regular expression."""
+        """Return a regular expression for the text between a cell's quotes."""
         quote, escape = literal(self.quote), literal(self.escape)
         plain = f"[^{quote}{escape}{without}]*"
         escaped = quote * 2 if self.escape == self.quote else escape + (f"[^{without}]" if without else "(?s:.)")
@@ -140,7 +140,7 @@ class Syntax:
         return re.compile(f"{start}{literal(self.quote)}{self.inside_quotes()}\\\\?\\Z")
 
     def rows(self, lines: Iterable[str], notes: set[str]) -> Iterator[Row]:
-        """A row that is malformed is one line, and the next line starts a new one. Lines may have their ends."""
+        """Split lines, with or without their ends, into rows. A malformed row is one line, and spoils no other."""
         numbered, again = enumerate(lines, 1), deque[tuple[int, str]]()
         spaced = self.separator + " "
 
@@ -172,7 +172,7 @@ class Syntax:
                 yield Row(number, text, cells)
 
     def _cells(self, text: str) -> tuple[list[str] | None, bool]:
-        """None if the text is no whole row; and then whether it ends inside quotes."""
+        """Return the cells, or None if the text is no whole row, and whether it ends inside quotes."""
         cells, at = [], 0
         while match := self._cell.match(text, at):
             quoted, bare, goes_on = match.groups()

@@ -1,4 +1,4 @@
-"""From a document's bytes to its text."""
+"""Decodes a document's bytes, and splits its text into lines."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ def is_encoding(name: str) -> bool:
 
 
 def decoder_of(head: bytes, option: str | None, notes: set[str], errors: str = "strict") -> Decoder:
-    """XML's declaration goes before the option."""
+    """Choose the decoder from the first bytes. An XML declaration takes precedence over the option."""
     try:
         decoder = decoder_for(head, declared_in_xml(head) or option, errors)
     except NoText as error:
-        raise _refusal(error, head, 0) from None
+        raise _decoding_error(error, head, 0) from None
     if decoder.is_marked and not is_wide(decoder.encoding):
         notes.add("a byte-order mark")
     elif decoder.is_marked and not (option and is_wide(option)):
@@ -38,7 +38,7 @@ def decoder_of(head: bytes, option: str | None, notes: set[str], errors: str = "
 def text_chunks(
     stream: io.BufferedReader[Any], option: str | None, notes: set[str], bad_lines: list[int] | None = None
 ) -> Iterator[str]:
-    """With `bad_lines`, bytes that are not in the encoding become U+FFFD, and their lines are added to it."""
+    """Decode a stream. With `bad_lines`, bad bytes become U+FFFD, and their line numbers are added to it."""
     head, lines = stream.peek(HEAD), 0
     decoder = decoder_of(head, option, notes, "strict" if bad_lines is None else _MARKING)
     while True:
@@ -46,7 +46,7 @@ def text_chunks(
         try:
             text = decoder.text(data, is_last=not data)
         except NoText as error:
-            raise _refusal(error, head, lines) from None
+            raise _decoding_error(error, head, lines) from None
         if bad_lines is not None and _BAD_BYTES in text:
             bad_lines += (number for number, line in enumerate(text.split("\n"), lines + 1) if _BAD_BYTES in line)
             text = text.replace(_BAD_BYTES, "\ufffd")
@@ -57,7 +57,7 @@ def text_chunks(
             return
 
 
-def _refusal(error: NoText, head: bytes, lines_above: int) -> BadDocument:
+def _decoding_error(error: NoText, head: bytes, lines_above: int) -> BadDocument:
     remedy = f"correct its XML declaration, or remove that and {REMEDY}" if declared_in_xml(head) else REMEDY
     return BadDocument(f"line {lines_above + error.line} is not in the encoding {error.encoding}: {error}; {remedy}")
 
@@ -69,12 +69,12 @@ def with_line_feeds(chunks: Iterator[str]) -> Iterator[str]:
 
 
 def lines_of(chunks: Iterator[str], limits: DocumentLimits, end: str = "\n") -> Iterator[str]:
-    """Without their ends."""
+    """Split text into lines, without their ends."""
     return _lines(chunks, limits, lambda text: text.split(end))
 
 
 def lines_with_ends(chunks: Iterable[str], limits: DocumentLimits) -> Iterator[str]:
-    """Each ends in LF, CRLF or CR, since inside quotes that is part of a value."""
+    """Split text into lines that keep their LF, CRLF or CR, since inside quotes that is part of a value."""
     return _lines(chunks, limits, lambda text: io.StringIO(text, newline="").readlines() or [""])
 
 

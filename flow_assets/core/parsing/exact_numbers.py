@@ -25,7 +25,7 @@ def _with_all_places(wanted: FieldType) -> FieldType:
 
 
 def doubles_as_text(inferred: FieldType) -> FieldType:
-    """Spark infers a double for a long integer too, if another record has a fraction."""
+    """Widen a double to text. Spark infers a double for a long integer too, if another record has a fraction."""
     return STRING if inferred.name == "double" else inferred
 
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
+from flow_assets.core.parsing.csv_layout import CsvLayout, infers_types
 from flow_assets.core.parsing.csv_syntax import Syntax, literal
-from flow_assets.core.parsing.csv_table import CsvLayout, infers_types
 from flow_assets.core.parsing.format_options import FormatOptions
 from flow_assets.core.parsing.iso_dates import patterns_with_iso
-from flow_assets.core.parsing.value_parser import FORMAT_OPTIONS, FRACTIONS, declared_mark, is_spelled
+from flow_assets.core.parsing.value_parser import FORMAT_OPTIONS, FRACTIONS, declared_mark, parses_type
 from flow_assets.engines.spark import sql
 from loader.field_types import INTEGER_BITS, Column, FieldType
 
@@ -24,7 +24,7 @@ _SECONDS = r"[0-9][0-9](?:\.[0-9]{1,6}0*)?"
 
 
 def _floating(digits: int, exponent: str) -> str:
-    """A number that a type holds which is sure of so many digits. Only those of an integer count."""
+    """Match the numbers that a floating-point type with so many exact digits holds. Fractions may be longer."""
     whole = f"[0-9]{{1,{digits}}}0*|[0-9]{{7}}"
     return rf"[-+]?(?:(?:{whole})(?:\.0*)?|[0-9]*\.0*[1-9][0-9]*|\.0+)(?:[eE][-+]?0?{exponent})?|NaN|-?Inf(?:inity)?"
 
@@ -40,7 +40,7 @@ _MAYBE_THOUSANDS = r"(?:^|[^0-9.])[1-9][0-9]{0,2}\.[0-9]{3}(?:$|[^0-9])"
 
 
 def _unlike(classes: Sequence[str]) -> str:
-    """A start that does not go through these character classes."""
+    """Match a text that does not start with these character classes in turn."""
     return f"(?:[^{classes[0]}]" + (f"|[{classes[0]}]{_unlike(classes[1:])})" if classes[1:] else ")")
 
 
@@ -63,13 +63,13 @@ _NOT_ONE_VALUE = r"[\]}]\s*[\[{]"
 
 @dataclass(frozen=True)
 class FastPathPattern:
-    veto: str
-    """Must be found nowhere."""
+    forbidden: str
+    """A regular expression that must match nowhere in the text."""
     row: str | None = None
-    """What each row must match."""
+    """A regular expression that each row must match."""
     line_end: str = r"\r?\n"
     quote: str | None = None
-    """Where rows span lines."""
+    """The quote character, if rows may span lines."""
 
     def passes(self, start: str, rest: IO[str]) -> bool:
         import pyarrow
@@ -79,7 +79,7 @@ class FastPathPattern:
         try:
             for block in self._blocks(start, rest):
                 cell = pyarrow.array([block], pyarrow.large_string())
-                if match_substring_regex(cell, self.veto)[0].as_py():
+                if match_substring_regex(cell, self.forbidden)[0].as_py():
                     return False
                 if rows and not match_substring_regex(cell, rows)[0].as_py():
                     return False
@@ -89,7 +89,7 @@ class FastPathPattern:
         return True
 
     def _blocks(self, start: str, text: IO[str]) -> Iterator[str]:
-        """Whole rows."""
+        """Yield the text in blocks of whole rows."""
         while block := start + text.read(_BLOCK):
             start, lines = "", [block, text.readline(_BLOCK)]
             quotes = sum(line.count(self.quote) for line in lines) if self.quote else 0
@@ -98,26 +98,26 @@ class FastPathPattern:
                 quotes += line.count(self.quote)
             yield "".join(lines)
 
-    def stops(self, line: sql.Column) -> sql.Column:
-        """The same for one line in Spark, which has put a replacement character for bytes that are no UTF-8."""
-        vetoed = line.rlike(f"{self.veto}|\ufffd")
-        return vetoed | ~line.rlike(rf"\A(?:{self.row})?\z") if self.row else vetoed
+    def fails(self, line: sql.Column) -> sql.Column:
+        """Whether a line fails the pattern, as a Spark condition. So does U+FFFD, which stands for bad bytes."""
+        is_forbidden = line.rlike(f"{self.forbidden}|\ufffd")
+        return is_forbidden | ~line.rlike(rf"\A(?:{self.row})?\z") if self.row else is_forbidden
 
 
 def csv_pattern(
-    table: CsvLayout, columns: Sequence[Column], file_format: FormatOptions, has_crlf: bool
+    layout: CsvLayout, columns: Sequence[Column], file_format: FormatOptions, has_crlf: bool
 ) -> FastPathPattern:
-    syntax, spans_lines = table.syntax, file_format.flag("multiLine", False)
+    syntax, spans_lines = layout.syntax, file_format.flag("multiLine", False)
     separator, quote = literal(syntax.separator), literal(syntax.quote)
     between = separator + " " * syntax.is_spaced
     start = rf"[^{quote}{separator}\r\n{' ' if syntax.trims_left else ''}]"
     inside = _inside_quotes(syntax, file_format, "" if spans_lines else r"\r\n")
     text = rf"{' *' if syntax.trims_left else ''}(?:{quote}{inside}{quote}|{start}[^{separator}\r\n]*)?"
     null = file_format.option("nullValue")
-    cells = [text] * table.filled_width + [""] * (table.width - table.filled_width)
-    vetoes = [rf"(?m:^[{separator}{quote if table.width > 1 else ''} \t]+\r?$)"]
-    for column, place in zip(columns, table.places, strict=True):
-        if place is not None and is_spelled(column.type, file_format):
+    cells = [text] * layout.filled_width + [""] * (layout.width - layout.filled_width)
+    forbidden_parts = [rf"(?m:^[{separator}{quote if layout.width > 1 else ''} \t]+\r?$)"]
+    for column, place in zip(columns, layout.places, strict=True):
+        if place is not None and parses_type(column.type, file_format):
             value = _csv_value(column.type, file_format)
             value = f"(?:{value}|{literal(null)})" if null else f"(?:{value})?"
             cells[place] = f"(?:{value}|{quote}{value}{quote})?"
@@ -125,17 +125,17 @@ def csv_pattern(
             cells[place] = _without_iso_day(syntax)
     row = between.join(cells)
     has_fractions = infers_types(columns, file_format) or any(column.type.name in FRACTIONS for column in columns)
-    if table.usual_mark == "," and has_fractions and not (table.shows_points or declared_mark(file_format)):
-        vetoes.append(_MAYBE_THOUSANDS)
-    veto = "|".join(vetoes)
+    if layout.usual_mark == "," and has_fractions and not (layout.shows_points or declared_mark(file_format)):
+        forbidden_parts.append(_MAYBE_THOUSANDS)
+    forbidden = "|".join(forbidden_parts)
     if not spans_lines:
-        return FastPathPattern(veto, rf"{row}|{literal(syntax.comment)}[^\r\n]*" if syntax.comment else row)
+        return FastPathPattern(forbidden, rf"{row}|{literal(syntax.comment)}[^\r\n]*" if syntax.comment else row)
     # Spark then knows only one way in which rows end.
-    return FastPathPattern(veto, row, r"\r\n" if has_crlf else r"\n", syntax.quote)
+    return FastPathPattern(forbidden, row, r"\r\n" if has_crlf else r"\n", syntax.quote)
 
 
 def _inside_quotes(syntax: Syntax, file_format: FormatOptions, without: str) -> str:
-    """Two backslashes pass only where the options, or the start of the file, show whether they stand for one."""
+    """Match a quoted cell's text. Two backslashes pass only if the options or the file's start show their meaning."""
     is_doubled = syntax.escape == syntax.quote
     if file_format.option("escape") is not None or (is_doubled and not syntax.is_escape_unsure):
         return syntax.inside_quotes(without)
@@ -160,7 +160,7 @@ def _takes_iso_too(wanted: FieldType, file_format: FormatOptions) -> bool:
 
 
 def _without_iso_day(syntax: Syntax) -> str:
-    """A cell that does not start with four digits and a dash."""
+    """Match a cell that does not start with four digits and a dash."""
     separator, quote, escape = literal(syntax.separator), literal(syntax.quote), literal(syntax.escape)
 
     def value(ends: str) -> str:
@@ -171,8 +171,8 @@ def _without_iso_day(syntax: Syntax) -> str:
 
 
 def json_pattern(columns: Sequence[Column], file_format: FormatOptions) -> FastPathPattern:
-    shape = _NOT_ONE_VALUE if file_format.flag("multiLine", False) else _NOT_ONE_OBJECT_A_LINE
-    return FastPathPattern("|".join([shape, *_odd_json_pairs(columns, file_format)]))
+    bad_layout = _NOT_ONE_VALUE if file_format.flag("multiLine", False) else _NOT_ONE_OBJECT_A_LINE
+    return FastPathPattern("|".join([bad_layout, *_odd_json_pairs(columns, file_format)]))
 
 
 def key_pattern(columns: Sequence[Column]) -> FastPathPattern:
@@ -181,7 +181,7 @@ def key_pattern(columns: Sequence[Column]) -> FastPathPattern:
 
 
 def _odd_json_pairs(columns: Sequence[Column], file_format: FormatOptions | None) -> list[str]:
-    """Expressions for the keys that Spark would miss, and with a format for the values that it would misread."""
+    """Return patterns for the keys that Spark would miss, and with a format for the values it would misread."""
     found = []
     for column in columns:
         name, wanted = column.name, column.type
@@ -205,7 +205,7 @@ def _odd_json_pairs(columns: Sequence[Column], file_format: FormatOptions | None
 def _odd_json_value(wanted: FieldType, items: FieldType, file_format: FormatOptions) -> str | None:
     if _takes_iso_too(items, file_format):
         return ("" if items is wanted else r"[\[{][^\]}]*") + f'"{_DAY}'
-    if not is_spelled(items, file_format):
+    if not parses_type(items, file_format):
         return None
     if items is wanted and items.name == "decimal":
         quoted = '"' if declared_mark(file_format) == "," else _ODD_JSON_VALUES["decimal"]

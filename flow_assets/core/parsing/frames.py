@@ -27,7 +27,7 @@ _VALUE_OPTIONS = (
 Texts = tuple[str | None, ...]
 
 
-def shipped(spark: sql.SparkSession, names: Sequence[str], rows: Iterable[Texts]) -> sql.DataFrame:
+def frame_of_texts(spark: sql.SparkSession, names: Sequence[str], rows: Iterable[Texts]) -> sql.DataFrame:
     import pyarrow
 
     frames = []
@@ -36,17 +36,18 @@ def shipped(spark: sql.SparkSession, names: Sequence[str], rows: Iterable[Texts]
         table = pyarrow.table(cells, pyarrow.schema([(name, pyarrow.string()) for name in names]))
         # From Arrow, no Python worker starts. The checkpoint moves the batch from the plan to the executors.
         frames.append(spark.createDataFrame(table).localCheckpoint())
-    if not frames:
-        return empty_frame(spark, [Column(name, STRING) for name in names])
-    while len(frames) > 1:
-        # In pairs, since Spark Connect limits the depth of a plan.
-        frames = [*frames[2:], frames[0].union(frames[1])]
-    return frames[0]
+    return union_all(frames) if frames else empty_frame(spark, [Column(name, STRING) for name in names])
+
+
+def union_all(frames: Sequence[sql.DataFrame]) -> sql.DataFrame:
+    """Unite frames in halves, since a long chain is slow to plan, and Spark Connect limits a plan's depth."""
+    half = len(frames) // 2
+    return union_all(frames[:half]).union(union_all(frames[half:])) if half else frames[0]
 
 
 @dataclass(frozen=True)
 class RecordParser:
-    """For a frame with the `text`, `reason` and `original` of records."""
+    """Has Spark parse a frame of records with the columns `text`, `reason` and `original`."""
 
     parser: Parser
     infers_types: bool = False
@@ -61,7 +62,7 @@ class RecordParser:
         return given | (SYNTAX_OPTIONS if self._is_csv else {})
 
     def inferred(self, records: sql.DataFrame, named: list[Column] | None) -> list[Column]:
-        """Of CSV, the types of the columns that are `named`."""
+        """Infer the columns from the records. For CSV, `named` has the names, and only the types are inferred."""
         texts = records.where(F.col("reason").isNull()).select(F.col("text").alias("value"))
         reader = records.sparkSession.read.options(**self._options(infers=True))
         if named is None:
@@ -73,26 +74,26 @@ class RecordParser:
         """Adds `row` and `is_bad`. Only bad records keep their text."""
         text, row, is_bad = F.col("text"), F.col("row"), F.col("is_bad")
         records = records.withColumn("row", self._parse(text, columns))
-        records = records.withColumn("is_bad", F.col("reason").isNotNull() | self._is_misfit(text, row, columns))
+        records = records.withColumn("is_bad", F.col("reason").isNotNull() | self._does_not_fit(text, row, columns))
         kept = {"original": F.when(is_bad, F.coalesce("original", text)), "text": F.when(is_bad, text)}
         return records.withColumns(kept).localCheckpoint()
 
     def reason(self, columns: list[Column]) -> sql.Column:
-        """Of a bad record. Spark judges what we could not, such as a date by its pattern."""
+        """Say why a record is bad. Spark checks what Python could not, such as a date against its pattern."""
         text = F.col("text")
         texts = self._parse(text, [replace(each, type=STRING) for each in columns])
         found = []
         for each in columns:
             value = texts.getField(each.name)
             if self._is_csv:
-                is_misfit = F.col("row").getField(each.name).isNull() & (value != "")
+                does_not_fit = F.col("row").getField(each.name).isNull() & (value != "")
             else:
-                is_misfit = self._is_misfit(text, self._parse(text, [each]), [each])
-            words = (F.lit(f"'{each.name}' is '"), F.substring(value, 1, 100), F.lit(f"', which {self._lack(each)}"))
-            found += [] if each.type.is_text else [F.when(is_misfit, F.concat(*words))]
+                does_not_fit = self._does_not_fit(text, self._parse(text, [each]), [each])
+            words = (F.lit(f"'{each.name}' is '"), F.substring(value, 1, 100), F.lit(f"', which {self._fault(each)}"))
+            found += [] if each.type.is_text else [F.when(does_not_fit, F.concat(*words))]
         return F.coalesce("reason", F.nullif(F.concat_ws("; ", *found), F.lit("")), F.lit("it does not fit the schema"))
 
-    def _lack(self, column: Column) -> str:
+    def _fault(self, column: Column) -> str:
         option = FORMAT_OPTIONS.get(column.type.name, "")
         declared = self.parser.file_format.option(option)
         return f"is no {column.type}" + (f" by the option '{option}', {declared}" if declared else "")
@@ -104,10 +105,10 @@ class RecordParser:
             return F.from_csv(text, FieldType("struct", members=(_LEADING, *columns)).ddl(), options)
         return F.from_json(text, spark_schema(columns), options)
 
-    def _is_misfit(self, text: sql.Column, row: sql.Column, columns: list[Column]) -> sql.Column:
-        is_misfit = row.isNull() | row[_UNPARSED].isNotNull()
-        is_spelled_anew = (self.parser.detects and not self.infers_types) or not self.parser.file_format.is_a("json")
-        return is_misfit if is_spelled_anew else is_misfit | JsonCoercions(self._options()).found_in(text, columns)
+    def _does_not_fit(self, text: sql.Column, row: sql.Column, columns: list[Column]) -> sql.Column:
+        does_not_fit = row.isNull() | row[_UNPARSED].isNotNull()
+        is_rewritten = (self.parser.detects and not self.infers_types) or not self.parser.file_format.is_a("json")
+        return does_not_fit if is_rewritten else does_not_fit | JsonCoercions(self._options()).found_in(text, columns)
 
 
 def _batches(rows: Iterable[Texts]) -> Iterator[list[Texts]]:
@@ -124,5 +125,5 @@ def _batches(rows: Iterable[Texts]) -> Iterator[list[Texts]]:
 
 
 def _encoded(text: str | None) -> bytes | None:
-    """A name that is no UTF-8 comes with surrogates."""
+    """Encode text as UTF-8, escaping the surrogates that a file name in another encoding has."""
     return None if text is None else text.encode(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""A fault of a whole input, rather than of its rows."""
+"""Reports a fault of a whole input, rather than of its rows."""
 
 from flow_assets.common.errors import BuildError
 from flow_assets.core.execution import Execution
@@ -9,7 +9,7 @@ from loader.secrets import redact
 
 
 def refuse_unless_lenient(problem: str, remedy: str, execution: Execution) -> None:
-    """A lenient build counts it, and goes on as Flowman would."""
+    """Raise for the problem. A lenient build counts it instead, and goes on as Flowman would."""
     if not execution.lenient:
         raise BuildError(problem, hint=f"{remedy} {LENIENT_HINT}")
     finding = Finding(name=LOSSLESS, severity=Severity.WARN, passed=False, failing=1, message=redact(problem))

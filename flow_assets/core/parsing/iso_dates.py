@@ -11,7 +11,7 @@ _STARTS_LIKE_ISO = re.compile(r"(?:^|\[)(?:y|yyy+|u+)'?-'?(?:MM?|dd?|LL?)(?![ML]
 
 
 def patterns_with_iso(declared: FormatOptions) -> dict[str, str]:
-    """By option, for each pattern that an ISO date cannot be mistaken for. They also match an empty text."""
+    """Return, by option, each date pattern extended to ISO where that is unambiguous. They also match empty text."""
     patterns = {option: pattern for option in _ISO if (pattern := declared.option(option))}
     return {
         option: f"[{_ISO[option]}][{pattern}]"

@@ -7,7 +7,7 @@ byte 200 as -56. It also rounds numbers and times to their types.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from flow_assets.core.conversion.casts import lost_in_cast
 from flow_assets.engines.spark import F, sql
@@ -17,7 +17,7 @@ from loader.field_types import STRING, Column, FieldType
 
 _DAY = r"[+-]?\d{4,}-\d\d?-\d\d?"
 _SECONDS = r"0|-?\d{7,11}"
-"""Since 1970. Fewer digits may be a year, and more are milliseconds."""
+"""Matches seconds since 1970. Fewer digits may be a year, and more are milliseconds."""
 _PLAIN = {
     "date": ("dateFormat", rf"{_DAY}([T ]00:00(:00(\.0+)?)?Z?)?"),
     "timestamp": ("timestampFormat", rf"{_DAY}([T ].*)?|{_SECONDS}"),
@@ -34,38 +34,33 @@ class JsonCoercions:
     options: Mapping[str, str]
 
     def may_be_in(self, columns: Sequence[Column]) -> bool:
-        return self._is_open(FieldType.struct(columns))
+        return self._may_be_coerced(FieldType.struct(columns))
 
     def found_in(self, record: sql.Column, columns: Sequence[Column]) -> sql.Column:
         """Whether the text of a JSON object has such a value. Never NULL."""
         row = FieldType("struct", members=tuple(columns))
-        if not self._is_open(row):
+        if not self._may_be_coerced(row):
             return F.lit(False)
-        texts = F.from_json(record, spark_type(self._as_texts(row)), self.options or None)  # type: ignore[arg-type]
+        texts = F.from_json(record, spark_type(row.with_leaves(lambda _: STRING)), self.options or None)  # type: ignore[arg-type]
         # As an array, so that the record is parsed once for all columns.
-        return F.coalesce(F.exists(F.array(texts), lambda each: self._is_guessed(each, row)), F.lit(False))
+        return F.coalesce(F.exists(F.array(texts), lambda each: self._is_coerced(each, row)), F.lit(False))
 
-    def _is_open(self, wanted: FieldType) -> bool:
+    def _may_be_coerced(self, wanted: FieldType) -> bool:
         if wanted.name in _PLAIN:
             return _PLAIN[wanted.name][0] not in self.options
         values = wanted.members[1:] if wanted.name == "map" else wanted.members
-        return any(self._is_open(member.type) for member in values)
+        return any(self._may_be_coerced(member.type) for member in values)
 
-    def _as_texts(self, wanted: FieldType) -> FieldType:
-        if not wanted.members:
-            return STRING
-        return replace(wanted, members=tuple(replace(m, type=self._as_texts(m.type)) for m in wanted.members))
-
-    def _is_guessed(self, value: sql.Column, wanted: FieldType) -> sql.Column:
+    def _is_coerced(self, value: sql.Column, wanted: FieldType) -> sql.Column:
         if wanted.name == "struct":
-            members = (member for member in wanted.members if self._is_open(member.type))
-            return any_of(self._is_guessed(value.getField(m.name), m.type) for m in members)
+            members = (member for member in wanted.members if self._may_be_coerced(member.type))
+            return any_of(self._is_coerced(value.getField(m.name), m.type) for m in members)
         if wanted.members:
             items = F.map_values(value) if wanted.name == "map" else value
-            return F.exists(items, lambda item: self._is_guessed(item, wanted.members[-1].type))
-        is_guessed = ~value.rlike(rf"^\s*({_PLAIN[wanted.name][1]})\s*$")
+            return F.exists(items, lambda item: self._is_coerced(item, wanted.members[-1].type))
+        is_coerced = ~value.rlike(rf"^\s*({_PLAIN[wanted.name][1]})\s*$")
         if wanted.name in ("date", "tinyint"):
-            return is_guessed
+            return is_coerced
         if wanted.name == "timestamp":
-            return is_guessed | value.rlike(r"\.\d{6}0*[1-9]")
-        return is_guessed | F.lit(lost_in_cast(value, value.cast(spark_type(wanted)), STRING, wanted, may_round=False))
+            return is_coerced | value.rlike(r"\.\d{6}0*[1-9]")
+        return is_coerced | F.lit(lost_in_cast(value, value.cast(spark_type(wanted)), STRING, wanted, may_round=False))

@@ -1,4 +1,4 @@
-"""Keys of JSON and XML records that are spelled in several ways, or not as the schema has them."""
+"""Finds keys of JSON and XML records that are spelled in several ways, or not as the schema has them."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class KeysDiffer(BuildError):
 
 
 def inferred_columns(spark: sql.SparkSession, read: Callable[[], sql.DataFrame]) -> list[Column]:
-    """Raises `KeysDiffer`."""
+    """Infer the columns of JSON. Raises `KeysDiffer` if a key is written in more than one case."""
     with set_for_now(spark, {"spark.sql.caseSensitive": "true"}):
         columns = _merged(columns_of(read().schema))
     if any(_merged_paths(columns)):
@@ -68,14 +68,14 @@ def _merged_paths(columns: Sequence[Column]) -> Iterator[str]:
         yield from (f"{each.name}.{path}" for path in _merged_paths(each.type.members))
 
 
-class KeyCensus:
+class RenamedKeyFinder:
     """Finds a declared key that no record has, while some have an undeclared one that resembles it."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self._declared = {each.name for each in columns}
         self._unseen = {each.name for each in columns if not each.optional}
         self._others: set[str] = set()
-        self._inner = {each.name: KeyCensus(members) for each in columns if (members := _struct_in(each.type))}
+        self._inner = {each.name: RenamedKeyFinder(members) for each in columns if (members := _struct_in(each.type))}
 
     @property
     def has_seen_all(self) -> bool:
@@ -104,12 +104,12 @@ class KeyCensus:
                 inner.see(record[key], in_any_case)
 
     def renamed(self, path: str = "") -> Iterator[str]:
-        """Words for each such key."""
+        """Yield a message for each key that seems to be renamed."""
         taken = {name.lower() for name in self._declared - self._unseen}
         others = sorted(key for key in self._others if key.strip().lower() not in taken)
         for name in sorted(self._unseen):
-            if twin := like_named(name, others):
-                yield f"no record has the key '{path}{name}'. Did you mean '{path}{twin}'?"
+            if similar := like_named(name, others):
+                yield f"no record has the key '{path}{name}'. Did you mean '{path}{similar}'?"
         for name, inner in self._inner.items():
             yield from inner.renamed(f"{path}{name}.")
 

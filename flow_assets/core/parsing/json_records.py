@@ -17,7 +17,7 @@ _LONGEST_TOKEN = 16
 
 
 class Malformed(NamedTuple):
-    """One line of JSON Lines."""
+    """A line of JSON Lines that cannot be parsed."""
 
     text: str
     problem: str
@@ -30,7 +30,7 @@ def is_json_lines(head: str) -> bool:
 
 
 def json_lines(lines: Iterator[str], limits: DocumentLimits) -> Iterator[tuple[int, str | Malformed]]:
-    """A line that is broken spoils no other."""
+    """Yield each record of JSON Lines with its line number. A broken line spoils no other."""
     for number, line in enumerate(lines, 1):
         if line.strip():
             try:
@@ -40,7 +40,7 @@ def json_lines(lines: Iterator[str], limits: DocumentLimits) -> Iterator[tuple[i
 
 
 def json_items(chunks: Iterator[str], limits: DocumentLimits) -> Iterator[object]:
-    """The values of the records, in any layout. A line that is broken is passed over."""
+    """Yield the parsed records in any layout, skipping broken lines."""
     head = next(chunks, "")
     chunks = chain([head] if head else [], chunks)
     texts = lines_of(chunks, limits) if is_json_lines(head) else (text for _, text in json_records(chunks, limits))
@@ -50,7 +50,7 @@ def json_items(chunks: Iterator[str], limits: DocumentLimits) -> Iterator[object
 
 
 def json_records(chunks: Iterator[str], limits: DocumentLimits) -> Iterator[tuple[int, str]]:
-    """Each after its line."""
+    """Yield the line number and the text of each record."""
     cursor = _Cursor(chunks, limits)
     if not cursor.peek():
         raise BadDocument("it is empty")
@@ -66,7 +66,7 @@ def json_records(chunks: Iterator[str], limits: DocumentLimits) -> Iterator[tupl
 
 
 class _Cursor:
-    """Holds little more than one record of the text."""
+    """A position in streamed JSON text, which keeps little more than one record in memory."""
 
     def __init__(self, chunks: Iterator[str], limits: DocumentLimits) -> None:
         self._chunks, self._limits = chunks, limits
@@ -74,7 +74,7 @@ class _Cursor:
         self._line, self._counted = 1, 0
 
     def peek(self) -> str:
-        """The next character that is no space. Empty at the end."""
+        """Return the next character that is not white space, or the empty text at the end."""
         while not (found := _SIGNIFICANT.search(self._text, self.at)):
             self.at = len(self._text)
             if not self._read_on():
@@ -104,7 +104,7 @@ class _Cursor:
             return self._line_at(start), self._text[start:end]
 
     def _line_at(self, position: int) -> int:
-        """Only goes forward."""
+        """Return a position's line number. Positions have to be asked for in ascending order."""
         self._line, self._counted = self._line + self._text.count("\n", self._counted, position), position
         return self._line
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from flow_assets.core.execution import Execution
 from flow_assets.core.parsing.fast_path_patterns import key_pattern
 from flow_assets.core.parsing.input_errors import refuse_unless_lenient
-from flow_assets.core.parsing.json_keys import RENAMED_HINT, KeyCensus
+from flow_assets.core.parsing.json_keys import RENAMED_HINT, RenamedKeyFinder
 from flow_assets.core.parsing.json_values import with_declared_keys
 from loader.field_types import Column
 
@@ -23,11 +23,11 @@ def with_keys_respelled(texts: Sequence[bytes], columns: Sequence[Column]) -> li
     return [with_declared_keys(text.decode(), columns).encode(errors="backslashreplace") for text in texts]
 
 
-def mind_renamed_keys(texts: Sequence[bytes], columns: Sequence[Column], label: str, execution: Execution) -> None:
-    census = KeyCensus(columns)
+def check_renamed_keys(texts: Sequence[bytes], columns: Sequence[Column], label: str, execution: Execution) -> None:
+    finder = RenamedKeyFinder(columns)
     for text in texts:
-        census.see(json.loads(text))
-        if census.has_seen_all:
+        finder.see(json.loads(text))
+        if finder.has_seen_all:
             return
-    if renamed := list(census.renamed()):
+    if renamed := list(finder.renamed()):
         refuse_unless_lenient(f"in {label}, {' '.join(renamed)}", RENAMED_HINT, execution)

@@ -17,14 +17,14 @@ quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class _Number(str):
-    """With its own digits."""
+    """A JSON number, kept as text so that it loses no digits."""
 
 
 _parse = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number).decode
 
 
 def as_literal(value: str | None, wanted: FieldType) -> str:
-    """For what a `ValueParser` has read."""
+    """Write a value that a `ValueParser` has read as JSON."""
     if value is None:
         return "null"
     is_bare = wanted.name in ("boolean", *INTEGER_BITS) or (wanted.name in ("float", "double") and value[-1].isdigit())
@@ -34,7 +34,7 @@ def as_literal(value: str | None, wanted: FieldType) -> str:
 @dataclass(frozen=True)
 class JsonRules:
     columns: Sequence[Column]
-    speller: ValueParser
+    value_parser: ValueParser
     notes: set[str]
 
     def as_json(self, record: str) -> str:
@@ -46,7 +46,7 @@ class JsonRules:
             keys = _keys_of(column, record, names)
             self.notes.update(["keys in another case, or padded"] if set(keys) - names else [])
             if len(keys) > 1:
-                self.speller.problems.append(f"'{keys[0]}' and '{keys[1]}' may both be '{path}{column.name}'")
+                self.value_parser.problems.append(f"'{keys[0]}' and '{keys[1]}' may both be '{path}{column.name}'")
             elif keys:
                 pairs.append(f"{quoted(column.name)}:{self._value(record[keys[0]], column.type, path + column.name)}")
         return "{" + ",".join(pairs) + "}"
@@ -60,8 +60,8 @@ class JsonRules:
         if isinstance(value, list) and wanted.name == "array":
             return "[" + ",".join(self._value(each, wanted.members[0].type, path) for each in value) + "]"
         if isinstance(value, _Number):
-            self.speller.mind_places(value, wanted, path)
-        if not isinstance(value, str) or not self.speller.reads(wanted):
+            self.value_parser.check_rounding(value, wanted, path)
+        if not isinstance(value, str) or not self.value_parser.reads(wanted):
             return _written(value)
         if isinstance(value, _Number):
             is_exact = wanted.name == "timestamp" and _SECONDS.fullmatch(value)
@@ -70,11 +70,11 @@ class JsonRules:
             # A point in a number of JSON's own groups no thousands.
             value = re.sub(r"\.0+$", "", value)
             if not value.removeprefix("-").isdigit():
-                self.speller.problems.append(f"'{path}' is {value}, which is no {wanted.name}")
+                self.value_parser.problems.append(f"'{path}' is {value}, which is no {wanted.name}")
                 return "null"
         elif wanted.name in (*INTEGER_BITS, "float", "double", "boolean") and value.strip():
             self.notes.add("numbers or truth values in quotes")
-        return as_literal(self.speller.read(value, wanted, path), wanted)
+        return as_literal(self.value_parser.read(value, wanted, path), wanted)
 
 
 def with_declared_keys(record: str, columns: Sequence[Column]) -> str:
@@ -99,7 +99,7 @@ def with_declared_keys(record: str, columns: Sequence[Column]) -> str:
 
 
 def _keys_of(column: Column, record: dict[str, object], names: set[str]) -> list[str]:
-    """Those that may stand for the column."""
+    """Return the record's keys that may stand for the column."""
     if column.name in record and not isinstance(column, MergedColumn):
         return [column.name]
     keys = [k for k in record if (k == column.name or k not in names) and k.strip().lower() == column.name.lower()]

@@ -5,7 +5,7 @@ from loader.quantities import Size
 
 
 class BadArchive(Exception):
-    """It is cut, corrupt or over a limit, so nobody knows what it holds. The text says why."""
+    """An archive is cut short, corrupt or over a limit, so its contents are unknown. The message says why."""
 
 
 class BadDocument(Exception):

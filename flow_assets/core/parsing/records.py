@@ -15,7 +15,6 @@ from xml.etree.ElementTree import Element, tostring
 
 from flow_assets.core.parsing.archives import HEAD, Document, Unpacker, decompressor, is_archive
 from flow_assets.core.parsing.csv_records import IN_MEMORY, CsvFile, text_spool
-from flow_assets.core.parsing.csv_syntax import Row
 from flow_assets.core.parsing.decoding import (
     decoder_of,
     is_encoding,
@@ -47,22 +46,22 @@ class Record(NamedTuple):
     """A row of CSV or a JSON object, with NULL for what does not fit. None for a document that is broken."""
     reason: str | None
     original: str | None
-    """As in the document. May be left out where that is the `text`, or where it is costly and nothing is wrong."""
+    """The record as the document has it. May be None if that is `text`, or is costly and nothing is wrong."""
 
 
 @dataclass(frozen=True)
 class _Split:
-    """A document's items, each after its line, and how to make the text of one."""
+    """A document's items with their line numbers, and the functions that turn an item into a record."""
 
     items: Iterable[tuple[int, Any]]
-    speller: ValueParser
+    value_parser: ValueParser
     text_of: Callable[[Any], str]
     original_of: Callable[[Any], str | None]
 
     def record(self, line: int, item: object) -> Record:
-        self.speller.next_record()
+        self.value_parser.next_record()
         text = self.text_of(item)
-        return Record(line, text, "; ".join(self.speller.problems) or None, self.original_of(item))
+        return Record(line, text, "; ".join(self.value_parser.problems) or None, self.original_of(item))
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Parser:
     limits: DocumentLimits
     detects: bool = True
     members: str | None = None
-    """A glob for those of archives."""
+    """A glob for the archive members to read."""
     reads_sheets: bool = False
     """Whether the documents are workbooks. The format is then that of a sheet's lines."""
     replaces: bool = False
@@ -87,7 +86,7 @@ class Parser:
 
     @property
     def declared_encoding(self) -> str | None:
-        """It may be one that only Java knows."""
+        """The encoding that the options name, which may be one that only Java knows."""
         return self.file_format.option("encoding") or self.file_format.option("charset")
 
     @cached_property
@@ -117,14 +116,14 @@ class Parser:
                     notes.discard(_ANY_LAYOUT)
                 for line, item in split.items:
                     record, count = split.record(line, item), count + 1
-                    pickle.dump((line, item) if split.speller.waits else record, held)
+                    pickle.dump((line, item) if split.value_parser.is_deferred else record, held)
             except (BadDocument, RecursionError) as error:
                 reason = str(error) if isinstance(error, BadDocument) else "it is nested too deeply"
                 notes.clear()
                 yield Record(None, None, reason, self._as_text(head))
                 return
             held.seek(0)
-            split.speller.has_seen_all = True
+            split.value_parser.has_seen_all = True
             for _ in range(count):
                 kept = pickle.load(held)
                 yield kept if isinstance(kept, Record) else split.record(*kept)
@@ -132,7 +131,7 @@ class Parser:
     def open(
         self, document: Document, notes: set[str], bad_lines: list[int] | None = None
     ) -> tuple[bytes, Iterator[str]]:
-        """Its first bytes, and its text."""
+        """Return a document's first bytes, and its text in chunks."""
         if self.reads_sheets:
             return b"", sheet_lines(self._sheet(document))
         stream = document.open()
@@ -149,7 +148,7 @@ class Parser:
         return open_sheet(document.open().read(), self.file_format.option("sheet"), self.limits)
 
     def keys_in(self, document: Document) -> Iterator[object]:
-        """Each record of JSON or XML, as far as it takes to tell its keys."""
+        """Yield each JSON or XML record, parsed only as far as needed to see its keys."""
         chunks = self.open(document, set())[1]
         if self.is_xml:
             rules = self._xml_rules(set())
@@ -184,27 +183,27 @@ class Parser:
         if self.is_xml:
             rules = self._xml_rules(notes)
             as_json = partial(rules.as_json, columns=columns or [])
-            return _Split(self._elements(chunks), rules.speller, as_json, partial(_as_xml, rules.speller))
+            return _Split(self._elements(chunks), rules.value_parser, as_json, partial(_as_xml, rules.value_parser))
         spool = spools.enter_context(text_spool())
         for line in lines_with_ends(chunks, self.limits):
             spool.write(line)
         given = (spool, columns or [], self.file_format, notes, self.detects)
         file = SheetFile(*given, sheet) if sheet else CsvFile(*given)
-        return _Split(file.rows(), file.speller, file.as_record, _text_of_row)
+        return _Split(file.rows(), file.value_parser, file.as_record, lambda row: row.text)
 
     def _split_text(self, chunks: Iterator[str], columns: Sequence[Column]) -> _Split:
-        """As Spark's format `text` does."""
+        """Split text into lines as Spark's format `text` does."""
         end = self.file_format.option("lineSep")
         if self.file_format.flag("wholetext", False):
             lines: Iterable[str] = ["".join(chunks)]
         else:
             lines = lines_of(chunks, self.limits, end) if end else lines_of(with_line_feeds(chunks), self.limits)
-        speller = ValueParser(self.file_format, set(), detects=False)
-        return _Split(enumerate(lines, 1), speller, lambda line: json.dumps({columns[0].name: line}), lambda _: None)
+        values = ValueParser(self.file_format, set(), detects=False)
+        return _Split(enumerate(lines, 1), values, lambda line: json.dumps({columns[0].name: line}), lambda _: None)
 
     def _split_json(self, chunks: Iterator[str], columns: Sequence[Column] | None, notes: set[str]) -> _Split:
-        speller, head = ValueParser(self.file_format, notes, self.detects), next(chunks, "")
-        rules, chunks = JsonRules(columns or [], speller, notes), chain([head] if head else [], chunks)
+        values, head = ValueParser(self.file_format, notes, self.detects), next(chunks, "")
+        rules, chunks = JsonRules(columns or [], values, notes), chain([head] if head else [], chunks)
         is_by_line = is_json_lines(head)
         if not is_by_line and ("\n" in head.strip() or head.lstrip().startswith("[")):
             notes.add(_ANY_LAYOUT)
@@ -214,16 +213,16 @@ class Parser:
 
         def text_of(item: str | Malformed) -> str:
             if isinstance(item, Malformed) or not item.startswith("{"):
-                speller.problems.append(item.problem if isinstance(item, Malformed) else "the record is no JSON object")
+                values.problems.append(item.problem if isinstance(item, Malformed) else "the record is no JSON object")
                 return "{}"
             return rules.as_json(item) if columns and self.detects else item
 
-        return _Split(items, speller, text_of, lambda item: item.text if isinstance(item, Malformed) else item)
+        return _Split(items, values, text_of, lambda item: item.text if isinstance(item, Malformed) else item)
 
     def _xml_rules(self, notes: set[str]) -> XmlRules:
         prefix = self.file_format.option("attributePrefix")
         return XmlRules(
-            speller=ValueParser(self.file_format, notes, self.detects),
+            value_parser=ValueParser(self.file_format, notes, self.detects),
             attribute_prefix="_" if prefix is None else prefix,
             value_tag=self.file_format.option("valueTag") or "_VALUE",
             null_value=self.file_format.option("nullValue"),
@@ -236,9 +235,5 @@ class Parser:
         return xml_records(chunks, self.row_tag, self.file_format.flag("ignoreNamespace", False), self.limits)
 
 
-def _as_xml(speller: ValueParser, row: Element) -> str | None:
-    return tostring(row, "unicode") if speller.problems else None
-
-
-def _text_of_row(row: Row) -> str:
-    return row.text
+def _as_xml(value_parser: ValueParser, row: Element) -> str | None:
+    return tostring(row, "unicode") if value_parser.problems else None

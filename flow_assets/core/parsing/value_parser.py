@@ -1,4 +1,4 @@
-"""Reads numbers, dates and truth values as people spell them, where the document leaves only one meaning."""
+"""Parses numbers, dates and booleans as people write them, where the document leaves only one meaning."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ FORMAT_OPTIONS = {"date": "dateFormat", "timestamp": "timestampFormat", "decimal
 DECIMAL_OPTION = "decimalSeparator"
 _LARGEST = {"float": 3.4028235e38, "double": math.nextafter(math.inf, 0), "decimal": math.inf}
 FRACTIONS = tuple(_LARGEST)
-"""The types whose values may have one."""
+"""The types whose values may have a fraction."""
 _WHOLE_OR_TINY = re.compile(r"(?P<whole>-?[0-9]{8,}(?:\.0*)?)|-?[0-9.]+[eE]-[0-9]{2,3}")
 _NANOSECONDS = re.compile(r"\.[0-9]{6}0*[1-9]")
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "infinity": "Infinity", "-inf": "-Infinity", "-infinity": "-Infinity"}
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(("false", "f", "no", "n", "0"), "false")
+_BOOLS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 _NUMBERS = {
     mark: re.compile(
         rf"(?P<sign>[-+\u2212]?)(?=\{mark}?[0-9])"
@@ -45,16 +45,16 @@ _TIME = (
     r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d(?:[.,]\d+)?))?"
     r"(?:[ \u202f]?(?P<half>[ap])m)?(?: ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?|[a-z]+/[\w/]+))?)?"
 )
-_MOMENTS = [re.compile(day + _TIME, re.IGNORECASE | re.ASCII) for day in _DAYS]
+_DATE_PATTERNS = [re.compile(day + _TIME, re.IGNORECASE | re.ASCII) for day in _DAYS]
 _ISO_DAY = re.compile(r"\d{4}-\d\d?-\d\d?", re.ASCII)
 
 
-class _Misfit(Exception):
-    """The text continues "'x' is '1,234', which"."""
+class _BadValue(Exception):
+    """A value does not fit its type. The message continues "'x' is '1,234', which"."""
 
 
-def is_spelled(wanted: FieldType, file_format: FormatOptions) -> bool:
-    """Whether values of the type are ours to read."""
+def parses_type(wanted: FieldType, file_format: FormatOptions) -> bool:
+    """Whether Python parses values of the type, rather than leaving them to Spark."""
     if wanted.name in FORMAT_OPTIONS:
         return file_format.option(FORMAT_OPTIONS[wanted.name]) is None
     return wanted.name in (*INTEGER_BITS, *_LARGEST, "boolean")
@@ -71,11 +71,11 @@ def shown(text: str) -> str:
 
 
 class ValueParser:
-    """For one document. A value with two meanings `waits` until all the others have been seen."""
+    """Parses one document's values. A record with an ambiguous value is deferred until all have been seen."""
 
     def __init__(self, file_format: FormatOptions, notes: set[str], detects: bool, usual_mark: str = ".") -> None:
         self.problems: list[str] = []
-        self.waits = self.has_seen_all = False
+        self.is_deferred = self.has_seen_all = False
         self._file_format, self._notes, self._detects, self._usual_mark = file_format, notes, detects, usual_mark
         self._declared_mark = declared_mark(file_format)
         self._readers: dict[str, Callable[[str, str], str] | None] = {}
@@ -86,26 +86,26 @@ class ValueParser:
         """By column, what a value has proved to come first in a date."""
 
     def next_record(self) -> None:
-        self.problems, self.waits = [], False
+        self.problems, self.is_deferred = [], False
 
     def reads(self, wanted: FieldType) -> bool:
         return self._reader_of(wanted) is not None
 
     def read(self, text: str, wanted: FieldType, column: str) -> str | None:
-        """As Spark spells it. None if it is blank, or has become one of the record's `problems`."""
+        """Return the value as Spark spells it, or None if it is blank or has been added to `problems`."""
         if (reader := self._reader_of(wanted)) is None:
             return text
         try:
             value = reader(text, column) if (text := text.strip()) else None
-        except _Misfit as misfit:
-            self.problems.append(f"'{column}' is {shown(text)}, which {misfit}")
+        except _BadValue as bad_value:
+            self.problems.append(f"'{column}' is {shown(text)}, which {bad_value}")
             return None
-        if value and not self.waits:
-            self.mind_places(value, wanted, column)
+        if value and not self.is_deferred:
+            self.check_rounding(value, wanted, column)
         return value
 
-    def mind_places(self, number: str, wanted: FieldType, column: str) -> None:
-        """A number that Spark would round is one of the `problems`."""
+    def check_rounding(self, number: str, wanted: FieldType, column: str) -> None:
+        """Add to `problems` if Spark would round the value."""
         if wanted.name == "decimal" and is_rounded(number, wanted):
             remedy = "declare more places, or read it as text and round it in SQL"
         elif wanted.name in ("float", "double") and _is_another_number(number, wanted):
@@ -118,23 +118,23 @@ class ValueParser:
 
     def _reader_of(self, wanted: FieldType) -> Callable[[str, str], str] | None:
         if wanted.name not in self._readers:
-            readers = {"boolean": self._truth, "date": self._moment, "timestamp": self._moment}
+            readers = {"boolean": self._boolean, "date": self._date_or_time, "timestamp": self._date_or_time}
             reader = partial(readers.get(wanted.name, self._number), wanted.name)
-            self._readers[wanted.name] = reader if is_spelled(wanted, self._file_format) else None
+            self._readers[wanted.name] = reader if parses_type(wanted, self._file_format) else None
         return self._readers[wanted.name]
 
-    def _detected(self, what: str, otherwise: _Misfit) -> None:
+    def _detected(self, what: str, otherwise: _BadValue) -> None:
         if not self._detects:
             raise otherwise
         self._notes.add(what)
 
-    def _truth(self, wanted: str, text: str, column: str) -> str:
-        misfit = _Misfit(f"is no {wanted}")
-        if (truth := _TRUTHS.get(text.lower())) is None:
-            raise misfit
-        if truth != text.lower():
-            self._detected("other words for true and false", misfit)
-        return truth
+    def _boolean(self, wanted: str, text: str, column: str) -> str:
+        bad_value = _BadValue(f"is no {wanted}")
+        if (boolean := _BOOLS.get(text.lower())) is None:
+            raise bad_value
+        if boolean != text.lower():
+            self._detected("other words for true and false", bad_value)
+        return boolean
 
     def _number(self, wanted: str, text: str, column: str) -> str:
         if wanted in ("float", "double") and (special := _NOT_FINITE.get(text.lower().removeprefix("+"))):
@@ -143,7 +143,7 @@ class ValueParser:
         found = {mark: match for mark in marks if (match := _NUMBERS[mark].fullmatch(text))}
         if not found:
             advice = "" if any(map(str.isdigit, text)) else "; if it stands for NULL, set the option 'nullValue'"
-            raise _Misfit(f"is no {wanted}{advice}")
+            raise _BadValue(f"is no {wanted}{advice}")
         mark = next(iter(found))
         if len(found) == 1:
             self._marks[column].add(mark)
@@ -151,18 +151,18 @@ class ValueParser:
         elif seen := next((each for each in ".," if each in text), None):
             mark = self._mark_of(seen, text, column, is_whole=wanted in INTEGER_BITS)
         match = found[mark]
-        if not (self._declared_mark or self.waits):
+        if not (self._declared_mark or self.is_deferred):
             if mark == "," and match["fraction"] is not None:
                 self._notes.add("decimal commas")
             if match["group"]:
-                self._detected("numbers with thousands separators", _Misfit(f"is no {wanted}"))
-        return _spelled_number(match, wanted)
+                self._detected("numbers with thousands separators", _BadValue(f"is no {wanted}"))
+        return _normalized_number(match, wanted)
 
     def _mark_of(self, seen: str, text: str, column: str, is_whole: bool) -> str:
-        """In `1,234` the mark that is `seen` is the decimal one, or else groups thousands."""
+        """Return the decimal mark for a number such as `1,234`, whose `seen` mark may also group thousands."""
         other = "." if seen == "," else ","
         if not self.has_seen_all:
-            self.waits = True
+            self.is_deferred = True
             if is_whole and other == self._usual_mark == "." and not text.endswith("000"):
                 self._marks[column].add(other)
             return other
@@ -173,39 +173,39 @@ class ValueParser:
         proved = own or (anywhere if is_whole else set())
         if proved == {other} and (other == self._usual_mark or is_whole or column in self._grouped):
             return other
-        raise _Misfit(f"may or may not have thousands; set the option '{DECIMAL_OPTION}'")
+        raise _BadValue(f"may or may not have thousands; set the option '{DECIMAL_OPTION}'")
 
-    def _moment(self, wanted: str, text: str, column: str) -> str:
+    def _date_or_time(self, wanted: str, text: str, column: str) -> str:
         advice = f"set the option '{FORMAT_OPTIONS[wanted]}'"
-        misfit = _Misfit(f"is no {wanted} that can be read without a pattern; {advice}")
-        parts = next((match.groupdict() for moment in _MOMENTS if (match := moment.fullmatch(text))), None)
+        bad_value = _BadValue(f"is no {wanted} that can be read without a pattern; {advice}")
+        parts = next((match.groupdict() for pattern in _DATE_PATTERNS if (match := pattern.fullmatch(text))), None)
         if parts is None:
-            raise misfit
+            raise bad_value
         if not _ISO_DAY.match(text) or parts["half"]:
-            self._detected("other spellings of dates", misfit)
+            self._detected("other spellings of dates", bad_value)
         if "first" in parts:
             parts["day"], parts["month"] = self._day_and_month(parts["first"], parts["second"], column, advice)
         month = int(parts["month"]) if parts["month"].isdigit() else _MONTH_NUMBERS.get(parts["month"].lower(), 0)
         try:
             day = date(int(parts["year"]), month, int(parts["day"])).isoformat()
         except ValueError:
-            raise _Misfit("is no day of the calendar") from None
-        time = _spelled_time(parts)
+            raise _BadValue("is no day of the calendar") from None
+        time = _normalized_time(parts)
         if wanted == "timestamp":
             return day + time
         if time.removesuffix("Z").strip("T0:."):
-            raise _Misfit("has a time of day, and the column is a date")
+            raise _BadValue("has a time of day, and the column is a date")
         return day
 
     def _day_and_month(self, first: str, second: str, column: str, advice: str) -> tuple[str, str]:
         if max(int(first), int(second)) > 12:
             self._orders[column].add(order := "day" if int(first) > 12 else "month")
         elif int(first) == int(second) or not self.has_seen_all:
-            order, self.waits = "day", self.waits or int(first) != int(second)
+            order, self.is_deferred = "day", self.is_deferred or int(first) != int(second)
         elif len(self._orders[column]) == 1:
             (order,) = self._orders[column]
         else:
-            raise _Misfit(f"may start with the day or the month; {advice}")
+            raise _BadValue(f"may start with the day or the month; {advice}")
         return (first, second) if order == "day" else (second, first)
 
 
@@ -215,7 +215,7 @@ def is_rounded(number: str, wanted: FieldType) -> bool:
 
 
 def _is_another_number(number: str, wanted: FieldType) -> bool:
-    """A fraction is always rounded. Lost are the last digits of an integer, and a number that becomes zero."""
+    """Whether a float would lose an integer's last digits, or become zero. Rounding a fraction is no loss."""
     if not (match := _WHOLE_OR_TINY.fullmatch(number)):
         return False
     import numpy
@@ -224,7 +224,7 @@ def _is_another_number(number: str, wanted: FieldType) -> bool:
     return exact not in (Decimal(float(stored)), Decimal(str(stored))) if match["whole"] else stored == 0 != exact
 
 
-def _spelled_number(match: re.Match[str], wanted: str) -> str:
+def _normalized_number(match: re.Match[str], wanted: str) -> str:
     sign = "-" if match["sign"] not in ("", "+") else ""
     whole = (match["whole"].replace(match["group"], "") if match["group"] else match["whole"]).lstrip("0") or "0"
     if bits := INTEGER_BITS.get(wanted):
@@ -232,19 +232,19 @@ def _spelled_number(match: re.Match[str], wanted: str) -> str:
         is_whole = not ((match["fraction"] or "").strip("0") or match["exponent"]) and len(whole) < 20
         if is_whole and -(2 ** (bits - 1)) <= (value := int(sign + whole)) < 2 ** (bits - 1):
             return str(value)
-        raise _Misfit(f"is no {wanted}")
+        raise _BadValue(f"is no {wanted}")
     number = sign + whole + (f".{match['fraction']}" if match["fraction"] else "") + (match["exponent"] or "")
     if abs(float(number)) > _LARGEST[wanted]:
-        raise _Misfit(f"is no {wanted}")
+        raise _BadValue(f"is no {wanted}")
     return number
 
 
-def _spelled_time(parts: dict[str, str]) -> str:
+def _normalized_time(parts: dict[str, str]) -> str:
     if not parts["hour"]:
         return ""
     hour, half, zone = int(parts["hour"]), (parts["half"] or "").lower(), parts["zone"] or ""
     seconds = (parts["seconds"] or "00").replace(",", ".")
     if hour > (12 if half else 23) or int(parts["minute"]) > 59 or int(seconds[:2]) > 59:
-        raise _Misfit("is no time of day")
+        raise _BadValue("is no time of day")
     hour = hour % 12 + (12 if half == "p" else 0) if half else hour
     return f"T{hour:02}:{parts['minute']}:{seconds}{'Z' if zone.lower() in ('z', 'utc', 'gmt') else zone}"

@@ -21,45 +21,45 @@ if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
 EXACT_BELOW = 2**53
-"""From here on, a cell cannot hold every whole number."""
+"""From this size on, a cell cannot hold every whole number."""
 _BYTES_IN_A_CELL = 32
-"""calamine takes as many for each cell of a sheet's rectangle, filled or not."""
+"""The memory that calamine takes for each cell of a sheet's rectangle, filled or not."""
 
 
 class Number(str):
-    """With a decimal point, however the sheet shows it."""
+    """A numeric cell, written with a decimal point however the sheet shows it."""
 
 
-class Failure(str):
+class ErrorCell(str):
     """What a formula has in place of a value, such as `#DIV/0!`."""
 
 
-NOT_CALCULATED, TOO_EARLY = Failure("=..."), Failure("#####")
+NOT_CALCULATED, TOO_EARLY = ErrorCell("=..."), ErrorCell("#####")
 
 
 @dataclass(frozen=True)
 class Sheet:
     _cells: CalamineSheet
-    _survey: XlsxScan
+    _scan: XlsxScan
 
     @property
     def columns_before(self) -> int:
-        """The empty ones at the left, which `rows` leaves out."""
+        """The number of empty columns at the left, which `rows` leaves out."""
         return (self._cells.start or (0, 0))[1]
 
     def rows(self) -> Iterator[list[str]]:
-        """From row 1 on, and all of one length."""
-        error_type, missing, first = _calamine().CellError, self._survey.not_calculated, self.columns_before + 1
-        height, width = self._survey.rows, max(self._cells.width, self._survey.columns - self.columns_before)
+        """Yield the rows from row 1 on, all of one length."""
+        error_type, missing, first = _calamine().CellError, self._scan.not_calculated, self.columns_before + 1
+        height, width = self._scan.rows, max(self._cells.width, self._scan.columns - self.columns_before)
         with _explained():
             rows: Iterator[list[Any]] = self._cells.iter_rows(preserve_errors=True) if self._cells.start else iter(())
             number = 0
             # calamine ends above a last row that holds only formulas without results.
             while (row := next(rows, None)) is not None or (missing and number < height):
                 number += 1
-                cells = [Failure(each.value) if type(each) is error_type else _text_of(each) for each in row or ()]
-                for at, each in enumerate(row or ()) if self._survey.negative else ():
-                    if type(each) is time and (number, first + at) in self._survey.negative:
+                cells = [ErrorCell(each.value) if type(each) is error_type else _text_of(each) for each in row or ()]
+                for at, each in enumerate(row or ()) if self._scan.negative else ():
+                    if type(each) is time and (number, first + at) in self._scan.negative:
                         cells[at] = TOO_EARLY
                 if missing:
                     cells += [""] * (width - len(cells))
@@ -68,10 +68,10 @@ class Sheet:
 
 
 def open_sheet(content: bytes, name: str | None, limits: DocumentLimits) -> Sheet:
-    """Without a name, the only one that is visible and holds anything."""
+    """Open the named sheet, or else the only one that is visible and not empty."""
     calamine = _calamine()
     with _explained():
-        package = _measured(content, limits)
+        package = _within_limits(content, limits)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         if name is not None:
             return _loaded(book, package, _named(book, name), limits)
@@ -111,8 +111,8 @@ def _explained() -> Iterator[None]:
         raise BadDocument(f"it is no workbook (xlsx, xlsb, xls or ods), or a damaged one: {error}") from error
 
 
-def _measured(content: bytes, limits: DocumentLimits) -> zipfile.ZipFile | None:
-    """calamine unpacks without a bound, so the limits of an archive are tried first. None for xls, which is no zip."""
+def _within_limits(content: bytes, limits: DocumentLimits) -> zipfile.ZipFile | None:
+    """Check the archive limits, as calamine unpacks without any. Returns the zip, or None for xls."""
     if not content.startswith(b"PK"):
         return None
     for part in Unpacker("", "", limits, None).documents(io.BytesIO(content)):

@@ -26,13 +26,13 @@ class XlsxScan:
     rows: int = 0
     columns: int = 0
     not_calculated: set[tuple[int, int]] = field(default_factory=set)
-    """The row and column of each, from 1."""
+    """The row and column, from 1, of each formula without a result."""
     negative: set[tuple[int, int]] = field(default_factory=set)
-    """Likewise, those with a format and a number below zero. calamine makes a time of day of such a date."""
+    """The row and column of each formatted negative number. calamine makes a time of day of such a date."""
 
 
 def scan_xlsx(package: ZipFile, sheet: str) -> XlsxScan:
-    """Empty for a workbook of another kind."""
+    """Scan a sheet's XML. The result is empty for a workbook that is not xlsx."""
     found = XlsxScan()
     for block in _blocks(package, part) if (part := _part_of(package, sheet)) else ():
         if cells := _FILLED.findall(block):
@@ -57,7 +57,7 @@ def _part_of(package: ZipFile, sheet: str) -> str | None:
 
 
 def _blocks(package: ZipFile, part: str) -> Iterator[bytes]:
-    """Whole rows."""
+    """Yield the sheet's XML in blocks of whole rows."""
     rest = b""
     with package.open(part) as stream:
         while data := stream.read(_BLOCK):

@@ -16,7 +16,7 @@ _ENTITY = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos);)([^\s#&;<]{1,100});")
 def xml_records(
     chunks: Iterator[str], row_tag: str, ignores_namespaces: bool, limits: DocumentLimits
 ) -> Iterator[_Row]:
-    """The outermost elements named `row_tag`, at any depth, each after its line."""
+    """Yield the outermost elements named `row_tag`, at any depth, with their line numbers."""
     splitter = _Splitter(row_tag, ignores_namespaces, limits)
     # People paste a blank line above the declaration.
     first = (padded := next(chunks, "")).lstrip()

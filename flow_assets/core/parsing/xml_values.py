@@ -26,18 +26,18 @@ Node = Element | str
 
 
 @dataclass
-class _Shape:
+class _InferredElement:
     """What all the values at one path have in common."""
 
     name: str
     types: list[str] | None = None
     is_repeated: bool = False
-    members: dict[str, _Shape] = field(default_factory=dict)
+    members: dict[str, _InferredElement] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class XmlRules:
-    speller: ValueParser
+    value_parser: ValueParser
     attribute_prefix: str = "_"
     value_tag: str = "_VALUE"
     null_value: str | None = None
@@ -49,7 +49,7 @@ class XmlRules:
         return self._struct(row, columns, "")
 
     def keys_of(self, node: Node) -> dict[str, list[object]]:
-        """The names of its members, each with those of its own."""
+        """Return the names of a node's members, each with the names nested in it."""
         found: dict[str, list[object]] = {}
         for name, member in self._members(node):
             found.setdefault(name, []).extend([] if _is_plain(member) else [self.keys_of(member)])
@@ -84,7 +84,7 @@ class XmlRules:
         if wanted.name == "array":
             return "[" + ",".join(self._field([node], wanted.members[0].type, path) for node in nodes) + "]"
         if len(nodes) > 1:
-            self.speller.problems.append(f"'{path}' occurs {len(nodes)} times, and is no array")
+            self.value_parser.problems.append(f"'{path}' occurs {len(nodes)} times, and is no array")
             return "null"
         node = nodes[0]
         if wanted.name not in ("struct", "map"):
@@ -94,12 +94,12 @@ class XmlRules:
             return self._struct(node, [Column(name, wanted.members[1].type) for name in names], f"{path}.")
         if _is_plain(node) and all(member.name.lower() != self.value_tag.lower() for member in wanted.members):
             if text := self._text(node):
-                self.speller.problems.append(f"'{path}' is {shown(text)}, which is no struct")
+                self.value_parser.problems.append(f"'{path}' is {shown(text)}, which is no struct")
             return "null"
         return self._struct(node, wanted.members, f"{path}.")
 
     def _text(self, node: Node) -> str | None:
-        """Of an element with others in it, their XML."""
+        """Return a node's text, or the inner XML of an element that has children."""
         if isinstance(node, str):
             text = node
         elif len(node):
@@ -115,43 +115,43 @@ class XmlRules:
         if not (text := (text or "").strip()):
             return "null"
         text = _BOOLEANS.get(text, text) if wanted.name == "boolean" else text
-        return as_literal(self.speller.read(text, wanted, path), wanted)
+        return as_literal(self.value_parser.read(text, wanted, path), wanted)
 
     def infer(self, rows: Iterable[Element]) -> list[Column]:
-        top = _Shape("")
+        top = _InferredElement("")
         for row in rows:
             self._widen(top, row, is_row=True)
-        return [Column(shape.name, self._type_of(shape)) for shape in _in_order(top)]
+        return [Column(inferred.name, self._type_of(inferred)) for inferred in _in_order(top)]
 
-    def _widen(self, shape: _Shape, node: Node, is_row: bool = False) -> None:
+    def _widen(self, inferred: _InferredElement, node: Node, is_row: bool = False) -> None:
         has_parts = not isinstance(node, str) and (len(node) or (self.takes_attributes and node.attrib))
         if not (has_parts or is_row):
             if text := self._text(node):
-                shape.types = [
+                inferred.types = [
                     name
-                    for name in (_INFERRED if shape.types is None else shape.types)
+                    for name in (_INFERRED if inferred.types is None else inferred.types)
                     if _INFERRED[name].fullmatch(text)
                 ]
             return
         for key, members in self._by_name(node).items():
-            inner = shape.members.setdefault(key, _Shape(members[0][0]))
+            inner = inferred.members.setdefault(key, _InferredElement(members[0][0]))
             inner.is_repeated |= len(members) > 1
             for _, member in members:
                 self._widen(inner, member)
 
-    def _type_of(self, shape: _Shape) -> FieldType:
-        found = FieldType(shape.types[0]) if shape.types and self.infers_types else STRING
-        if shape.members:
-            if shape.types is not None:
+    def _type_of(self, inferred: _InferredElement) -> FieldType:
+        found = FieldType(inferred.types[0]) if inferred.types and self.infers_types else STRING
+        if inferred.members:
+            if inferred.types is not None:
                 # Elsewhere the same element is bare text.
-                value = shape.members.setdefault(self.value_tag.lower(), _Shape(self.value_tag))
-                value.types = [name for name in shape.types if value.types is None or name in value.types]
-            found = FieldType("struct", members=tuple(Column(s.name, self._type_of(s)) for s in _in_order(shape)))
-        return FieldType.array(found) if shape.is_repeated else found
+                value = inferred.members.setdefault(self.value_tag.lower(), _InferredElement(self.value_tag))
+                value.types = [name for name in inferred.types if value.types is None or name in value.types]
+            found = FieldType("struct", members=tuple(Column(s.name, self._type_of(s)) for s in _in_order(inferred)))
+        return FieldType.array(found) if inferred.is_repeated else found
 
 
-def _in_order(shape: _Shape) -> list[_Shape]:
-    return sorted(shape.members.values(), key=lambda member: member.name)
+def _in_order(inferred: _InferredElement) -> list[_InferredElement]:
+    return sorted(inferred.members.values(), key=lambda member: member.name)
 
 
 def _is_plain(node: Node) -> bool:

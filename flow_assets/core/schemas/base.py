@@ -1,4 +1,4 @@
-"""What every schema kind offers."""
+"""The base classes of schema kinds."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Schema(entities.Schema):
 
     @contextmanager
     def resolving(self, source: Ref[entities.Relation] | Ref[entities.Mapping]) -> Iterator[None]:
-        """Around a look at the entity that the columns come from, which may lead back here."""
+        """Detect a cycle while the columns are taken from another entity, which may lead back to this schema."""
         # Not by identity: an entity that is still being read is read anew when it is looked up.
         key = self.origin.location, self.origin.entity, self.fingerprint()
         steps = (*_RESOLVING.get(), (key, f"{source.category} '{source.text}'" if source.text else source.category))

@@ -21,7 +21,7 @@ _HINT = "The format 'spark' can hold it."
 
 
 def export_schema(columns: Iterable[Column], format: str) -> str:
-    """The text of a schema file. Avro has no short integers and no text lengths."""
+    """Return the text of a schema file. Avro has no short integers and no text lengths."""
     if (wanted := format.strip().lower()) not in FORMATS:
         raise ProjectError(f"'{format}' is not a schema format", hint=suggest(format, FORMATS))
     data = _record(columns, ["topLevelRecord"]) if wanted == "avro" else struct_to_json(columns)

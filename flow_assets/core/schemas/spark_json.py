@@ -16,7 +16,7 @@ _BOUNDED_TEXT = "__CHAR_VARCHAR_TYPE_STRING"
 
 
 def notes_of(column: Column) -> dict[str, Any]:
-    """What a column says beside its name, type and nullability, as Spark's metadata."""
+    """Return a column's description, default and the like as Spark metadata."""
     return {key: value for key, name in _NOTES.items() if (value := getattr(column, name)) is not None}
 
 

@@ -1,4 +1,4 @@
-"""A cast in SQL that is NULL wherever Spark's would give another value than its operand's."""
+"""Writes a SQL cast that gives NULL wherever Spark's would change the value."""
 
 import re
 
@@ -11,7 +11,7 @@ def is_lossless(type_name: str) -> bool:
 
 
 def cast_or_null(value: str, operand: Operand, type_name: str, is_constant: bool = False) -> str:
-    """`value` is the operand with its own guards. A number may lose its fraction, as SQL says."""
+    """Write the cast. `value` is the operand with its own guards. A number may lose its fraction, as SQL says."""
     cast, name = f"CAST({value} AS {type_name})", _first_word(type_name)
     if Family.of(type_name) is Family.INTEGER:
         return _integer_or_null(value, operand, type_name)

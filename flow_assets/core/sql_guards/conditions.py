@@ -1,4 +1,4 @@
-"""Conditions in SQL on an operand, left out where its type already decides them."""
+"""Builds SQL conditions on an operand, simplified where its type is known."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class Operand:
     family: Family | None = None
 
     def is_a(self, *families: Family) -> str:
-        """Spark works out `typeof` before it reads a row."""
+        """Return SQL that tests the operand's type. It costs nothing, since Spark evaluates `typeof` when it plans."""
         if self.family:
             return TRUE if self.family in families else FALSE
         return rf"typeof({self.sql}) RLIKE r'^({'|'.join(each.value for each in families)})\b'"
@@ -45,7 +45,7 @@ class Operand:
 
     @property
     def is_present(self) -> str:
-        """Blank text holds no value to lose."""
+        """SQL that tests whether the operand has a value to lose. Blank text has none."""
         return choice(self.is_text, self.is_filled, f"{self.sql} IS NOT NULL")
 
     @property

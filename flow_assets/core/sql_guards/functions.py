@@ -4,7 +4,7 @@ CASTS = {"tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "
 """Functions that cast to the type of their name."""
 
 WITH_UNIT = {"date_add", "dateadd", "date_diff", "datediff", "timestampadd", "timestampdiff", "timediff"}
-"""With three arguments, their first is a word such as DAY."""
+"""With three arguments, these functions take a unit such as DAY as the first."""
 NULL_ON_FAILURE = WITH_UNIT | {
     "to_date", "to_timestamp", "to_timestamp_ltz", "to_timestamp_ntz", "unix_timestamp", "to_unix_timestamp",
     "from_unixtime", "make_date", "make_timestamp", "make_timestamp_ltz", "make_timestamp_ntz", "make_interval",
@@ -13,7 +13,7 @@ NULL_ON_FAILURE = WITH_UNIT | {
     "month", "monthname", "day", "dayname", "dayofmonth", "dayofweek", "dayofyear", "weekday", "weekofyear", "hour",
     "minute", "second", "timestamp_seconds",
 }  # fmt: skip
-"""They give NULL only for NULL, and for what is no date or number."""
+"""These functions give NULL only for NULL, and for an argument that is no valid date or number."""
 
 TOTALS = {"sum", "avg", "mean"}
 OF_NUMBERS = TOTALS | {
@@ -23,28 +23,18 @@ OF_NUMBERS = TOTALS | {
     "percentile", "percentile_approx", "approx_percentile", "std", "stddev", "stddev_pop", "stddev_samp", "variance",
     "var_pop", "var_samp", "skewness", "kurtosis", "corr", "covar_pop", "covar_samp",
 }  # fmt: skip
-"""They cast text to a number, and take what is none for NULL."""
+"""These functions cast text to a number, and take invalid text for NULL."""
 
 NUMBERS_AT = {
     "substr": (1, 2), "substring": (1, 2), "left": (1,), "right": (1,), "lpad": (1,), "rpad": (1,), "repeat": (1,),
     "split_part": (2,), "substring_index": (2,), "slice": (1, 2), "chr": (0,), "char": (0,), "format_number": (0,),
 }  # fmt: skip
-"""They do the same to the arguments in these places."""
+"""These functions cast only the arguments at these positions to numbers."""
 
 GIVING_TEXT = {
     "substr", "substring", "trim", "ltrim", "rtrim", "lower", "upper", "replace", "regexp_extract", "regexp_replace",
     "split_part", "concat_ws", "string", "get_json_object",
 }  # fmt: skip
 GIVING_INTEGER = {
-    "count",
-    "count_if",
-    "year",
-    "month",
-    "day",
-    "hour",
-    "length",
-    "size",
-    "datediff",
-    "row_number",
-    "rank",
-}
+    "count", "count_if", "year", "month", "day", "hour", "length", "size", "datediff", "row_number", "rank",
+}  # fmt: skip

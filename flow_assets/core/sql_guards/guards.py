@@ -35,7 +35,7 @@ class Guards:
     in_conditions: bool = False
     """Whether the operands that a condition repeats are guarded too. That is longer, but matches a GROUP BY."""
     nan_is_null: bool = False
-    """In comparisons, where Spark has it above all numbers."""
+    """Whether NaN counts as NULL in comparisons. Spark ranks it above all numbers."""
 
     def applied(self) -> str:
         return self._guarded(parse(self.text))
@@ -43,12 +43,12 @@ class Guards:
     def _source(self, node: SqlNode) -> str:
         return self.text[node.start : node.end]
 
-    def _again(self, node: SqlNode) -> str:
+    def _repeated(self, node: SqlNode) -> str:
         text = self._guarded(node) if self.in_conditions else self._source(node)
         return text if node.kind in (Kind.NAME, Kind.NUMBER, Kind.CAST, Kind.CALL) else f"({text})"
 
     def _operand(self, node: SqlNode) -> Operand:
-        return Operand(self._again(node), self.types.of(node))
+        return Operand(self._repeated(node), self.types.of(node))
 
     def _inside(self, node: SqlNode) -> str:
         return node.spelled(self.text, self._guarded)
@@ -85,7 +85,7 @@ class Guards:
         return either(*(self._operand(each).is_text for each in operands))
 
     def _unless_null(self, node: SqlNode, operands: Sequence[SqlNode], value: str, may_fail: str = TRUE) -> str:
-        """For what gives NULL when it fails. It costs nothing until then."""
+        """Guard an expression that gives NULL when it fails. The guard costs nothing until then."""
         fails = both(may_fail, self._present(operands))
         return value if fails == FALSE else f"coalesce({value}, {self._unless(fails, node, operands, 'NULL')})"
 
@@ -143,14 +143,14 @@ class Guards:
         return either(of_decimals, of_integers) if node.name == "sum" else of_decimals
 
     def _division(self, node: SqlNode) -> str:
-        """Only decimals overflow, and a division by zero loses nothing."""
-        result = Operand(node.spelled(self.text, self._again), self.types.of(node))
+        """Guard a division. Only decimals overflow, and a division by zero loses nothing."""
+        result = Operand(node.spelled(self.text, self._repeated), self.types.of(node))
         may_fail = either(result.is_a(Family.DECIMAL), self._has_text(node.parts))
         is_zero = f"double({self._operand(node.parts[1]).text}) <=> 0D"
         return self._unless_null(node, node.parts, self._inside(node), both(may_fail, f"NOT {is_zero}"))
 
     def _arithmetic(self, node: SqlNode) -> str:
-        """One guard for a whole sum or product, since one for each step would grow with the square of its length."""
+        """Guard a whole sum or product at once. A guard for each step would grow with the square of its length."""
         terms, value = list(_terms(node)), self._of_terms(node, self._guarded)
         if all(term.kind is Kind.NUMBER for term in terms) and _are_small([self._source(term) for term in terms]):
             return value
@@ -158,21 +158,21 @@ class Guards:
         families = {self.types.of(step) for step in _steps(node)}
         if families <= {Family.FLOATING, Family.DECIMAL}:
             return self._unless_null(node, terms, value, TRUE if Family.DECIMAL in families else FALSE)
-        return self._unless(both(f"{self._tried(node)} IS NULL", self._present(terms)), node, terms, value)
+        return self._unless(both(f"{self._with_try_functions(node)} IS NULL", self._present(terms)), node, terms, value)
 
     def _of_terms(self, node: SqlNode, term: Callable[[SqlNode], str]) -> str:
         return node.spelled(self.text, lambda part: self._of_terms(part, term)) if _is_step(node) else term(node)
 
-    def _tried(self, node: SqlNode) -> str:
+    def _with_try_functions(self, node: SqlNode) -> str:
         if not _is_step(node):
-            return self._again(node)
-        operands = list(map(self._tried, node.parts))
+            return self._repeated(node)
+        operands = list(map(self._with_try_functions, node.parts))
         if len(operands) == 2:
             return f"{_TRY[node.name]}({', '.join(operands)})"
         return f"try_multiply({operands[0]}, -1Y)" if node.name == "-" else operands[0]
 
     def _comparison(self, node: SqlNode) -> str:
-        """A literal stays one, since Spark pads only those to the length of a `char` column."""
+        """Guard a comparison. Literals stay as they are, since Spark pads only those to a `char` column's length."""
         first, second = node.parts[:2]
         bad_dates = [
             both(self._operand(second if side is first else first).is_a(Family.MOMENT), f"timestamp({text}) IS NULL")

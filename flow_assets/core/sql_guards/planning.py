@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from flow_assets.common.errors import LostValue, UnreadableInput
@@ -15,6 +14,7 @@ from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import LENIENT_HINT, explain, is_spark_error, stop_marks
 from flow_assets.engines.spark.session import set_for_now
+from flow_assets.engines.spark.types import fields_named
 from flow_assets.storage.build_record import Finding
 from loader.secrets import redact
 from loader.sql import Sql
@@ -41,7 +41,7 @@ class Evaluator:
         if not self.guards:
             return plain
         frames = [*inputs, *map(self.execution.frame, written.tables.values())]
-        types = Types(plain, lambda name: [each for frame in frames for each in _types_in(frame).get(name, ())])
+        types = Types(plain, lambda name: [c.dataType.simpleString() for f in frames for c in fields_named(f, name)])
         before, self.guarded = self.guarded, True
         if (text := self.guards(written, plain, types).applied()) == plain:
             self.guarded = before
@@ -58,21 +58,12 @@ class Evaluator:
         return self.execution.spark.sql(self._text(written, this, [this] if this else []))
 
 
-@lru_cache(maxsize=16)
-def _types_in(frame: sql.DataFrame) -> dict[str, list[str]]:
-    """By the name in lower case. Each column of a wide table may have an expression that asks."""
-    found = defaultdict(list)
-    for name, type_name in frame.dtypes:
-        found[name.lower()].append(type_name)
-    return found
-
-
 Plan = Callable[[Evaluator], "sql.DataFrame"]
-"""It may be called several times, so it only puts frames together."""
+"""Builds a frame from SQL. It may be called several times, so it must have no other effect."""
 
 
 def planned(plan: Plan, execution: Execution) -> sql.DataFrame:
-    """A lost value stops the build. If that is lenient, it gets Flowman's rows and a warning."""
+    """Run a plan so that a lost value stops the build. A lenient build gets Flowman's rows and a warning."""
     if not _is_guarded(execution):
         return plan(Evaluator(execution))
     try:
@@ -89,7 +80,7 @@ def planned(plan: Plan, execution: Execution) -> sql.DataFrame:
 
 
 def guarded_expression(written: Sql, execution: Execution) -> sql.Column:
-    """Without its frame, nothing can look for the losses that a lenient build is to warn of."""
+    """Guard an expression without its frame. A lenient build gets no guard, as there are no rows to check."""
     stops = _is_guarded(execution) and not execution.lenient
     return Evaluator(execution, _stopping if stops else None).expression(written)
 
@@ -127,7 +118,7 @@ def _with_guards(plan: Plan, guards: Callable[..., Guards], execution: Execution
 
 
 def _try_in_ansi_mode(plan: Plan, execution: Execution) -> None:
-    """For SQL that Spark does not take with guards. ANSI mode stops at every loss, and at some that are none."""
+    """Check SQL that Spark refuses with guards in ANSI mode, which stops at every loss and at some harmless SQL."""
     try:
         with set_for_now(execution.spark, {ANSI_MODE: "true"}):
             plan(Evaluator(execution)).write.format("noop").mode("append").save()
@@ -146,13 +137,13 @@ def _stopping(written: Sql, text: str, types: Types, in_conditions: bool = False
     def stop(expression: str, operands: Sequence[str], is_constant: bool) -> str:
         start, end = stop_marks(_REMEDY)
         where = f"{written.origin.location}: {written.origin.entity}"
-        said = f"{start}{where}: {' '.join(redact(expression).split())[:_LONGEST]} loses a value"
+        summary = f"{start}{where}: {' '.join(redact(expression).split())[:_LONGEST]} loses a value"
         # Every function in it makes the generated code longer, which Java at some point stops compiling.
         if values := ", ".join(operands):
-            before, between, after = map(_literal, (f"{said} for '", "', '", f"'{end}"))
+            before, between, after = map(_literal, (f"{summary} for '", "', '", f"'{end}"))
             message = f"concat({before}, {f'concat_ws({between}, {values})' if operands[1:] else values}, {after})"
         else:
-            message = _literal(said + end)
+            message = _literal(summary + end)
         # `raise_error` is no constant, which VALUES and some functions need. `to_number` fails with its text too.
         return f"array(NULL)[int(to_number({message}, '9'))]" if is_constant else f"raise_error({message})"
 
@@ -160,5 +151,5 @@ def _stopping(written: Sql, text: str, types: Types, in_conditions: bool = False
 
 
 def _literal(text: str) -> str:
-    """In hex, which means the same whatever the settings say of quotes, backslashes and variables."""
+    """Write text as a hex literal, which no setting about quotes, backslashes or variables can change."""
     return f"string(X'{text.encode().hex()}')"

@@ -53,7 +53,7 @@ class SqlNode:
     parts: tuple["SqlNode", ...] = ()
     """The expressions directly inside, in the order of the text."""
     arguments: tuple["SqlNode", ...] = ()
-    """Those parts of a call that are not in its window or filter."""
+    """The parts of a call that are not in its window or filter."""
     lacks_alias: bool = False
     """Whether it is a whole item of a SELECT list, which Spark names after its text."""
 
@@ -63,7 +63,7 @@ class SqlNode:
         return not is_column and all(part.is_constant for part in self.parts)
 
     def spelled(self, text: str, part: Callable[["SqlNode"], str]) -> str:
-        """Its text, with each part as the function gives it."""
+        """Return the node's text, with each part replaced by what the function gives for it."""
         pieces, at = [], self.start
         for each in self.parts:
             pieces += [text[at : each.start], part(each)]
@@ -80,7 +80,7 @@ class _Token:
 
 
 def parse(text: str) -> SqlNode:
-    """Never fails: Spark is the judge of the syntax."""
+    """Parse SQL. This never fails: syntax errors are left for Spark to report."""
     parser, parts = _Parser(text), list[SqlNode]()
     while parser.next.kind:
         parts += parser.sequence()
@@ -115,7 +115,7 @@ class _Parser:
         return SqlNode(kind, start, self._ahead(-1).end, name, parts)
 
     def sequence(self, *stops: str) -> Iterator[SqlNode]:
-        """The expressions up to a closing bracket, or up to one of the words if it follows an expression."""
+        """Parse expressions up to a closing bracket, or up to one of the words if it follows an expression."""
         clause, follows_expression = "", False
         while self.next.word not in ("", ")", "]") and not (follows_expression and self.next.word in stops):
             if self._starts_operand(0):
@@ -236,7 +236,7 @@ class _Parser:
         return self._node(Kind.CAST if is_cast else Kind.OTHER, word.start, type_name, operand)
 
     def _whole(self, *stops: str) -> SqlNode:
-        """One node for a sequence, such as `NOT a OR b`."""
+        """Parse a sequence such as `NOT a OR b` into one node."""
         start, parts = self.next.start, list(self.sequence(*stops))
         whole = SqlNode(Kind.OTHER, start, max(start, self._ahead(-1).end), parts=tuple(parts))
         return parts[0] if [(part.start, part.end) for part in parts] == [(whole.start, whole.end)] else whole

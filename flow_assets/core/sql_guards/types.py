@@ -1,4 +1,4 @@
-"""The family of each type inside an expression, as far as it is certain without asking Spark."""
+"""Infers the type family of an expression, as far as it is certain without asking Spark."""
 
 import re
 from collections.abc import Callable
@@ -35,7 +35,7 @@ _RESULTS = {
 
 
 def _without_filter(text: str) -> str:
-    """A call after FROM may be a table function or a list of aliases, but not after these words."""
+    """Hide the calls after WHERE or GROUP BY, which unlike those after FROM cannot define columns."""
     head, *tail = re.split(r"(?i)\b(?:where|group\s+by)\b", text, maxsplit=1)
     is_clause = re.search(r"(?i)\bfrom\b", head) and not re.search(r"(?i)\b(from|join)\b", "".join(tail))
     return head + "".join(tail).replace("(", " ; ") if is_clause else text

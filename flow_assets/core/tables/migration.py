@@ -1,4 +1,4 @@
-"""What has to change for a live table to fit its declaration, and what a strategy makes of that."""
+"""Finds how an existing table differs from its declaration, and which DDL the migration strategy allows."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Ddl:
 
     @classmethod
     def of_users(cls, statement: str) -> Ddl:
-        """SQL that we did not write is judged by its words."""
+        """Wrap the project's own SQL, judging by its keywords whether it loses data."""
         return cls(statement.strip(), re.search(r"(?i)\b(drop|delete\s+from|truncate)\b", statement) is not None)
 
 
@@ -68,7 +68,7 @@ class Difference:
 
     description: str
     ddl: Sequence[Ddl] | None
-    """None if it cannot be altered away."""
+    """The statements that remove the difference, or None if ALTER cannot."""
 
 
 def holds(wide: FieldType, narrow: FieldType) -> bool:
@@ -97,7 +97,7 @@ def _whole_digits(decimal: FieldType) -> int:
 
 
 def column_changes(live: Sequence[Column], declared: Sequence[Column], policy: MigrationPolicy) -> list[ColumnChange]:
-    """Names match in any case, and order does not count. Under `relaxed`, a change may still be one that loses data."""
+    """List the changes needed, matching names in any case and order. Even a `relaxed` one may lose data."""
     wanted, strict = {column.name.lower(): column for column in declared}, policy is MigrationPolicy.STRICT
     changes = []
     for old in live:
@@ -125,7 +125,7 @@ def _widened(old: FieldType, new: FieldType) -> FieldType:
 def planned(
     what: str, differences: Sequence[Difference], strategy: MigrationStrategy, replacing: Callable[[], Sequence[Ddl]]
 ) -> list[Ddl]:
-    """The statements to run for an existing table or view. `replacing` drops it and makes it anew."""
+    """Return the statements to run for an existing table or view. `replacing` drops and recreates it."""
     if not differences:
         return []
     if strategy is MigrationStrategy.NEVER:
@@ -136,13 +136,13 @@ def planned(
             f"{what} is not as declared, and the migration strategy is fail: {_listed(differences)}",
             hint="Change it yourself, or set 'migrationStrategy: alter'.",
         )
-    stubborn = [difference for difference in differences if difference.ddl is None]
-    if stubborn and strategy is MigrationStrategy.ALTER:
+    unalterable = [difference for difference in differences if difference.ddl is None]
+    if unalterable and strategy is MigrationStrategy.ALTER:
         raise BuildError(
-            f"{what} cannot be altered to fit: {_listed(stubborn)}",
+            f"{what} cannot be altered to fit: {_listed(unalterable)}",
             hint="Change it yourself. Or set 'migrationStrategy: alter_replace', which drops it with all its rows.",
         )
-    if stubborn or strategy is MigrationStrategy.REPLACE:
+    if unalterable or strategy is MigrationStrategy.REPLACE:
         return list(replacing())
     return [ddl for difference in differences for ddl in difference.ddl or ()]
 

@@ -1,4 +1,4 @@
-"""What the relations share that are a table or a view, which the create phase makes and migrates."""
+"""The base class of tables and views, which the create phase makes and migrates."""
 
 from typing import Annotated
 

@@ -10,12 +10,12 @@ from loader.scalars import Key
 
 
 def table_resource(scheme: str, *names: str) -> Resource:
-    """As `hive://database/table`."""
+    """Return a resource such as `hive://database/table`."""
     return Resource(f"{scheme}://" + "/".join(map(escape_path_name, filter(None, names))))
 
 
 def partition_resources(table: Resource, keys: Sequence[Key], selection: Selection) -> list[Resource]:
-    """The keys go by name, since two relations may list them in different orders."""
+    """Return a resource for each selected partition. Keys are sorted, as two relations may order them differently."""
     names = sorted((key.name for key in keys), key=str.lower) if selection else []
     choices = (
         [folder_name(name.lower(), value) for value in selection[name]]

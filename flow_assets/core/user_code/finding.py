@@ -14,7 +14,7 @@ from loader.references import ProjectFile
 
 
 def find_code(module: str, origin: Origin) -> Code:
-    """`module` is a path that ends in `.py`, or a dotted name."""
+    """Find a module, given as a path that ends in `.py` or as a dotted name."""
     assert origin.scope is not None
     root = origin.scope.project.basedir.absolute()
     if module.endswith(".py"):
@@ -30,7 +30,7 @@ def find_code(module: str, origin: Origin) -> Code:
 
 
 def defined_names(file: SourceFile) -> set[str] | None:
-    """None if only running it can tell."""
+    """Return the names that a module defines, or None if only running it can tell."""
     table = symtable.symtable(file.text, file.path, "exec")
     names = {s.get_name() for s in table.get_symbols() if s.is_local() or s.is_declared_global()}
     is_open = {"__getattr__", "globals"} & set(table.get_identifiers())
@@ -79,13 +79,13 @@ class _Search:
 
 
 def _top_in(root: Path, first: str) -> Path:
-    """A project that is a package may call itself by its name."""
+    """Return the path for an import's first word. A project that is a package may import itself by name."""
     is_itself = first == root.name and (root / "__init__.py").is_file() and not _file_at(root / first)
     return root if is_itself else root / first
 
 
 def _files_along(top: Path, name: str) -> list[Path]:
-    """Those that importing `name` runs, if its first word stands for `top`."""
+    """Return the files that importing `name` runs, if its first word stands for `top`."""
     below = name.split(".")[1:]
     return [file for depth in range(len(below) + 1) if (file := _file_at(top.joinpath(*below[:depth])))]
 
@@ -96,7 +96,7 @@ def _file_at(place: Path) -> Path | None:
 
 @lru_cache(maxsize=256)
 def _imports(text: str) -> tuple[tuple[int, str], ...]:
-    """The count of leading dots and the name of all that may be a module, also inside functions."""
+    """Return the level and name of each import that may be a module, also inside functions."""
 
     def of(node: ast.AST) -> Iterator[tuple[int, str]]:
         if isinstance(node, ast.Import):

@@ -28,7 +28,7 @@ _ARGUMENT_TYPES = {kind.__name__: kind for kind in (int, float, bool, Decimal, d
 
 class UserFunction:
     def __init__(self, name: PythonName, inputs: int, arguments: dict[str, str]) -> None:
-        """Imports it, and makes sure that it takes so many inputs and these arguments."""
+        """Import the function, and check that it takes this many inputs and these arguments."""
         from pyspark import cloudpickle
 
         self._name, self._code = name, name.code
@@ -82,7 +82,7 @@ class UserFunction:
         raise BuildError(message, hint=hint)
 
     def on_records(self, frame: sql.DataFrame, given: list[Column], wanted: list[Column]) -> sql.DataFrame:
-        """The results that `Caller` describes. Each action on them calls the function again."""
+        """Return the results that `RecordCaller` describes. Each action on them calls the function again."""
         specs = [asdict(Column("", FieldType.struct(columns))) for columns in (given, wanted)]
         try:
             for spec in specs:
@@ -100,7 +100,7 @@ class UserFunction:
 
 
 def _type_of(parameter: inspect.Parameter) -> type | None:
-    """What its annotation, or else its default, asks for in place of text."""
+    """Return the type that a parameter's annotation, or else its default, asks for in place of text."""
     kind = type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
     # An annotation may itself be text.
     name = kind.__name__ if isinstance(kind, type) else str(kind).removesuffix(" | None").rpartition(".")[2]

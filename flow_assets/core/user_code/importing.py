@@ -27,13 +27,13 @@ class Code:
 
     entry: str
     files: dict[str, SourceFile]
-    """By module name, counted from the project's folder."""
+    """The files by module name, relative to the project's folder."""
     aliases: dict[str, str] = field(default_factory=dict)
     """The module that the first word of an import stands for."""
     is_installed: bool = False
-    """Then Python imports `entry` itself."""
+    """Whether `entry` is an installed module, which Python imports in the usual way."""
     data_version: str = ""
-    """That of the files which it opens."""
+    """The version of the data files that the code opens."""
 
     @property
     def namespace(self) -> str:
@@ -51,13 +51,13 @@ class Code:
         return importlib.import_module(f"{namespace}.{self.entry}")
 
     def place_of(self, error: BaseException) -> str | None:
-        """The `file:line` of this code that is closest to where the error was raised."""
+        """Return the `file:line` in this code that is closest to where the error was raised."""
         labels = self._labels
         frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         return next((f"{labels[path]}:{line}" for path, line in reversed(frames) if path in labels), None)
 
     def definition_of(self, function: Any) -> str:
-        """Its `file:line`, as far as that can be told."""
+        """Return a function's `file:line`, as far as that can be told."""
         if body := getattr(inspect.unwrap(function), "__code__", None):
             return f"{self._labels.get(body.co_filename, body.co_filename)}:{body.co_firstlineno}"
         return next(iter(self._labels.values()), self.entry)

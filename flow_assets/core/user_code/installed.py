@@ -17,7 +17,7 @@ class Package:
     name: str
     version: str | None
     files: dict[str, Path]
-    """By path from the folder that it is installed in."""
+    """The files by their path relative to the folder that the package is installed in."""
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:
@@ -45,14 +45,14 @@ def plugin_entries() -> EntryPoints:
 
 
 def plugin_of(model: object) -> Package | None:
-    """The plug-in that defines its class."""
+    """Return the plug-in package that defines the model's class."""
     top = type(model).__module__.partition(".")[0]
     return next((package_of(top, each.dist) for each in plugin_entries() if each.module.partition(".")[0] == top), None)
 
 
 @cache
 def package_of(name: str, distribution: Distribution | None = None) -> Package:
-    """As it is when first asked for, since a process keeps running the code that it has imported."""
+    """Describe a package once, since a process keeps running the code that it has imported."""
     spec, version = importlib.util.find_spec(name), distribution.version if distribution else None
     tops = [Path(top) for top in spec.submodule_search_locations or filter(None, [spec.origin])] if spec else []
     files = {str(file.relative_to(top.parent)): file for top in tops for file in _files_from(top, distribution)}
@@ -60,7 +60,7 @@ def package_of(name: str, distribution: Distribution | None = None) -> Package:
 
 
 def _files_from(top: Path, distribution: Distribution | None) -> Iterator[Path]:
-    """Those of a module or package, and of those beside it that it imports and that belong to it."""
+    """Yield the files of a module or package, and of the sibling modules that it imports and that belong to it."""
     is_shared = top.parent.name in ("site-packages", "dist-packages")
     own = {file.parts[0] for file in distribution.files or ()} if distribution else set()
     pending, seen = [top], {top}

@@ -1,4 +1,4 @@
-"""Between Arrow's values and the plain ones that a user's function takes and gives. Nothing is converted at a loss."""
+"""Converts between Arrow's values and the plain ones of a user's function, refusing any loss."""
 
 import reprlib
 import struct
@@ -24,9 +24,9 @@ class UnfitValue(Exception):
 class Codec:
     arrow: Any
     plain: Callable[[Any], Any]
-    """From what Arrow gives."""
+    """Converts a value from Arrow to a plain one."""
     fitted: Callable[[Any], Any]
-    """A copy for Arrow. Raises `UnfitValue`."""
+    """Converts a plain value for Arrow. Raises `UnfitValue`."""
 
 
 def codec(column: Spec, path: str = "") -> Codec:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 from flow_assets.core.verification.row_counter import CheckVerdict, count_failures
 from flow_assets.engines.spark import F, T, sql
 from flow_assets.engines.spark.conditions import all_of
-from flow_assets.engines.spark.types import column, types_by_name
+from flow_assets.engines.spark.types import column, fields_named
 from flow_assets.storage.build_record import Severity
 from loader.entities import Read, Relation, mappings_named_in, reads_of
 from loader.kinds import Entity
@@ -46,7 +46,7 @@ class Subject:
 
     @cached_property
     def data_type(self) -> T.DataType:
-        known = types_by_name(self.frame).get(self.path[0]) if len(self.path) == 1 else None
+        known = next((f.dataType for f in fields_named(self.frame, self.path[0]) if (f.name,) == self.path), None)
         return known or self.frame.select(self.column).schema[0].dataType
 
     def typed(self, text: str) -> sql.Column:

@@ -18,7 +18,7 @@ _CLASSES = {
     "timestamp": "TimestampType", "timestamp_ntz": "TimestampNTZType", "void": "NullType",
     "interval": "CalendarIntervalType", "variant": "VariantType",
 }  # fmt: skip
-_TYPES: WeakKeyDictionary[sql.DataFrame, dict[str, T.DataType]] = WeakKeyDictionary()
+_TYPES: WeakKeyDictionary[sql.DataFrame, dict[str, list[T.StructField]]] = WeakKeyDictionary()
 
 
 def spark_type(field_type: FieldType) -> T.DataType:
@@ -65,11 +65,14 @@ def columns_of(schema: T.StructType) -> list[Column]:
     return [Column(f.name, field_type_of(f.dataType), f.nullable, f.metadata.get("comment")) for f in schema.fields]
 
 
-def types_by_name(frame: sql.DataFrame) -> dict[str, T.DataType]:
-    """Kept for each frame, since Spark Connect copies the whole schema whenever it is asked for."""
+def fields_named(frame: sql.DataFrame, name: str) -> list[T.StructField]:
+    """Return the columns of that name in any case. They are cached, since Spark Connect copies the schema each time."""
     if frame not in _TYPES:
-        _TYPES[frame] = {f.name: f.dataType for f in frame.schema.fields}
-    return _TYPES[frame]
+        by_name: dict[str, list[T.StructField]] = {}
+        for field in frame.schema.fields:
+            by_name.setdefault(field.name.lower(), []).append(field)
+        _TYPES[frame] = by_name
+    return _TYPES[frame].get(name.lower(), [])
 
 
 def column(*path: str) -> sql.Column:

@@ -200,7 +200,7 @@ def test_debris_is_no_data_unless_it_is_asked_for(shop):
 
 def test_much_data_in_a_far_store_is_screened_by_spark(shop, monkeypatch):
     monkeypatch.setattr("flow_assets.connectors.files.reading.input_files.MOST_BYTES_FETCHED", 0)
-    monkeypatch.setattr(SparkFiles, "is_far", lambda *_: True)
+    monkeypatch.setattr(SparkFiles, "is_remote", lambda *_: True)
     blank = "\n" * 20_000
     late = CLEAN.replace("\n1", blank + "1")
     put_all(shop, {"spelling.csv": late.replace("2013-02-01", "2013/02/01"), "clean.csv": CLEAN})

@@ -11,14 +11,14 @@ PATTERN = "is no date that can be read without a pattern; set the option 'dateFo
 
 def read(columns, usual_mark=".", **options):
     """The values of the first column, each as it is read or with what is wrong. A column is a type and its texts."""
-    speller = ValueParser(Format("csv", options), set(), detects=True, usual_mark=usual_mark)
+    parser = ValueParser(Format("csv", options), set(), detects=True, usual_mark=usual_mark)
     cells = [(text, FieldType.parse(kind), f"c{at}") for at, (kind, texts) in enumerate(columns) for text in texts]
     for cell in cells:
-        speller.read(*cell)
-    speller.has_seen_all, found = True, []
+        parser.read(*cell)
+    parser.has_seen_all, found = True, []
     for cell in cells[: len(columns[0][1])]:
-        speller.next_record()
-        found.append(speller.read(*cell) or speller.problems[0].partition(", which ")[2])
+        parser.next_record()
+        found.append(parser.read(*cell) or parser.problems[0].partition(", which ")[2])
     return found
 
 

@@ -13,7 +13,7 @@ from flow_assets.connectors.files.reading.input_files import InputFile, Opener, 
 from flow_assets.connectors.files.reading.own_output import recorded_columns
 from flow_assets.core.execution import Execution
 from flow_assets.core.parsing.input_errors import refuse_unless_lenient
-from flow_assets.core.parsing.json_keys import RENAMED_HINT, KeyCensus
+from flow_assets.core.parsing.json_keys import RENAMED_HINT, RenamedKeyFinder
 from flow_assets.core.parsing.limits import BadArchive, BadDocument
 from flow_assets.core.parsing.records import Parser
 from loader.errors import some
@@ -24,33 +24,33 @@ from loader.field_types import Column
 class AbsentKeys:
     parser: Parser
     execution: Execution
-    minds_case: Callable[[InputFile], bool]
-    """Whether a key of the file finds its column in any case."""
+    ignores_case: Callable[[InputFile], bool]
+    """Tells whether a file's keys are matched to columns in any case."""
 
-    def mind(self, sources: Sequence[InputFile], columns: Sequence[Column]) -> None:
-        """Reads only until every key has been seen, which in clean input is the first record."""
-        renamed = self._renamed(sources, columns, opener_of_starts(sources, self.execution))
-        if renamed and self.execution.files.is_far(sources[0].file.uri):
-            renamed = self._renamed(sources, columns, opener_of(sources, self.execution))
+    def check(self, files: Sequence[InputFile], columns: Sequence[Column]) -> None:
+        """Refuse a renamed key. Reads until every key is seen, which in clean input is the first record."""
+        renamed = self._renamed(files, columns, opener_of_starts(files, self.execution))
+        if renamed and self.execution.files.is_remote(files[0].stored.uri):
+            renamed = self._renamed(files, columns, opener_of(files, self.execution))
         if renamed:
-            places = some([source.place for source in sources])
+            places = some([file.place for file in files])
             refuse_unless_lenient(f"{places}: {' '.join(renamed)}", RENAMED_HINT, self.execution)
 
-    def _renamed(self, sources: Sequence[InputFile], columns: Sequence[Column], opened: Opener) -> list[str]:
-        census = KeyCensus(columns)
+    def _renamed(self, files: Sequence[InputFile], columns: Sequence[Column], opened: Opener) -> list[str]:
+        finder = RenamedKeyFinder(columns)
         # Spark leaves out the key of a NULL.
-        census.see(dict.fromkeys(each.name for each in recorded_columns(sources)), in_any_case=False)
-        for source in takewhile(lambda _: not census.has_seen_all, sources):
-            in_any_case = self.minds_case(source)
-            with suppress(BadArchive), opened(source) as file:
-                for record in self._records(source, file):
-                    census.see(record, in_any_case)
-                    if census.has_seen_all:
+        finder.see(dict.fromkeys(each.name for each in recorded_columns(files)), in_any_case=False)
+        for file in takewhile(lambda _: not finder.has_seen_all, files):
+            in_any_case = self.ignores_case(file)
+            with suppress(BadArchive), opened(file) as handle:
+                for record in self._records(file, handle):
+                    finder.see(record, in_any_case)
+                    if finder.has_seen_all:
                         break
-        return list(census.renamed())
+        return list(finder.renamed())
 
-    def _records(self, source: InputFile, file: IO[bytes]) -> Iterator[object]:
-        """What is wrong with a document is said when it is read."""
-        for document in self.parser.documents(source.name, source.place, file):
+    def _records(self, file: InputFile, handle: IO[bytes]) -> Iterator[object]:
+        """Yield the records, skipping bad documents. The read itself reports those."""
+        for document in self.parser.documents(file.name, file.place, handle):
             with suppress(BadDocument, RecursionError):
                 yield from self.parser.keys_in(document)

@@ -1,4 +1,4 @@
-"""What becomes of the records and files that cannot be read."""
+"""Fails on, tolerates or rejects the records and files that cannot be read."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Threshold(str, Value):
 
 @dataclass(frozen=True)
 class Totals:
-    """Of all that was read, good or bad. A file that gives no rows for being broken is one record."""
+    """How much was read, good or bad. A broken file that gives no rows counts as one record."""
 
     records: int
     files: int
@@ -53,14 +53,14 @@ class Totals:
 
 @dataclass(frozen=True)
 class BadRecordPolicy:
-    """On a frame of records with `place`, `source`, `archive`, `line`, `text`, `original` and `reason`."""
+    """Handles a frame of bad records: `place`, `source`, `archive`, `line`, `text`, `original` and `reason`."""
 
     relation: RelationOfFiles
     execution: Execution
 
     @property
     def mode(self) -> str:
-        """Spark's own, which takes the matter over."""
+        """Spark's option `mode`, which decides about bad rows where it is set."""
         return (self.relation.file_format.option("mode") or "").upper()
 
     @property
@@ -68,7 +68,7 @@ class BadRecordPolicy:
         return self.relation.on_error or (OnError.FAIL if self.mode == "FAILFAST" else None)
 
     @property
-    def excuses_misfits(self) -> bool:
+    def tolerates_bad_rows(self) -> bool:
         is_lenient = self.mode != "FAILFAST" and (self.execution.lenient or bool(self.mode))
         return is_lenient and self.on_error is not OnError.REJECT
 
@@ -79,42 +79,42 @@ class BadRecordPolicy:
         return F.lit(self.on_error is OnError.REJECT)
 
     @property
-    def _is_excused(self) -> sql.Column:
-        return ~self._is_rejected & F.col("text").isNotNull() & F.lit(self.excuses_misfits)
+    def _is_tolerated(self) -> sql.Column:
+        return ~self._is_rejected & F.col("text").isNotNull() & F.lit(self.tolerates_bad_rows)
 
     @property
-    def stays(self) -> sql.Column:
+    def is_kept(self) -> sql.Column:
         """Whether a bad record is a row all the same, with NULL for what did not fit."""
-        return self._is_excused & F.lit(self.mode != "DROPMALFORMED")
+        return self._is_tolerated & F.lit(self.mode != "DROPMALFORMED")
 
-    def settle(self, bad: sql.DataFrame, totals: Totals) -> int:
-        """Raises, counts or rejects. Gives the number of records that do not stay."""
+    def apply(self, bad: sql.DataFrame, totals: Totals) -> int:
+        """Fail on, count or reject the bad records. Returns how many are left out of the rows."""
         at_line = F.concat(F.lit("line "), "line", F.lit(": "))
         bad = bad.withColumn("reason", F.concat_ws("", at_line, "reason")).localCheckpoint()
-        fate = F.when(self._is_rejected, "rejected").when(self._is_excused, "excused").otherwise("failing")
+        action = F.when(self._is_rejected, "rejected").when(self._is_tolerated, "tolerated").otherwise("failing")
         member = F.when(F.col("archive").isNotNull(), F.concat("source", F.lit(": ")))
-        said = F.concat_ws("", member, F.substring("reason", 1, _LONGEST_REASON))
-        first = F.min(F.struct("source", F.col("line").cast("long"), said.alias("said")))["said"]
-        files = bad.groupBy(fate.alias("fate"), "place").agg(
+        message = F.concat_ws("", member, F.substring("reason", 1, _LONGEST_REASON))
+        first = F.min(F.struct("source", F.col("line").cast("long"), message.alias("message")))["message"]
+        files = bad.groupBy(action.alias("action"), "place").agg(
             F.count("*").alias("records"), F.count_if(F.col("text").isNull()).alias("whole"), first.alias("first")
         )
         found = sorted(files.collect())
-        failing, excused, rejected = (
-            [file for file in found if file.fate == each] for each in ("failing", "excused", "rejected")
+        failing, tolerated, rejected = (
+            [file for file in found if file.action == each] for each in ("failing", "tolerated", "rejected")
         )
         if failing:
             raise UnreadableInput(f"cannot read {_listed(failing)}", hint=self._advice(failing))
-        if excused:
-            self.excuse(_records(excused), f"{excused[0].place}: {excused[0].first}")
+        if tolerated:
+            self.count_tolerated(_records(tolerated), f"{tolerated[0].place}: {tolerated[0].first}")
         if rejected:
             self._refuse_too_many(rejected, totals)
             reason = F.concat_ws(" ", "reason", F.concat(F.lit("(in "), "archive", F.lit(")")))
             columns = {REJECT_SOURCE: F.col("source"), REJECT_RECORD: F.col("original"), REJECT_REASON: reason}
             rejects = bad.where(self._is_rejected).select(*(value.alias(name) for name, value in columns.items()))
             self.execution.reject(self.relation, rejects)
-        return _records(rejected) + (_records(excused) if self.mode == "DROPMALFORMED" else 0)
+        return _records(rejected) + (_records(tolerated) if self.mode == "DROPMALFORMED" else 0)
 
-    def excuse(self, rows: int, example: str) -> None:
+    def count_tolerated(self, rows: int, example: str) -> None:
         if not self.mode:
             message = f"{counted(rows, 'row')} of {self.relation.label} did not fit its schema, such as {example}"
             self.execution.parse_losses.append(
@@ -145,7 +145,7 @@ def _records(files: list[sql.Row]) -> int:
 
 
 def _listed(files: list[sql.Row]) -> str:
-    """Every file, with its first fault."""
+    """List every file with its first fault, for a message."""
     lines = []
     for file in files:
         more = f" (and {counted(file.records - 1, 'more record')})" if file.records > 1 else ""

@@ -1,4 +1,4 @@
-"""Which of a read's columns are in the files, and which stand for their names and folders."""
+"""Tells which of a read's columns are in the files, and which come from file and folder names."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ from loader.field_types import STRING, Column
 class ReadColumns:
     file_format: Format
     layout: Layout
-    sources: Sequence[InputFile]
+    files: Sequence[InputFile]
     columns: list[Column] | None
-    """As declared, or as the files have shown by now."""
+    """The columns as declared, or as inferred so far."""
     execution: Execution
 
     @cached_property
@@ -31,27 +31,27 @@ class ReadColumns:
 
     @cached_property
     def _deeper_keys(self) -> list[Column]:
-        """Those in the names of folders below a partition's. They are text until all files are read."""
-        return [Column(name, STRING) for name in folder_names(self.sources, self.layout)]
+        """The columns of `key=value` folders below a partition's. They are text until all files are read."""
+        return [Column(name, STRING) for name in folder_names(self.files, self.layout)]
 
     @property
-    def constants(self) -> list[Column]:
+    def folder_columns(self) -> list[Column]:
         return [*self._deeper_keys, *self._keys]
 
-    def in_files(self, sources: Sequence[InputFile]) -> list[Column]:
-        """Other tools leave out of a CSV file what its folders say."""
-        if not self.file_format.is_a("csv") or all(source.part.holds_every_column for source in sources):
+    def in_files(self, files: Sequence[InputFile]) -> list[Column]:
+        """Return the columns to expect in the files. Other tools leave folder columns out of a CSV file."""
+        if not self.file_format.is_a("csv") or all(file.partition.holds_every_column for file in files):
             return self.columns or []
-        return without(self.columns or [], self.constants if self.layout.is_hive else self._deeper_keys)
+        return without(self.columns or [], self.folder_columns if self.layout.is_hive else self._deeper_keys)
 
     @property
-    def tail(self) -> list[Column]:
-        """What follows the files' own columns."""
+    def appended(self) -> list[Column]:
+        """The columns from folder and file names, which follow the files' own."""
         named = [Column(name, STRING)] if (name := self.file_format.name_column) else []
         return [*self._deeper_keys, *named, *self._keys]
 
     def joined(self, frames: Sequence[sql.DataFrame]) -> sql.DataFrame:
         whole = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), frames)
-        own = without(columns_of(whole.schema) if self.columns is None else self.columns, self.tail)
-        tail = (column(each.name).cast(spark_type(each.type)).alias(each.name) for each in self.tail)
-        return whole.select(*(column(each.name) for each in own), *tail)
+        own = without(columns_of(whole.schema) if self.columns is None else self.columns, self.appended)
+        appended = (column(each.name).cast(spark_type(each.type)).alias(each.name) for each in self.appended)
+        return whole.select(*(column(each.name) for each in own), *appended)

@@ -1,4 +1,4 @@
-"""Whether Spark's own reader would turn a file's bytes into the right text. It never says so itself."""
+"""Checks that Spark's reader would decode a file correctly. Spark itself never reports a wrong encoding."""
 
 from __future__ import annotations
 
@@ -38,11 +38,11 @@ _PACKED = "it is an archive, which is not read under options that only Spark kno
 _BLOCK = 1 << 20
 
 
-def text_as_spark_sees_it(parser: Parser, source: InputFile, file: IO[bytes], notes: set[str]) -> IO[str] | None:
-    """None where that is not the file's text. Reading it raises `UnicodeError` where Spark would put U+FFFD."""
-    start, magic = file.read(8), _MAGIC.get(os.path.splitext(source.file.name)[1])
-    file.seek(0)
-    document = next(Unpacker(source.name, source.place, UNBOUNDED, None).documents(file), None)
+def text_as_spark_sees_it(parser: Parser, file: InputFile, handle: IO[bytes], notes: set[str]) -> IO[str] | None:
+    """Open the text, or return None if Spark would misread it. Bytes that Spark would replace raise `UnicodeError`."""
+    start, magic = handle.read(8), _MAGIC.get(os.path.splitext(file.stored.name)[1])
+    handle.seek(0)
+    document = next(Unpacker(file.name, file.place, UNBOUNDED, None).documents(handle), None)
     # Spark tells the compression by the name.
     if document is None or document.archive or (not start.startswith(magic) if magic else decompressor(start)):
         return None
@@ -58,86 +58,86 @@ def text_as_spark_sees_it(parser: Parser, source: InputFile, file: IO[bytes], no
     return io.TextIOWrapper(stream, "utf-8-sig" if decoder.is_marked else codec.name, newline="")
 
 
-def opener_of_starts(sources: Sequence[InputFile], execution: Execution) -> Opener:
-    """Of a file that Spark reads from afar, only the start is fetched."""
-    opened = opener_of(sources, execution)
+def opener_of_starts(files: Sequence[InputFile], execution: Execution) -> Opener:
+    """Return an opener that fetches only the start of each remote file."""
+    opened = opener_of(files, execution)
 
-    def start_of(source: InputFile) -> AbstractContextManager[IO[bytes]]:
-        if not execution.files.is_far(source.file.uri) or has_archive_name(source.name) or source.is_out_of_reach:
-            return opened(source)
-        return io.BytesIO(next(execution.stores.of(source.file.uri).chunks(source.file), b""))
+    def start_of(file: InputFile) -> AbstractContextManager[IO[bytes]]:
+        if not execution.files.is_remote(file.stored.uri) or has_archive_name(file.name) or file.is_driver_only:
+            return opened(file)
+        return io.BytesIO(next(execution.stores.of(file.stored.uri).chunks(file.stored), b""))
 
     return start_of
 
 
 def replaced_finding(count: int, noun: str, place: str) -> Finding:
-    """For a lenient build."""
+    """Return the warning with which a lenient build reports bytes that were replaced."""
     message = f"{counted(count, noun)} of {place} did not fit the encoding, and got U+FFFD; {REMEDY}"
     return Finding(name=LOSSLESS, severity=Severity.WARN, passed=False, failing=count, message=redact(message))
 
 
 @dataclass
 class EncodingCheck:
-    """For the files of one read that no screen has seen in full."""
+    """Checks the encoding of those files of a read that no `FastPathPattern` has been run over."""
 
     parser: Parser
-    sources: Sequence[InputFile]
+    files: Sequence[InputFile]
     execution: Execution
-    _unseen: set[InputFile] = field(init=False)
-    """Those whose bytes only Spark gets to see."""
+    _unchecked: set[InputFile] = field(init=False)
+    """The files whose bytes only Spark sees."""
 
     def __post_init__(self) -> None:
         is_text = any(map(self.parser.file_format.is_a, ("csv", "json", "text")))
-        self.sources = [source for source in self.sources if is_text and not source.is_ours]
-        self._is_far = are_too_large_to_fetch(self.sources, self.execution)
-        self._unseen = {source for source in self.sources if self._is_far or not self._can_decode(source)}
+        self.files = [file for file in self.files if is_text and not file.is_ours]
+        self._is_large_and_remote = are_too_large_to_fetch(self.files, self.execution)
+        self._unchecked = {file for file in self.files if self._is_large_and_remote or not self._can_decode(file)}
 
     @property
     def _encoding(self) -> str:
         return self.parser.declared_encoding or "UTF-8"
 
-    def _can_decode(self, source: InputFile) -> bool:
-        return is_encoding(self._encoding) and not has_hadoop_codec(source.name)
+    def _can_decode(self, file: InputFile) -> bool:
+        return is_encoding(self._encoding) and not has_hadoop_codec(file.name)
 
-    def sort(
-        self, placed: set[InputFile], can_parse: Callable[[InputFile], bool]
+    def find_misread(
+        self, assigned: set[InputFile], can_parse: Callable[[InputFile], bool]
     ) -> tuple[list[InputFile], dict[InputFile, str]]:
-        """Of the files not yet `placed`: those that this process has to read, and those that nobody can, with why."""
-        rest = [source for source in self.sources if source not in placed]
+        """Of the files not yet `assigned`, find those for Python to read, and the unreadable ones with the reason."""
+        rest = [file for file in self.files if file not in assigned]
         packed = {each: _PACKED for each in rest if has_archive_name(each.name) and not self._can_decode(each)}
-        if not (sources := list(filter(self._can_decode, rest))):
+        if not (files := list(filter(self._can_decode, rest))):
             return [], packed
-        opened = opener_of(sources, self.execution)
-        examined = opener_of_starts(sources, self.execution) if self._is_far else opened
-        with threads_for(sources, self.execution) as pool:
-            verdicts = list(pool.map(partial(self._is_misread, examined), sources))
-        misread = [source for source, is_misread in zip(sources, verdicts, strict=True) if is_misread]
+        opened = opener_of(files, self.execution)
+        examined = opener_of_starts(files, self.execution) if self._is_large_and_remote else opened
+        with threads_for(files, self.execution) as pool:
+            results = list(pool.map(partial(self._is_misread, examined), files))
+        misread = [file for file, is_misread in zip(files, results, strict=True) if is_misread]
         if self.parser.file_format.is_a("text"):
             return misread, packed
-        refusals = {source: self._refusal(opened, source) for source in misread if not can_parse(source)}
-        self._unseen |= refusals.keys() if self.parser.replaces else set()
-        return list(filter(can_parse, misread)), packed | {source: why for source, why in refusals.items() if why}
+        reasons = {file: self._why_unreadable(opened, file) for file in misread if not can_parse(file)}
+        self._unchecked |= reasons.keys() if self.parser.replaces else set()
+        return list(filter(can_parse, misread)), packed | {file: why for file, why in reasons.items() if why}
 
-    def _is_misread(self, opened: Opener, source: InputFile) -> bool:
-        if has_archive_name(source.name) or (self._is_far and self.parser.members is not None):
+    def _is_misread(self, opened: Opener, file: InputFile) -> bool:
+        if has_archive_name(file.name) or (self._is_large_and_remote and self.parser.members is not None):
             return True
         # Spark reports a damaged file itself.
         with suppress(BadArchive):
             try:
-                with opened(source) as file:
-                    text = text_as_spark_sees_it(self.parser, source, file, set())
-                    while text and not self._is_far and text.read(_BLOCK):
+                with opened(file) as handle:
+                    text = text_as_spark_sees_it(self.parser, file, handle, set())
+                    while text and not self._is_large_and_remote and text.read(_BLOCK):
                         pass
                     return text is None
             except (BadDocument, UnicodeError):
                 return True
         return False
 
-    def _refusal(self, opened: Opener, source: InputFile) -> str | None:
-        """For a file under options whose syntax only Spark knows. None if Spark decodes it as we would."""
+    def _why_unreadable(self, opened: Opener, file: InputFile) -> str | None:
+        """Say why a file that only Spark can parse is unreadable, or return None if Spark decodes it correctly."""
         try:
-            with opened(source) as file:
-                document = next(Unpacker(source.name, source.place, UNBOUNDED, None).documents(file), None)
+            with opened(file) as handle:
+                document = next(Unpacker(file.name, file.place, UNBOUNDED, None).documents(handle), None)
                 if document is None or document.archive:
                     return _PACKED
                 stream = document.open()
@@ -150,9 +150,9 @@ class EncodingCheck:
             return str(error)
         return None
 
-    def guarded(self, frame: sql.DataFrame, sources: Sequence[InputFile]) -> sql.DataFrame:
-        """Where this process has not seen the bytes, a row with Spark's replacement for bad ones stops the build."""
-        if self.execution.only_describes or self._unseen.isdisjoint(sources):
+    def guarded(self, frame: sql.DataFrame, files: Sequence[InputFile]) -> sql.DataFrame:
+        """Make the build stop at U+FFFD, Spark's replacement for bad bytes, in files that Python has not checked."""
+        if self.execution.only_describes or self._unchecked.isdisjoint(files):
             return frame
         kinds = ("struct", "array", "map")
         texts = [

@@ -24,23 +24,23 @@ if TYPE_CHECKING:
 _INFERS = "spark.sql.sources.partitionColumnTypeInference.enabled"
 
 
-def folder_names(sources: Sequence[InputFile], layout: Layout) -> list[str]:
-    names = {name.lower(): name for source in sources for name in source.constants}
+def folder_names(files: Sequence[InputFile], layout: Layout) -> list[str]:
+    names = {name.lower(): name for file in files for name in file.folder_values}
     return [name for lower, name in names.items() if lower not in {key.name.lower() for key in layout.keys}]
 
 
 def with_folder_types(
-    frame: sql.DataFrame, sources: Sequence[InputFile], relation: RelationOfFiles, execution: Execution
+    frame: sql.DataFrame, files: Sequence[InputFile], relation: RelationOfFiles, execution: Execution
 ) -> sql.DataFrame:
-    """Those columns are read as text. Each gets its declared type, or else one in which all its values read alike."""
+    """Convert the folder columns from text to their declared type, or else to one that changes none of the values."""
     infers = execution.project.config.get(_INFERS, "true").lower() == "true"
-    for name in folder_names(sources, layout := relation.layout):
+    for name in folder_names(files, layout := relation.layout):
         if name.lower() not in map(str.lower, frame.columns):
             # Its folders hold no file that is read.
             continue
         declared = relation.columns_in_files(execution) or []
         texts = {
-            text for each in sources for key, text in each.constants.items() if key.lower() == name.lower() and text
+            text for each in files for key, text in each.folder_values.items() if key.lower() == name.lower() and text
         }
         want = next((each for each in declared if each.name.lower() == name.lower()), None)
         want = want or Column(name, _inferred(texts) if infers else STRING)

@@ -1,4 +1,4 @@
-"""Finds the files that hold a column which their folder stands for too, with another value than the folder's."""
+"""Finds files that hold a column of their `key=value` folder, with a different value."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from decimal import Decimal, InvalidOperation
 
 from flow_assets.connectors.files.formats import Format
 from flow_assets.connectors.files.reading.footers import Footer
-from flow_assets.connectors.files.reading.input_files import InputFile, parts_of
+from flow_assets.connectors.files.reading.input_files import InputFile, partitions_of
 from flow_assets.connectors.files.reading.schema_evolution import ColumnMismatch
 from flow_assets.connectors.files.reading.stored_types import bits_of
 from flow_assets.core.execution import Execution
-from flow_assets.core.metrics.sources import SourceNotes, taking_notes
+from flow_assets.core.metrics.sources import collecting
 from flow_assets.engines.spark import F
 from flow_assets.engines.spark.errors import file_uri
 from flow_assets.engines.spark.types import column
@@ -23,30 +23,30 @@ from loader.secrets import redact
 _HINT = "The folder's value is the one that is read. Move the file, or give the folders' column another name."
 
 
-def overridden(
-    footer: Footer, sources: Sequence[InputFile], file_format: Format, execution: Execution
+def folder_conflicts(
+    footer: Footer, files: Sequence[InputFile], file_format: Format, execution: Execution
 ) -> Iterator[ColumnMismatch]:
-    foreign = {source.file.uri: source for source in sources if not source.is_ours and source.constants}
-    names = {name.lower() for source in foreign.values() for name in source.constants}
+    foreign = {file.stored.uri: file for file in files if not file.is_ours and file.folder_values}
+    names = {name.lower() for file in foreign.values() for name in file.folder_values}
     for stored in (each for each in footer.columns if each.name.lower() in names and bits_of(each.type) == each.type):
         # Without this option, Spark would give the folder's value here too.
         plain = replace(file_format, options={**file_format.options, "recursiveFileLookup": "true"})
-        with taking_notes(SourceNotes()):
-            rows = plain.scan(parts_of(list(foreign.values())), [stored], execution)
+        with collecting(None):
+            rows = plain.scan(partitions_of(list(foreign.values())), [stored], execution)
         path, value = rows.metadataColumn("_metadata")["file_path"], column(stored.name)
         ends = rows.groupBy(path).agg(F.min(value).cast("string"), F.max(value).cast("string"))
         for spelled, *values in ends.collect():
-            source = foreign.get(file_uri(spelled))
-            folders = {name.lower(): text for name, text in source.constants.items()} if source else {}
+            file = foreign.get(file_uri(spelled))
+            folders = {name.lower(): text for name, text in file.folder_values.items()} if file else {}
             given = folders.get(stored.name.lower())
-            if source and given and (others := [each for each in values if each and _plain(each) != _plain(given)]):
-                said = f"{source.place} has '{others[0]}' in the column '{stored.name}', and its folder says '{given}'"
-                yield ColumnMismatch(redact(said), _HINT)
+            if file and given and (others := [each for each in values if each and _plain(each) != _plain(given)]):
+                message = f"{file.place} has '{others[0]}' in the column '{stored.name}', and its folder says '{given}'"
+                yield ColumnMismatch(redact(message), _HINT)
                 break
 
 
 def _plain(text: str) -> object:
-    """The same for `01` and `1`, and for a day and its midnight."""
+    """Normalize a value for comparison, so that `01` equals `1`, and a day equals its midnight."""
     with suppress(InvalidOperation):
         return Decimal(text)
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""The columns that a Parquet, ORC or Avro file says it has, in its own types."""
+"""Reads the schema that a Parquet, ORC or Avro file states, in the file's own types."""
 
 from __future__ import annotations
 
@@ -37,11 +37,11 @@ _AVRO_LOGICAL = {
 
 @dataclass(frozen=True)
 class Footer:
-    """Equal for files that one scan can read."""
+    """A file's schema. Files with equal footers can be read by one scan."""
 
     columns: tuple[Column, ...]
     options: tuple[tuple[str, str], ...] = ()
-    """What Spark's reader needs for such a file."""
+    """The options that Spark's reader needs for such a file."""
 
 
 @dataclass
@@ -79,7 +79,7 @@ def _parquet(file: IO[bytes]) -> _Found:
 
 
 def _column(arrow: Any, leaf_type: Callable[[Any], FieldType]) -> Column:
-    """Of one of Arrow's fields. The leaves are visited in the file's order."""
+    """Convert an Arrow field to a column, visiting the leaves in the file's order."""
     from pyarrow import types as arrow_types
 
     stored = getattr(arrow.type, "storage_type", arrow.type)
@@ -201,7 +201,7 @@ def _avro_type(schema: Any, named: dict[str, FieldType | None]) -> FieldType:
 
 
 def _avro_union(choices: list[FieldType]) -> FieldType:
-    """As Spark reads it."""
+    """Return the type in which Spark reads a union."""
     choices = [each for each in choices if each != types.VOID] or [types.VOID]
     for narrow, wide in (("int", "bigint"), ("float", "double")):
         if {each.name for each in choices} == {narrow, wide}:

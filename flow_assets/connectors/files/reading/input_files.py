@@ -1,4 +1,4 @@
-"""A relation's input files, and how this process gets at their bytes, whichever store they are in."""
+"""A relation's input files, and how Python opens them in any store."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import IO
 
-from flow_assets.connectors.files.layout import Layout, PartitionFiles
+from flow_assets.connectors.files.layout import Layout, PartitionFiles, Partitions
 from flow_assets.core.execution import Execution
 from flow_assets.storage.local import explained
 from flow_assets.storage.ranged_file import RangedFile
@@ -25,86 +25,84 @@ _BYTES_PEEKED = 64 * 1024
 
 @dataclass(frozen=True, eq=False)
 class InputFile:
-    """A file, which may be an archive of them."""
+    """A file to read, which may be an archive."""
 
-    file: StoredFile
-    part: PartitionFiles
+    stored: StoredFile
+    partition: PartitionFiles
     name: str
     place: str
-    """Where it is, fit for a message."""
+    """The file's location as messages show it."""
     path: str
-    """From the location."""
-    constants: Mapping[str, str | None]
-    """The columns that its folders stand for."""
+    """The path relative to the relation's location."""
+    folder_values: Mapping[str, str | None]
+    """The column values that its folders' names give."""
     is_ours: bool = False
-    is_out_of_reach: bool = False
-    """Whether only this process may open it."""
+    is_driver_only: bool = False
+    """Whether only this process can open it, and Spark cannot."""
 
 
 Opener = Callable[[InputFile], AbstractContextManager[IO[bytes]]]
 
 
-def sources_of(
-    parts: Sequence[PartitionFiles], layout: Layout, is_ours: Callable[[PartitionFiles], bool]
+def input_files_of(
+    partitions: Partitions, layout: Layout, is_ours: Callable[[PartitionFiles], bool]
 ) -> list[InputFile]:
-    sources = []
-    for part in parts:
-        values = {key.name: part.values.get(key.name) for key in layout.keys}
+    files = []
+    for partition in partitions:
+        values = {key.name: partition.values.get(key.name) for key in layout.keys}
         declared = {name: None if value is None else partition_text(value) for name, value in values.items()}
-        ours = is_ours(part)
-        for folder in part.folders:
-            constants = layout.keys_below(part, folder) | declared
-            for file in folder.files:
-                path = file.name if file.uri == part.root else file.uri.removeprefix(part.root + "/")
-                sources.append(InputFile(file, part, file.name, file.uri, path, constants, ours))
-    return sorted(sources, key=lambda source: source.place)
+        ours = is_ours(partition)
+        for folder in partition.folders:
+            folder_values = layout.keys_below(partition, folder) | declared
+            for stored in folder.files:
+                path = stored.name if stored.uri == partition.root else stored.uri.removeprefix(partition.root + "/")
+                files.append(InputFile(stored, partition, stored.name, stored.uri, path, folder_values, ours))
+    return sorted(files, key=lambda file: file.place)
 
 
-def parts_of(sources: Sequence[InputFile]) -> list[PartitionFiles]:
-    """With no other files."""
-    kept = {source.file.uri for source in sources}
-    parts = {id(source.part): source.part for source in sources}
-    return [part.with_only(lambda file: file.uri in kept) for part in parts.values()]
+def partitions_of(files: Sequence[InputFile]) -> list[PartitionFiles]:
+    """Return the files' partitions, narrowed to just these files."""
+    kept = {file.stored.uri for file in files}
+    partitions = {id(file.partition): file.partition for file in files}
+    return [partition.with_only(lambda stored: stored.uri in kept) for partition in partitions.values()]
 
 
-def _are_far(sources: Sequence[InputFile], execution: Execution) -> bool:
-    return bool(sources) and execution.files.is_far(sources[0].file.uri)
+def _are_remote(files: Sequence[InputFile], execution: Execution) -> bool:
+    return bool(files) and execution.files.is_remote(files[0].stored.uri)
 
 
-def are_too_large_to_fetch(sources: Sequence[InputFile], execution: Execution) -> bool:
-    """Whether they lie in a store that Spark reads by itself, and a look at all their bytes is better left to it."""
-    return sum(source.file.size for source in sources) > MOST_BYTES_FETCHED and _are_far(sources, execution)
+def are_too_large_to_fetch(files: Sequence[InputFile], execution: Execution) -> bool:
+    """Whether the files are remote, and so large that Spark should check their contents in place of Python."""
+    return sum(file.stored.size for file in files) > MOST_BYTES_FETCHED and _are_remote(files, execution)
 
 
-def threads_for(sources: Sequence[InputFile], execution: Execution) -> ThreadPoolExecutor:
-    """To open them side by side. For far files, most of the time goes on waiting."""
-    return ThreadPoolExecutor(8 if _are_far(sources, execution) else os.cpu_count(), thread_name_prefix="sources")
+def threads_for(files: Sequence[InputFile], execution: Execution) -> ThreadPoolExecutor:
+    """Return a pool to open the files in parallel. Remote files get more threads, as they mostly wait."""
+    return ThreadPoolExecutor(8 if _are_remote(files, execution) else os.cpu_count(), thread_name_prefix="files")
 
 
-def opener_of(sources: Sequence[InputFile], execution: Execution) -> Opener:
-    """Each file can be sought in, as a zip archive has to be. One that Spark reads from afar leaves no copy here."""
-    files, is_here = [source.file for source in sources], not _are_far(sources, execution)
-    is_cached = is_here and any(scheme_of(file.uri) == "s3" for file in files)
-    copy_of = execution.files.copied(files) if is_cached else str
+def opener_of(files: Sequence[InputFile], execution: Execution) -> Opener:
+    """Return an opener of seekable streams, which zip needs. A remote file leaves no local copy."""
+    stored, is_local = [file.stored for file in files], not _are_remote(files, execution)
+    is_cached = is_local and any(scheme_of(each.uri) == "s3" for each in stored)
+    copy_of = execution.files.copied(stored) if is_cached else str
 
     @contextmanager
-    def opened(source: InputFile) -> Iterator[IO[bytes]]:
+    def opened(file: InputFile) -> Iterator[IO[bytes]]:
         with (
-            explained("read", source.place),
-            open(copy_of(source.file.uri), "rb") if is_here else tempfile.TemporaryFile() as file,
+            explained("read", file.place),
+            open(copy_of(file.stored.uri), "rb") if is_local else tempfile.TemporaryFile() as handle,
         ):
-            if not is_here:
-                file.writelines(execution.stores.of(source.file.uri).chunks(source.file))
-                file.seek(0)
-            yield file
+            if not is_local:
+                handle.writelines(execution.stores.of(file.stored.uri).chunks(file.stored))
+                handle.seek(0)
+            yield handle
 
     return opened
 
 
-def peeker_of(sources: Sequence[InputFile], execution: Execution, in_place: bool) -> Opener:
-    """For a look at one end of each file. Unless `in_place`, a local copy that Spark needs anyway is used."""
-    if not (in_place or _are_far(sources, execution)):
-        return opener_of(sources, execution)
-    return lambda source: io.BufferedReader(
-        RangedFile(execution.stores.of(source.file.uri), source.file), _BYTES_PEEKED
-    )
+def footer_opener_of(files: Sequence[InputFile], execution: Execution, in_place: bool) -> Opener:
+    """Return an opener for reading footers. Unless `in_place`, it uses a local copy that Spark needs anyway."""
+    if not (in_place or _are_remote(files, execution)):
+        return opener_of(files, execution)
+    return lambda file: io.BufferedReader(RangedFile(execution.stores.of(file.stored.uri), file.stored), _BYTES_PEEKED)

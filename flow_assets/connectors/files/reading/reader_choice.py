@@ -1,4 +1,4 @@
-"""Sorts CSV and JSON files into those that Spark's own reader gets right, and those that this process has to read."""
+"""Chooses the reader for each CSV and JSON file: Spark where it gets the file right, otherwise Python."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from flow_assets.connectors.files.reading.input_files import (
     Opener,
     are_too_large_to_fetch,
     opener_of,
-    parts_of,
+    partitions_of,
     threads_for,
 )
 from flow_assets.core.execution import Execution
 from flow_assets.core.parsing.archives import has_hadoop_codec
-from flow_assets.core.parsing.csv_records import table_of
+from flow_assets.core.parsing.csv_layout import HEAD_LINES, CsvLayout
+from flow_assets.core.parsing.csv_records import layout_of
 from flow_assets.core.parsing.csv_syntax import LINE_BREAKS, Syntax
-from flow_assets.core.parsing.csv_table import HEAD_LINES, CsvLayout
 from flow_assets.core.parsing.decoding import is_encoding
 from flow_assets.core.parsing.fast_path_patterns import FastPathPattern, csv_pattern, json_pattern
 from flow_assets.core.parsing.format_options import FormatOptions
@@ -39,22 +39,22 @@ _SPARKS_OWN_SYNTAX = ("allow", "unescapedquotehandling", "chartoescapequoteescap
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How Spark reads some files, as far as that is not as declared."""
+    """How Spark has to read some files, where that differs from the declared format."""
 
-    options: tuple[tuple[str, str], ...] = ()
+    overrides: tuple[tuple[str, str], ...] = ()
     cells: tuple[Column, ...] | None = None
-    """What a row holds, where that is not the schema's columns in their order."""
+    """The column of each cell, or None if the cells are the schema's columns in order."""
 
     def format(self, declared: Format) -> Format:
-        return declared.overriding(**dict(self.options))
+        return declared.overriding(**dict(self.overrides))
 
 
 @dataclass(frozen=True)
-class _Attempt:
-    """What the start of a file suggests. It holds if all that follows passes the screen."""
+class _Candidate:
+    """The options that a file's start suggests. They hold if the rest of the file passes `pattern`."""
 
-    way: ReadOptions
-    screen: FastPathPattern
+    options: ReadOptions
+    pattern: FastPathPattern
     notes: frozenset[str]
     header: str = ""
 
@@ -62,25 +62,25 @@ class _Attempt:
 @dataclass
 class FilesByReader:
     by_spark: dict[ReadOptions, list[InputFile]] = field(default_factory=lambda: defaultdict(list))
-    by_us: list[InputFile] = field(default_factory=list)
+    by_python: list[InputFile] = field(default_factory=list)
     notes: dict[InputFile, frozenset[str]] = field(default_factory=dict)
-    """What was detected in those that go to Spark."""
+    """What was detected in each file that Spark reads."""
 
-    def take(self, sources: Collection[InputFile]) -> None:
-        """From Spark, for this process."""
-        self.drop(sources)
-        self.by_us = list(dict.fromkeys([*self.by_us, *sources]))
+    def move_to_python(self, files: Collection[InputFile]) -> None:
+        """Move files from Spark to Python."""
+        self.drop(files)
+        self.by_python = list(dict.fromkeys([*self.by_python, *files]))
 
-    def drop(self, sources: Collection[InputFile]) -> None:
-        """From Spark."""
-        gone = set(sources)
-        self.notes = {source: notes for source, notes in self.notes.items() if source not in gone}
+    def drop(self, files: Collection[InputFile]) -> None:
+        """Take files away from Spark."""
+        gone = set(files)
+        self.notes = {file: notes for file, notes in self.notes.items() if file not in gone}
         for group in self.by_spark.values():
-            group[:] = [source for source in group if source not in gone]
+            group[:] = [file for file in group if file not in gone]
 
 
 def can_parse(declared: FormatOptions) -> bool:
-    """Whether this process knows the syntax that the options describe."""
+    """Whether the Python parser knows the syntax that the options describe."""
     if declared.is_a("xml"):
         return True
     syntax, encoding = Syntax.declared(declared, detects=False), declared.option("encoding")
@@ -93,8 +93,8 @@ def can_parse(declared: FormatOptions) -> bool:
     )
 
 
-def can_unpack(source: InputFile) -> bool:
-    return not has_hadoop_codec(source.name)
+def can_unpack(file: InputFile) -> bool:
+    return not has_hadoop_codec(file.name)
 
 
 def _first_row_end(lines: Sequence[str], syntax: Syntax) -> str:
@@ -115,99 +115,98 @@ class ReaderChooser:
     def _declared(self) -> FormatOptions:
         return self.parser.file_format
 
-    def sort(self, sources: Sequence[InputFile], columns: Sequence[Column]) -> FilesByReader:
-        by_spark = are_too_large_to_fetch(sources, self.execution)
-        examine = partial(
-            self._examine, (opener_of_starts if by_spark else opener_of)(sources, self.execution), by_spark
-        )
-        # Unpacking and screening let go of Python's lock.
-        with threads_for(sources, self.execution) as pool:
-            claims = dict(zip(sources, pool.map(partial(examine, columns), sources), strict=True))
-        result, refuted = FilesByReader(), self._refuted_by_spark(claims) if by_spark else set()
-        for source, claim in claims.items():
-            if claim is None or source.file.uri in refuted:
-                result.by_us.append(source)
+    def choose(self, files: Sequence[InputFile], columns: Sequence[Column]) -> FilesByReader:
+        is_large = are_too_large_to_fetch(files, self.execution)
+        examine = partial(self._examine, (opener_of_starts if is_large else opener_of)(files, self.execution), is_large)
+        # Decompression and pattern matching release the GIL.
+        with threads_for(files, self.execution) as pool:
+            candidates = dict(zip(files, pool.map(partial(examine, columns), files), strict=True))
+        result, failed = FilesByReader(), self._failing_in_spark(candidates) if is_large else set()
+        for file, candidate in candidates.items():
+            if candidate is None or file.stored.uri in failed:
+                result.by_python.append(file)
             else:
-                result.by_spark[claim.way].append(source)
-                result.notes[source] = claim.notes
+                result.by_spark[candidate.options].append(file)
+                result.notes[file] = candidate.notes
         return result
 
     def _examine(
-        self, opened: Opener, only_start: bool, columns: Sequence[Column], source: InputFile
-    ) -> _Attempt | None:
+        self, opened: Opener, only_start: bool, columns: Sequence[Column], file: InputFile
+    ) -> _Candidate | None:
         notes: set[str] = set()
-        with suppress(BadDocument, BadArchive, UnicodeError), opened(source) as file:
-            if (text := text_as_spark_sees_it(self.parser, source, file, notes)) is None:
+        with suppress(BadDocument, BadArchive, UnicodeError), opened(file) as handle:
+            if (text := text_as_spark_sees_it(self.parser, file, handle, notes)) is None:
                 return None
             lines = [*islice(iter(partial(text.readline, self.parser.limits.record_size), ""), HEAD_LINES)]
-            claims, above = self._claims(lines, columns, notes, only_start)
-            if not claims or claims[0].screen.passes("".join(lines[above:]), io.StringIO() if only_start else text):
-                return claims[0] if claims else None
-            for claim in claims[1:]:
-                with opened(source) as again:
-                    text = text_as_spark_sees_it(self.parser, source, again, set()) or io.StringIO()
+            candidates, above = self._candidates(lines, columns, notes, only_start)
+            start = "".join(lines[above:])
+            if not candidates or candidates[0].pattern.passes(start, io.StringIO() if only_start else text):
+                return candidates[0] if candidates else None
+            for candidate in candidates[1:]:
+                with opened(file) as again:
+                    text = text_as_spark_sees_it(self.parser, file, again, set()) or io.StringIO()
                     start = "".join([*islice(text, HEAD_LINES)][above:])
-                    if claim.screen.passes(start, io.StringIO() if only_start else text):
-                        return claim
+                    if candidate.pattern.passes(start, io.StringIO() if only_start else text):
+                        return candidate
         return None
 
     @property
     def _spans_lines(self) -> bool:
         return self._declared.flag("multiLine", False)
 
-    def _claims(
+    def _candidates(
         self, lines: list[str], columns: Sequence[Column], notes: set[str], only_start: bool
-    ) -> tuple[list[_Attempt], int]:
-        """The ways in which Spark may get a file right, the cheapest first; and the lines above its rows."""
+    ) -> tuple[list[_Candidate], int]:
+        """Return the options that may read a file correctly, cheapest first, and how many lines precede its rows."""
         if self._declared.is_a("json"):
-            return [_Attempt(ReadOptions(), json_pattern(columns, self._declared), frozenset(notes))], 0
-        table = table_of(iter(lines), columns, self._declared, notes, detects=True)
-        is_odd = table.header is not None and (table.header.is_malformed or bool(set(table.header.text) & set("\r\n")))
-        if table.has_preamble or table.problem or is_odd:
+            return [_Candidate(ReadOptions(), json_pattern(columns, self._declared), frozenset(notes))], 0
+        layout = layout_of(iter(lines), columns, self._declared, notes, detects=True)
+        is_odd = (header := layout.header) and (header.is_malformed or set(header.text) & set("\r\n"))
+        if layout.has_preamble or layout.problem or is_odd:
             return [], 0
         may_double = self._declared.option("escape") is None
-        if may_double and table.syntax.shown_by(lambda: lines) is None:
-            table = replace(table, syntax=replace(table.syntax, is_escape_unsure=True))
-        tables = [table, replace(table, syntax=table.syntax.doubling)] if may_double else [table]
-        # Spark screens by the line, and so cannot confirm that rows span several.
+        if may_double and layout.syntax.shown_by(lambda: lines) is None:
+            layout = replace(layout, syntax=replace(layout.syntax, is_escape_unsure=True))
+        layouts = [layout, replace(layout, syntax=layout.syntax.doubling)] if may_double else [layout]
+        # Spark matches the pattern line by line, and so cannot confirm that rows span several.
         may_span = self._declared.option("multiLine") is None and not only_start
         spans = [
-            each for each in ([False, True] if may_span else [self._spans_lines]) if not each or table.lines_above < 2
+            each for each in ([False, True] if may_span else [self._spans_lines]) if not each or layout.lines_above < 2
         ]
-        has_crlf = _first_row_end(lines, table.syntax) == "\r\n"
-        claims = [self._claim(each, columns, span, has_crlf, notes) for span in spans for each in tables]
-        return claims, table.lines_above
+        has_crlf = _first_row_end(lines, layout.syntax) == "\r\n"
+        candidates = [self._candidate(each, columns, span, has_crlf, notes) for span in spans for each in layouts]
+        return candidates, layout.lines_above
 
-    def _claim(
-        self, table: CsvLayout, columns: Sequence[Column], spans: bool, has_crlf: bool, notes: set[str]
-    ) -> _Attempt:
-        declared, separator = Syntax.declared(self._declared, detects=True), table.syntax.separator
-        separator += " " * table.syntax.is_spaced
+    def _candidate(
+        self, layout: CsvLayout, columns: Sequence[Column], spans: bool, has_crlf: bool, notes: set[str]
+    ) -> _Candidate:
+        declared, separator = Syntax.declared(self._declared, detects=True), layout.syntax.separator
+        separator += " " * layout.syntax.is_spaced
         changes = {
             "sep": separator != declared.separator and separator,
-            "escape": table.syntax.escape != declared.escape and table.syntax.escape,
-            "header": table.header is not None and not self._declared.flag("header", False) and "true",
+            "escape": layout.syntax.escape != declared.escape and layout.syntax.escape,
+            "header": layout.header is not None and not self._declared.flag("header", False) and "true",
             "multiLine": spans and "true",
             # Without it, Spark changes the line ends inside cells.
             "lineSep": spans and ("\r\n" if has_crlf else "\n"),
         }
-        way = ReadOptions(tuple((name, value) for name, value in changes.items() if value), table.cells(columns))
-        screen = csv_pattern(table, columns, self._declared.overriding(multiLine=str(spans)), has_crlf)
+        options = ReadOptions(tuple((name, value) for name, value in changes.items() if value), layout.cells(columns))
+        pattern = csv_pattern(layout, columns, self._declared.overriding(multiLine=str(spans)), has_crlf)
         found = notes | ({LINE_BREAKS} if spans and not self._spans_lines else set())
-        return _Attempt(way, screen, frozenset(found), table.header.text if table.header else "")
+        return _Candidate(options, pattern, frozenset(found), layout.header.text if layout.header else "")
 
-    def _refuted_by_spark(self, claims: dict[InputFile, _Attempt | None]) -> set[str]:
-        """Spark screens by the line, and in UTF-8. Of files that are declared otherwise, the start decides."""
+    def _failing_in_spark(self, candidates: dict[InputFile, _Candidate | None]) -> set[str]:
+        """Have Spark find the files that fail their pattern. Of multi-line or non-UTF-8 files, the start decides."""
         if self._spans_lines or (self.parser.encoding or "UTF-8").upper() != "UTF-8":
             return set()
-        groups: dict[_Attempt, list[InputFile]] = defaultdict(list)
-        for source, claim in claims.items():
-            if claim:
-                groups[claim].append(source)
-        refuted = set()
-        for claim, sources in groups.items():
+        groups: dict[_Candidate, list[InputFile]] = defaultdict(list)
+        for file, candidate in candidates.items():
+            if candidate:
+                groups[candidate].append(file)
+        failed = set()
+        for candidate, files in groups.items():
             # A file that is damaged fails the read itself, which then names all such files.
-            lines = Format("text", {"ignoreCorruptFiles": "true"}).scan(parts_of(sources), None, self.execution)
-            odd = lines.where((F.col("value") != claim.header) & claim.screen.stops(F.col("value")))
-            refuted |= {file_uri(path) for (path,) in odd.select("_metadata.file_path").distinct().collect()}
-        return refuted
+            lines = Format("text", {"ignoreCorruptFiles": "true"}).scan(partitions_of(files), None, self.execution)
+            odd = lines.where((F.col("value") != candidate.header) & candidate.pattern.fails(F.col("value")))
+            failed |= {file_uri(path) for (path,) in odd.select("_metadata.file_path").distinct().collect()}
+        return failed

@@ -12,7 +12,7 @@ from loader.errors import suggest
 from loader.field_types import INTEGER_BITS, STRING, Column, FieldType
 
 ByFile = Mapping[str, Sequence[Column]]
-"""The columns, or a struct's members, by the place of a file that has just these."""
+"""Each distinct list of columns or struct members, by the location of a file that has it."""
 _DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
 
 
@@ -24,17 +24,17 @@ class ColumnMismatch:
     hint: str
     absent: tuple[str, ...] = ()
     """The path of a declared column that no file has."""
-    has_rival: bool = True
-    """Whether the files have a column there that is not declared."""
+    has_undeclared: bool = True
+    """Whether the files have an undeclared column, which may be the missing one renamed."""
 
 
 def merged(files: ByFile, prefix: str = "") -> list[Column]:
-    """Every column of any file, in a type for the values of all."""
+    """Return every column of any file, in a type that holds the values of all."""
     found: dict[str, dict[str, Column]] = {}
     for place, columns in files.items():
         for column in columns:
-            if (twin := found.setdefault(column.name.lower(), {}).setdefault(place, column)) is not column:
-                message = f"{place} has both '{prefix}{twin.name}' and '{prefix}{column.name}'"
+            if (first_seen := found.setdefault(column.name.lower(), {}).setdefault(place, column)) is not column:
+                message = f"{place} has both '{prefix}{first_seen.name}' and '{prefix}{column.name}'"
                 raise BuildError(message, hint="Names are matched whatever their case. Rename one of them.")
     result = []
     for each in found.values():
@@ -44,7 +44,7 @@ def merged(files: ByFile, prefix: str = "") -> list[Column]:
 
 
 def _common(types: Mapping[str, FieldType], path: str) -> FieldType:
-    """Where no type holds them all, the conversion finds the values that do not fit."""
+    """Return the type that best holds all the types. The conversion reports values that still do not fit."""
     types = {place: each for place, each in types.items() if each not in (NULL, VOID)} or types
     if container := next((each for each in types.values() if each.is_container), None):
         members = {place: each.members for place, each in types.items() if each.name == container.name}
@@ -95,20 +95,20 @@ def _against_schema(files: _Names, wanted: Sequence[Column], path: tuple[str, ..
         if not lacking:
             continue
         beside = {name for columns in files.values() if want.name.lower() in columns for name in columns} | declared
-        rivals = {each.name: place for place in lacking for name, each in files[place].items() if name not in beside}
+        extra = {each.name: place for place in lacking for name, each in files[place].items() if name not in beside}
         name, remedy = ".".join((*path, want.name)), "If files may lack it, give the field 'optional: true'."
         if len(lacking) == len(files):
-            hint = " ".join(filter(None, [suggest(want.name, rivals), remedy]))
+            hint = " ".join(filter(None, [suggest(want.name, extra), remedy]))
             message = f"no file has the declared column '{name}', such as {lacking[0]}"
-            yield ColumnMismatch(message, hint, (*path, want.name), bool(rivals))
-        elif rivals:
-            rival, place = next(iter(rivals.items()))
+            yield ColumnMismatch(message, hint, (*path, want.name), bool(extra))
+        elif extra:
+            added, place = next(iter(extra.items()))
             hint = f"If it was renamed, declare both and join them with coalesce. {remedy}"
-            yield ColumnMismatch(f"{place} lacks the column '{name}' and adds '{'.'.join((*path, rival))}'", hint)
+            yield ColumnMismatch(f"{place} lacks the column '{name}' and adds '{'.'.join((*path, added))}'", hint)
 
 
 def _among_files(files: _Names, path: tuple[str, ...]) -> Iterator[ColumnMismatch]:
-    """Two columns that some file has side by side are no rename."""
+    """Find a likely rename between files. Two columns that some file has side by side are no rename."""
     sets = {frozenset(columns): place for place, columns in reversed(list(files.items()))}
     for (old, first), (new, second) in combinations(reversed(sets.items()), 2):
         pairs = ((gone, come) for gone in sorted(old - new) for come in sorted(new - old))

@@ -1,4 +1,4 @@
-"""The types that files have and Spark lacks: Spark reads their bits, and expressions make values of those."""
+"""Decodes the types that files have and Spark lacks: Spark reads the raw values, and expressions convert them."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ DURATIONS = {unit: FieldType(f"duration in {unit}") for unit in ("s", "ms", "us"
 DECIMAL_IN_BYTES, TOO_WIDE = "decimal in bytes", "decimal of more than 38 digits"
 _DAY, _GREGORIAN_START = 86_400, -12_219_292_800
 _DAYS_BEFORE_1970 = 719_470
-"""Since 1 March of the Julian year 0."""
+"""The days from 1 March of the Julian year 0 to 1970."""
 _IN_MICROSECONDS = FieldType("timestamp, which holds microseconds")
 _IN_SPARKS_READER = FieldType("what Spark reads right from such an ORC file")
 
@@ -36,9 +36,9 @@ _IN_SPARKS_READER = FieldType("what Spark reads right from such an ORC file")
 @dataclass(frozen=True)
 class _Encoding:
     bits: FieldType
-    """What Spark's reader is asked for."""
+    """The type that Spark's reader is asked for."""
     plain: FieldType
-    """What it is without a schema."""
+    """The type that the column gets if no schema is declared."""
     decoded: Callable[[sql.Column], sql.Column] = lambda bits: bits
 
 
@@ -47,7 +47,7 @@ def _uuid(bits: sql.Column) -> sql.Column:
 
 
 def _unsigned(bits: sql.Column, start: int, size: int) -> sql.Column:
-    """The lowest byte comes first."""
+    """Read a little-endian unsigned integer out of binary data."""
     digits = F.concat(*(F.hex(F.substring(bits, start + at, 1)) for at in range(size, 0, -1)))
     return F.conv(digits, 16, 10).cast("bigint")
 
@@ -71,12 +71,12 @@ def _interval(bits: sql.Column) -> sql.Column:
 
 
 def _divided(number: sql.Column, by: int) -> sql.Column:
-    """Rounded down, and exact where a double is not."""
+    """Divide and round down, exactly also for numbers that a double cannot hold."""
     return F.call_function("div", number, F.lit(by)) - (number % by < 0).cast("bigint")
 
 
 def _trimmed(text: sql.Column) -> sql.Column:
-    """Without the zeros at the end of its fraction."""
+    """Drop the trailing zeros of a fraction."""
     return F.regexp_replace(text, r"\.?0*$", "")
 
 
@@ -140,7 +140,7 @@ def plain_type(stored: FieldType) -> FieldType:
 
 
 def _keeps_its_meaning(have: FieldType, want: FieldType) -> bool:
-    """Spark would also cast a number to a time, as seconds, and a struct to a text that cannot be taken apart."""
+    """Whether a cast makes sense. Spark would also cast a number to a time, and a struct to text."""
     if have.is_container or want.is_container:
         return have.name == want.name
     kinds = (*NUMBERS, "boolean"), TIMES, (have.name,)
@@ -152,7 +152,7 @@ def _null(field_type: FieldType) -> sql.Column:
 
 
 class StoredTypeConformer(Conformer):
-    """Takes the types as the files have them, and values as `bits_of` those types."""
+    """Converts from the types that files have. The values come in the `bits_of` those types."""
 
     def _value(self, value: sql.Column, path: str, have: FieldType, want: FieldType) -> sql.Column:
         if have in (NULL, VOID):

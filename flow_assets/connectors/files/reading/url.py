@@ -84,7 +84,7 @@ class UrlSnapshot(Snapshot):
                 head = decompress(self.download.rewound()).read(_HEAD)
         return is_archive(head)
 
-    def as_source(self, execution: Execution) -> InputFile:
+    def as_input_file(self, execution: Execution) -> InputFile:
         """A local file."""
         folder = execution.cleanup.enter_context(execution.stores.cache.workspace())
         head = self.download.rewound().read(4)
@@ -95,7 +95,7 @@ class UrlSnapshot(Snapshot):
                 shutil.copyfileobj(self.download.rewound(), copy)
         file = StoredFile(str(path), self.download.size, "", self.newest)
         part = PartitionFiles(str(folder), {}, [plain_file(file)])
-        return InputFile(file, part, self.name, self.place, self.name, {}, is_out_of_reach=True)
+        return InputFile(file, part, self.name, self.place, self.name, {}, is_driver_only=True)
 
 
 def snapshot_of_url(access: WebAccess, request: Request, stores: Stores) -> UrlSnapshot:

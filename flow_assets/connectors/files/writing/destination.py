@@ -1,4 +1,4 @@
-"""What the two ways of writing a file relation share: locking, staging and reading back."""
+"""The base class of static and dynamic file writes: locking, staging and reading back."""
 
 from __future__ import annotations
 
@@ -48,32 +48,32 @@ class FileDestination(Destination):
         self._scratch_folders: tuple[str, ...] = ()
 
     @abstractmethod
-    def parts(self) -> list[PartitionFiles]:
-        """What is published."""
+    def partitions(self) -> list[PartitionFiles]:
+        """List the published partitions."""
 
     @abstractmethod
     def write(self, frame: sql.DataFrame, scratch: str, execution: Execution) -> list[PartitionFiles]: ...
 
     @abstractmethod
     def commit(self, attempt: Attempt, staged: Sequence[PartitionFiles], manifest: Manifest) -> None:
-        """`manifest` has the commit, the record and the batch, but no files yet."""
+        """Publish the staged files. `manifest` has the commit, the record and the batch, but no files yet."""
 
     @abstractmethod
-    def touched(self, survey: OwnershipScan) -> Contents:
-        """What lies where the write goes, as far as that is known yet."""
+    def affected(self, scan: OwnershipScan) -> Contents:
+        """List what already lies where the write goes, as far as that is known yet."""
 
     @property
     def owner(self) -> Owner:
         return owner_of_files(self.relation, self.relation.format, self.stores)
 
-    def survey(self, project: str | None = None) -> OwnershipScan:
+    def ownership_scan(self, project: str | None = None) -> OwnershipScan:
         return OwnershipScan(
             self.store, self.layout.location, replace(self.owner, projects={project}) if project else self.owner
         )
 
     def refuse_foreign(self, project: str, published: Published) -> None:
         super().refuse_foreign(project, published)
-        contents = self.touched(self.survey(project))
+        contents = self.affected(self.ownership_scan(project))
         if self.mode is Mode.APPEND:
             # An append deletes nothing, but puts its manifest over a file of that name.
             contents.foreign = [path for path in contents.foreign if path.rpartition("/")[2] == MANIFEST]
@@ -123,8 +123,8 @@ class FileDestination(Destination):
     def stage(self, frame: sql.DataFrame, execution: Execution) -> Iterator[Staged]:
         attempt = self.start()
         try:
-            parts = self.write(frame, join(execution.files.scratch(attempt.staging), "rows"), execution)
-            yield StagedFiles(self, attempt, parts, columns_of(frame.schema), execution)
+            partitions = self.write(frame, join(execution.files.scratch(attempt.staging), "rows"), execution)
+            yield StagedFiles(self, attempt, partitions, columns_of(frame.schema), execution)
         except BaseException:
             execution.interrupt()
             raise
@@ -137,7 +137,7 @@ class FileDestination(Destination):
         write_rows(frame, self.relation.file_format, path, keys, self.relation.origin, execution)
 
     def _dialect_of(self, file: StoredFile) -> tuple[bool, bool]:
-        """Whether we wrote it, and whether with doubled quotes."""
+        """Return whether we wrote the file, and whether its quotes are doubled."""
         if file.uri.startswith(self._scratch_folders):
             return True, doubles_quotes(self.relation.file_format)
         is_ours = attempt_of(file.name) is not None
@@ -148,42 +148,44 @@ class FileDestination(Destination):
         return stem + DOUBLED_MARK * self._dialect_of(file)[1] + dot + suffixes
 
     def read(self, execution: Execution) -> sql.DataFrame | None:
-        parts = self.parts()
-        for folder in (folder for part in parts for folder in part.folders):
+        partitions = self.partitions()
+        for folder in (folder for partition in partitions for folder in partition.folders):
             folder.checked()
-        if not any(part.files for part in parts):
+        if not any(partition.files for partition in partitions):
             return None
         columns = self.relation.stored_columns(self.published().record, execution)
-        return self.read_as_stored(parts, columns, execution)
+        return self.read_as_stored(partitions, columns, execution)
 
     def read_as_stored(
-        self, parts: Sequence[PartitionFiles], columns: list[Column] | None, execution: Execution
+        self, partitions: Sequence[PartitionFiles], columns: list[Column] | None, execution: Execution
     ) -> sql.DataFrame:
-        if self.relation.file_format.holds_types and any(part.files and part.folders[0].manifest for part in parts):
-            return read_published(self.relation, parts, execution)
-        return read_written(self.relation.file_format, parts, self.layout, columns, execution, self._dialect_of)
+        if self.relation.file_format.holds_types and any(
+            each.files and each.folders[0].manifest for each in partitions
+        ):
+            return read_published(self.relation, partitions, execution)
+        return read_written(self.relation.file_format, partitions, self.layout, columns, execution, self._dialect_of)
 
-    def plan(self, folder: str, files: Sequence[StoredFile], manifest: Manifest, survey: OwnershipScan) -> Planned:
-        """Put staged files into one folder. A foreign file that has arrived since the last check stays."""
+    def plan(self, folder: str, files: Sequence[StoredFile], manifest: Manifest, scan: OwnershipScan) -> Planned:
+        """Plan the move of staged files into one folder. A foreign file that arrived since the last check stays."""
         old, appends = open_folder(self.store, join(self.layout.location, folder)), self.mode is Mode.APPEND
         if old.is_file:
             self._refuse_plain_file(old.uri)
         moves = [(file, self._published_name(number, manifest.commit, file)) for number, file in enumerate(files)]
         if appends:
-            manifest = self._keeping(old, manifest, folder, survey)
+            manifest = self._appending_to(old, manifest, folder, scan)
             takes = [file.name for file in old.strays if attempt_of(file.name)]
         else:
-            takes = paths_from(folder, survey.of([folder]).removable)
+            takes = paths_from(folder, scan.of([folder]).removable)
         manifest = manifest.model_copy(update={"files": manifest.files | {name: file.size for file, name in moves}})
         return Planned(Change(folder=folder, manifest=manifest, keeps=appends, takes=takes), old, moves)
 
-    def _keeping(self, old: Folder, manifest: Manifest, folder: str, survey: OwnershipScan) -> Manifest:
-        """The manifest of an append, with the files that are there."""
+    def _appending_to(self, old: Folder, manifest: Manifest, folder: str, scan: OwnershipScan) -> Manifest:
+        """Return the manifest for an append, which also lists the files that are already there."""
         if old.damage:
             log.warning("%s: %s; appending to what is there", old.uri, old.damage)
         kept = {file.name: file.size for file in [*old.files, *old.foreign]}
         unsure = [name for name in kept if not attempt_of(name)]
-        own = set(paths_from(folder, survey.of([folder]).own)) if unsure else set()
+        own = set(paths_from(folder, scan.of([folder]).own)) if unsure else set()
         if old.manifest and not are_all_gone(old.files, old.manifest):
             manifest = manifest.following(old.manifest.batches)
         return manifest.model_copy(update={"files": kept, "absorbed": [name for name in unsure if name not in own]})
@@ -198,26 +200,26 @@ class FileDestination(Destination):
 class StagedFiles(Staged):
     destination: FileDestination
     attempt: Attempt
-    parts: list[PartitionFiles]
+    partitions: list[PartitionFiles]
     columns: list[Column]
     execution: Execution
 
     def __post_init__(self) -> None:
-        sizes = [file.size for part in self.parts for file in part.files]
+        sizes = [file.size for partition in self.partitions for file in partition.files]
         self.files, self.bytes = len(sizes), sum(sizes)
 
     def read(self) -> sql.DataFrame:
         in_folders = {key.name for key in self.destination.layout.keys} if not self.destination.folder else set()
         columns = [column for column in self.columns if column.name not in in_folders]
-        return self.destination.read_as_stored(self.parts, columns, self.execution)
+        return self.destination.read_as_stored(self.partitions, columns, self.execution)
 
     def publish(self, record: BuildRecord, batch: str | None) -> None:
         manifest = Manifest.of_build(self.attempt.id, record, batch)
-        self.destination.commit(self.attempt, self.parts, manifest)
+        self.destination.commit(self.attempt, self.partitions, manifest)
 
 
 def paths_from(folder: str, paths: Sequence[str]) -> list[str]:
-    """Paths from the location, as paths from one of its folders."""
+    """Make paths that are relative to the location relative to one of its folders."""
     return [path.removeprefix(folder).removeprefix("/") for path in paths]
 
 
@@ -227,7 +229,7 @@ def are_all_gone(files: Sequence[StoredFile], manifest: Manifest | None) -> bool
 
 
 def any_is_ours(files: Sequence[StoredFile]) -> bool:
-    """Such files must not be adopted: with their manifest, all knowledge of what they were built from is gone."""
+    """Whether we wrote any of the files. Ours are never adopted: without a manifest, their inputs are unknown."""
     return any(attempt_of(file.name) for file in files)
 
 

@@ -1,4 +1,4 @@
-"""Counts as lost the ten days that Spark's ORC writer, which goes by the Julian calendar, makes 15 October 1582."""
+"""Reports 5 to 14 October 1582 as lost: Spark's ORC writer uses the Julian calendar, and makes them the 15th."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from flow_assets.engines.spark.types import column, columns_of
 from loader.field_types import FieldType
 from loader.models import Origin
 
-_HOLDER = FieldType("ORC, which lacks 5 to 14 October 1582 (write Parquet)")
+_TARGET = FieldType("ORC, which lacks 5 to 14 October 1582 (write Parquet)")
 
 
 def for_orc(frame: sql.DataFrame, origin: Origin, execution: Execution) -> sql.DataFrame:
     with converting(frame, origin, execution) as conformer:
         tests = {c.name: _is_skipped(column(c.name), c.type) for c in columns_of(frame.schema) if _has_days(c.type)}
-        kept = [conformer.losing(Loss(n, _HOLDER, test, column(n)), F.lit(True)) for n, test in tests.items()]
+        kept = [conformer.losing(Loss(n, _TARGET, test, column(n)), F.lit(True)) for n, test in tests.items()]
     return frame.where(F.array_min(F.array(*kept))) if kept else frame
 
 

@@ -61,7 +61,7 @@ class SingleFileDestination(Destination):
         return self.file.locked()
 
     def continued(self) -> StoredFile | None:
-        """The file that an append goes on with."""
+        """Return the existing file if this write appends to it."""
         file = self.store.stat(self.uri)
         return file if self.mode is Mode.APPEND and file and file.size else None
 
@@ -111,8 +111,8 @@ class SingleFileDestination(Destination):
         execution: Execution,
         dialect: tuple[bool, bool],
     ) -> sql.DataFrame:
-        part = PartitionFiles(self.relation.layout.location, self.values, [plain_file(file)], is_staged_whole=True)
-        return read_written(file_format, [part], self.relation.layout, columns, execution, lambda _: dialect)
+        partition = PartitionFiles(self.relation.layout.location, self.values, [plain_file(file)], is_staged_whole=True)
+        return read_written(file_format, [partition], self.relation.layout, columns, execution, lambda _: dialect)
 
     def amend(self, record: BuildRecord) -> None:
         file = self.store.stat(self.uri)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class StaticPartition(FileDestination):
-    """A given partition, or all of a relation that has none."""
+    """Writes one given partition, or all of a relation that has none."""
 
     is_read_by_commit = True
 
@@ -31,7 +31,7 @@ class StaticPartition(FileDestination):
         super().__init__(relation, relation.layout.folder(values), mode, stores)
         self.values = values
 
-    def parts(self) -> list[PartitionFiles]:
+    def partitions(self) -> list[PartitionFiles]:
         return [
             PartitionFiles(
                 self.layout.location, self.values, list(descend(self.store, open_folder(self.store, self.uri)))
@@ -46,18 +46,18 @@ class StaticPartition(FileDestination):
             marked = self.store.stat(join(self.layout.location, SUCCESS)) is not None
         is_sparks = marked and not (folder.manifest or folder.damage or folder.is_file or folder.subfolders)
         # A manifest would make foreign files ours to delete.
-        is_sparks = is_sparks and not any_is_ours(folder.files) and not self.touched(self.survey()).foreign
+        is_sparks = is_sparks and not any_is_ours(folder.files) and not self.affected(self.ownership_scan()).foreign
         written = max((file.modified for file in folder.entries.files.values()), default=0.0) if is_sparks else None
         return summary(
             folder.files, folder.manifest, loaded=marked, damage=self.damage_of(folder), adoptable_since=written
         )
 
-    def touched(self, survey: OwnershipScan) -> Contents:
-        return survey.of([self.folder])
+    def affected(self, scan: OwnershipScan) -> Contents:
+        return scan.of([self.folder])
 
     def other_records(self) -> list[BuildRecord]:
-        parts = (self.layout.find(self.store, {}) or []) if self.values else []
-        manifests = (folder.manifest for part in parts for folder in part.folders if folder.uri != self.uri)
+        partitions = (self.layout.find(self.store, {}) or []) if self.values else []
+        manifests = (folder.manifest for each in partitions for folder in each.folders if folder.uri != self.uri)
         return [manifest.build for manifest in manifests if manifest and manifest.build]
 
     def write(self, frame: sql.DataFrame, scratch: str, execution: Execution) -> list[PartitionFiles]:
@@ -67,7 +67,7 @@ class StaticPartition(FileDestination):
         ]
 
     def commit(self, attempt: Attempt, staged: Sequence[PartitionFiles], manifest: Manifest) -> None:
-        attempt.publish([self.plan(self.folder, staged[0].files, manifest, self.survey())], self.held_lock)
+        attempt.publish([self.plan(self.folder, staged[0].files, manifest, self.ownership_scan())], self.held_lock)
 
     def amend(self, record: BuildRecord) -> None:
         folder, attempt = open_folder(self.store, self.uri), self.start()

@@ -28,18 +28,18 @@ _LONE_LINE_FEED = r"(?<!\r)\n"
 
 
 def doubles_quotes(declared: Format) -> bool:
-    """Whether what we write in the format has the quotes of RFC 4180."""
+    """Whether we write the format with doubled quotes, as RFC 4180 does."""
     quote = quote_of(declared)
     return declared.is_a("csv") and bool(quote) and declared.option("escape") in (None, quote)
 
 
 def quote_of(declared: FormatOptions) -> str:
-    """Empty where nothing is quoted."""
+    """Return the quote character, or the empty text if nothing is quoted."""
     return '"' if (quote := declared.option("quote")) is None else quote.strip("\0")
 
 
 def tells_null_from_empty(declared: FormatOptions, width: int | None) -> bool:
-    """In CSV without a `nullValue`. A lone NULL has to be quoted, since readers pass over an empty line."""
+    """Whether CSV without a `nullValue` tells NULL from empty text. With one column, NULL has to be quoted too."""
     return width != 1 and bool(quote_of(declared)) and not declared.flag("quoteAll", False)
 
 
@@ -53,7 +53,7 @@ def write_rows(
 def as_cells(
     frame: sql.DataFrame, declared: Format, keys: Sequence[str], origin: Origin, execution: Execution
 ) -> tuple[sql.DataFrame, Format]:
-    """What Spark's writer is to be given, and with which options. The `keys` go into the names of folders."""
+    """Return the rows and options for Spark's writer. The `keys` go into folder names, and are left as they are."""
     if declared.is_a("orc"):
         return for_orc(frame, origin, execution), declared
     if not (declared.is_parsed or declared.is_a("text")):
@@ -81,26 +81,26 @@ def for_writing(declared: Format, width: int) -> Format:
     return full.defaulting(ignoreLeadingWhiteSpace="false", ignoreTrailingWhiteSpace="false", emptyValue=quote * 2)
 
 
-def _cell(source: Column, declared: Format, width: int, conformer: Conformer) -> sql.Column | None:
-    """None where the column is written as it is."""
-    value, is_csv = column(source.name), declared.is_a("csv")
-    if is_csv and source.type.name == "binary":
+def _cell(field: Column, declared: Format, width: int, conformer: Conformer) -> sql.Column | None:
+    """Return the value to write, or None if the column is written as it is."""
+    value, is_csv = column(field.name), declared.is_a("csv")
+    if is_csv and field.type.name == "binary":
         # Spark would write the bytes' numbers, and read those back as the bytes.
-        value = conformer.fitted(value, source.type, STRING, source.name)
-    elif not source.type.is_text:
+        value = conformer.fitted(value, field.type, STRING, field.name)
+    elif not field.type.is_text:
         return None
-    cell, text = value, column(source.name).cast("string")
-    for happens, holder in _limits(text, declared, width):
-        cell = conformer.losing(Loss(source.name, FieldType(holder), happens, F.coalesce(text, F.lit("NULL"))), cell)
+    cell, text = value, column(field.name).cast("string")
+    for happens, target in _limits(text, declared, width):
+        cell = conformer.losing(Loss(field.name, FieldType(target), happens, F.coalesce(text, F.lit("NULL"))), cell)
     if is_csv and declared.option("lineSep") == "\r\n":
         # Spark makes a line end of every line feed.
         cell = F.replace(cell, F.lit("\r\n"), F.lit("\n"))
     cell = escaped(cell) if escapes_formulas(declared) else cell
-    return None if cell is value and source.type.is_text else cell
+    return None if cell is value and field.type.is_text else cell
 
 
 def _limits(text: sql.Column, declared: Format, width: int) -> Iterator[tuple[sql.Column, str]]:
-    """Each text that would not be read back as it is, with words for what cannot hold it."""
+    """Yield a condition for each text that would not be read back as written, with a phrase for the message."""
     encoding = declared.option("encoding") or declared.option("charset")
     if encoding and not declared.is_a("text") and (characters := _characters_of(encoding)):
         yield F.translate(text, characters, "") != "", f"the encoding {encoding} (write UTF-8)"
@@ -134,7 +134,7 @@ def _limits_of_csv(text: sql.Column, declared: Format, width: int) -> Iterator[t
 
 @cache
 def _characters_of(encoding: str) -> str | None:
-    """None for an encoding that holds them all, or that only Spark can judge."""
+    """Return the characters that an encoding holds, or None if it holds all or Python does not know it."""
     try:
         if re.match("utf|gb18030", codecs.lookup(encoding).name):
             return None

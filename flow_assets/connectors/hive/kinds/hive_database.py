@@ -66,7 +66,7 @@ class HiveDatabaseTarget(Target):
             with catalog.session() as spark:
                 return spark.catalog.databaseExists(self._sql)
 
-        return find() if self.catalog else bool(catalog.known(self._sql, "exists", find))
+        return find() if self.catalog else bool(catalog.cached(self._sql, "exists", find))
 
     def why_needless(self, phase: Phase, runtime: Runtime) -> str | None:
         if phase is Phase.VERIFY or self._exists(runtime.stores) != (phase is Phase.CREATE):

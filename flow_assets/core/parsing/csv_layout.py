@@ -30,43 +30,43 @@ class CsvLayout:
     places: tuple[int | None, ...]
     """For each column, the index of its cell. An optional one may have none."""
     width: int
-    """The cells of a row."""
+    """How many cells a row has."""
     filled_width: int
-    """Beyond these, cells have to be empty."""
+    """How many cells may hold a value. Any further ones have to be empty."""
     header: Row | None = None
     lines_above: int = 0
-    """Before the first row, the header included."""
+    """How many lines come before the first row, the header included."""
     has_preamble: bool = False
-    """Whether any of those is neither the header, blank, nor a comment."""
+    """Whether one of those lines is neither the header, blank, nor a comment."""
     usual_mark: str = "."
-    """Programs that choose a semicolon write decimal commas."""
+    """The likely decimal mark. Programs that separate cells by semicolons write decimal commas."""
     shows_points: bool = False
     """Whether a number in the first rows has what can only be a decimal point."""
     problem: str | None = None
     """Why the header does not fit the columns. Then no row does, and the places are Spark's."""
 
     def names(self) -> list[str]:
-        """For a relation with no schema."""
+        """Return the column names for a relation without a schema."""
         names = self.header.cells if self.header else []
         return distinct_names([*names, *[""] * (self.filled_width - len(names))])[: self.filled_width]
 
     def cells(self, columns: Sequence[Column]) -> tuple[Column, ...] | None:
-        """What a row holds, where that is not the columns in their order."""
+        """Return the column of each cell, or None if the cells are the columns in order."""
         by_place = dict(zip(self.places, columns, strict=True))
         cells = tuple(by_place.get(at, Column(f"_unread_{at}", STRING)) for at in range(self.width))
         return None if cells == tuple(columns) else cells
 
 
-def table_under(first: Row, is_header: bool, columns: Sequence[Column] | None = None) -> CsvLayout:
-    """For a file whose rows are known to be as wide as its first. The syntax is left open."""
+def layout_of_row(first: Row, is_header: bool, columns: Sequence[Column] | None = None) -> CsvLayout:
+    """Return the layout of a file whose rows are all as wide as its first. Its `syntax` is only the default."""
     width = len(first.cells)
-    table = CsvLayout(Syntax(), tuple(range(width)), width, width, first if is_header else None)
+    layout = CsvLayout(Syntax(), tuple(range(width)), width, width, first if is_header else None)
     if columns is None:
-        return table
+        return layout
     if (header := Header(first, columns)).goes_by_name:
-        return replace(table, places=header.places_by_name(set()))
+        return replace(layout, places=header.places_by_name(set()))
     return replace(
-        table, places=tuple(range(len(columns))), width=len(columns), problem=header.why_not_by_position(width)
+        layout, places=tuple(range(len(columns))), width=len(columns), problem=header.why_not_by_position(width)
     )
 
 
@@ -75,12 +75,12 @@ def infers_types(columns: Sequence[Column], file_format: FormatOptions) -> bool:
 
 
 def is_empty(row: Row) -> bool:
-    """`""` alone is the NULL of a file with one column."""
+    """Whether a row has no value. `""` alone does not count, since it is the NULL of a file with one column."""
     return not "".join(row.cells).strip() and (len(row.cells) > 1 or not row.text.strip())
 
 
-def declared_table(lines: Sequence[str], columns: Sequence[Column] | None, file_format: FormatOptions) -> CsvLayout:
-    """As the options say, and by position."""
+def declared_layout(lines: Sequence[str], columns: Sequence[Column] | None, file_format: FormatOptions) -> CsvLayout:
+    """Return the layout that the options declare, with cells matched by position."""
     syntax = Syntax.declared(file_format, detects=False)
     first = next((row for row in syntax.rows(lines, set()) if row.text.strip()), None)
     width = len(columns) if columns is not None else len(first.cells) if first else 0
@@ -88,7 +88,7 @@ def declared_table(lines: Sequence[str], columns: Sequence[Column] | None, file_
     return CsvLayout(syntax, tuple(range(width)), width, width, header, _last_line(header))
 
 
-def detected_table(
+def detected_layout(
     lines: Sequence[str], columns: Sequence[Column] | None, file_format: FormatOptions, notes: set[str]
 ) -> CsvLayout:
     syntax, declared = Syntax.declared(file_format, detects=True), declared_separator(file_format)
@@ -96,32 +96,32 @@ def detected_table(
     if stated := _SEPARATOR_LINE.fullmatch(lines[0] if lines else ""):
         notes.add("a 'sep=' line")
         lines, separators = ["", *lines[1:]], [stated[1]]
-    attempts: list[_Attempt] = []
+    tried: list[_Candidate] = []
     for separator in dict.fromkeys(separators):
-        if not attempts or (not attempts[0].is_by_name and any(separator in line for line in lines)):
-            attempts.append(_attempt(replace(syntax, separator=separator), lines, columns, file_format))
-    table = _best(attempts, is_declared=bool(declared)).table(notes)
-    if table.syntax.separator != syntax.separator:
-        notes.add(f"the separator {table.syntax.separator!r}")
-    return replace(table, has_preamble=True, lines_above=max(1, table.lines_above)) if stated else table
+        if not tried or (not tried[0].is_by_name and any(separator in line for line in lines)):
+            tried.append(_candidate(replace(syntax, separator=separator), lines, columns, file_format))
+    layout = _best(tried, is_declared=bool(declared)).layout(notes)
+    if layout.syntax.separator != syntax.separator:
+        notes.add(f"the separator {layout.syntax.separator!r}")
+    return replace(layout, has_preamble=True, lines_above=max(1, layout.lines_above)) if stated else layout
 
 
-def _attempt(
+def _candidate(
     syntax: Syntax, lines: Sequence[str], columns: Sequence[Column] | None, file_format: FormatOptions
-) -> _Attempt:
+) -> _Candidate:
     if not syntax.trims_left and syntax.separator != " " and any(f"{syntax.separator} " in line for line in lines):
-        spaced = _Attempt(replace(syntax, is_spaced=True), lines, columns, file_format)
+        spaced = _Candidate(replace(syntax, is_spaced=True), lines, columns, file_format)
         if spaced.fitted.has_spaces(row for row in spaced.rows if row not in spaced.titles):
             return spaced
-    return _Attempt(syntax, lines, columns, file_format)
+    return _Candidate(syntax, lines, columns, file_format)
 
 
-def _best(attempts: list[_Attempt], is_declared: bool) -> _Attempt:
-    expected, *others = attempts
-    if not (rivals := [each for each in others if each.fits]):
+def _best(tried: list[_Candidate], is_declared: bool) -> _Candidate:
+    expected, *others = tried
+    if not (candidates := [each for each in others if each.fits]):
         return expected
-    best = max(each.merit for each in [expected, *rivals])
-    winners = [each for each in [expected, *rivals] if each.merit == best]
+    best = max(each.score for each in [expected, *candidates])
+    winners = [each for each in [expected, *candidates] if each.score == best]
     if winners[0] is expected and (is_declared or expected.columns is None):
         return expected
     if expected.columns is None and expected.usual_width == 1 and winners[0].may_be_one_column:
@@ -133,8 +133,8 @@ def _best(attempts: list[_Attempt], is_declared: bool) -> _Attempt:
 
 
 @dataclass
-class _Attempt:
-    """What the file is, if it has one certain separator."""
+class _Candidate:
+    """How the file reads with one particular separator."""
 
     syntax: Syntax
     lines: Sequence[str]
@@ -156,7 +156,7 @@ class _Attempt:
 
     @cached_property
     def usual_width(self) -> int:
-        """Of the later half of the rows, which are no titles."""
+        """The commonest cell count in the later half of the rows, which holds no titles."""
         widths = Counter(len(row.cells) for row in reversed(self.rows[len(self.rows) // 2 :]))
         return max(widths, key=widths.__getitem__, default=0)
 
@@ -168,7 +168,7 @@ class _Attempt:
 
     @cached_property
     def _first_of_full_width(self) -> Header | None:
-        """The first row, if it is the header; or else the first below those that cannot be data."""
+        """The first row if it is evidently the header, or else the first that is wide enough and no title."""
         if self.rows and (first := self._as_header(self.rows[0])).is_evident:
             return first
         needed = sum(not column.optional for column in self.columns or ())
@@ -206,7 +206,7 @@ class _Attempt:
 
     @cached_property
     def _widths(self) -> tuple[int, int]:
-        """The cells that may hold something, and all. Some programs end every row with a separator."""
+        """How many cells may hold a value, and how many there are. Some programs end each row with a separator."""
         named = self.header.cells if self.header else []
         filled = self._count
         if self.is_by_name or (self.columns is None and named):
@@ -232,17 +232,17 @@ class _Attempt:
         return len(first.cells) in (self._widths if self.columns is not None else (self.usual_width,))
 
     @cached_property
-    def merit(self) -> tuple[int, ...]:
+    def score(self) -> tuple[int, ...]:
         matches = self._matches(self.header) if self.header else 0
-        return self.is_by_name, self.fits, matches, -len(self.titles), -sum(map(self._misfits, self._data))
+        return self.is_by_name, self.fits, matches, -len(self.titles), -sum(map(self._faults, self._data))
 
-    def _misfits(self, row: Row) -> int:
-        speller = ValueParser(self.file_format, set(), detects=True)
+    def _faults(self, row: Row) -> int:
+        value_parser = ValueParser(self.file_format, set(), detects=True)
         for column, cell in zip(self.columns or (), row.cells, strict=False):
-            speller.read(cell, column.type, column.name)
-        return len(speller.problems) + (len(row.cells) != self._widths[1])
+            value_parser.read(cell, column.type, column.name)
+        return len(value_parser.problems) + (len(row.cells) != self._widths[1])
 
-    def table(self, notes: set[str]) -> CsvLayout:
+    def layout(self, notes: set[str]) -> CsvLayout:
         filled, width = self._widths
         places: tuple[int | None, ...] = tuple(range(filled if self.columns is None else self._count))
         if self.header and self.is_by_name:
@@ -258,10 +258,10 @@ class _Attempt:
             notes.add(SPACES)
         above = [line for line in self.lines[: self.header.line - 1] if line.strip()] if self.header else []
         has_preamble = any(not (self.syntax.comment and line.startswith(self.syntax.comment)) for line in above)
-        table = CsvLayout(self.syntax, places, width, filled, self.header, _last_line(self.header), has_preamble)
+        layout = CsvLayout(self.syntax, places, width, filled, self.header, _last_line(self.header), has_preamble)
         if self.syntax.separator == ";":
-            table = replace(table, usual_mark=",", shows_points=self._shows_points(places))
-        return replace(table, problem=problem)
+            layout = replace(layout, usual_mark=",", shows_points=self._shows_points(places))
+        return replace(layout, problem=problem)
 
     def _shows_points(self, places: Sequence[int | None]) -> bool:
         columns = self.columns or ()
@@ -273,11 +273,11 @@ class _Attempt:
     def _problem_by_position(self, notes: set[str]) -> str | None:
         if (header := self.header) is None:
             first = self._first_of_full_width if self.file_format.option("header") is None else None
-            if first and first.is_likely and not self._misfits(first.row):
+            if first and first.is_likely and not self._faults(first.row):
                 return f"line {first.row.line}, {shown(first.row.text)}, looks like a header; set the option 'header'"
             return None
         has_values = any(not column.type.is_text for column in self.columns or ())
-        if has_values and not (self._matches(header) or self._misfits(header)) and all(map(str.strip, header.cells)):
+        if has_values and not (self._matches(header) or self._faults(header)) and all(map(str.strip, header.cells)):
             if self.titles:
                 raise BadDocument(f"neither line {self.titles[0].line} nor line {header.line} is the schema's header")
             notes.add("a header that looks like a row, and is left out as the option 'header' says")
