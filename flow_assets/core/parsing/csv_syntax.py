@@ -22,7 +22,9 @@ _SPELLED_OUT = {"\\t": "\t", "\\\\": "\\", "\\u0000": "\0"}
 
 
 class _QuotedEmpty(str):
-    pass
+    def __reduce__(self) -> str:
+        """Stay the same object when a deferred row is pickled."""
+        return "QUOTED_EMPTY"
 
 
 QUOTED_EMPTY = _QuotedEmpty()

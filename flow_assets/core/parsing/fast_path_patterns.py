@@ -127,11 +127,16 @@ def csv_pattern(
     has_fractions = infers_types(columns, file_format) or any(column.type.name in FRACTIONS for column in columns)
     if layout.usual_mark == "," and has_fractions and not (layout.shows_points or declared_mark(file_format)):
         forbidden_parts.append(_MAYBE_THOUSANDS)
-    forbidden = "|".join(forbidden_parts)
+    forbidden = "|".join([*forbidden_parts, *_nanoseconds(columns)])
     if not spans_lines:
         return FastPathPattern(forbidden, rf"{row}|{literal(syntax.comment)}[^\r\n]*" if syntax.comment else row)
     # Spark then knows only one way in which rows end.
     return FastPathPattern(forbidden, row, r"\r\n" if has_crlf else r"\n", syntax.quote)
+
+
+def _nanoseconds(columns: Sequence[Column]) -> list[str]:
+    """Match a time that a `timestamp_ntz` would cut, if there is such a column. Spark parses that type itself."""
+    return [r":[0-9][0-9]\.[0-9]{6}0*[1-9]"] if any("timestamp_ntz" in each.type.ddl() for each in columns) else []
 
 
 def _inside_quotes(syntax: Syntax, file_format: FormatOptions, without: str) -> str:
@@ -172,7 +177,7 @@ def _without_iso_day(syntax: Syntax) -> str:
 
 def json_pattern(columns: Sequence[Column], file_format: FormatOptions) -> FastPathPattern:
     bad_layout = _NOT_ONE_VALUE if file_format.flag("multiLine", False) else _NOT_ONE_OBJECT_A_LINE
-    return FastPathPattern("|".join([bad_layout, *_odd_json_pairs(columns, file_format)]))
+    return FastPathPattern("|".join([bad_layout, *_odd_json_pairs(columns, file_format), *_nanoseconds(columns)]))
 
 
 def key_pattern(columns: Sequence[Column]) -> FastPathPattern:

@@ -59,7 +59,7 @@ class JsonRules:
             return "{" + ",".join(pairs) + "}"
         if isinstance(value, list) and wanted.name == "array":
             return "[" + ",".join(self._value(each, wanted.members[0].type, path) for each in value) + "]"
-        if isinstance(value, _Number):
+        if isinstance(value, _Number) or (isinstance(value, str) and wanted.name == "timestamp_ntz"):
             self.value_parser.check_rounding(value, wanted, path)
         if not isinstance(value, str) or not self.value_parser.reads(wanted):
             return _written(value)

@@ -70,7 +70,7 @@ class SheetFile(CsvFile):
     def _problem(self, cell: str, column: Column) -> str | None:
         if isinstance(cell, ErrorCell) and cell == NOT_CALCULATED:
             return "is a formula without a result; open the workbook in a spreadsheet program, and save it"
-        if cell is TOO_EARLY:
+        if isinstance(cell, ErrorCell) and cell == TOO_EARLY:
             return "is a date before the workbook's calendar starts; store it as text"
         if isinstance(cell, ErrorCell) and cell != self.file_format.option("nullValue"):
             return "is an error; mend the formula, or if it stands for NULL, set the option 'nullValue'"

@@ -94,6 +94,8 @@ class ValueParser:
     def read(self, text: str, wanted: FieldType, column: str) -> str | None:
         """Return the value as Spark spells it, or None if it is blank or has been added to `problems`."""
         if (reader := self._reader_of(wanted)) is None:
+            if wanted.name == "timestamp_ntz":
+                self.check_rounding(text, wanted, column)
             return text
         try:
             value = reader(text, column) if (text := text.strip()) else None
@@ -110,7 +112,7 @@ class ValueParser:
             remedy = "declare more places, or read it as text and round it in SQL"
         elif wanted.name in ("float", "double") and _is_another_number(number, wanted):
             remedy = "declare a wider type, a decimal or text"
-        elif wanted.name == "timestamp" and _NANOSECONDS.search(number):
+        elif wanted.name in ("timestamp", "timestamp_ntz") and _NANOSECONDS.search(number):
             remedy = "it holds microseconds, so read it as text and cast it in SQL"
         else:
             return

@@ -177,9 +177,9 @@ def test_own_partitions_may_be_older_than_a_column_and_cost_one_footer_for_each_
     assert shop.stored("out", day=1) == [(1, None, 1)]
     shop.build("day=3")
     shop.edit("schema: {fields: [{name: id, type: int}, {name: coupon}]}", "")
-    opened, peeker_of = [], schema_groups.peeker_of
+    opened, footer_opener_of = [], schema_groups.footer_opener_of
     monkeypatch.setattr(
-        schema_groups, "peeker_of", lambda files, *rest: opened.extend(files) or peeker_of(files, *rest)
+        schema_groups, "footer_opener_of", lambda files, *rest: opened.extend(files) or footer_opener_of(files, *rest)
     )
     assert (shop.stored("out"), len(opened)) == ([(1, "x", 3), (1, None, 1), (1, None, 2)], 2)
 
@@ -280,4 +280,21 @@ def test_a_folder_does_not_override_another_value_in_the_file(shop, keys):
     assert [(v, int(k)) for v, k in shop.rows("feed")] == [(5, 1)]
     shop.put("in/k=01/b", encoded("parquet", {"v": [5, 6], "k": [1, 7]}))
     with pytest.raises(BuildError, match=r"k=01/b has '7' in the column 'k', and its folder says '0?1'"):
+        shop.rows("feed")
+
+
+def test_a_folder_agrees_with_a_text_that_reads_like_not_a_number(shop):
+    define(shop, "format: parquet")
+    shop.put("in/province=Nan/a", encoded("parquet", {"v": [5], "province": ["Nan"]}))
+    assert shop.rows("feed") == [(5, "Nan")]
+
+
+@pytest.mark.parametrize(("format", "row"), [("csv", "{}\n"), ("json", '{{"t": "{}"}}\n')])
+def test_a_time_without_a_zone_does_not_lose_its_nanoseconds_in_text(shop, format, row):
+    spec = '{"type": "struct", "fields": [{"name": "t", "type": "timestamp_ntz"}]}'
+    define(shop, f"format: {format}, schema: {{kind: spark, spec: '{spec}'}}")
+    shop.put("in/a", row.format("2020-01-01T10:00:00.123456000"))
+    assert [str(t) for (t,) in shop.rows("feed")] == ["2020-01-01 10:00:00.123456"]
+    shop.put("in/a", row.format("2020-01-01T10:00:00.123456789"))
+    with pytest.raises(BuildError, match=r"123456789', which timestamp_ntz would round"):
         shop.rows("feed")

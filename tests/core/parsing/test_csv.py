@@ -199,3 +199,9 @@ def test_what_looks_like_a_header(text, is_header):
 def test_without_detection_the_options_hold_as_they_are():
     rows, notes = read('price,city,id\n1,Oslo,"1,5"\n,,\n3;Bern;4\n', detects=False)
     assert (rows, notes) == (["'price' is '1,5', which is no double", ["", "", ""], "it has 1 cell, not 3"], set())
+
+
+def test_quoted_empty_text_is_no_null_in_a_row_whose_date_is_decided_later():
+    columns = [Column("day", FieldType("date")), Column("note", STRING)]
+    found, _ = records('01/02/2024,""\n13/02/2024,""\n', format="csv", columns=columns, nullValue="NA")
+    assert [record.text for _, record in found] == [',"2024-02-01",""', ',"2024-02-13",""']

@@ -48,7 +48,8 @@ def folder_conflicts(
 def _plain(text: str) -> object:
     """Normalize a value for comparison, so that `01` equals `1`, and a day equals its midnight."""
     with suppress(InvalidOperation):
-        return Decimal(text)
+        if not (number := Decimal(text)).is_nan():
+            return number
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     return text.lower() if text in ("True", "False") else text.rstrip()
