@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from flow_assets.connectors.files.formats import Format
 from flow_assets.connectors.files.reading.encoding_check import UNBOUNDED
-from flow_assets.connectors.files.reading.input_files import InputFile, opener_of, parts_of
+from flow_assets.connectors.files.reading.input_files import InputFile, opener_of, partitions_of
 from flow_assets.connectors.files.reading.stored_types import BINARY
 from flow_assets.connectors.files.relation import RelationOfFiles
 from flow_assets.connectors.hive.ddl import FORMATS
@@ -22,7 +23,7 @@ from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import column
 from loader.field_types import STRING, Column, FieldType
 
-_LINE, _PATH = "_flow_assets_line", "_flow_assets_file"
+_LINE, _PATH, _NUMBER = "_flow_assets_line", "_flow_assets_file", "_flow_assets_number"
 _HEADER_LINES = "skip.header.line.count"
 _ONLY_FOR_HIVE = re.compile(
     r"timestamp\.formats|serialization\.(encoding|escape|last)|hive\.(serialization|lazysimple)"
@@ -36,18 +37,21 @@ def is_delimited(live: HiveTable) -> bool:
     text, properties = FORMATS["textfile"], live.properties | live.serde_properties
     is_text = (live.serde, live.facts.get("input_format")) == (text.serde, text.input_format)
     may_lose = _HEADER_LINES in properties or any(each.type != STRING for each in live.columns)
-    return is_text and may_lose and not any(map(_ONLY_FOR_HIVE.match, properties))
+    # Hive splits at bytes, so a separator beyond ASCII is no character of the text.
+    separators = (properties.get(name, "") for names in _SEPARATORS for name in names)
+    is_ascii = all(each.isascii() and not re.fullmatch(r"-\d+", each) for each in separators)
+    return is_text and may_lose and is_ascii and not any(map(_ONLY_FOR_HIVE.match, properties))
 
 
 def read_delimited(
-    live: HiveTable, relation: RelationOfFiles, sources: Sequence[InputFile], execution: Execution
+    live: HiveTable, relation: RelationOfFiles, files: Sequence[InputFile], execution: Execution
 ) -> sql.DataFrame:
     syntax = _Syntax(live.properties | live.serde_properties)
     lines = Format("text", {}, path_column=_PATH).read(
-        parts_of(sources), relation.layout, [Column(_LINE, STRING)], execution
+        partitions_of(files), relation.layout, [Column(_LINE, STRING)], execution
     )
     if count := int(syntax.properties.get(_HEADER_LINES, 0)):
-        lines = lines.where(~column(_LINE).isin(_first_lines(sources, count, execution)))
+        lines = _without_headers(lines, _first_lines(files, count, execution))
     cells = lines.withColumn(_LINE, syntax.split(column(_LINE), 0))
     reading = Conformer(Policies(text=TextPolicy.PAD), enters_arrays=True, may_round=False)
     with converting(cells, relation.origin, execution, reading, column(_PATH)) as conformer:
@@ -60,14 +64,24 @@ def read_delimited(
     return cells.select(*values, *(column(key.name) for key in relation.partitions))
 
 
-def _first_lines(sources: Sequence[InputFile], count: int, execution: Execution) -> list[str]:
-    """Hive leaves them out, and Spark does not."""
-    found, opened = set[str](), opener_of(sources, execution)
-    for source in sources:
-        with opened(source) as file:
-            for document in Unpacker(source.name, source.place, UNBOUNDED, None).documents(file):
-                found |= {line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in islice(document.open(), count)}
-    return sorted(found)
+def _without_headers(lines: sql.DataFrame, headers: Counter[str]) -> sql.DataFrame:
+    """Spark does not number a file's lines, so each is dropped as often as a header has it."""
+    line = column(_LINE)
+    times = F.coalesce(*(F.when(line == text, count) for text, count in headers.items()), F.lit(0))
+    number = F.row_number().over(sql.Window.partitionBy(_PATH, _LINE).orderBy(_LINE))
+    repeats = lines.where(times > 0).withColumn(_NUMBER, number).where(column(_NUMBER) > times).drop(_NUMBER)
+    return lines.where(times == 0).union(repeats)
+
+
+def _first_lines(files: Sequence[InputFile], count: int, execution: Execution) -> Counter[str]:
+    """Return the files' header lines, which Hive skips and Spark does not."""
+    found, opened = Counter[str](), opener_of(files, execution)
+    for file in files:
+        with opened(file) as handle:
+            for document in Unpacker(file.name, file.place, UNBOUNDED, None).documents(handle):
+                start = islice(document.open(), count)
+                found |= Counter(line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in start)
+    return found
 
 
 def _as_text(field_type: FieldType) -> FieldType:
@@ -76,12 +90,12 @@ def _as_text(field_type: FieldType) -> FieldType:
 
 @dataclass(frozen=True)
 class _Syntax:
-    """That of Hive's `LazySimpleSerDe`, which has one separator for each level of nesting."""
+    """The syntax of Hive's `LazySimpleSerDe`, which has one separator for each level of nesting."""
 
     properties: Mapping[str, str]
 
     def _character(self, *names: str) -> str | None:
-        """As a regular expression. Hive takes digits for the character's code."""
+        """Return the first of these properties as a regular expression. Hive takes digits for a character code."""
         given = next(filter(None, map(self.properties.get, names)), None)
         return given and rf"\x{{{int(given) if given.isdigit() else ord(given[0]):x}}}"
 
@@ -92,7 +106,7 @@ class _Syntax:
         return F.split(text, separator, limit)
 
     def value(self, text: sql.Column, wanted: FieldType, level: int) -> sql.Column:
-        """In the shape of the wanted type, with text for its leaves."""
+        """Split text into the structure of the wanted type, with text for its leaves."""
         members = [each.type for each in wanted.members]
         parts = F.when(text == "", F.array()).otherwise(self.split(text, level))
 

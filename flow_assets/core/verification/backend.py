@@ -25,7 +25,7 @@ from flow_assets.core.verification.rules import BUILT_IN, NOT_NULL, OWN_PANDERA,
 from flow_assets.core.verification.stock import Failure, full_validation, stock_copy, stock_failures
 from flow_assets.core.verification.user_checks import UserChecks, coerces, key_failure, null_failure
 from flow_assets.engines.spark import F, sql
-from flow_assets.engines.spark.types import column, field_type_of, types_by_name
+from flow_assets.engines.spark.types import column, field_type_of
 from flow_assets.storage.build_record import Finding, Severity
 from loader.errors import some
 from loader.secrets import redact
@@ -145,7 +145,7 @@ def _only_types(schema: pa.DataFrameSchema) -> pa.DataFrameSchema:
 
 
 def _null_flags(schema: pa.DataFrameSchema, frame: sql.DataFrame) -> dict[Failure, sql.Column]:
-    types = types_by_name(frame)
+    types = {field.name: field.dataType for field in frame.schema.fields}
     required = [name for name, c in schema.columns.items() if not (c.nullable or c.regex) and name in types]
     members = (check for c in schema.columns.values() for check in c.checks if isinstance(check, RequiredMembersCheck))
     return {null_failure(name): column(name).isNull() for name in required} | {

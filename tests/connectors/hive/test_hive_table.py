@@ -284,9 +284,9 @@ def test_text_of_another_tool_is_read_as_hive_reads_it_or_stops_the_build(shop, 
     with pytest.raises(LostValue, match=r"n did not fit int, such as 'n' in .*y=1/short"):
         shop.stored("t")
     hive.sql("CREATE TABLE $db.u (n int) STORED AS TEXTFILE TBLPROPERTIES ('skip.header.line.count' = '1')")
-    shop.put("db/u/theirs", "n\n3\n")
+    shop.put("db/u/theirs", "1\n3\n1\n")
     shop.edit("table: t", "table: u")
-    assert shop.stored("t") == [(3,)]
+    assert shop.stored("t") == [(1,), (3,)]
 
 
 @pytest.mark.parametrize("how", ["USING csv", "USING json", "STORED AS AVRO"])
