@@ -19,6 +19,7 @@ from flow_assets.core.relations.missing_partitions import may_have_gaps, refuse_
 from flow_assets.core.spark_files import SparkFiles
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import attributed, explain
+from flow_assets.engines.spark.interrupts import interrupt_all, is_ctrl_c, restoring_ctrl_c
 from flow_assets.engines.spark.session import build_settings, configured, is_connect
 from flow_assets.storage.build_record import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE, Finding
 from flow_assets.storage.digests import content_versions
@@ -160,8 +161,7 @@ class Execution:
         if "spark" in self.__dict__:
             with suppress(Exception):
                 # An embedded Spark knows the tag only on the connection that Ctrl-C has just cut.
-                by_user = isinstance(sys.exception(), KeyboardInterrupt)
-                self.spark.interruptAll() if by_user else self.spark.interruptTag(self._tag)
+                interrupt_all(self.spark) if is_ctrl_c(sys.exception()) else self.spark.interruptTag(self._tag)
 
     def __enter__(self) -> Self:
         return self
@@ -169,7 +169,9 @@ class Execution:
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
         if error is not None:
             self.interrupt()
-        with self.cleanup:
+        with restoring_ctrl_c(), self.cleanup:
+            if isinstance(error, Exception) and is_ctrl_c(error):
+                raise KeyboardInterrupt from None
             if error is None or isinstance(error, Exception):
                 self.meter.finish(quietly=error is not None)
             if isinstance(error, Exception):

@@ -14,6 +14,7 @@ from flow_assets.core.metrics.meter import Meter
 from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.errors import explain
+from flow_assets.engines.spark.interrupts import restoring_ctrl_c
 from flow_assets.storage.stores import Stores
 from flow_assets.storage.transfers import Transfer
 from loader.entities import Target
@@ -89,7 +90,8 @@ class Runtime:
         # In a run that Dagster starts, the first build has the job's earlier phases inside it.
         outer, self._report, report.started = self._report, report, datetime.now(UTC)
         try:
-            yield
+            with restoring_ctrl_c():
+                yield
         except Exception as error:
             report.status, report.error = Status.FAILED, explain(error)
             if report.error is not error:

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 
 from flow_assets.common.output_redaction import sifted
 from flow_assets.engines.spark import sql
-from flow_assets.engines.spark.gateway import retry_calls_after_ctrl_c
 from flow_assets.engines.spark.java import java_options, require_java
 from flow_assets.engines.spark.master import MASTER, installed_settings
 from loader.engine_settings import Master
@@ -43,7 +42,6 @@ def launch(settings: Mapping[str, str], session_with: SessionWith = built_sessio
     settings = {**settings, **_redaction_of(in_force), **java_options(in_force)}
     with sifted(lasting=True), _secrets_withheld(settings) as public:
         session = session_with(public)
-    retry_calls_after_ctrl_c()
     # A JVM that was running already, as below spark-submit, has read no file.
     return session if public == settings else session_with(settings)
 
