@@ -26,8 +26,8 @@ from flow_assets.history.details import RunDetails, shown_arguments
 from flow_assets.history.pending import RunLock
 from flow_assets.orchestration import events
 from flow_assets.orchestration.exporting import pending_of
-from flow_assets.orchestration.missing import show_as_missing
 from flow_assets.orchestration.phase_jobs import Context, Observer
+from flow_assets.orchestration.removals import report_removals
 from flow_assets.orchestration.reported_versions import ReportedVersions
 from flow_assets.orchestration.resources import ResourceKeys, RunSettings, s3_client
 from flow_assets.orchestration.run_log import own_tags, trigger_of
@@ -100,7 +100,7 @@ class AssetBody:
             context.log_event(events.observation(key, report, step.about_run))
             raise
         context.log.info(events.summary(report))
-        show_as_missing(context.instance, self.graph, report.emptied)
+        report_removals(context.instance, self.graph, report.emptied)
         # Dagster ties a check to the partition's latest materialization, so that goes first.
         if builds and report.status.is_good:
             yield events.materialization(key, report, step.lineage(own, report))

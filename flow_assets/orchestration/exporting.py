@@ -7,14 +7,11 @@ from pathlib import Path
 
 import dagster as dg
 
-# The public way to report an observation from outside ties it to no run, and so it would outlive that.
-from dagster._core.events import AssetObservationData
-
 from flow_assets.common.file_locks import locked
 from flow_assets.common.lock_waits import lock_timeout
 from flow_assets.history.outbox import Outbox
 from flow_assets.history.pending import PendingRuns
-from flow_assets.orchestration.run_log import KILLED, Row, RunLog, runs_key
+from flow_assets.orchestration.run_log import KILLED, RunLog, runs_key
 from loader.project import Project
 from loader.secrets import redact
 
@@ -107,11 +104,7 @@ class Exporter:
                 # Only whoever writes the observation sends the rows on, so that nothing sends them twice.
                 for table in self.project.settings.history.relations():
                     Outbox(self.pending, table).put(run_id, [run] if table == "runs" else metrics)
-                self._observe(log.run, final)
+                observation = dg.AssetObservation(runs_key(self.project), partition=run_id, metadata=final)
+                self.instance.report_runless_asset_event(observation)
             HistoryStore.of(self.project).add(run, metrics)
         return self.pending.remove(run_id)
-
-    def _observe(self, run: dg.DagsterRun, final: Row) -> None:
-        data = AssetObservationData(dg.AssetObservation(runs_key(self.project), metadata=final))
-        event = dg.DagsterEvent(dg.DagsterEventType.ASSET_OBSERVATION.value, run.job_name, event_specific_data=data)
-        self.instance.report_dagster_event(event, run.run_id)

@@ -10,7 +10,7 @@ from flow_assets.build.lifecycle.phases import LEFT_TO_BUILD
 from flow_assets.common.output_redaction import sifted
 from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.orchestration import events
-from flow_assets.orchestration.missing import show_as_missing
+from flow_assets.orchestration.removals import report_removals
 from loader.assets import JOB_TAG, AssetGraph, as_text
 from loader.jobs import Job
 
@@ -33,7 +33,7 @@ class Observer:
         key, metadata = self.graph.key(step.asset.name), events.observed(report, self.about_run)
         # Not the report's partition, which for a `relation` command is no key that Dagster knows.
         self.context.log_event(dg.AssetObservation(key, partition=step.partition, metadata=metadata))
-        show_as_missing(self.context.instance, self.graph, report.emptied)
+        report_removals(self.context.instance, self.graph, report.emptied)
 
 
 def phase_job(

@@ -1,19 +1,17 @@
 """Removes a project's old runs from Dagster, except those that something there still rests on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
-from pathlib import Path
 
 import dagster as dg
-from dagster._core.storage.compute_log_manager import ComputeIOType
 
 from flow_assets.orchestration.automatic import forwarding_job_name
 from flow_assets.orchestration.exporting import Exporter, ended_runs
 from flow_assets.orchestration.history_sensors import history_sensor_names
 from flow_assets.orchestration.run_log import RunLog, runs_key
-from flow_assets.orchestration.tags import BACKFILL_TAG, PROJECT_TAG, RUN_KEY_TAG
+from flow_assets.orchestration.tags import BACKFILL_TAG, RUN_KEY_TAG
 from flow_assets.watching.cursor import Cursor
 from loader.errors import FlowAssetsError
 from loader.project import Project
@@ -42,7 +40,9 @@ class RunPruner:
                 continue
             self._removed.add(log.run.run_id)
             if not dry_run:
-                self._remove(log.run.run_id)
+                # The logs go first, so that the next prune finds what a kill has left.
+                self._instance.compute_log_manager.delete_logs(prefix=[log.run.run_id])
+                self._instance.delete_run(log.run.run_id)
         if not dry_run:
             self._remove_ticks(before)
         return len(self._removed), kept
@@ -52,16 +52,10 @@ class RunPruner:
         instance, names = self._instance, history_sensor_names(self._exporter.project)
         for state in (state for state in instance.all_instigator_state() if state.instigator_name in names):
             ids = state.instigator_origin_id, state.selector_id
-            keys: list[Sequence[str]] = []
             folder = [state.repository_selector.repository_name, state.instigator_name]
-            # Before the ticks are listed, since the daemon may add one in between.
-            with suppress(FileNotFoundError, NotImplementedError):
-                keys += instance.compute_log_manager.get_log_keys_for_log_key_prefix(folder, ComputeIOType.STDERR)
+            for tick in instance.get_ticks(*ids, before=before.timestamp()):
+                instance.compute_log_manager.delete_logs([*folder, str(tick.tick_id)])
             instance.purge_ticks(*ids, before.timestamp())
-            left = {str(tick.tick_id) for tick in instance.get_ticks(*ids)}
-            for key in keys:
-                if key[-1] not in left:
-                    instance.compute_log_manager.delete_logs(key)
 
     def _is_needed(self, log: RunLog) -> bool:
         run = log.run
@@ -105,14 +99,3 @@ class RunPruner:
         fetch = self._instance.fetch_observations if is_observation else self._instance.fetch_materializations
         latest = fetch(dg.AssetRecordsFilter(key, [partition] if partition else None), limit=1).records
         return any(record.run_id == run_id for record in latest)
-
-    def _remove(self, run_id: str) -> None:
-        """The run itself goes last, so that the next prune finds what a kill has left."""
-        self._instance.compute_log_manager.delete_logs(prefix=[run_id])
-        self._instance.add_run_tags(run_id, {PROJECT_TAG: self._exporter.project.name})
-        self._instance.event_log_storage.delete_events(run_id)
-        # With SQLite, Dagster empties the run's own database and leaves the file.
-        if path_of := getattr(self._instance.event_log_storage, "path_for_shard", None):
-            for suffix in ("", "-wal", "-shm"):
-                Path(path_of(run_id) + suffix).unlink(missing_ok=True)
-        self._instance.run_storage.delete_run(run_id)

@@ -28,7 +28,7 @@ Row = dict[str, Any]
 
 
 def runs_key(project: Project) -> dg.AssetKey:
-    """Has one observation for each run. It is no part of the definitions."""
+    """The key that has one observation for each run, with the run's id as its partition. No asset defines it."""
     return dg.AssetKey([key_part(project.name), "_runs"])
 
 
@@ -53,23 +53,27 @@ def own_tags(run: dg.DagsterRun) -> dict[str, str]:
 
 class RunLog:
     def __init__(self, project: Project, instance: dg.DagsterInstance, record: dg.RunRecord) -> None:
-        self._project, self._record, self.run = project, record, record.dagster_run
+        self._project, self._instance, self._record, self.run = project, instance, record, record.dagster_run
         self._entries, self._key = instance.all_logs(self.run.run_id), runs_key(project)
         self.events = [entry.dagster_event for entry in self._entries if entry.dagster_event]
-        self.final: Row | None = None
-        """What the run's own observation says, once it has one."""
         self._observed: list[tuple[dg.AssetKey, Row]] = []
         for observation in filter(None, (entry.asset_observation for entry in self._entries)):
-            values = {name: value.value for name, value in observation.metadata.items()}
-            if observation.asset_key == self._key:
-                self.final = values
-            elif observation.asset_key.path[0] == self._key.path[0] and {"format_version", "status"} <= set(values):
-                self._observed.append((observation.asset_key, values))
+            key, values = observation.asset_key, _values(observation)
+            if key != self._key and key.path[0] == self._key.path[0] and {"format_version", "status"} <= set(values):
+                self._observed.append((key, values))
+
+    @cached_property
+    def final(self) -> Row | None:
+        """The metadata of the run's own observation, once it has one. Older releases put that into the run's log."""
+        records = self._instance.fetch_observations(dg.AssetRecordsFilter(self._key, [self.run.run_id]), 1).records
+        entries = [*self._entries, *(record.event_log_entry for record in records)]
+        observations = filter(None, (entry.asset_observation for entry in entries))
+        return next((_values(each) for each in observations if each.asset_key == self._key), None)
 
     @property
     def is_ours(self) -> bool:
         """As far as the record tells: a run of Dagster's own that never reached a step does not."""
-        return bool(self.final or self._observed) or self.run.tags.get(PROJECT_TAG) == self._project.name
+        return self.run.tags.get(PROJECT_TAG) == self._project.name or bool(self._observed or self.final)
 
     @cached_property
     def planned(self) -> dict[dg.AssetKey, str | None]:
@@ -189,6 +193,10 @@ class RunLog:
             if entry.dagster_event_type in _ENDS:
                 break
         return last
+
+
+def _values(observation: dg.AssetObservation) -> Row:
+    return {name: value.value for name, value in observation.metadata.items()}
 
 
 def _identity(key: dg.AssetKey, values: Mapping[str, Any]) -> Row:

@@ -15,7 +15,7 @@ from flow_assets.common.state_folder import instance_folder, keeping_state
 from flow_assets.history.details import RunDetails, shown_arguments
 from flow_assets.history.pending import RunLock
 from flow_assets.orchestration.body import AssetBody, RunContext
-from flow_assets.orchestration.cli_instance import databases_kept_open, open_instance, statements_kept
+from flow_assets.orchestration.cli_instance import open_instance
 from flow_assets.orchestration.definitions import definitions, quietly
 from flow_assets.orchestration.exporting import Exporter
 from flow_assets.orchestration.parameters import repeatable
@@ -91,9 +91,7 @@ class Launcher:
         run_id, self.caller.details, error = str(uuid.uuid4()), details, None
         tags = {JOB_TAG: details.job or "", TRIGGER_TAG: details.trigger, PROJECT_TAG: details.project}
         with (
-            keeping_state(folder := instance_folder(self.graph.catalog.project)),
-            databases_kept_open(folder),
-            statements_kept(),
+            keeping_state(instance_folder(self.graph.catalog.project)),
             closing(RunLock(self._exporter.pending, run_id, is_watched=True)) as sign,
             quietly(),
         ):

@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from flow_assets.orchestration.automatic import automatic_config, dagster_name
+from flow_assets.orchestration.removals import built_partitions
 from flow_assets.orchestration.resources import ResourceKeys, s3_client
 from flow_assets.orchestration.tags import MAX_RETRIES_TAG, RUN_KEY_TAG, TRIGGER_TAG
 from flow_assets.storage.stores import Stores
@@ -56,10 +57,7 @@ class _History:
         return RunOutcome(_ENDED[run.status], [key.path[-1] for key in keys if key])
 
     def built(self, asset: str) -> Collection[str]:
-        key = self.graph.key(asset)
-        if self.graph.catalog.assets[asset].partitioning.dimensions:
-            return self.instance.get_materialized_partitions(key)
-        return [""] if self.instance.get_latest_materialization_event(key) else []
+        return built_partitions(self.instance, self.graph, self.graph.catalog.assets[asset])
 
 
 class _Sensor:

@@ -40,7 +40,7 @@ def conclusions(shop):
     """The run of each observation of a whole run, oldest first."""
     with open_instance(shop.load()) as instance:
         found = instance.fetch_observations(dg.AssetKey(["shop", "_runs"]), 100, ascending=True)
-        return [record.run_id for record in found.records]
+        return [record.partition_key for record in found.records]
 
 
 def definitions_of(shop):

@@ -2,6 +2,9 @@
 
 import dagster as dg
 
+from flow_assets.orchestration.body import AssetBody, RunContext
+from flow_assets.orchestration.removals import built_partitions
+from loader.catalog import Catalog
 from tests.support import contents, without_java
 
 YEARS = ["main", "year:start=2020", "year:end=2022"]
@@ -90,10 +93,12 @@ def test_dirty_forces_the_named_targets_only(sales):
     assert done(sales.command("job", "build", "-nl", "-d", "shops")) == ["sales 2020 skipped", "shops - built"]
 
 
-def test_truncate_and_destroy_leave_dagster_showing_the_partitions_as_missing(sales):
+def test_truncate_and_destroy_tell_dagster_of_the_removed_partitions(sales):
+    graph = AssetBody(Catalog(sales.load()), RunContext()).graph
+
     def materialized():
         with instance(sales) as dagster:
-            return dagster.get_materialized_partitions(dg.AssetKey(["shop", "sales"]))
+            return built_partitions(dagster, graph, graph.catalog.assets["sales"])
 
     assert sales.command("job", "build", *YEARS, "-t", "sales").returncode == 0
     assert materialized() == {"2020", "2021"}
@@ -101,6 +106,11 @@ def test_truncate_and_destroy_leave_dagster_showing_the_partitions_as_missing(sa
     assert (sales.stored("sales"), materialized()) == ([(3, 30, 2021)], {"2021"})
     assert done(sales.command("relation", "destroy", "sales")) == ["sales - destroyed"]
     assert ([path.name for path in sales.data.iterdir()], materialized()) == (["raw"], set())
+    with instance(sales) as dagster:
+        records = dagster.fetch_observations(graph.key("sales"), 100, ascending=True).records
+        assert [r.partition_key for r in records if "removed" in r.asset_observation.metadata] == ["2020", "2021"]
+        dagster.report_runless_asset_event(dg.AssetMaterialization(graph.key("sales"), partition="2020"))
+    assert materialized() == {"2020"}
 
 
 def test_relations_are_created_and_verified_without_a_target(sales):
