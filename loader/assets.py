@@ -31,7 +31,7 @@ def identifier(text: str) -> str:
 
 
 def as_text(text: str | None) -> str | None:
-    """For a description, which the UI renders as Markdown."""
+    """Masks and escapes a description, which the UI renders as Markdown."""
     return _MARKUP.sub(lambda match: f"{match[0][:-1]}\\{match[0][-1]}", redact(text)) if text else None
 
 
@@ -74,7 +74,7 @@ class AssetGraph:
 
     @cached_property
     def _job_names(self) -> dict[tuple[str, Partitioning], str]:
-        """With the project's name in front, so that they clash with no other jobs of a deployment.
+        """The names of Dagster's jobs start with the project's, so that they clash with no others of a deployment.
 
         Jobs share their names with ops. A name that Dagster takes as written is served first.
         """

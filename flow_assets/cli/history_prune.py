@@ -1,4 +1,4 @@
-"""`history prune` and `history refill`: what the history holds."""
+"""The commands `history prune` and `history refill`."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def prune(app: App, retention: timedelta | None, dry_run: bool) -> Exit:
 
 
 def _is_old(log: Path, before: datetime) -> bool:
-    """The name ends in the id of the process, which may be a quiet `ui` or shell."""
+    """A log is old only once its process, whose id ends its name, is gone: a `ui` or shell may just be quiet."""
     if log.stat().st_mtime >= before.timestamp():
         return False
     try:

@@ -1,4 +1,4 @@
-"""What the runs of sensors and schedules share."""
+"""Names and run config for sensors and schedules."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ from loader.settings import Trigger
 
 
 def dagster_name(project: Project, name: str, role: str) -> str:
-    """Distinct across the projects of a deployment, also where two names differ only in punctuation."""
+    """Returns a name that is unique in a deployment, even where two names differ only in punctuation."""
     text = f"{project.name}__{name}__{role}"
     return text if identifier(text) == text else f"{identifier(text)}_{short_hash(text) % 16**6:06x}"
 

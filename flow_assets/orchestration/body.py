@@ -1,4 +1,4 @@
-"""What runs when Dagster materializes an asset: one path for the CLI, the UI, backfills and sensors."""
+"""Materializes an asset, in the same way for the CLI, the UI, backfills and sensors."""
 
 import logging
 import re
@@ -49,22 +49,22 @@ class RunContext:
 
     progress: Progress = field(default_factory=Progress)
     arguments: Arguments = field(default_factory=dict)
-    """Handed over in memory, since run config is stored and these may be secret."""
-    announcer: HookDispatcher | None = None
-    """Set by a caller that runs the other phases itself."""
+    """The job's arguments go in memory, since run config is stored and they may be secret."""
+    hooks: HookDispatcher | None = None
+    """A caller that runs the other phases itself passes its own dispatcher."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
-    """Shared by all runs of such a caller."""
+    """All runs of such a caller share this record of what was rebuilt."""
     forced_since: float | None = None
     details: RunDetails | None = None
-    """Set by a caller that sees to the history itself."""
+    """A caller that writes the history itself passes the run's details."""
     upstream: Upstream | None = None
-    """Set by a caller that has the partitions built that a step was built from."""
+    """A caller that builds the upstream partitions itself passes its view of them."""
     is_stopped: Callable[[], bool] = bool
     """Once true, the remaining steps do nothing."""
 
 
 class AssetBody:
-    """Without `lineage`, only materializations carry it: nobody sees the definitions of a run from the CLI."""
+    """The function behind every asset. The CLI passes no `lineage`, since nobody sees its definitions."""
 
     def __init__(self, catalog: Catalog, caller: RunContext, lineage: AssetLineage | None = None) -> None:
         self.catalog, self.caller = catalog, caller
@@ -75,29 +75,29 @@ class AssetBody:
         if self.caller.is_stopped():
             return
         job = asset.sketches.get(context.run.tags.get(JOB_TAG, ""), asset.sketch).job
-        step, key = _InRun(self, context, job), self.graph.key(asset.name)
+        step, key = _RunStep(self, context, job), self.graph.key(asset.name)
         builds = key in context.selected_asset_keys
         report = BuildReport(asset.target.name, context.partition_key if asset.partitioning.dimensions else None)
         report.phase = Phase.BUILD if builds else Phase.VERIFY
-        step.recorded.note(tuple(key.path), report.partition, None)
+        step.versions.note(tuple(key.path), report.partition, None)
         try:
-            with _logging_to(context), ExitStack() as announced, step.runtime.reporting(asset.target, report):
+            with _logging_to(context), ExitStack() as stack, step.runtime.reporting(asset.target, report):
                 run = step.job_run(self._partition_arguments(context, asset, job), asset)
                 target = run.target(asset.target.name)
                 report.parameters = (own := Step(asset, target, run.arguments)).report().parameters
                 if builds:
-                    announcer = self.caller.announcer or step.escort(run).announcer
-                    announcer.enter(Phase.BUILD)
+                    hooks = self.caller.hooks or step.run_phases(run).announcer
+                    hooks.enter(Phase.BUILD)
                     if not self.caller.upstream:
-                        step.build_upstream(run, own, announcer)
-                    # What came before has times of its own.
+                        step.build_upstream(run, own, hooks)
+                    # The earlier phases and upstream builds are timed in their own reports.
                     report.started = datetime.now(UTC)
-                    announced.enter_context(announcer.target(target, report))
-                    announced.enter_context(step.upstream.building(own, step.runtime, report))
+                    stack.enter_context(hooks.target(target, report))
+                    stack.enter_context(step.upstream.building(own, step.runtime, report))
                 (target.build if builds else target.verify)(step.runtime, report)
         except BaseException:
             # An interrupted step yields nothing more.
-            context.log_event(events.observation(key, report, step.about_run))
+            context.log_event(events.observation(key, report, step.run_metadata))
             raise
         context.log.info(events.summary(report))
         report_removals(context.instance, self.graph, report.emptied)
@@ -106,20 +106,20 @@ class AssetBody:
             yield events.materialization(key, report, step.lineage(own, report))
         selected = {check.name for check in context.selected_asset_check_keys}
         yield from (events.check_result(key, finding) for finding in report.findings if finding.name in selected)
-        yield events.observation(key, report, step.about_run)
+        yield events.observation(key, report, step.run_metadata)
         with _as_failure(report.label):
             if report.error:
                 raise report.error
             if builds:
-                step.recorded.note(tuple(key.path), report.partition, report.version or "")
+                step.versions.note(tuple(key.path), report.partition, report.version or "")
                 with _logging_to(context):
-                    step.conclude(asset)
+                    step.verify_if_last(asset)
 
     def without_assets(self, job: Job, context: dg.OpExecutionContext) -> None:
-        """All that a job does whose targets only validate, create, verify or measure."""
-        step = _InRun(self, context, job)
+        """Runs a job whose targets only validate, create, verify or measure."""
+        step = _RunStep(self, context, job)
         with _as_failure(job.name), _logging_to(context):
-            step.escort(step.job_run({}, None)).after([], step.observer)
+            step.run_phases(step.job_run({}, None)).after([], step.observer)
 
     def _partition_arguments(self, context: dg.AssetExecutionContext, asset: Asset, job: Job) -> Arguments:
         if asset.partitioning.dimensions:
@@ -135,7 +135,7 @@ class AssetBody:
         return {}
 
 
-class _InRun:
+class _RunStep:
     """One step of a Dagster run, with what it shares with the others."""
 
     def __init__(self, body: AssetBody, context: Context, job: Job) -> None:
@@ -145,25 +145,25 @@ class _InRun:
         self._details = body.caller.details or RunDetails.of(
             self._catalog.project, job.name, trigger_of(context.run), own_tags(context.run)
         )
-        if not self._settings.life_sign:
-            self._show_life(self._settings.parameters)
-        self.about_run: dict[str, object] = {
+        if not self._settings.run_lock:
+            self._hold_run_lock(self._settings.parameters)
+        self.run_metadata: dict[str, object] = {
             **self._details.for_targets(),
             "force": self._settings.force,
             "lenient": self._settings.lenient,
         }
-        self.observer = Observer(context, body.graph, self.about_run)
+        self.observer = Observer(context, body.graph, self.run_metadata)
 
-    def _show_life(self, arguments: Mapping[str, object]) -> None:
+    def _hold_run_lock(self, arguments: Mapping[str, object]) -> None:
         context, settings = self._context, self._settings
         if self._body.caller.details or context.instance.is_ephemeral:
             return
-        if not settings.life_sign:
+        if not settings.run_lock:
             # Under another executor this process is one step's, and the run outlives it.
             is_whole_run = context.job_def.executor_def.name in ("in_process", "execute_in_process_executor")
             pending = pending_of(self._catalog.project, context.instance)
-            settings.life_sign = RunLock(pending, context.run.run_id, is_whole_run)
-        settings.life_sign.show(replace(self._details, parameters=shown_arguments(arguments)))
+            settings.run_lock = RunLock(pending, context.run.run_id, is_whole_run)
+        settings.run_lock.show(replace(self._details, parameters=shown_arguments(arguments)))
 
     @cached_property
     def _backfill(self) -> Any:
@@ -184,12 +184,12 @@ class _InRun:
             self._settings.planned[name] = self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
         return self._settings.planned[name]
 
-    def build_upstream(self, run: JobRun, own: Step, announcer: HookDispatcher) -> None:
+    def build_upstream(self, run: JobRun, own: Step, hooks: HookDispatcher) -> None:
         """Builds the partitions that `own` is built from and that are out of date, of the assets in this run."""
         for step in self.upstream.due_before(run, own, self._planned()):
             report, key = step.report(), self._body.graph.key(step.asset.name)
             with (
-                announcer.target(step.target, report),
+                hooks.target(step.target, report),
                 self.runtime.reporting(step.target, report),
                 self.upstream.building(step, self.runtime, report),
             ):
@@ -200,13 +200,13 @@ class _InRun:
             self._context.log.info(events.summary(report))
             if report.status is Status.BUILT:
                 self._context.log_event(events.other_materialization(key, report, self.lineage(step, report)))
-                self.recorded.note(tuple(key.path), report.partition, report.version or "")
-            self._context.log_event(events.observation(key, report, self.about_run))
+                self.versions.note(tuple(key.path), report.partition, report.version or "")
+            self._context.log_event(events.observation(key, report, self.run_metadata))
             if report.error:
                 raise BuildError(f"it is built from {report.label}, which is out of date and failed: {report.error}")
 
     @property
-    def recorded(self) -> ReportedVersions:
+    def versions(self) -> ReportedVersions:
         return ReportedVersions(Path(self._context.instance.root_directory))
 
     def lineage(self, step: Step, report: BuildReport) -> dict[str, Any]:
@@ -227,7 +227,7 @@ class _InRun:
             caller.progress,
             batch=context.run.root_run_id or context.run.run_id,
             forced_since=backfill.backfill_timestamp if backfill else caller.forced_since,
-            rebuilt=caller.rebuilt if caller.announcer else settings.rebuilt,
+            rebuilt=caller.rebuilt if caller.hooks else settings.rebuilt,
             min_share=settings.min_share,
             allow_empty=settings.allow_empty,
             take_over=settings.take_over,
@@ -243,30 +243,30 @@ class _InRun:
                 raise ProjectError(f"'{name}' is set by the partition, and the run config gives another value")
         self._given = {*given, *from_partition}
         dirty = [re.escape(name) for name in settings.dirty if name in self._catalog.targets_of(job)]
-        self._show_life(arguments := job.defaults() | from_partition | given)
+        self._hold_run_lock(arguments := job.defaults() | from_partition | given)
         return JobRun(self._catalog, job, arguments, RunOptions(settings.force, dirty=dirty))
 
-    def escort(self, run: JobRun) -> RunPhases:
-        """Has validated and created."""
-        escorts = self._settings.escorts
-        if self._job.name not in escorts:
+    def run_phases(self, run: JobRun) -> RunPhases:
+        """Returns the job's phases, after running its validate and create phases once."""
+        by_job = self._settings.phases
+        if self._job.name not in by_job:
             partitioned = {
                 name for asset in self._catalog.assets_of(self._job).values() for name in asset.partitioning.names
             }
-            escorts[self._job.name] = RunPhases(run, partitioned - self._given, self.runtime)
-        escorts[self._job.name].before(self._planned, self.observer)
-        return escorts[self._job.name]
+            by_job[self._job.name] = RunPhases(run, partitioned - self._given, self.runtime)
+        by_job[self._job.name].before(self._planned, self.observer)
+        return by_job[self._job.name]
 
-    def conclude(self, asset: Asset) -> None:
+    def verify_if_last(self, asset: Asset) -> None:
         """The step that ends a job's builds goes on to its verify phase."""
-        escort = self._settings.escorts.get(self._job.name)
-        if escort and escort.verifies:
+        phases = self._settings.phases.get(self._job.name)
+        if phases and phases.verifies:
             planned = self._planned()
             if planned <= {asset.target.name, *self._targets(dg.DagsterEventType.ASSET_MATERIALIZATION)}:
-                escort.after(planned, self.observer)
+                phases.after(planned, self.observer)
 
     def _targets(self, event: dg.DagsterEventType) -> set[str]:
-        """From the run's log, since its steps may be processes of their own."""
+        """Finds the targets with such an event in the run's log, since steps may be processes of their own."""
         records = self._context.instance.get_records_for_run(self._context.run.run_id, of_type=event).records
         keys = {record.asset_key for record in records}
         assets = self._catalog.assets_of(self._job)

@@ -15,7 +15,7 @@ from flow_assets.orchestration.body import AssetBody, RunContext
 from flow_assets.orchestration.freshness import alert_sensors, with_freshness
 from flow_assets.orchestration.history_sensors import forwarding_jobs, history_sensors
 from flow_assets.orchestration.phase_jobs import phase_job
-from flow_assets.orchestration.resources import borrowed, run_resource, s3_resource, spark_resource
+from flow_assets.orchestration.resources import run_resource, s3_resource, spark_resource, user_resource
 from flow_assets.orchestration.schedules import schedules
 from flow_assets.orchestration.sensors import sensors
 from loader.automation import automation_mistakes
@@ -68,7 +68,7 @@ def _jobs_without_assets(body: AssetBody) -> Iterator[dg.JobDefinition]:
 
 
 class _Mergeable(dg.Definitions):
-    """In-process when loaded alone. It names no executor, since Dagster refuses to merge two that do."""
+    """Definitions that run in-process if loaded alone. They name no executor, as two that do cannot be merged."""
 
     @cached_property
     def _alone(self) -> dg.Definitions:
@@ -88,7 +88,7 @@ def definitions(
     """`automated` adds sensors with their jobs, schedules and freshness, which the command line has no use for."""
     graph, project, keys = body.graph, body.catalog.project, body.keys
     parameters = [parameter for job in graph.catalog.jobs.values() for parameter in job.parameters.values()]
-    with quietly():
+    with without_preview_warnings():
         assets, jobs = graph.assets(), {job.name: job for job in graph.jobs()}
         own_jobs = [*jobs.values(), *_jobs_without_assets(body)]
         forwarding = forwarding_jobs(project) if automated else []
@@ -100,14 +100,14 @@ def definitions(
             schedules=list(schedules(graph, jobs)) if automated else None,
             resources={
                 keys.run: run_resource(parameters, lenient or project.settings.lenient, lambda: body.caller.arguments),
-                keys.spark: borrowed(spark) or spark_resource(project),
-                keys.s3: borrowed(s3) or s3_resource(),
+                keys.spark: user_resource(spark) or spark_resource(project),
+                keys.s3: user_resource(s3) or s3_resource(),
             },
         )
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def without_preview_warnings() -> Iterator[None]:
     """Dagster's minor version is pinned for the preview features that we use; users need no warning of them."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", dg.PreviewWarning)

@@ -18,7 +18,7 @@ DATA_VERSION_TAG = "dagster/data_version"
 
 
 def _figures(report: BuildReport) -> dict[str, Any]:
-    """On observations and materializations alike: Dagster plots by partition only from the latter."""
+    """These figures go on materializations too, since Dagster plots by partition only from those."""
     figures = {"rows": report.rows, "rejected_rows": report.rejected, "bytes": report.bytes, "files": report.files}
     seconds = {f"seconds.{phase}": round(value, 3) for phase, value in report.seconds.items()}
     return {
@@ -35,7 +35,7 @@ def summary(report: BuildReport) -> str:
 
 
 def _measured(report: BuildReport) -> dict[str, Any]:
-    """Each value under a name of its own, for Dagster to plot; and all of them with their labels."""
+    """Returns an entry for each measurement, for Dagster to plot, and a list of all with their labels."""
     if not report.measurements:
         return {}
     whole = [{"name": m.name, "value": m.value, "labels": m.labels} for m in report.measurements]
@@ -49,7 +49,7 @@ def _measured(report: BuildReport) -> dict[str, Any]:
 
 
 def _stages(report: BuildReport) -> dict[str, Any]:
-    """Each stage's figures under names of their own, for Dagster to plot; and the history's rows."""
+    """Returns an entry for each figure of each stage, for Dagster to plot, and the history's metric rows."""
     plotted = {
         f"{stage}: {name}": value
         for stage, figures in report.stages.items()
@@ -59,7 +59,7 @@ def _stages(report: BuildReport) -> dict[str, Any]:
     return plotted | {"metrics": dg.MetadataValue.json(list(map(asdict, metrics_of(report))))}
 
 
-def _circumstances(report: BuildReport) -> dict[str, Any]:
+def _times_and_engine(report: BuildReport) -> dict[str, Any]:
     times = {"started_at": report.started, "ended_at": report.ended}
     engine = asdict(report.engine) if report.engine else {}
     return {
@@ -82,7 +82,7 @@ def observed(report: BuildReport, run_parameters: dict[str, Any]) -> dict[str, A
         **_figures(report),
         **_measured(report),
         **_stages(report),
-        **_circumstances(report),
+        **_times_and_engine(report),
         "parameters": dg.MetadataValue.json(report.parameters),
         **({"detected": dg.MetadataValue.json(dict(report.detected))} if report.detected else {}),
         **run_parameters,
@@ -96,7 +96,7 @@ def materialization(key: dg.AssetKey, report: BuildReport, lineage: dict[str, An
 
 
 def other_materialization(key: dg.AssetKey, report: BuildReport, lineage: dict[str, Any]) -> dg.AssetMaterialization:
-    """Of a partition other than the run's."""
+    """Returns the materialization of a partition other than the run's."""
     tags = {DATA_VERSION_TAG: report.version} if report.version else None
     return dg.AssetMaterialization(key, metadata=_materialized(report, lineage), partition=report.partition, tags=tags)
 

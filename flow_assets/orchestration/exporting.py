@@ -21,14 +21,14 @@ _SECONDS_TO_END = 24 * 3600
 
 
 def pending_of(project: Project, instance: dg.DagsterInstance) -> PendingRuns:
-    """The one that the command line finds without Dagster, wherever the instance keeps its artifacts."""
+    """Returns the pending runs where the command line finds them too, wherever the instance keeps its artifacts."""
     if os.environ.get("DAGSTER_HOME") and not instance.is_ephemeral:
         return PendingRuns.of(project)
     return PendingRuns(Path(instance.root_directory), project.name)
 
 
 def ended_runs(instance: dg.DagsterInstance, **filters: object) -> Iterator[dg.RunRecord]:
-    """Newest first. The caller may delete them as they come."""
+    """Yields the ended runs, newest first. The caller may delete them as they come."""
     chosen = dg.RunsFilter(statuses=ENDED, **filters)  # type: ignore[arg-type]
     ids = list(instance.get_run_ids(chosen))
     for start in range(0, len(ids), _RUNS_PER_PAGE):
@@ -36,24 +36,26 @@ def ended_runs(instance: dg.DagsterInstance, **filters: object) -> Iterator[dg.R
 
 
 class Exporter:
-    """Its methods say what went wrong, in place of raising: such a run stays pending."""
+    """Exports ended runs. Its methods return problems in place of raising, and a run that fails stays pending."""
 
     def __init__(self, project: Project, instance: dg.DagsterInstance) -> None:
         self.project, self.instance = project, instance
         self.pending = pending_of(project, instance)
 
     def export(self, run_id: str) -> list[str]:
-        """Of a run that is known to be the project's."""
+        """Exports a run that is known to be the project's."""
         return self._each([run_id], self._export)
 
     def catch_up(self, seconds: float | None = None) -> list[str]:
-        """Starts on no further run after `seconds`."""
+        """Exports the pending runs, and starts on no further one after `seconds`."""
         start = time.monotonic()
         due = self.pending.outstanding()
-        return self._each((i for i in due if seconds is None or time.monotonic() - start < seconds), self._settle)
+        return self._each(
+            (i for i in due if seconds is None or time.monotonic() - start < seconds), self._end_and_export
+        )
 
     def refill(self) -> tuple[int, list[str]]:
-        """Looks at every run of the instance, and counts the project's."""
+        """Exports every ended run of the project, and returns their number with the problems."""
         ours = [r.dagster_run.run_id for r in ended_runs(self.instance) if self.log_of(r).is_ours]
         return len(ours), self._each(reversed(ours), self._export)
 
@@ -73,7 +75,7 @@ class Exporter:
             for problem, ids in failed.items()
         ]
 
-    def _settle(self, run_id: str) -> None:
+    def _end_and_export(self, run_id: str) -> None:
         # Before the run is looked up: it may end well in between.
         if not (note := self.pending.note(run_id)):
             return

@@ -81,7 +81,7 @@ def history_sensors(
             context.log.warning(problem)
         if not has_unsent(project, exporter.pending):
             return dg.SkipReason("\n".join(problems) or "The history is up to date")
-        if _has_paused(context.instance, forwarding[0]):
+        if _is_due(context.instance, forwarding[0]):
             return dg.RunRequest(tags={MAX_RETRIES_TAG: "0"})
         return dg.SkipReason("\n".join([*problems, "Some rows wait to be sent"]))
 
@@ -95,7 +95,7 @@ def history_sensors(
     )
 
 
-def _has_paused(instance: dg.DagsterInstance, job: dg.JobDefinition) -> bool:
+def _is_due(instance: dg.DagsterInstance, job: dg.JobDefinition) -> bool:
     """Each run starts a Spark, so a backfill's rows are collected and a broken destination is left alone a while."""
     return all(
         time.time() - record.update_timestamp.timestamp() > _PAUSES.get(record.dagster_run.status, _PAUSE_IF_UNENDED)

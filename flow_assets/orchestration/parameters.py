@@ -30,7 +30,7 @@ def config_fields(parameters: Iterable[Parameter]) -> dict[str, dg.Field]:
 
 
 def refuse_secrets(given: Mapping[str, Any]) -> None:
-    """For what the types of the fields cannot tell. No message quotes the value."""
+    """Refuses the secrets that the fields' types let through. No message quotes the value."""
     for name, value in given.items():
         if not isinstance(value, Mapping):
             problem = holds_login(to_text(value)) and "holds a password or token, and Dagster stores run config as text"
@@ -43,7 +43,7 @@ def refuse_secrets(given: Mapping[str, Any]) -> None:
 
 
 def resolved(given: Mapping[str, Any]) -> dict[str, object]:
-    """With the values of the environment variables, which are masked from now on."""
+    """Replaces each `{env: NAME}` with the variable's value, and has that value masked."""
     return {
         name: argument_from_environment(name, value[_ENV]) if isinstance(value, Mapping) else value
         for name, value in given.items()
@@ -69,6 +69,6 @@ def repeatable(job: Job, arguments: Arguments) -> dict[str, object]:
 
 
 def _variable_for(parameter: str, text: str) -> str:
-    """The one that the value seems to come from, or else one that the user can set."""
+    """Names the environment variable that holds the value, or else one that the user can set."""
     holding = (name for name, value in os.environ.items() if text and value == text and is_variable_name(name))
     return min(holding, default="FLOW_ASSETS_ARG_" + re.sub(r"\W", "_", parameter.upper(), flags=re.ASCII))

@@ -20,17 +20,17 @@ Outcomes = Iterable[tuple[Step, BuildReport]]
 
 @dataclass(frozen=True)
 class Observer:
-    """Tells Dagster of the steps that are no asset's own."""
+    """Tells Dagster of the steps that materialize no asset."""
 
     context: Context
     graph: AssetGraph
-    about_run: dict[str, object]
+    run_metadata: dict[str, object]
 
     def __call__(self, step: Step, report: BuildReport) -> None:
         if report.status is Status.NOT_RUN or report.reason == LEFT_TO_BUILD:
             return
         self.context.log.info(events.summary(report))
-        key, metadata = self.graph.key(step.asset.name), events.observed(report, self.about_run)
+        key, metadata = self.graph.key(step.asset.name), events.observed(report, self.run_metadata)
         # Not the report's partition, which for a `relation` command is no key that Dagster knows.
         self.context.log_event(dg.AssetObservation(key, partition=step.partition, metadata=metadata))
         report_removals(self.context.instance, self.graph, report.emptied)

@@ -1,4 +1,4 @@
-"""Removes a project's old runs from Dagster, except those that something there still rests on."""
+"""Removes a project's old runs from Dagster, except those that its current state needs."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,7 +27,7 @@ class RunPruner:
         self._removed: set[str] = set()
 
     def prune(self, before: datetime, dry_run: bool) -> tuple[int, int]:
-        """Of the runs that ended before then: how many go, and how many have to stay."""
+        """Removes the runs that ended before then, and returns how many went and how many had to stay."""
         kept = 0
         for record in ended_runs(self._instance, created_before=before):
             if (record.end_time or record.update_timestamp.timestamp()) >= before.timestamp():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 class ReportedVersions:
-    """Kept inside the Dagster instance's folder, to be lost with it. A lost note costs one run without Spark."""
+    """The notes lie in the Dagster instance's folder, to be lost with it. A lost note costs one run without Spark."""
 
     def __init__(self, instance: Path) -> None:
         self._folder = instance / "flow_assets_recorded" / "v1"
@@ -20,7 +20,7 @@ class ReportedVersions:
         return None
 
     def note(self, key: tuple[str, ...], partition: str | None, version: str | None) -> None:
-        """None forgets, as after a failure that Dagster now shows."""
+        """A version of None removes the note, as after a failure that Dagster now shows."""
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
             path = self._path(key, partition)

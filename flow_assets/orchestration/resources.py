@@ -33,10 +33,10 @@ class RunSettings:
     allow_empty: bool = False
     take_over: bool = False
     dirty: Sequence[str] = ()
-    escorts: dict[str, RunPhases] = field(default_factory=dict)
-    """By job."""
+    phases: dict[str, RunPhases] = field(default_factory=dict)
+    """The phases around the build, by the name of their job."""
     rebuilt: ResourceIndex[str] = field(default_factory=ResourceIndex)
-    life_sign: RunLock | None = None
+    run_lock: RunLock | None = None
     upstream: Upstream | None = None
     planned: dict[str, set[str]] = field(default_factory=dict)
     """By job, the targets that the run builds."""
@@ -57,7 +57,7 @@ class ResourceKeys:
 
 
 def run_config(project: Project, **settings: object) -> dict[str, Any]:
-    """`settings` are those of `run_resource`."""
+    """Returns the run config that gives `settings` to the project's `run_resource`."""
     return {"resources": {ResourceKeys.of(project).run: {"config": settings}}}
 
 
@@ -79,11 +79,11 @@ def _closing(settings: RunSettings) -> Iterator[RunSettings]:
         yield settings
     finally:
         try:
-            for escort in settings.escorts.values():
-                escort.close()
+            for phases in settings.phases.values():
+                phases.close()
         finally:
-            if settings.life_sign:
-                settings.life_sign.close()
+            if settings.run_lock:
+                settings.run_lock.close()
 
 
 def run_resource(
@@ -110,8 +110,8 @@ def run_resource(
     return resource.configured(without_secrets, schema, "How this run builds.")
 
 
-def borrowed(resource: object) -> object:
-    """A user's resource as it is. For a key, one that stands for the deployment's resource of that key."""
+def user_resource(resource: object) -> object:
+    """Returns the user's resource, or for a key a resource that forwards to the deployment's."""
     if not isinstance(resource, str):
         return resource
     return dg.ResourceDefinition(
@@ -162,7 +162,7 @@ def s3_resource() -> Any:
 
 
 def s3_client(resource: Any, settings: S3Settings) -> Any:
-    """From ours or a user's resource. Dagster hands over an `S3Resource` either as itself or as its client."""
+    """Gets a client from our resource or a user's. Dagster passes an `S3Resource` as itself or as its client."""
     if isinstance(resource, _ProjectS3):
         return resource.client(settings)
     return resource.get_client() if hasattr(resource, "get_client") else resource

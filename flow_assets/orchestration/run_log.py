@@ -19,7 +19,7 @@ KILLED = "The run's process ended without a word, as after a kill."
 _FORMAT = 1
 _RESERVED = ("dagster/", ".dagster/", "flow_assets/")
 # How Dagster's code server and its run monitoring say that a run's process has gone.
-_DEATHS = (KILLED, "Run execution process for", "Detected run worker status")
+_KILL_MESSAGES = (KILLED, "Run execution process for", "Detected run worker status")
 _TIMES, _SPARK = ("started_at", "ended_at"), ("spark_version", "spark_master", "spark_executors")
 _KINDS = dg.DagsterEventType
 _ENDS = {_KINDS.RUN_SUCCESS, _KINDS.RUN_FAILURE, _KINDS.RUN_CANCELED}
@@ -72,17 +72,17 @@ class RunLog:
 
     @property
     def is_ours(self) -> bool:
-        """As far as the record tells: a run of Dagster's own that never reached a step does not."""
+        """Whether the run is known to be the project's. One that Dagster started and that reached no step is not."""
         return self.run.tags.get(PROJECT_TAG) == self._project.name or bool(self._observed or self.final)
 
     @cached_property
     def planned(self) -> dict[dg.AssetKey, str | None]:
-        """With the step of each."""
+        """The assets that the run planned to build, each with the key of its step."""
         events = (event for event in self.events if event.event_type is _KINDS.ASSET_MATERIALIZATION_PLANNED)
         return {event.asset_key: event.step_key for event in events if event.asset_key}
 
     def conclusion(self, noted: RunDetails | None) -> Row:
-        """For the run's own observation. `noted` stands in where the run left no other."""
+        """Returns the metadata for the run's own observation. `noted` holds what the run noted at its start."""
         known = asdict(noted) if noted else {}
         parameters = dict(known.get("parameters", {}))
         for _, values in self._observed:
@@ -110,7 +110,7 @@ class RunLog:
         return {name: value for name, value in found.items() if value is not None}
 
     def rows(self, final: Row) -> tuple[Row, list[Row]]:
-        """Those of `runs` and of `run_metrics`."""
+        """Returns the run's row for `runs` and its rows for `run_metrics`."""
         run = final | _times(final) | {"targets": list(self._targets(final["status"]))}
         del run["format_version"]
         shared = {name: run.get(name) for name in ("run_id", "project", "job", "started_at")}
@@ -127,17 +127,17 @@ class RunLog:
                 name: storable(values[name]) for name in ("phase", "status", "reason", "error") if values.get(name)
             }
             yield _identity(key, values) | texts | _times(values) | {"rows": values.get("rows")}
-        yield from self._untold(status)
+        yield from self._unobserved(status)
 
-    def _untold(self, status: str) -> Iterator[Row]:
+    def _unobserved(self, status: str) -> Iterator[Row]:
         """The builds that were planned and left no observation: the one that a kill cut short, and those not begun."""
-        told = {key for key, values in self._observed if values.get("phase") == "build"}
+        seen = {key for key, values in self._observed if values.get("phase") == "build"}
         starts = {e.step_key: e.timestamp for e in self._entries if e.dagster_event_type is _KINDS.STEP_START}
         ended = {event.step_key for event in self.events if event.is_step_success or event.is_step_failure}
         for event in self.events:
             key = event.asset_key if event.event_type is _KINDS.ASSET_MATERIALIZATION_PLANNED else None
-            if key and key not in told and key.path[0] == self._key.path[0]:
-                told.add(key)
+            if key and key not in seen and key.path[0] == self._key.path[0]:
+                seen.add(key)
                 row: Row = {"target": self._target_of(key), "partition_key": event.partition, "phase": "build"}
                 if status == "killed" and event.step_key in starts.keys() - ended:
                     started = datetime.fromtimestamp(starts[event.step_key], UTC)
@@ -151,16 +151,16 @@ class RunLog:
         return max((name for name in names if f"{asset}__".startswith(f"{key_part(name)}__")), key=len, default=asset)
 
     @cached_property
-    def _death(self) -> dg.DagsterEvent | None:
+    def _kill_event(self) -> dg.DagsterEvent | None:
         said = (e for e in self.events if e.event_type in (_KINDS.RUN_FAILURE, _KINDS.ENGINE_EVENT) and not e.step_key)
-        return next((event for event in said if any(words in (event.message or "") for words in _DEATHS)), None)
+        return next((event for event in said if any(words in (event.message or "") for words in _KILL_MESSAGES)), None)
 
     def _status(self) -> str:
         if self.run.is_success:
             return "success"
         if self.run.status is dg.DagsterRunStatus.CANCELED:
             return "cancelled"
-        if self._death:
+        if self._kill_event:
             return "killed"
         # Dagster calls a run failed that a signal has stopped, unless it sent that itself.
         was_interrupted = any("Interrupt" in str(error.cls_name) for error in self._errors())
@@ -176,15 +176,15 @@ class RunLog:
         if status == "success":
             return None
         texts = [values["error"] for _, values in self._observed if values.get("error")]
-        if status == "killed" and self._death:
-            texts.append(self._death.message)
+        if status == "killed" and self._kill_event:
+            texts.append(self._kill_event.message)
         elif status == "failed" and not texts:
             texts = [(error.cause or error).message.strip() for error in self._errors()]
             texts = texts or [event.message for event in self.events if event.event_type is _KINDS.RUN_FAILURE]
         return storable("\n".join(dict.fromkeys(filter(None, texts)))) or None
 
     def _ended(self) -> float:
-        """A kill may be noticed days later. The last sign of life is nearer the truth."""
+        """A kill may be noticed days later. The run's last event is nearer to its real end."""
         last = 0.0
         for entry in self._entries:
             if entry.dagster_event and entry.dagster_event.message == KILLED:

@@ -16,7 +16,7 @@ from flow_assets.history.details import RunDetails, shown_arguments
 from flow_assets.history.pending import RunLock
 from flow_assets.orchestration.body import AssetBody, RunContext
 from flow_assets.orchestration.cli_instance import open_instance
-from flow_assets.orchestration.definitions import definitions, quietly
+from flow_assets.orchestration.definitions import definitions, without_preview_warnings
 from flow_assets.orchestration.exporting import Exporter
 from flow_assets.orchestration.parameters import repeatable
 from flow_assets.orchestration.partitions import add_partition
@@ -41,14 +41,14 @@ class Launcher:
         self.instance = open_instance(catalog.project)
         self._exporter = Exporter(catalog.project, self.instance)
 
-    def run(self, run: JobRun, steps: Sequence[Step], announcer: HookDispatcher) -> bool:
-        """The steps have the same arguments, and at most one partitioning. True if the run succeeded."""
+    def run(self, run: JobRun, steps: Sequence[Step], hooks: HookDispatcher) -> bool:
+        """Builds steps that share their arguments and partitioning in one run, and says whether it succeeded."""
         details = self._details(run.job, Phase.BUILD, run.arguments)
         leading = max(steps, key=lambda step: len(step.asset.partitioning.dimensions))
         partitioning, partition = leading.asset.partitioning, leading.partition
         for name, key in self.graph.dynamic_keys(partitioning, partition).items() if partition else ():
             add_partition(self.instance, name, key)
-        job, self.caller.arguments, self.caller.announcer = run.job, run.arguments, announcer
+        job, self.caller.arguments, self.caller.hooks = run.job, run.arguments, hooks
         parameters = repeatable(job, {k: v for k, v in run.arguments.items() if k not in partitioning.names})
         settings = {"force": run.options.force, "dirty": sorted(run.dirty), "lenient": self.lenient}
         settings |= {"allow_empty": run.options.allow_empty, "take_over": run.options.take_over}
@@ -62,7 +62,7 @@ class Launcher:
         return self._succeeded(result)
 
     def run_phase(self, job: Job, phase: Phase, arguments: Arguments, outcomes: Outcomes, force: bool) -> bool:
-        """Draws `outcomes` inside a run, and records each."""
+        """Iterates over `outcomes`, which runs the steps, inside a Dagster run that records each."""
         details = self._details(job, phase, arguments)
 
         def work(context: dg.OpExecutionContext) -> None:
@@ -79,7 +79,7 @@ class Launcher:
             return self._succeeded(phase_job(name, job, work).execute_in_process(**options))
 
     def _details(self, job: Job, phase: Phase, arguments: Arguments) -> RunDetails:
-        """Is called before anything of a run is stored."""
+        """Describes the run. It refuses a secret partition key, so call it before anything is stored."""
         for asset in self.graph.catalog.assets_of(job).values():
             job.refuse_secret_partitions(asset.partitioning.names, arguments)
         details = RunDetails.of(self.graph.catalog.project, job.name, "cli", self._labels)
@@ -92,10 +92,10 @@ class Launcher:
         tags = {JOB_TAG: details.job or "", TRIGGER_TAG: details.trigger, PROJECT_TAG: details.project}
         with (
             keeping_state(instance_folder(self.graph.catalog.project)),
-            closing(RunLock(self._exporter.pending, run_id, is_watched=True)) as sign,
-            quietly(),
+            closing(RunLock(self._exporter.pending, run_id, is_watched=True)) as run_lock,
+            without_preview_warnings(),
         ):
-            sign.show(details)
+            run_lock.show(details)
             try:
                 yield {"instance": self.instance, "run_id": run_id, "tags": tags, "raise_on_error": False}
             except BaseException as raised:

@@ -15,12 +15,11 @@ from loader.partitioning import Partitioning
 from loader.settings import ScheduleSettings
 from loader.templating import to_text
 
-_EAST = timedelta(hours=14)
-"""The most that a time zone is ahead of UTC."""
+_MAX_UTC_OFFSET = timedelta(hours=14)
 
 
 def schedules(graph: AssetGraph, jobs: Mapping[str, Any]) -> Iterator[dg.ScheduleDefinition]:
-    """One for each of a job's partitionings. `jobs` are Dagster's, by name."""
+    """Yields a schedule for each partitioning of each scheduled job. `jobs` holds Dagster's jobs by name."""
     catalog = graph.catalog
     for name, settings in catalog.project.settings.schedules.items():
         job = scheduled_job(catalog.project, settings)
@@ -46,7 +45,7 @@ def _schedule(
         arguments = job.defaults() | given
         is_early = False
         for name, calendar, part in ((d.name, d.calendar, d.key(arguments[d.name])) for d in partitioning.dimensions):
-            if calendar and not calendar.first <= calendar.start_of(part) <= (calendar.last or due + _EAST):
+            if calendar and not calendar.first <= calendar.start_of(part) <= (calendar.last or due + _MAX_UTC_OFFSET):
                 return dg.SkipReason(f"{name}={part} lies outside the calendar")
             is_early |= calendar is not None and not calendar.last and calendar.start_of(part) > due
         key = partitioning.key(arguments)

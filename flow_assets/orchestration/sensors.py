@@ -29,15 +29,15 @@ _WARNINGS_SHOWN = 10
 
 
 def sensors(graph: AssetGraph, jobs: Mapping[str, Any]) -> Iterator[dg.SensorDefinition]:
-    """`jobs` are Dagster's, by name."""
+    """Yields the project's sensors. `jobs` holds Dagster's jobs by name."""
     catalog = graph.catalog
     for job in catalog.jobs.values():
         # Unasked for, it starts stopped: listing a bucket costs money, and builds replace data.
         settings = catalog.project.settings.sensors.get(job.name, SensorSettings(running=False))
         for asset in catalog.assets_of(job).values():
             refuse_keys_from_environment(settings, asset.partitioning.names)
-        if (network := JobGraph(catalog, job, settings.parameters)).first:
-            yield _Sensor(graph, network, settings).definition(jobs)
+        if (job_graph := JobGraph(catalog, job, settings.parameters)).first:
+            yield _Sensor(graph, job_graph, settings).definition(jobs)
 
 
 class _History:
@@ -61,19 +61,19 @@ class _History:
 
 
 class _Sensor:
-    def __init__(self, graph: AssetGraph, network: JobGraph, settings: SensorSettings) -> None:
-        self.graph, self.network, self.settings = graph, network, settings
+    def __init__(self, graph: AssetGraph, job_graph: JobGraph, settings: SensorSettings) -> None:
+        self.graph, self.job_graph, self.settings = graph, job_graph, settings
         self.project = graph.catalog.project
 
     def definition(self, jobs: Mapping[str, Any]) -> dg.SensorDefinition:
         def evaluate(context: dg.SensorEvaluationContext) -> dg.SensorResult:
             return self._evaluate(context)
 
-        job, running = self.network.job, self.settings.running
+        job, running = self.job_graph.job, self.settings.running
         return dg.SensorDefinition(
             dagster_name(self.project, job.name, "sensor"),
             evaluation_fn=evaluate,
-            jobs=[jobs[name] for name in dict.fromkeys(map(self._job_name, self.network.readers))],
+            jobs=[jobs[name] for name in dict.fromkeys(map(self._job_name, self.job_graph.readers))],
             minimum_interval_seconds=int(self.settings.interval.total_seconds()),
             description=f"Rebuilds what new messages, and new or rewritten source files, of {job.label} make stale.",
             default_status=dg.DefaultSensorStatus.RUNNING if running else dg.DefaultSensorStatus.STOPPED,
@@ -81,7 +81,7 @@ class _Sensor:
         )
 
     def _job_name(self, asset: str) -> str:
-        reader = self.network.readers[asset]
+        reader = self.job_graph.readers[asset]
         return self.graph.job_holding(reader.job, reader.asset)
 
     def _evaluate(self, context: dg.SensorEvaluationContext) -> dg.SensorResult:
@@ -91,40 +91,40 @@ class _Sensor:
             raise dg.Failure(str(error)) from None
         s3 = getattr(context.resources, ResourceKeys.of(self.project).s3)
         stores = Stores(self.project, partial(s3_client, s3))
-        tick = Tick(self.network, self.settings, stores, _History(self.graph, context.instance))
-        flights = tick.run(cursor)
+        tick = Tick(self.job_graph, self.settings, stores, _History(self.graph, context.instance))
+        runs = tick.run(cursor)
         for warning in tick.warnings:
             context.log.warning(warning)
         return dg.SensorResult(
-            run_requests=list(map(self._request, flights)),
-            skip_reason=None if flights else "\n".join([*tick.warnings[:_WARNINGS_SHOWN], summary(cursor)]),
-            dynamic_partitions_requests=self._new_partitions(flights),
+            run_requests=list(map(self._request, runs)),
+            skip_reason=None if runs else "\n".join([*tick.warnings[:_WARNINGS_SHOWN], summary(cursor)]),
+            dynamic_partitions_requests=self._new_partitions(runs),
             cursor=cursor.encode(),
         )
 
-    def _request(self, flight: InFlightRun) -> dg.RunRequest:
-        reader = self.network.readers[flight.assets[0]]
-        given = self.network.parameters_of(reader.job)
+    def _request(self, run: InFlightRun) -> dg.RunRequest:
+        reader = self.job_graph.readers[run.assets[0]]
+        given = self.job_graph.parameters_of(reader.job)
         parameters = {name: text for name, text in given.items() if name not in reader.partitioning.names}
         return dg.RunRequest(
-            run_key=flight.run_key,
-            job_name=self._job_name(flight.assets[0]),
-            partition_key=flight.key or None,
-            asset_selection=list(map(self.graph.key, flight.assets)),
+            run_key=run.run_key,
+            job_name=self._job_name(run.assets[0]),
+            partition_key=run.key or None,
+            asset_selection=list(map(self.graph.key, run.assets)),
             run_config=automatic_config(self.project, self.settings, parameters),
             tags={
                 JOB_TAG: reader.job.name,
                 TRIGGER_TAG: "sensor",
-                "flow_assets/attempt": str(flight.failures + 1),
+                "flow_assets/attempt": str(run.failures + 1),
                 # The sensor retries by itself; an instance's own retries would multiply with that.
                 MAX_RETRIES_TAG: "0",
             },
         )
 
-    def _new_partitions(self, flights: list[InFlightRun]) -> list[dg.AddDynamicPartitionsRequest]:
+    def _new_partitions(self, runs: list[InFlightRun]) -> list[dg.AddDynamicPartitionsRequest]:
         keys: dict[str, set[str]] = {}
-        for flight in (flight for flight in flights if flight.key):
-            partitioning = self.network.readers[flight.assets[0]].partitioning
-            for name, key in self.graph.dynamic_keys(partitioning, flight.key).items():
+        for run in (run for run in runs if run.key):
+            partitioning = self.job_graph.readers[run.assets[0]].partitioning
+            for name, key in self.graph.dynamic_keys(partitioning, run.key).items():
                 keys.setdefault(name, set()).add(key)
         return [dg.AddDynamicPartitionsRequest(name, sorted(added)) for name, added in keys.items()]

@@ -25,7 +25,7 @@ _SECONDS_TO_STOP = 60
 
 @contextmanager
 def serving(project: Project, port: int, lenient: bool, log: IO[str] | None) -> Iterator[subprocess.Popen[bytes]]:
-    """Enters once the UI answers."""
+    """Starts the UI, yields its process once it answers, and stops it afterwards."""
     home = prepare_instance(project)
     options = {"project": str(project.file), **asdict(project.overrides), "lenient": lenient}
     process = subprocess.Popen(

@@ -51,14 +51,14 @@ def _secrets_among(settings: Mapping[str, str]) -> dict[str, str]:
 
 
 def _redaction_of(settings: Mapping[str, str]) -> dict[str, str]:
-    """The setting that has Spark hide them in its UI and its event log. By itself, it knows fewer names."""
+    """Returns the setting that has Spark hide the secrets in its UI and event log. Its default knows fewer names."""
     names = [re.escape(key) + "$" for key in _secrets_among(settings)]
     return {_REDACTION: "|".join([settings.get(_REDACTION, _SPARKS_OWN), *names])} if names else {}
 
 
 @contextmanager
 def _secrets_withheld(settings: Mapping[str, str]) -> Iterator[dict[str, str]]:
-    """Yields the other settings. These go in a private file, since any user can read a JVM's command line."""
+    """Yields the public settings. Secret ones go in a private file, since any user can read a JVM's command line."""
     if not (secret := _secrets_among(settings)):
         yield dict(settings)
         return
@@ -77,5 +77,5 @@ def _secrets_withheld(settings: Mapping[str, str]) -> Iterator[dict[str, str]]:
 
 
 def _escaped(text: str) -> str:
-    """As Java's properties files spell any character."""
+    """Escapes every character for a Java properties file."""
     return re.sub("(....)", r"\\u\1", text.encode("utf-16-be", "surrogatepass").hex())
