@@ -10,7 +10,7 @@ from flow_assets.build.lifecycle.phases import LEFT_TO_BUILD
 from flow_assets.common.output_redaction import sifted
 from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.orchestration import events
-from flow_assets.orchestration.missing import show_as_missing
+from flow_assets.orchestration.removals import report_removals
 from loader.assets import JOB_TAG, AssetGraph, as_text
 from loader.jobs import Job
 
@@ -20,20 +20,20 @@ Outcomes = Iterable[tuple[Step, BuildReport]]
 
 @dataclass(frozen=True)
 class Observer:
-    """Tells Dagster of the steps that are no asset's own."""
+    """Tells Dagster of the steps that materialize no asset."""
 
     context: Context
     graph: AssetGraph
-    about_run: dict[str, object]
+    run_metadata: dict[str, object]
 
     def __call__(self, step: Step, report: BuildReport) -> None:
         if report.status is Status.NOT_RUN or report.reason == LEFT_TO_BUILD:
             return
         self.context.log.info(events.summary(report))
-        key, metadata = self.graph.key(step.asset.name), events.observed(report, self.about_run)
+        key, metadata = self.graph.key(step.asset.name), events.observed(report, self.run_metadata)
         # Not the report's partition, which for a `relation` command is no key that Dagster knows.
         self.context.log_event(dg.AssetObservation(key, partition=step.partition, metadata=metadata))
-        show_as_missing(self.context.instance, self.graph, report.emptied)
+        report_removals(self.context.instance, self.graph, report.emptied)
 
 
 def phase_job(

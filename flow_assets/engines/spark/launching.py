@@ -12,7 +12,6 @@ from contextlib import contextmanager
 
 from flow_assets.common.output_redaction import sifted
 from flow_assets.engines.spark import sql
-from flow_assets.engines.spark.gateway import retry_calls_after_ctrl_c
 from flow_assets.engines.spark.java import java_options, require_java
 from flow_assets.engines.spark.master import MASTER, installed_settings
 from loader.engine_settings import Master
@@ -43,7 +42,6 @@ def launch(settings: Mapping[str, str], session_with: SessionWith = built_sessio
     settings = {**settings, **_redaction_of(in_force), **java_options(in_force)}
     with sifted(lasting=True), _secrets_withheld(settings) as public:
         session = session_with(public)
-    retry_calls_after_ctrl_c()
     # A JVM that was running already, as below spark-submit, has read no file.
     return session if public == settings else session_with(settings)
 
@@ -53,14 +51,14 @@ def _secrets_among(settings: Mapping[str, str]) -> dict[str, str]:
 
 
 def _redaction_of(settings: Mapping[str, str]) -> dict[str, str]:
-    """The setting that has Spark hide them in its UI and its event log. By itself, it knows fewer names."""
+    """Returns the setting that has Spark hide the secrets in its UI and event log. Its default knows fewer names."""
     names = [re.escape(key) + "$" for key in _secrets_among(settings)]
     return {_REDACTION: "|".join([settings.get(_REDACTION, _SPARKS_OWN), *names])} if names else {}
 
 
 @contextmanager
 def _secrets_withheld(settings: Mapping[str, str]) -> Iterator[dict[str, str]]:
-    """Yields the other settings. These go in a private file, since any user can read a JVM's command line."""
+    """Yields the public settings. Secret ones go in a private file, since any user can read a JVM's command line."""
     if not (secret := _secrets_among(settings)):
         yield dict(settings)
         return
@@ -79,5 +77,5 @@ def _secrets_withheld(settings: Mapping[str, str]) -> Iterator[dict[str, str]]:
 
 
 def _escaped(text: str) -> str:
-    """As Java's properties files spell any character."""
+    """Escapes every character for a Java properties file."""
     return re.sub("(....)", r"\\u\1", text.encode("utf-16-be", "surrogatepass").hex())
