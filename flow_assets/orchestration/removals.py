@@ -27,7 +27,7 @@ def report_removals(instance: dg.DagsterInstance, graph: AssetGraph, emptied: Se
         if asset.target.only_removes or not any(a.overlaps(b) for a in asset.target.provides()[:1] for b in emptied):
             continue
         if gone := sorted(p for p in built_partitions(instance, graph, asset) if _lies_in(asset, p, emptied)):
-            listed = {"partitions": dg.MetadataValue.json(gone)}
+            listed = {"format_version": dg.MetadataValue.int(1), "partitions": dg.MetadataValue.json(gone)}
             instance.report_runless_asset_event(dg.AssetObservation(_removals_key(graph), None, listed, asset.name))
         for partition in (partition or None for partition in gone):
             versions.note(tuple(key.path), partition, None)

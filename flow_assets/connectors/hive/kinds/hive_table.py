@@ -64,7 +64,7 @@ class HiveTableRelation(HiveStructure, PartitionedRelation):
 
     Files are read in their own types and then converted, so a value that does not fit the table's type stops the build.
     That holds for Parquet, ORC, Avro, `textfile`, and Spark's CSV and JSON tables, also through a query or a view of
-    the project. A column that the files lack is NULL. In a `textfile`, lines that equal the header of
+    the project. A column that the files lack is NULL. In a `textfile`, the header lines of
     `skip.header.line.count` are left out. The encoding of the files is not checked.
 
     Spark alone reads a table with another SerDe, and a `textfile` with a rare property such as `timestamp.formats` or
