@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -75,10 +75,14 @@ class Project:
         overrides: Overrides | None = None,
         errors: list[FlowAssetsError] | None = None,
         imported: "tuple[Project, Import] | None" = None,
+        *,
+        fetch_url: Callable[[str], tuple[bytes, str | None]],
     ) -> None:
         self.file = find_project_file(Path(os.path.abspath(path)))
         self.basedir = self.file.parent
         self.kinds = kinds
+        self.fetch_url = fetch_url
+        """Returns the body and the charset of a file at an http or https URL, or raises `OSError`."""
         self.overrides = overrides or Overrides()
         self.imported = imported
         """The project that imports this one, and how."""
@@ -148,7 +152,9 @@ class Project:
             with collected(failures), located(entry.origin.location, entry.label):
                 if entry.project != self.name and entry.project not in self.imports:
                     file = entry.find(importer._bare_scope())
-                    project = Project(file, self.kinds, self.overrides, problems, (importer, entry))
+                    project = Project(
+                        file, self.kinds, self.overrides, problems, (importer, entry), fetch_url=self.fetch_url
+                    )
                     if project.name != entry.project:
                         raise ProjectError(f"the project at {file.parent} is called '{project.name}'")
                     self.imports[project.name] = project

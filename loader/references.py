@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
@@ -94,14 +95,9 @@ class ProjectFile(Value):
             raise self.origin.error(f"cannot read '{self.text}': {problem}") from error
 
     def _fetched(self) -> str:
-        from http.client import HTTPException
-        from urllib.request import urlopen
-
-        try:
-            with urlopen(self.text, timeout=30) as reply:
-                return text_of(reply, redact(self.text), reply.headers.get_content_charset())
-        except HTTPException as error:
-            raise OSError(str(error)) from error
+        assert self.origin.scope is not None
+        body, charset = self.origin.scope.project.fetch_url(self.text)
+        return text_of(BytesIO(body), redact(self.text), charset)
 
     def fingerprint(self) -> object:
         return hashlib.sha256(self.content.encode()).hexdigest()

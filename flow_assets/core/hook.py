@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import ClassVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from flow_assets.common.errors import BuildError
+from flow_assets.common.http.calls import call_webhook
+from flow_assets.common.http.messages import Request
 from flow_assets.common.http.templates import render_url
 from flow_assets.core.metrics.report import BuildReport, Measurement, Status
 from flow_assets.storage.stores import Stores
@@ -58,7 +60,7 @@ class Event:
 
 
 def scope_with(scope: Scope, labels: dict[str, str]) -> Scope:
-    """`$project`, `$namespace` and `$job` stay the objects that they are."""
+    """Adds the labels as variables, except that `$project`, `$namespace` and `$job` remain objects."""
     kept = {"project", "namespace", *(["job"] if scope.job and scope.job.name else [])}
     return scope.with_values({name: value for name, value in labels.items() if name not in kept})
 
@@ -78,18 +80,8 @@ class Hook(Entity):
 
 
 def call(url: str) -> None:
-    """An error names only the host, since a hook's URL often is a secret."""
-    from http.client import HTTPException
-    from urllib.request import urlopen
-
     parts = urlsplit(url := url.strip())
     if parts.scheme not in ("http", "https"):
         problem = f"has the scheme '{parts.scheme}'" if parts.scheme else "has no scheme"
         raise BuildError(f"a hook's URL {problem}, and has to start with http:// or https://")
-    try:
-        urlopen(quote(url, safe="%/:=&?~#+!$,;'@()*[]"), timeout=_SECONDS_PER_CALL).close()
-    except OSError as error:
-        raise BuildError(f"the call to {parts.hostname} failed: {getattr(error, 'reason', error)}") from None
-    except (ValueError, HTTPException) as error:
-        # Their text may quote the URL's login.
-        raise BuildError(f"the call to {parts.hostname} failed: {type(error).__name__}") from None
+    call_webhook(Request(url), _SECONDS_PER_CALL)

@@ -8,6 +8,7 @@ from functools import cache
 from importlib.metadata import EntryPoints
 from types import ModuleType
 
+from flow_assets.common.http.calls import fetch_project_file
 from flow_assets.core.user_code.installed import plugin_entries
 from loader.errors import FlowAssetsError, ProjectError
 from loader.kinds import Kinds
@@ -46,4 +47,4 @@ def known_kinds() -> Kinds:
 def open_project(
     path: str | os.PathLike[str], overrides: Overrides | None = None, errors: list[FlowAssetsError] | None = None
 ) -> Project:
-    return Project(path, known_kinds(), overrides, errors)
+    return Project(path, known_kinds(), overrides, errors, fetch_url=fetch_project_file)

@@ -4,12 +4,12 @@ import json
 import time
 from collections.abc import Iterator
 from datetime import timedelta
-from http.client import HTTPException
 from typing import Any
-from urllib.request import Request, urlopen
 
 import dagster as dg
 
+from flow_assets.common.http.calls import call_webhook
+from flow_assets.common.http.messages import Request, WebError
 from flow_assets.orchestration.automatic import dagster_name
 from loader.assets import AssetGraph
 from loader.settings import FreshnessSettings
@@ -46,7 +46,7 @@ def with_freshness(graph: AssetGraph, assets: list[Any]) -> list[Any]:
 
 
 def alert_sensors(graph: AssetGraph) -> Iterator[dg.SensorDefinition]:
-    """One that reports each change of freshness once, if the project has rules."""
+    """Yields a sensor that reports each change of freshness once, if the project has rules."""
     rules = _rules(graph)
 
     def evaluate(context: dg.SensorEvaluationContext) -> dg.SensorResult:
@@ -88,11 +88,11 @@ def _told(cursor: str | None) -> dict[str, str]:
 
 
 def _post(url: str | None, message: dict[str, str]) -> str | None:
-    """What went wrong, without the URL."""
+    """Posts the message, and returns what went wrong, if anything."""
     try:
         if url:
-            request = Request(url, json.dumps(message).encode(), {"Content-Type": "application/json"})
-            urlopen(request, timeout=_SECONDS_PER_POST).close()
-    except (OSError, ValueError, HTTPException) as error:
-        return str(error) if isinstance(error, OSError) else type(error).__name__
+            headers = {"Content-Type": "application/json"}
+            call_webhook(Request(url, "POST", headers, json.dumps(message).encode()), _SECONDS_PER_POST)
+    except (WebError, ValueError) as error:
+        return error.message if isinstance(error, WebError) else "its URL is not valid"
     return None

@@ -6,10 +6,12 @@ import re
 from typing import TYPE_CHECKING, Annotated
 
 from flow_assets.common.http.auth import Auth
-from flow_assets.common.http.redaction import conceal, credentials_among
+from flow_assets.common.http.messages import RequestLimits
+from flow_assets.common.http.redaction import credentials_among
 from loader.models import Mark, Model
 from loader.quantities import Size, Span
 from loader.references import ProjectFile
+from loader.secrets import remember
 
 if TYPE_CHECKING:
     from flow_assets.common.http.client import Client
@@ -29,11 +31,11 @@ class WebAccess(Model):
     retries: Annotated[int, Mark.COSMETIC] = 3
     """Further attempts after a lost connection, a time-out, or the status 408, 429, 500, 502, 503 or 504."""
     max_size: Annotated[Size, Mark.COSMETIC] = Size(100_000_000)
-    """Of all replies together, after decompression. More is an error."""
+    """The limit for all replies together, after decompression. More is an error."""
 
     def validate_access(self) -> None:
         for secret in credentials_among(self.headers.items()):
-            conceal(secret)
+            remember(secret)
         for name in self.headers:
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
                 raise self.error(f"'{name}' cannot be the name of a header")
@@ -46,7 +48,6 @@ class WebAccess(Model):
 
     def client(self) -> Client:
         from flow_assets.common.http.client import Client
-        from flow_assets.common.http.exchange import RequestLimits
 
         if self.ca_file and "-----BEGIN" not in self.ca_file.content:
             raise self.ca_file.origin.error(f"'{self.ca_file.text}' holds no certificate in PEM format")

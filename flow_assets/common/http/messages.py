@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from email.message import Message
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, quote, unquote, unquote_plus, urlencode, urljoin, urlsplit
@@ -16,6 +17,7 @@ from flow_assets.common.http.redaction import UNMISTAKABLE, credentials_among, p
 if TYPE_CHECKING:
     from flow_assets.common.http.auth import Auth
 
+MOST_REDIRECTS = 10
 _PORTS = {"http": 80, "https": 443}
 # Any other header may be a credential, whatever it is called.
 _HARMLESS = {"accept", "accept-language", "user-agent", "if-none-match", "if-modified-since", "range"}
@@ -28,13 +30,27 @@ class WebError(BuildError):
 class Refused(WebError):
     """The server answered with a status that is no success."""
 
-    def __init__(self, message: str, status: int, hint: str | None) -> None:
-        super().__init__(message, hint=hint)
-        self.status = status
+    def __init__(self, reply: Reply, message: str) -> None:
+        hint = "Check 'auth'. Credentials are not sent on to another host or port."
+        super().__init__(message, hint=hint if reply.status in (401, 403) else None)
+        self.status = reply.status
+
+
+@dataclass(frozen=True)
+class RequestLimits:
+    silence: float
+    """Seconds to connect, and between two bytes."""
+    total: float
+    """Seconds for one attempt."""
+    retries: int
+    size: int
+    """Bytes of all replies together, after decompression."""
+    ca_file: str | None = None
+    redirects: int = MOST_REDIRECTS
 
 
 def origin_of(url: str) -> tuple[str, str, int] | None:
-    """Scheme, host and port. None for all but a plain http or https URL, which every parser reads alike."""
+    """Returns scheme, host and port, or None unless it is a plain http or https URL, which all parsers read alike."""
     try:
         parts = urlsplit(url)
         if parts.scheme not in _PORTS or not parts.hostname or set(parts.netloc) & set("@\\% "):
@@ -53,7 +69,7 @@ def query_of(url: str) -> list[tuple[str, str]]:
     try:
         return parse_qsl(urlsplit(url).query, keep_blank_values=True)
     except ValueError:
-        # It is not quoted, since no login in it could be found and masked.
+        # The URL is not quoted, since a login in it could not be found and masked.
         raise BuildError("the URL's host cannot be read", hint="Write it like https://example.com/path.") from None
 
 
@@ -73,21 +89,19 @@ class Request:
     auth: Auth | None = None
     withheld: frozenset[str] = frozenset()
     """The credentials of the requests that led to this one."""
+    label: str = ""
+    """What messages call the request if its URL is a secret. Logs then leave out the URL too."""
 
     def __str__(self) -> str:
-        return f"{self.method} {shown(self.url)}"
+        return self.label or f"{self.method} {shown(self.url)}"
 
     def credentials(self) -> set[str]:
         in_body = pairs_in((self.body or b"").decode(errors="replace"))
         named = credentials_among([*query_of(self.url), *self.headers.items(), *in_body])
         return named | (self.auth.credentials() if self.auth else set())
 
-    def as_get(self) -> Request:
-        headers = {name: value for name, value in self.headers.items() if not name.lower().startswith("content-")}
-        return replace(self, method="GET", body=None, headers=headers)
-
     def toward(self, link: str) -> Request:
-        """For an address that a server named. Credentials that were once left behind never come back."""
+        """Returns the request for a redirect or paging link. Credentials are dropped for good at another server."""
         try:
             url = urljoin(self.url, link.strip())
         except ValueError:
@@ -97,10 +111,11 @@ class Request:
         if may_share_credentials(self.url, url):
             return replace(self, url=url)
         hint = "If you trust that address, ask it directly."
+        target = urlsplit(url).hostname if self.label else shown(url)
         if self.body is not None:
-            raise WebError(f"{self} leads to {shown(url)}, and a body is not sent on to another server", hint=hint)
+            raise WebError(f"{self} leads to {target}, and a body is not sent on to another server", hint=hint)
         if any(len(s) >= UNMISTAKABLE and (s in unquote(url) or s in unquote_plus(url)) for s in self.withheld):
-            raise WebError(f"{self} leads to {shown(url)}, another server, with a credential in the URL", hint=hint)
+            raise WebError(f"{self} leads to {target}, another server, with a credential in the URL", hint=hint)
         headers = {name: value for name, value in self.headers.items() if name.lower() in _HARMLESS}
         return replace(self, url=url, headers=headers, auth=None)
 
@@ -108,14 +123,20 @@ class Request:
 @dataclass(frozen=True, repr=False)
 class Reply:
     request: Request
-    """The one that was answered, after any redirects."""
+    """The request that was answered, after any redirects."""
     status: int
     headers: Mapping[str, str]
-    """By name in any case."""
-    complaint: str = ""
+    """Their names are not case-sensitive."""
+    error_text: str = ""
     """The start of the body, where the status is no success."""
 
-    def moment(self, header: str) -> datetime | None:
+    @property
+    def charset(self) -> str | None:
+        message = Message()
+        message["Content-Type"] = self.headers.get("Content-Type", "")
+        return message.get_content_charset()
+
+    def header_time(self, header: str) -> datetime | None:
         with suppress(ValueError, OverflowError):
             moment = parsedate_to_datetime(self.headers.get(header, ""))
             return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

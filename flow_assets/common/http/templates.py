@@ -17,12 +17,13 @@ from typing import Any, Self
 from urllib.parse import quote, unquote, urlsplit
 
 from flow_assets.common.http.messages import origin_of, query_of
-from flow_assets.common.http.redaction import conceal, credentials_among, excerpt
+from flow_assets.common.http.redaction import credentials_among, excerpt
 from loader.arguments import text_arguments, with_changed_texts
 from loader.errors import ProjectError
 from loader.models import Value
 from loader.reading import Reader
 from loader.scope import Scope
+from loader.secrets import remember
 from loader.templating import is_template
 from loader.templating.unknown import is_unknown
 from loader.yaml_reader import Node
@@ -70,13 +71,13 @@ def _rendered_marked(template: str, scope: Scope) -> str:
 
 
 def render_url(template: str, scope: Scope) -> str:
-    """With the job's arguments percent-encoded, unless one is all of it."""
+    """Renders a URL with the job's arguments percent-encoded, unless one argument is the whole URL."""
     if (plain := scope.render(template).strip()) in text_arguments(scope).values():
         return plain
-    return _without_detour(_restored(_rendered_marked(template, scope), _percent_encoded).strip())
+    return _refuse_dot_segments(_restored(_rendered_marked(template, scope), _percent_encoded).strip())
 
 
-def _without_detour(url: str) -> str:
+def _refuse_dot_segments(url: str) -> str:
     if {".", ".."} & {unquote(segment) for segment in urlsplit(url).path.split("/")}:
         raise ProjectError("the URL's path has a segment '.' or '..', which would lead elsewhere")
     return url
@@ -97,8 +98,8 @@ class Url(str, Value):
             start = excerpt(url.partition("?")[0])
             raise ProjectError(f"'{start}' is no http or https URL", hint=hint if "%2F" in start else None)
         for secret in credentials_among(query_of(url)):
-            conceal(secret)
-        return cls(_without_detour(url))
+            remember(secret)
+        return cls(_refuse_dot_segments(url))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from functools import cached_property
 from flow_assets.common.errors import BuildError
 from flow_assets.common.http.access import WebAccess
 from flow_assets.common.http.messages import Request
-from flow_assets.common.http.redaction import conceal, shown
+from flow_assets.common.http.redaction import shown
 from flow_assets.connectors.files.formats import Format
 from flow_assets.connectors.files.layout import Layout
 from flow_assets.connectors.files.reading.url import PathOrUrl, UrlSnapshot, is_url, snapshot_of_url
@@ -20,7 +20,7 @@ from flow_assets.engines.spark import F, sql
 from flow_assets.storage.stores import Stores
 from loader.entities import Selection
 from loader.field_types import STRING, Column
-from loader.secrets import redact
+from loader.secrets import redact, remember
 from loader.templating.unknown import is_unknown
 
 _DOCUMENT_FORMATS = ("json", "xml")
@@ -39,7 +39,7 @@ class ReadableFiles(RelationOfFiles, WebAccess):
     def validate_definition(self) -> None:
         if self.request:
             for secret in self.request.credentials():
-                conceal(secret)
+                remember(secret)
             self.validate_access()
             if self.partitions or self.pattern:
                 raise self.error("a URL is one file, and has no partitions", "Use a job's parameters in the URL.")

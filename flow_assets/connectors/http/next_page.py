@@ -11,7 +11,7 @@ from flow_assets.connectors.http.page import ReplyPage
 from loader.errors import counted
 
 _MORE = r"(has|is)?_?more(_?(pages|results|items))?"
-_LEADS_ON = re.compile(rf"next|continuation|^{_MORE}$", re.IGNORECASE)
+_NEXT_PAGE_NAME = re.compile(rf"next|continuation|^{_MORE}$", re.IGNORECASE)
 # These are for names in lower case, without punctuation.
 _STATED_SIZE = re.compile(r"x?(page)?limit|.*(pagesize|perpage|pagelen)|max(results|items|records|rows)")
 _ASKED_SIZE = re.compile(rf"{_STATED_SIZE.pattern}|.*(size|limit)|count|max|top|take|first|rows|length|per|n|num")
@@ -19,13 +19,13 @@ _TOTAL = re.compile(r"x?total(count|results|items|records|elements|entries)?")
 _LEAST_LIKENESS = 0.8
 
 
-def field_that_leads_on(page: ReplyPage, path: str) -> str | None:
-    """The path of a member that tells of another page, for a reply that has nothing at `path`."""
+def next_page_field(page: ReplyPage, path: str) -> str | None:
+    """Finds the path of a member that tells of another page, for a reply that has nothing at `path`."""
     wanted = re.findall(r"[\w@-]+", path)[-1:]
     return next((place for place, name, value in _members(page.document) if value and _is_like(name, *wanted)), None)
 
 
-def header_that_leads_on(page: ReplyPage, wanted: str) -> str | None:
+def next_page_header(page: ReplyPage, wanted: str) -> str | None:
     headers = page.reply.headers
     # Servers built on Next.js send headers with that name.
     return next((name for name in headers if headers[name] and _is_like(re.sub("(?i)nextjs", "", name), wanted)), None)
@@ -33,16 +33,17 @@ def header_that_leads_on(page: ReplyPage, wanted: str) -> str | None:
 
 def _is_like(name: str, wanted: str = "") -> bool:
     return (
-        bool(_LEADS_ON.search(name)) or SequenceMatcher(None, name.lower(), wanted.lower()).ratio() >= _LEAST_LIKENESS
+        bool(_NEXT_PAGE_NAME.search(name))
+        or SequenceMatcher(None, name.lower(), wanted.lower()).ratio() >= _LEAST_LIKENESS
     )
 
 
 def why_full(page: ReplyPage, request: Request, path: str | None, minds_usual_sizes: bool) -> str | None:
-    """What shows that a first page holds as many records as a page can. None if it says that it is the last."""
+    """Says why a first page seems full. Returns None if it does not, or if it says that it is the last."""
     try:
         count = len(page.records(path))
     except WebError:
-        # It is text, or else the reader of the records says what is wrong.
+        # The reply is plain text, or else the reader of the records says what is wrong.
         return None
     said = [*((name, value) for _, name, value in _members(page.document)), *page.reply.headers.items()]
     totals = _numbers(said, _TOTAL)
@@ -74,7 +75,7 @@ def _bare(name: str) -> str:
 
 
 def _members(value: object, place: str = "$") -> Iterator[tuple[str, str, object]]:
-    """The path, name and value of those that hold a single value, outside arrays, which is where the records are."""
+    """Yields the path, name and value of each scalar member. Arrays are skipped, since they hold the records."""
     for name, member in value.items() if isinstance(value, dict) else ():
         if isinstance(member, dict):
             yield from _members(member, f"{place}.{name}")

@@ -6,7 +6,6 @@ import json
 import re
 from dataclasses import dataclass
 from decimal import Decimal
-from email.message import Message
 from functools import cache, cached_property
 from typing import Any, Self
 
@@ -48,13 +47,11 @@ class ReplyPage:
     reply: Reply
     body: bytes
     encoding: str | None = None
-    """For a reply that declares none."""
+    """The encoding of a reply that declares none."""
 
     @cached_property
     def text(self) -> str:
-        header = Message()
-        header["Content-Type"] = self.reply.headers.get("Content-Type", "")
-        declared = header.get_content_charset() or declared_in_xml(self.body) or self.encoding
+        declared = self.reply.charset or declared_in_xml(self.body) or self.encoding
         try:
             return decoder_for(self.body, declared).text(self.body)
         except NoText as error:
@@ -64,7 +61,7 @@ class ReplyPage:
 
     @cached_property
     def document(self) -> object:
-        """None for an empty reply."""
+        """The parsed JSON, or None for an empty reply."""
         try:
             return json.loads(self.text, parse_float=_number) if self.text.strip() else None
         except (ValueError, RecursionError) as error:
@@ -92,7 +89,7 @@ class ReplyPage:
 
 
 def _number(text: str) -> float | Decimal:
-    """A float only where that loses no digit."""
+    """Returns a float if that loses no digit, and else a Decimal."""
     return number if repr(number := float(text)) == text else Decimal(text)
 
 

@@ -1,4 +1,4 @@
-"""From one page of a reply to the next."""
+"""Paging: builds the request for the next page from a link, a cursor or an offset."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from flow_assets.common.http.messages import Request, WebError, may_share_credentials, query_of, with_query
 from flow_assets.common.http.redaction import excerpt, is_credential
-from flow_assets.connectors.http.next_page import field_that_leads_on, header_that_leads_on, why_full
+from flow_assets.connectors.http.next_page import next_page_field, next_page_header, why_full
 from flow_assets.connectors.http.page import JsonPath, ReplyPage, as_json
 from loader.errors import counted
 from loader.models import Model
@@ -61,30 +61,30 @@ class Paging(Model):
                     hint = f"Does the server know '{self.param or self.field}'?"
                     raise WebError(f"page {number} of {first} repeats the one before", hint=hint)
                 following, previous = self._with(request, self._offset(request) + len(found)), found
-            elif (mark := self._mark(page)) is None:
+            elif (marker := self._next_marker(page)) is None:
                 if number == 1:
                     self._refuse_if_misplaced(page, first, records)
                 yield page
                 return
             else:
-                following = self._linked(first, page, mark) if self.kind == "link" else self._with(request, mark)
+                following = self._linked(first, page, marker) if self.kind == "link" else self._with(request, marker)
             if _identity(request := following) in asked:
                 raise WebError(f"the pages of {first} form a loop: page {number} leads to one that was read")
             yield page
         raise WebError(f"{first} has not ended after {counted(self.max_pages, 'page')}", hint="Raise 'maxPages'.")
 
-    def _mark(self, page: ReplyPage) -> object:
-        """The next link or cursor. None on the last page."""
+    def _next_marker(self, page: ReplyPage) -> object:
+        """Returns the next link or cursor, or None on the last page."""
         from requests.utils import parse_header_links
 
         if self.next:
-            marks = page.find(self.next) if page.document else []
+            markers = page.find(self.next) if page.document else []
         elif self.header and self.header.lower() != "link":
-            marks = [page.reply.headers.get(self.header)]
+            markers = [page.reply.headers.get(self.header)]
         else:
             links = parse_header_links(page.reply.headers.get("Link", ""))
-            marks = [link["url"] for link in links if "next" in link.get("rel", "").lower().split()]
-        return None if not marks or marks[-1] is False or marks[-1] == "" else marks[-1]
+            markers = [link["url"] for link in links if "next" in link.get("rel", "").lower().split()]
+        return None if not markers or markers[-1] is False or markers[-1] == "" else markers[-1]
 
     def _refuse_if_misplaced(self, page: ReplyPage, request: Request, records: str | None) -> None:
         """A misspelled `next` or `header` would make the first page the last."""
@@ -93,10 +93,10 @@ class Paging(Model):
             return
         may_be_left_out = ".." in wanted
         if self.next:
-            found = None if may_be_left_out else field_that_leads_on(page, wanted)
+            found = None if may_be_left_out else next_page_field(page, wanted)
             hint = "Correct 'next'. If it is right, and a last page leaves it out, start it with '$..'."
         else:
-            found = header_that_leads_on(page, wanted)
+            found = next_page_header(page, wanted)
             hint = "Name the header that leads to the next page under 'header'."
         lack = f"the reply to {page.reply.request} has no '{wanted}'"
         if found:
@@ -120,7 +120,7 @@ class Paging(Model):
         if self.param:
             value = dict(query_of(request.url)).get(self.param, 0)
         else:
-            _, holder, key = self._place(request)
+            _, holder, key = self._locate_field(request)
             value = holder.get(key, 0)
         if not str(value).isdecimal():
             raise self.error(f"the first offset is '{value}', which is no whole number")
@@ -130,12 +130,12 @@ class Paging(Model):
         if self.param:
             text = value if isinstance(value, str) else as_json(value).decode()
             return replace(request, url=with_query(request.url, [(self.param, text)]))
-        body, holder, key = self._place(request)
+        body, holder, key = self._locate_field(request)
         holder[key] = value
         return replace(request, body=as_json(body))
 
-    def _place(self, request: Request) -> tuple[object, dict[str, Any], str]:
-        """A copy of the body, the object in it that holds `field`, and the key there."""
+    def _locate_field(self, request: Request) -> tuple[object, dict[str, Any], str]:
+        """Returns a copy of the body, the object in it that holds `field`, and the key there."""
         *outer, key = str(self.field).split(".")
         holder = body = json.loads(request.body or "{}", parse_float=Decimal)
         for name in outer:

@@ -43,7 +43,7 @@ def json_frame(
     relation: Relation,
     execution: Execution,
 ) -> sql.DataFrame:
-    """By the reader and the rules of JSON files. Misfits are looked for at once, so that the error names the source."""
+    """Parses records as JSON files are parsed. Bad records are counted at once, so that the error names the source."""
     if not texts:
         if columns is None:
             raise BuildError("the reply holds no records to take the columns from", hint="Add a 'schema'.")
@@ -72,20 +72,20 @@ def json_frame(
         # Spark parses only the columns that a filter needs, unless it cannot be pushed to the reader.
         verdict = count_failures(rows, [F.struct("*").isNotNull() & column(unparsed).isNotNull()])[0]
         if verdict.failing:
-            _settle(verdict.failing, _originals(rows, unparsed, len(verdict.samples)), label, execution)
+            _report_bad_records(verdict.failing, _bad_records(rows, unparsed, len(verdict.samples)), label, execution)
 
     def unguessed(wanted: list[Column]) -> sql.DataFrame:
         guesses = JsonCoercions(source.options)
         if source.option("mode") is None and guesses.may_be_in(wanted):
             guessed = lines.where(guesses.found_in(F.col("value"), wanted))
             if samples := [text for (text,) in guessed.take(SAMPLES)]:
-                _settle(guessed.count(), samples, label, execution)
+                _report_bad_records(guessed.count(), samples, label, execution)
         return parsed(wanted)
 
     return read_unrounded(unguessed, columns, relation.origin, execution)
 
 
-def _settle(count: int, originals: Sequence[str], label: str, execution: Execution) -> None:
+def _report_bad_records(count: int, originals: Sequence[str], label: str, execution: Execution) -> None:
     samples, message = list(map(excerpt, originals)), f"{counted(count, 'row')} of {label} did not fit its schema"
     if not execution.lenient:
         raise BuildError(f"{message}, such as {samples[0]}", hint=LENIENT_HINT)
@@ -93,6 +93,6 @@ def _settle(count: int, originals: Sequence[str], label: str, execution: Executi
     execution.parse_losses.append(finding.model_copy(update={"samples": samples}))
 
 
-def _originals(rows: sql.DataFrame, unparsed: str, count: int) -> list[str]:
-    """Whole, since a secret that is cut in two is no longer masked."""
+def _bad_records(rows: sql.DataFrame, unparsed: str, count: int) -> list[str]:
+    """Returns the bad records whole, since a secret that is cut in two cannot be masked."""
     return [row[unparsed] for row in rows.where(column(unparsed).isNotNull()).take(count)]

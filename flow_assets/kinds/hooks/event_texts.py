@@ -1,4 +1,4 @@
-"""What the hooks share that have a text for each moment."""
+"""The base of the hooks that have one template for each start and end of a job or target."""
 
 from typing import Annotated
 

@@ -58,7 +58,7 @@ class JdbcSink(Sink):
 
 
 def _tables(prefix: str, options: Mapping[str, Any]) -> list[db.Table]:
-    """Flowman's layout, with room for longer texts."""
+    """Defines the tables in Flowman's layout, with room for longer texts."""
     import sqlalchemy as db
 
     metadata = db.MetaData()

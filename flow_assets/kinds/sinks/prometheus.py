@@ -6,6 +6,8 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from flow_assets.common.errors import BuildError
+from flow_assets.common.http.calls import send_once
+from flow_assets.common.http.messages import Request
 from flow_assets.core.metrics.report import Measurement
 from flow_assets.core.metrics.sink import Sink
 from flow_assets.core.runtime import Runtime
@@ -42,25 +44,15 @@ class PrometheusSink(Sink):
         self._put(f"/metrics{path}", _Gauges(metrics, group).text())
 
     def _put(self, path: str, body: bytes) -> None:
-        """An error names only the host, since the URL may hold a password, which `web.client` would not take."""
-        import requests
-
         url = self.url.strip().rstrip("/")
         if not ((parts := urlsplit(url)).scheme in ("http", "https") and parts.hostname):
             raise BuildError("the Pushgateway's 'url' has to start with http:// or https://")
-        gateway, headers = f"the Pushgateway at {parts.hostname}", {"Content-Type": "text/plain; version=0.0.4"}
-        try:
-            # A redirect may turn the PUT into a GET, which would pass for a success.
-            with requests.put(
-                url + path, body, headers=headers, timeout=_SECONDS, allow_redirects=False, stream=True
-            ) as reply:
-                if reply.status_code >= 300:
-                    said = " ".join(next(reply.iter_content(300), b"").decode(errors="replace").split())
-                    raise BuildError(f"{gateway} answered {reply.status_code}: {said}")
-        except requests.Timeout:
-            raise BuildError(f"{gateway} did not answer within {_SECONDS} s") from None
-        except requests.RequestException as error:
-            raise BuildError(f"{gateway} cannot be reached ({type(error).__name__})") from None
+        label, headers = (
+            f"the push to the Pushgateway at {parts.hostname}",
+            {"Content-Type": "text/plain; version=0.0.4"},
+        )
+        # A redirect may turn the PUT into a GET, which would pass for a success.
+        send_once(Request(url + path, "PUT", headers, body, label=label), _SECONDS, redirects=0)
 
 
 class _Gauges:
@@ -103,5 +95,5 @@ def _as_labels(labels: Mapping[str, str]) -> dict[str, str]:
 
 
 def _legal(name: str, also: str = "") -> str:
-    """Begins with no digit, and not with the `__` that Prometheus keeps for itself."""
+    """Returns a valid name. It begins neither with a digit nor with the `__` that Prometheus keeps for itself."""
     return re.sub(r"^(_+|(?=\d)|$)", "_", re.sub(rf"[^A-Za-z0-9_{also}]", "_", name))

@@ -57,8 +57,7 @@ def test_the_namespaces_hooks_go_first_and_a_failing_one_only_warns(sales, liste
 
 def test_a_url_that_cannot_be_called_does_not_show_its_password(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
-    # urllib takes the password for a port, and connects to nothing.
-    with pytest.raises(BuildError, match=r"^the call to 127.0.0.1 failed: InvalidURL$"):
+    with pytest.raises(BuildError, match=r"^the call to 127.0.0.1 failed: its URL holds a login, or is not valid$"):
         call("http://me:s3cret@127.0.0.1/done")
 
 

@@ -10,7 +10,7 @@ from tests.connectors.http.server import running_server
 def waits(monkeypatch):
     """The seconds that the client would have slept."""
     monkeypatch.setattr(client, "sleep", (slept := []).append)
-    monkeypatch.setattr(auth, "_grants", {})
+    monkeypatch.setattr(auth, "_sessions", {})
     monkeypatch.setenv("no_proxy", "*")
     return slept
 

@@ -1,8 +1,8 @@
+import time
 from base64 import b64decode
 
 import pytest
 
-from flow_assets.common.http import auth
 from flow_assets.common.http.messages import WebError
 from loader.errors import ProjectError
 from loader.secrets import redact
@@ -37,7 +37,7 @@ def test_client_credentials_are_exchanged_again_only_on_expiry(api, fetch, monke
     api.on("/token", token(1), token(2))
     api.on("/r", [1])
     for now in (0, 3000, 3590):
-        monkeypatch.setattr(auth, "monotonic", lambda now=now: now)
+        monkeypatch.setattr(time, "time", lambda now=now: 1e9 + now)
         fetch(OAUTH % "params: {scope: read all}")
     assert tokens_sent(api) == ["1", "1", "2"]
     assert api.asked[0].form == {"grant_type": "client_credentials", "scope": "read all"}

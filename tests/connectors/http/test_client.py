@@ -125,6 +125,14 @@ def test_a_bad_redirect_is_refused(api, other, fetch, location, message):
     assert other.asked == []
 
 
+def test_a_failure_after_a_redirect_names_the_server_that_failed(api, other, fetch):
+    api.on("/r", moved(f"{other.url}/far?sig=sg-6604-qzv"))
+    other.on("/far", Raw())
+    with pytest.raises(WebError, match=f"GET {other.url}/far failed"):
+        fetch("retries: 1")
+    assert (len(api.asked), len(other.asked)) == (2, 2)
+
+
 def test_only_an_upgrade_changes_the_origin_and_keeps_credentials():
     shared = ["http://a.test:80/x", "http://A.test", "https://a.test/"]
     others = ["http://b.test/", "http://a.test:81/", "https://a.test:8443/", "http://a.test.b.test/"]

@@ -71,9 +71,9 @@ def test_a_gateway_that_is_down_hangs_or_refuses_only_warns(announce, gateway, c
         urls = [*(f"http://me:zq81-xk@127.0.0.1:{port}" for port in ports), f"{gateway}/wrong", "file:///x", gateway]
         announce([{"kind": "prometheus", "url": url} for url in urls])(tagged("rows", 1, "x"))
     assert [message.partition("metric sink: ")[2] for message in caplog.messages] == [
-        "the Pushgateway at 127.0.0.1 cannot be reached (ConnectionError)",
-        "the Pushgateway at 127.0.0.1 did not answer within 2 s",
-        "the Pushgateway at 127.0.0.1 answered 404: 404 page not found",
+        "the push to the Pushgateway at 127.0.0.1 failed: Connection refused",
+        "the push to the Pushgateway at 127.0.0.1 took longer than 2s",
+        "the push to the Pushgateway at 127.0.0.1 answered 404 Not Found: 404 page not found",
         "the Pushgateway's 'url' has to start with http:// or https://",
     ]
     assert held(gateway) == ({"job": "flowman", "instance": "default"}, {("rows", "x"): "1"})

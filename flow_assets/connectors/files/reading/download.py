@@ -21,7 +21,7 @@ from flow_assets.storage.local import LocalStore, explained
 from flow_assets.storage.store import CHUNK_SIZE
 
 
-class _Note(Stored):
+class _CacheEntry(Stored):
     version: Literal[1] = 1
     digest: str
     modified: float
@@ -45,7 +45,7 @@ class Download:
         self._body.seek(0)
         return self._body
 
-    def measured(self) -> str:
+    def compute_digest(self) -> str:
         self.digest = hashlib.file_digest(cast(BufferedReader, self.rewound()), "sha256").hexdigest()
         return self.digest
 
@@ -53,7 +53,7 @@ class Download:
 def download(access: WebAccess, request: Request, folder: Path | None) -> Download:
     """Without a `folder`, no copy is kept."""
     key = _digest([request.url, sorted(request.headers.items())])
-    kept, note = _kept(folder / key) if folder else (None, None)
+    kept, note = _load_cached(folder / key) if folder else (None, None)
     conditions = note.conditions if note else {}
     with explained("write to", tempfile.gettempdir()), access.client() as client:
         fresh = Download(tempfile.TemporaryFile())  # noqa: SIM115
@@ -62,12 +62,12 @@ def download(access: WebAccess, request: Request, folder: Path | None) -> Downlo
             if note.answered_by == _answered_by(reply):
                 return kept
             reply = client.download(request, fresh.rewound())
-        fresh.measured()
+        fresh.compute_digest()
     same = kept if kept and kept.digest == fresh.digest else None
-    modified = reply.moment("Last-Modified")
+    modified = reply.header_time("Last-Modified")
     fresh.modified = modified.timestamp() if modified else same.modified if same else time.time()
     if folder:
-        _keep(folder / key, fresh, reply, has_body=same is not None)
+        _store_cached(folder / key, fresh, reply, has_body=same is not None)
     return fresh
 
 
@@ -83,25 +83,25 @@ def _answered_by(reply: Reply) -> str:
 def _conditions(reply: Reply) -> dict[str, str]:
     if tag := reply.headers.get("ETag"):
         return {"If-None-Match": tag}
-    modified, now = reply.moment("Last-Modified"), reply.moment("Date")
+    modified, now = reply.header_time("Last-Modified"), reply.header_time("Date")
     # The file may change again within the second that the date names.
     return {"If-Modified-Since": reply.headers["Last-Modified"]} if modified and modified != now else {}
 
 
-def _kept(place: Path) -> tuple[Download, _Note] | tuple[None, None]:
-    """Nothing, unless the copy is whole and is the one that its note speaks of."""
+def _load_cached(place: Path) -> tuple[Download, _CacheEntry] | tuple[None, None]:
+    """Returns the cached copy and its entry, if the copy has the digest that the entry names."""
     with suppress(OSError, ValueError):
-        note = _Note.model_validate_json((place / "note.json").read_bytes())
+        note = _CacheEntry.model_validate_json((place / "note.json").read_bytes())
         kept = Download((place / "body").open("rb"))
-        if kept.measured() == note.digest:
+        if kept.compute_digest() == note.digest:
             kept.modified = note.modified
             return kept, note
     return None, None
 
 
-def _keep(place: Path, fresh: Download, reply: Reply, has_body: bool) -> None:
+def _store_cached(place: Path, fresh: Download, reply: Reply, has_body: bool) -> None:
     store = LocalStore()
-    note = _Note(
+    note = _CacheEntry(
         digest=fresh.digest, modified=fresh.modified, conditions=_conditions(reply), answered_by=_answered_by(reply)
     )
     with store.locked(f"{place}.lock"):

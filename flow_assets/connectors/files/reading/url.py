@@ -43,7 +43,7 @@ def is_url(location: str) -> bool:
 
 
 class _PathOrUrl(str, Value):
-    """In a URL, job arguments are percent-encoded, unless one is all of it."""
+    """In a URL, job arguments are percent-encoded, unless one argument is the whole URL."""
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, handler: object) -> core_schema.CoreSchema:
@@ -85,7 +85,7 @@ class UrlSnapshot(Snapshot):
         return is_archive(head)
 
     def as_source(self, execution: Execution) -> InputFile:
-        """A local file."""
+        """Copies the download to a local file for Spark."""
         folder = execution.cleanup.enter_context(execution.stores.cache.workspace())
         head = self.download.rewound().read(4)
         path = folder / ("download" + next((end for magic, end in _SUFFIXES.items() if head.startswith(magic)), ""))
@@ -99,7 +99,7 @@ class UrlSnapshot(Snapshot):
 
 
 def snapshot_of_url(access: WebAccess, request: Request, stores: Stores) -> UrlSnapshot:
-    """Goes by the content, so that neither a lost state folder nor a new ETag rebuilds anything."""
+    """Identifies the file by its content, so that neither a lost state folder nor a new ETag rebuilds anything."""
     from flow_assets.connectors.files.reading.download import download
 
     state, place = state_folder(stores.project), shown(request.url)

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 
 from flow_assets.common.http.access import WebAccess
 from flow_assets.common.http.messages import Request, with_query
-from flow_assets.common.http.redaction import conceal, shown
+from flow_assets.common.http.redaction import shown
 from flow_assets.common.http.templates import JsonBody, TextBody, Url
 from flow_assets.connectors.http.page import JsonPath, ReplyPage, as_json
 from flow_assets.connectors.http.paging import Paging
@@ -21,7 +21,7 @@ from loader.entities import Selection
 from loader.field_types import STRING, Column
 from loader.models import Choice
 from loader.resources import Resource
-from loader.secrets import redact
+from loader.secrets import redact, remember
 
 _BODY = Column("body", STRING)
 _VALUE = "value"
@@ -73,7 +73,7 @@ class HttpRelation(SchemaRelation, WebAccess):
 
     def validate_definition(self) -> None:
         for secret in self.request.credentials():
-            conceal(secret)
+            remember(secret)
         self.validate_access()
         if self.json_ and self.body:
             raise self.error("both 'json' and 'body' are given", "Remove one.")
