@@ -3,13 +3,12 @@
 import json
 import logging
 import os
-import random
 import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from flow_assets.common.errors import StorageError
 from loader.project import Project
@@ -18,7 +17,7 @@ from loader.settings import LOCK_TIMEOUT
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 DEFAULT_TIMEOUT: timedelta = LOCK_TIMEOUT
-_SECONDS_OF_SILENCE, _LONGEST_PAUSE = 1.0, 0.4
+_SECONDS_OF_SILENCE, _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 0.05, 0.4
 
 
 class LockTimeout(StorageError):
@@ -35,7 +34,7 @@ def holder_note() -> dict[str, object]:
 
 
 def holder_in(content: bytes | None) -> str | None:
-    """The holder in words, from a stored `holder_note`. The leases of the first release have no time."""
+    """Describes the holder from a stored `holder_note`. The leases of the first release have no time."""
     with suppress(ValueError, LookupError, TypeError):
         note = json.loads(content or b"")
         return f"process {note['pid']} on {note['host']}" + (f" since {note['since']}" if "since" in note else "")
@@ -55,14 +54,17 @@ class LockWait:
 
     def until(self, take: Callable[[], T | None]) -> T:
         """Calls `take` until it gives something true, or raises `LockTimeout`."""
-        while not (taken := take()):
-            if self.waited >= self._seconds:
-                raise self.timed_out()
-            if self.waited > _SECONDS_OF_SILENCE:
-                self.announce()
-            # Two contenders that pause equally long could keep each other out.
-            time.sleep(random.uniform(0.1, 1) * min(max(self.waited, 0.05), _LONGEST_PAUSE))
-        return taken
+        from tenacity import Retrying, retry_if_not_result, wait_random_exponential
+
+        # Two contenders that pause equally long could keep each other out.
+        wait = wait_random_exponential(_FIRST_PAUSE, _LONGEST_PAUSE, min=_FIRST_PAUSE / 10)
+        return cast(T, Retrying(retry=retry_if_not_result(bool), wait=wait, after=self._after_failure)(take))
+
+    def _after_failure(self, _: object) -> None:
+        if self.waited >= self._seconds:
+            raise self.timed_out()
+        if self.waited > _SECONDS_OF_SILENCE:
+            self.announce()
 
     def announce(self) -> None:
         if not self._is_announced:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from botocore.exceptions import BotoCoreError, ClientError, FlexibleChecksumError
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 from urllib3.exceptions import HTTPError
 
 from flow_assets.common.errors import StorageError
@@ -306,7 +306,7 @@ class _Garbled(_Dropped):
 
 
 def _is_marker(file: StoredFile) -> bool:
-    """Of a folder: a key that ends in a slash, or the kind that EMR and Hadoop's `s3n` write."""
+    """A folder marker is a key that ends in a slash, or the kind that EMR and Hadoop's `s3n` write."""
     return not file.name or (file.name.endswith("_$folder$") and not file.size)
 
 
@@ -320,17 +320,16 @@ def _reading(read: Callable[[], bytes]) -> bytes:
 
 
 def _retrying(request: Callable[[], T], uri: str) -> T:
-    """For what the client leaves to its caller."""
-    attempt = 0
-    while True:
-        attempt += 1
-        try:
-            return request()
-        except _Dropped as error:
-            if attempt == ATTEMPTS:
-                raise StorageError(f"cannot read {uri}: {error.problem} {attempt} times") from error
-        except ClientError as error:
-            # Another request for the key was under way. That says nothing about the condition.
-            if attempt == ATTEMPTS or code_of(error) != "ConditionalRequestConflict":
-                raise
-        time.sleep(_FIRST_PAUSE * 2 ** (attempt - 1))
+    """Retries the failures that boto3 does not: a broken download, and a conflict between conditional requests."""
+    stop, wait = stop_after_attempt(ATTEMPTS), wait_exponential(_FIRST_PAUSE)
+    try:
+        return Retrying(stop=stop, wait=wait, retry=retry_if_exception(_is_transient), reraise=True)(request)
+    except _Dropped as error:
+        raise StorageError(f"cannot read {uri}: {error.problem} {ATTEMPTS} times") from error
+
+
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, ClientError):
+        # Another request for the key was under way. That says nothing about the condition.
+        return code_of(error) == "ConditionalRequestConflict"
+    return isinstance(error, _Dropped)

@@ -18,22 +18,23 @@ from google.auth.credentials import AnonymousCredentials
 from google.auth.exceptions import DefaultCredentialsError, GoogleAuthError, TransportError
 from google.cloud import bigquery
 from google.oauth2 import service_account
+from tenacity import Retrying, retry_if_exception, retry_if_result, stop_after_attempt, wait_exponential
 
 from flow_assets.common.errors import BuildError, MissingInput, StorageError
 
 _SECONDS, _SECONDS_PER_UPLOAD, _ROWS_PER_PAGE = 60, 600, 20_000
 _RETRY = bigquery.DEFAULT_RETRY.with_timeout(2 * _SECONDS)
 _LIMITS: dict[str, Any] = {"retry": _RETRY, "timeout": _SECONDS}
-_PASSING_REASONS = (
+_TRANSIENT_REASONS = (
     *("backendError", "internalError", "rateLimitExceeded"),
     *("jobBackendError", "jobInternalError", "jobRateLimitExceeded"),
 )
-_PASSING_FAILURES = (
+_TRANSIENT_FAILURES = (
     *(exceptions.ServerError, exceptions.TooManyRequests, exceptions.Conflict),
     *(requests.ConnectionError, requests.Timeout, TransportError),
 )
 _FIRST_DAY, _LAST_DAY = date(1960, 1, 1), date(2159, 12, 31)
-_PAUSES = (5, 15, 45)
+_ATTEMPTS, _FIRST_PAUSE = 4, 5
 _FAILURES = (exceptions.GoogleAPIError, GoogleAuthError, requests.RequestException)
 
 
@@ -199,42 +200,48 @@ class BigQueryTable:
 
     def _run(self, submit: Callable[[str], Any], series: str, location: str | None) -> Any:
         """At most one job of a series succeeds: BigQuery takes an id once, and the next follows only a failure."""
-        pauses = iter(_PAUSES)
+        job_ids = (f"{series}_{n}" for n in itertools.count())
+
+        def next_job() -> Any:
+            while (earlier := self._job(job_id := next(job_ids), location)) and earlier.error_result:
+                pass
+            return earlier or self._start(submit, job_id, location)
+
+        retry = retry_if_result(lambda job: (job.error_result or {}).get("reason") in _TRANSIENT_REASONS)
         with self._explained():
-            for job_id in (f"{series}_{n}" for n in itertools.count()):
-                earlier = self._job(job_id, location)
-                job = earlier or self._start(submit, job_id, location)
-                if not job.error_result:
-                    break
-                if not earlier:
-                    if job.error_result.get("reason") not in _PASSING_REASONS or (pause := next(pauses, None)) is None:
-                        raise self._failure_of(job)
-                    time.sleep(pause)
+            if (job := _retrying(retry)(next_job)).error_result:
+                raise self._failure_of(job)
         return job
 
     def _start(self, submit: Callable[[str], Any], job_id: str, location: str | None) -> Any:
         """The client does not repeat an upload that meets a rate limit."""
-        pauses = iter(_PAUSES)
-        while True:
-            try:
-                return _finished(submit(job_id))
-            except _FAILURES as error:
-                # Only the reply may have been lost. A retry then meets a conflict, even before the job can be seen.
-                pause = next(pauses, None) if _may_pass(error) else None
-                time.sleep(pause or 0)
-                if job := self._job(job_id, location):
-                    return job
-                if pause is None:
-                    raise
+        try:
+            for attempt in _retrying(retry_if_exception(_is_transient)):
+                with attempt:
+                    # Only the reply may have been lost. A retry then meets a conflict, even before the job can be seen.
+                    earlier = attempt.retry_state.attempt_number > 1 and self._job(job_id, location)
+                    return earlier or _finished(submit(job_id))
+        except _FAILURES:
+            if job := self._job(job_id, location):
+                return job
+            raise
 
     def _failure_of(self, job: Any) -> StorageError:
         said = dict.fromkeys(error.get("message", "") for error in [job.error_result, *(job.errors or ())][:3])
         return StorageError(f"BigQuery's job {job.job_id} failed for the table {self}: {'; '.join(said)[:800]}")
 
 
-def _may_pass(error: Exception) -> bool:
+def _retrying(retry: Any) -> Retrying:
+    """After the last attempt, the caller gets that attempt's own result or error."""
+    stop, wait = stop_after_attempt(_ATTEMPTS), wait_exponential(_FIRST_PAUSE, exp_base=3)
+    return Retrying(
+        stop=stop, wait=wait, retry=retry, retry_error_callback=lambda last: cast(Any, last.outcome).result()
+    )
+
+
+def _is_transient(error: BaseException) -> bool:
     reasons = (each.get("reason") for each in getattr(error, "errors", ()) if isinstance(each, dict))
-    return isinstance(error, _PASSING_FAILURES) or any(reason in _PASSING_REASONS for reason in reasons)
+    return isinstance(error, _TRANSIENT_FAILURES) or any(reason in _TRANSIENT_REASONS for reason in reasons)
 
 
 def _finished(job: Any) -> Any:

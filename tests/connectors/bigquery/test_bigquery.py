@@ -126,7 +126,8 @@ def test_a_day_is_written_read_and_removed_alone(shop, client, front):
 
 
 def test_an_append_lands_once_whatever_fails(shop, client, front, monkeypatch, caplog):
-    monkeypatch.setattr(calls, "_PAUSES", (0,))
+    monkeypatch.setattr(calls, "_ATTEMPTS", 2)
+    monkeypatch.setattr(calls, "_FIRST_PAUSE", 0)
     errors = [{"reason": "invalid", "message": "no good"}, {"reason": "backendError"}]
     refused = {"reason": "quotaExceeded", "message": "too many"}
     # Nothing is recorded once the rows have landed, as if the writer died then.

@@ -18,7 +18,8 @@ from tests.connectors.bigquery.test_bigquery import DAYS, PLACE
 
 @pytest.fixture
 def visits(shop, client, front, monkeypatch):
-    monkeypatch.setattr(calls, "_PAUSES", (0, 0))
+    monkeypatch.setattr(calls, "_ATTEMPTS", 3)
+    monkeypatch.setattr(calls, "_FIRST_PAUSE", 0)
     table = calls.BigQueryTable(calls.connect(PROJECT, front.url, None), shop.environment["dataset"], "visits")
     table.create(Table(table.reference, [SchemaField("id", "INTEGER")]), None)
     return table
