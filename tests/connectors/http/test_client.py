@@ -6,6 +6,7 @@ import traceback
 
 import pytest
 
+from flow_assets.common.http.calls import call_webhook
 from flow_assets.common.http.messages import Request, WebError, may_share_credentials
 from loader.errors import ProjectError
 from tests.certificates import certify
@@ -125,6 +126,14 @@ def test_a_bad_redirect_is_refused(api, other, fetch, location, message):
     assert other.asked == []
 
 
+def test_a_failure_after_a_redirect_names_the_server_that_failed(api, other, fetch):
+    api.on("/r", moved(f"{other.url}/far?sig=sg-6604-qzv"))
+    other.on("/far", Raw())
+    with pytest.raises(WebError, match=f"GET {other.url}/far failed"):
+        fetch("retries: 1")
+    assert (len(api.asked), len(other.asked)) == (2, 2)
+
+
 def test_only_an_upgrade_changes_the_origin_and_keeps_credentials():
     shared = ["http://a.test:80/x", "http://A.test", "https://a.test/"]
     others = ["http://b.test/", "http://a.test:81/", "https://a.test:8443/", "http://a.test.b.test/"]
@@ -141,6 +150,16 @@ def test_a_certificate_needs_its_authority_and_a_downgrade_loses_the_login(api, 
         fetch("caFile: project.yml", f"{secure.url}/r")
     assert (fetch(LOGIN + "caFile: ca.pem", f"{secure.url}/r"), waits) == ([1], [])
     assert [server.asked[0].headers["Authorization"] for server in (secure, api)] == ["Bearer tk-5512-qzv", None]
+
+
+def test_a_webhook_trusts_the_systems_authorities(secure, shop, monkeypatch):
+    secure.on("/r", [1])
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
+    with pytest.raises(WebError, match="certificate is not trusted"):
+        call_webhook(Request(f"{secure.url}/r"), 10)
+    monkeypatch.setenv("SSL_CERT_FILE", str(shop.folder / "ca.pem"))
+    call_webhook(Request(f"{secure.url}/r"), 10)
+    assert len(secure.asked) == 1
 
 
 def test_netrc_is_not_read(api, shop, fetch, monkeypatch):
