@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def text_arguments(scope: "Scope") -> dict[str, str]:
-    """The longest first, since it may hold another."""
+    """Returns the text arguments, the longest first, since one may contain another."""
     texts = [(name, value) for name, value in scope.run.arguments.items() if isinstance(value, str)]
     return dict(sorted(texts, key=lambda item: -len(item[1])))
 

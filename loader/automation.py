@@ -1,4 +1,4 @@
-"""Holds the sensors, schedules, freshness rules and history of `assets.yml` against the project's definitions."""
+"""Checks the sensors, schedules, freshness rules and history of `assets.yml` against the project."""
 
 from collections.abc import Container
 from datetime import UTC, datetime
@@ -33,7 +33,7 @@ def automation_mistakes(project: Project) -> list[FlowAssetsError]:
 
 
 def given_arguments(job: Job, trigger: Trigger) -> Arguments:
-    """Without those that come from environment variables."""
+    """Parses a trigger's arguments, except those that come from environment variables."""
     arguments: Arguments = {}
     for name, value in trigger.parameters.items():
         with located(value.location if isinstance(value, Placed) else value.origin.location):

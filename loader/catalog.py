@@ -39,14 +39,14 @@ class Asset:
     """The last part of the asset key."""
     partitioning: Partitioning
     sketches: dict[str, TargetTemplate]
-    """By the name of each job that sends the target there. The first builds it outside any job."""
+    """The target's template in each job that writes this asset. The first is used outside any job."""
     upstream: dict[str, Window] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
 
     @classmethod
-    def unbuilt(cls, name: str, partitioning: Partitioning, sketches: dict[str, TargetTemplate]) -> "Asset":
+    def unbuilt(cls, name: str, partitioning: Partitioning, templates: dict[str, TargetTemplate]) -> "Asset":
         """A key for observations, with no definition behind it."""
-        return cls(key_part(name), partitioning, sketches)
+        return cls(key_part(name), partitioning, templates)
 
     @property
     def sketch(self) -> TargetTemplate:
@@ -59,7 +59,7 @@ class Asset:
 
 @dataclass(frozen=True)
 class JobRuns:
-    """Arguments that are about to be run, which the calendars stretch to hold."""
+    """The runs that a command requests. The partition calendars are extended to include them."""
 
     job: Job
     runs: Sequence[Arguments]
@@ -84,7 +84,7 @@ class Catalog:
         self._add_jobs()
         self._add_targets_without_job()
         if wanted:
-            self._stretch(wanted)
+            self._extend_calendars(wanted)
         self._link()
 
     def key(self, name: str) -> tuple[str, ...]:
@@ -114,7 +114,7 @@ class Catalog:
         ]
 
     def assets_of(self, job: Job) -> dict[str, Asset]:
-        """By target name."""
+        """Returns the assets that the job builds, by target name."""
         return self._in_job.get(job.name, {})
 
     @cached_property
@@ -124,7 +124,7 @@ class Catalog:
         return {name: rank for rank, name in enumerate(dict.fromkeys([*(a.name for a in asked_for), *self.assets]))}
 
     def targets_of(self, job: Job) -> dict[str, Asset]:
-        """In list order, with those that it does not build."""
+        """Returns all of the job's targets in list order, including those that it does not build."""
         return self._listed.get(job.name, {})
 
     def by_partitioning(self, job: Job) -> dict[Partitioning, list[Asset]]:
@@ -138,15 +138,15 @@ class Catalog:
 
     def _add_jobs(self) -> None:
         names = sorted(self.project.definitions["job"], key=lambda name: name != MAIN_JOB)
-        vital = self.wanted.job.name if self.wanted else names[0] if len(names) == 1 else MAIN_JOB
+        required = self.wanted.job.name if self.wanted else names[0] if len(names) == 1 else MAIN_JOB
         # A job of an import is there only when it is asked for.
-        for name in [*names, vital] if "/" in vital else names:
+        for name in [*names, required] if "/" in required else names:
             try:
                 job = self.wanted.job if self.wanted and self.wanted.job.name == name else self.project.job(name)
                 self._add(job)
                 self.jobs[name] = job
             except FlowAssetsError as error:
-                if name == vital:
+                if name == required:
                     raise
                 is_expected = self.wanted or all(isinstance(each, Unconfigured) for each in distinct([error]))
                 log.log(logging.DEBUG if is_expected else logging.WARNING, "job '%s' is left out: %s", name, error)
@@ -168,41 +168,41 @@ class Catalog:
 
     def _add(self, job: Job) -> None:
         runs = self.wanted.runs if self.wanted and self.wanted.job.name == job.name else []
-        sketches = JobTemplate(self.project, job, runs[0] if runs else None).targets
-        graph = TargetGraph({name: sketch.target for name, sketch in sketches.items()})
-        partitionings = {name: self._partitioning(sketch) for name, sketch in sketches.items()}
+        templates = JobTemplate(self.project, job, runs[0] if runs else None).targets
+        graph = TargetGraph({name: template.target for name, template in templates.items()})
+        partitionings = {name: self._partitioning(template) for name, template in templates.items()}
         assets = self._in_job.setdefault(job.name, {})
         for name in graph.order:
             if job.runs(name, Phase.BUILD):
-                assets[name] = asset = self._asset(sketches[name], partitionings[name])
+                assets[name] = asset = self._asset(templates[name], partitionings[name])
                 for upstream, edge in graph.upstream[name].items():
                     if upstream in assets:
                         add_edge(self._edges, asset.name, assets[upstream].name, edge)
         self._listed.setdefault(job.name, {}).update(
-            (name, assets.get(name) or Asset.unbuilt(name, partitionings[name], {job.name: sketch}))
-            for name, sketch in sketches.items()
+            (name, assets.get(name) or Asset.unbuilt(name, partitionings[name], {job.name: template}))
+            for name, template in templates.items()
         )
 
-    def _stretch(self, wanted: JobRuns) -> None:
-        """Equal partitionings stay equal, or their assets could no longer share a run."""
+    def _extend_calendars(self, wanted: JobRuns) -> None:
+        """Extends the calendars to the requested runs. Equal ones stay equal, so their assets can share a run."""
         used = {asset.partitioning for asset in self.assets_of(wanted.job).values()}
-        stretched = {partitioning: partitioning.holding(wanted.runs) for partitioning in used}
+        extended = {partitioning: partitioning.holding(wanted.runs) for partitioning in used}
         for asset in self.assets.values():
-            asset.partitioning = stretched.get(asset.partitioning, asset.partitioning)
+            asset.partitioning = extended.get(asset.partitioning, asset.partitioning)
 
-    def _partitioning(self, sketch: TargetTemplate) -> Partitioning:
-        if sketch.target.is_asset:
-            sketch.job.refuse_secret_partitions(sketch.partitioned_by, {})
-        parameters = [sketch.job.parameters[name] for name in sketch.partitioned_by]
+    def _partitioning(self, template: TargetTemplate) -> Partitioning:
+        if template.target.is_asset:
+            template.job.refuse_secret_partitions(template.partitioned_by, {})
+        parameters = [template.job.parameters[name] for name in template.partitioned_by]
         return Partitioning.of(parameters, self.project.settings.partitions)
 
-    def _asset(self, sketch: TargetTemplate, partitioning: Partitioning) -> Asset:
-        place = (sketch.target.name, partitioning, *sketch.target.provides())
+    def _asset(self, template: TargetTemplate, partitioning: Partitioning) -> Asset:
+        place = (template.target.name, partitioning, *template.target.provides())
         if place not in self._places:
-            name = self._free_name(sketch.target.name, sketch.job.name or "alone")
+            name = self._free_name(template.target.name, template.job.name or "alone")
             self._places[place] = self.assets[name] = Asset(name, partitioning, {})
             self._edges[name] = {}
-        self._places[place].sketches[sketch.job.name] = sketch
+        self._places[place].sketches[template.job.name] = template
         return self._places[place]
 
     def _free_name(self, name: str, suffix: str) -> str:
@@ -215,7 +215,7 @@ class Catalog:
         writers = Writers({name: asset.target for name, asset in self.assets.items()})
         source_names: dict[tuple[object, ...], str] = {}
         for name, asset in self.assets.items():
-            for read in (read for sketch in asset.sketches.values() for read in sketch.target.reads()):
+            for read in (read for template in asset.sketches.values() for read in template.target.reads()):
                 feeders = writers.of(read.resources())
                 for feeder in feeders:
                     add_edge(self._edges, name, feeder, Edge.OTHER_JOB)

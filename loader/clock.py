@@ -43,7 +43,7 @@ class Cron(str, Value):
         return cls(" ".join(words))
 
     def shortest_gap(self) -> timedelta:
-        """Between two ticks, leaving changes of the clock aside."""
+        """Returns the shortest time between two ticks, ignoring changes of the clock."""
         words = self.split()
         minutes, hours, days, months, weekdays = map(_values, _FIELDS, words)
 

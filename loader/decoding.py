@@ -42,7 +42,7 @@ class Decoder(NamedTuple):
 
 
 def codec_named(name: str) -> codecs.CodecInfo | None:
-    """Python's names go first, since like Java's they keep ASCII and ISO 8859 apart from Windows' code pages."""
+    """Finds a codec. Python's names go first: like Java's, they tell ISO 8859 from Windows' code pages."""
     with suppress(LookupError, ValueError):
         # This fails for a codec that is not for text, such as zlib.
         "x".encode(name)
@@ -56,13 +56,13 @@ def is_wide(name: str) -> bool:
 
 
 def declared_in_xml(head: bytes) -> str | None:
-    """A declaration that can be read byte by byte is not in UTF-16, whatever it says."""
+    """Returns the encoding that XML declares, ignoring UTF-16 or UTF-32 in a declaration readable as ASCII."""
     name = found[1].decode() if (found := _XML_DECLARATION.match(head)) else None
     return None if name and is_wide(name) else name
 
 
 def decoder_for(head: bytes, declared: str | None = None, errors: str = "strict") -> Decoder:
-    """For the bytes that start with `head`."""
+    """Chooses the decoder for a file that starts with `head`."""
     # webencodings would take the mark of UTF-32 for that of UTF-16.
     if head.startswith(_UTF_32_MARKS):
         return Decoder("UTF-32", True, codecs.getincrementaldecoder("utf-32")(errors).decode)

@@ -138,7 +138,7 @@ class Mapping(Entity):
         return mappings_named_in(self)
 
     def leading_inputs(self) -> list[Ref["Mapping"]]:
-        """Those whose rows become its own, as opposed to those that it looks values up in."""
+        """The inputs whose rows become this mapping's, as opposed to those that it looks values up in."""
         return self.inputs()[:1]
 
     def own_reads(self) -> list[Read]:
@@ -162,7 +162,7 @@ class Target(Entity):
         return None
 
     def phases(self) -> set[Phase]:
-        """Those in which the target has anything to do."""
+        """The phases in which the target has anything to do."""
         return {Phase.BUILD}
 
     @property
@@ -177,7 +177,7 @@ class Target(Entity):
         return []
 
     def prerequisites(self) -> list[Resource]:
-        """Those that have to be made before, and destroyed after."""
+        """The tables, views and databases that must be created before this target, and destroyed after it."""
         return []
 
     def deletes(self) -> list[Resource]:
@@ -201,7 +201,7 @@ class Target(Entity):
         return {}
 
     def advisory_checks(self) -> set[str]:
-        """Those of `check_names` that never stop a build."""
+        """The names of the checks that never stop a build."""
         return set()
 
     def requires(self) -> list[Resource]:
@@ -209,7 +209,7 @@ class Target(Entity):
 
 
 def named_in(value: object, category: str) -> list[Ref[Any]]:
-    """References, apart from those in schemas and inline entities, which take no rows from here."""
+    """Finds the references to a category, except those in schemas and inline entities."""
     if isinstance(value, Ref):
         return [value] if value.category == category else []
     if isinstance(value, Schema):
@@ -283,7 +283,7 @@ def leading_reads(target: Target) -> list[Read]:
 
 
 def reads_behind(value: object) -> list[Read]:
-    """Of every mapping that `value` names, also in a schema, whose columns can hang on data."""
+    """Returns the reads of every mapping that `value` names, including those in schemas."""
     return reads_of(part for part in walk(value) if isinstance(part, Ref) and part.category == "mapping")
 
 

@@ -111,7 +111,7 @@ class TargetGraph:
                 add_edge(self.upstream, name, maker, Edge.POSSIBLE)
 
     def _pin_deletions(self, targets: Mapping[str, Target]) -> None:
-        """Changes no order, but keeps it in any run, and lets what follows a deletion decide after it."""
+        """Adds edges that fix the current order around deletions, so that it holds in any run."""
         for name, gone in [(each, place) for each in self.order for place in targets[each].deletes()]:
             for other in self.order:
                 if any(map(gone.overlaps, [*targets[other].provides(), *targets[other].requires()])):

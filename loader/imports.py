@@ -61,7 +61,7 @@ class Import(Model):
         return job
 
     def arguments_for(self, job: Job, importer: "Scope") -> dict[str, Callable[[], object]]:
-        """Each is worked out when it is asked for, since it may need a variable that only some jobs have."""
+        """Returns the arguments as lazy values, since one may need a variable that only some jobs have."""
 
         def given(name: str) -> object:
             with located(self.arguments[name].location, self.label):

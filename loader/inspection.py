@@ -39,7 +39,7 @@ def find_mistakes(
     project: Project,
     inspect_target: Callable[[Target], None],
     test_scopes: Iterable[Scope] = (),
-    inspect_job: Callable[[Job, list[TargetTemplate]], None] = lambda job, sketches: None,
+    inspect_job: Callable[[Job, list[TargetTemplate]], None] = lambda job, templates: None,
 ) -> list[FlowAssetsError]:
     """`inspect_target` and `inspect_job` raise for what only the kinds can tell."""
     errors: list[FlowAssetsError] = []
@@ -52,25 +52,25 @@ def find_mistakes(
         found: list[FlowAssetsError] = []
         with collected(found):
             jobs.append(job := project.job(name))
-            inspect_job(job, _sound_sketches(project, job, inspect_target))
-        errors += _undrawable(project, name, distinct(found))
+            inspect_job(job, _checked_templates(project, job, inspect_target))
+        errors += _job_errors(project, name, distinct(found))
     scopes = [*_scopes(project, jobs), *test_scopes]
     if project.is_complete and len(jobs) == len(project.definitions["job"]):
         with collected(errors):
             errors += _unused_calendars(project, jobs)
             errors += automation_mistakes(project)
     for name in {name: None for scope in scopes for name in scope.variables}:
-        errors += _under_any([s for s in scopes if name in s.variables], partial(Scope.lookup, name=name))
+        errors += _errors_in_best_scope([s for s in scopes if name in s.variables], partial(Scope.lookup, name=name))
     for imported in project.imports.values():
-        errors += _under_any(scopes, partial(_inspect_import, imported))
+        errors += _errors_in_best_scope(scopes, partial(_inspect_import, imported))
     for name in project.definitions["template"]:
-        errors += _under_any(scopes, partial(read_template, reference=name))
+        errors += _errors_in_best_scope(scopes, partial(read_template, reference=name))
     models = copied_by_templates(project)
     for category in CATEGORIES:
         for name, node in project.definitions[category].items():
             # The namespace's connections may be meant for other projects.
             if node is not project.namespace.connections.get(name):
-                found = _under_any(scopes, partial(_inspect_entity, category, name, inspect_target))
+                found = _errors_in_best_scope(scopes, partial(_inspect_entity, category, name, inspect_target))
                 errors += [e for e in found if not (isinstance(e, Undefined) and (category, name) in models)]
     # A run can still decide or configure, and an unreadable module may define what is missing.
     excused = (Undecided, Unconfigured) if project.is_complete else (Undecided, Unconfigured, Missing)
@@ -82,8 +82,8 @@ def find_mistakes(
     ]
 
 
-def _undrawable(project: Project, job: str, errors: list[FlowAssetsError]) -> Iterator[FlowAssetsError]:
-    """A name that hangs on a parameter keeps a job out of Dagster, and the main job keeps the whole project out."""
+def _job_errors(project: Project, job: str, errors: list[FlowAssetsError]) -> Iterator[FlowAssetsError]:
+    """Treats a name that depends on a parameter as an error in the main job, and as a warning in others."""
     for error in errors:
         if not isinstance(error, Undecided):
             yield error
@@ -124,14 +124,14 @@ def _unused_calendars(project: Project, jobs: list[Job]) -> Iterator[FlowAssetsE
             yield settings.error(f"no job has a parameter '{name}'", suggest(name, parameters))
 
 
-def _sound_sketches(project: Project, job: Job, inspect_target: Callable[[Target], None]) -> list[TargetTemplate]:
-    """Those of the targets that build, in their order. Raises for a mistake in any target."""
-    sketches = JobTemplate(project, job).targets
-    graph = TargetGraph({name: sketch.target for name, sketch in sketches.items()})
-    for sketch in sketches.values():
-        Partitioning.of([job.parameters[name] for name in sketch.partitioned_by], project.settings.partitions)
-        inspect_target(sketch.target)
-    return [sketches[name] for name in graph.order]
+def _checked_templates(project: Project, job: Job, inspect_target: Callable[[Target], None]) -> list[TargetTemplate]:
+    """Returns the templates of the targets that build, in order. Raises for a mistake in any target."""
+    templates = JobTemplate(project, job).targets
+    graph = TargetGraph({name: template.target for name, template in templates.items()})
+    for template in templates.values():
+        Partitioning.of([job.parameters[name] for name in template.partitioned_by], project.settings.partitions)
+        inspect_target(template.target)
+    return [templates[name] for name in graph.order]
 
 
 def _scopes(project: Project, jobs: list[Job]) -> Iterator[Scope]:
@@ -143,8 +143,8 @@ def _scopes(project: Project, jobs: list[Job]) -> Iterator[Scope]:
     yield project.scope()
 
 
-def _under_any(scopes: list[Scope], inspect: Callable[[Scope], object]) -> list[FlowAssetsError]:
-    """A definition may need the variables of one job, so it is sound if any scope renders it."""
+def _errors_in_best_scope(scopes: list[Scope], inspect: Callable[[Scope], object]) -> list[FlowAssetsError]:
+    """Returns no errors if any scope renders the definition, and else those of the best-fitting scope."""
     attempts = []
     for scope in scopes:
         errors: list[FlowAssetsError] = []
@@ -187,7 +187,7 @@ def _inspect_entity(category: str, name: str, inspect_target: Callable[[Target],
 
 
 def _references(value: object) -> Iterator[Ref[Mapping]]:
-    """Those in checks too, which `walk` passes by."""
+    """Yields every reference, including those in checks, which `walk` skips."""
     for part in walk(value):
         if isinstance(part, Ref):
             yield part

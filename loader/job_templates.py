@@ -32,14 +32,14 @@ class JobTemplate:
 
     @cached_property
     def targets(self) -> dict[str, TargetTemplate]:
-        sketches: dict[str, TargetTemplate] = {}
+        templates: dict[str, TargetTemplate] = {}
         errors: list[FlowAssetsError] = []
         for name, location in self.job.targets.items():
             with collected(errors), located(location, self.job.label):
-                sketch = self._sketch(name)
-                sketches[sketch.target.name] = sketch
+                template = self._template(name)
+                templates[template.target.name] = template
         raise_all(errors)
-        return sketches
+        return templates
 
     def _scope(self, unknown: frozenset[str]) -> Scope:
         if unknown not in self._scopes:
@@ -52,7 +52,7 @@ class JobTemplate:
         target.provides(), target.requires(), target.check_reads()
         return target
 
-    def _sketch(self, name: str) -> TargetTemplate:
+    def _template(self, name: str) -> TargetTemplate:
         unknown = frozenset(self.job.parameters)
         try:
             target = self._render(name, unknown)

@@ -13,7 +13,7 @@ T = TypeVar("T")
 class Limit:
     most: int
     problem: str
-    """With `{}` for the number."""
+    """The error message, with `{}` for the limit."""
     hint: str | None = None
 
     def check(self, amount: int, detail: str = "") -> None:
@@ -63,7 +63,7 @@ class Resolver(Generic[T]):
     category: str
     limit: Limit = DEFINITION_CHAIN
     path: tuple[str, ...] = ()
-    """Those that are being worked out, outermost first."""
+    """The names that are being resolved, outermost first."""
     _values: dict[str, T] = field(default_factory=dict)
     _longest: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The longest chain that starts at each."""

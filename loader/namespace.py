@@ -63,6 +63,6 @@ def _configuration_folder() -> Path | None:
 
 
 def read_local_layer(reader: Reader) -> Layer:
-    """That of the working folder."""
+    """Reads `.flowman-env.yml` in the working folder."""
     file = Path(LOCAL_FILE).absolute()
     return reader.model(Layer, read_yaml(file, may_be_empty=True)) if file.is_file() else Layer()

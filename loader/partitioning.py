@@ -36,7 +36,7 @@ class Calendar:
         return datetime.strptime(key, self.format).replace(tzinfo=UTC)
 
     def key_at(self, index: int) -> str:
-        """Of the window that lies so many after the first."""
+        """Returns the key of the window `index` steps after the first."""
         return (self.first + self.step * index).strftime(self.format)
 
     @property
@@ -205,10 +205,12 @@ class Partitioning:
         return self.dimensions[0].calendar if len(self.dimensions) == 1 else None
 
     def key(self, arguments: Arguments) -> str | None:
-        parts = {dimension.name: dimension.key(arguments[dimension.name]) for dimension in self.dimensions}
+        return self.join({d.name: d.key(arguments[d.name]) for d in self.dimensions}) if self.dimensions else None
+
+    def join(self, parts: Mapping[str, str]) -> str:
         if self.is_composite:
-            return "/".join(f"{name}={part}" for name, part in parts.items())
-        return "|".join(parts.values()) if parts else None
+            return "/".join(f"{name}={parts[name]}" for name in self.names)
+        return "|".join(parts[name] for name in self.names)
 
     def split(self, key: str) -> dict[str, str]:
         """The key's part for each parameter."""
@@ -225,7 +227,7 @@ class Partitioning:
         return {d.name: d.value(parts[d.name], parameters[d.name]) for d in self.dimensions}
 
     def holding(self, runs: Iterable[Arguments]) -> "Partitioning":
-        """With calendars stretched over `runs`: the command line may build any value."""
+        """Extends the calendars to include `runs`, since the command line may build any value."""
         dimensions = list(self.dimensions)
         for arguments in runs:
             for index, dimension in enumerate(dimensions):

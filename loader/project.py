@@ -56,7 +56,7 @@ class Overrides:
         config: Mapping[str, object] | None = None,
         profiles: Sequence[str] = (),
     ) -> "Overrides":
-        """From a Python caller, who may pass paths and numbers, or one profile by itself."""
+        """Builds overrides from Python values, which may be paths, numbers or a single profile name."""
         texts = [{key: to_text(value) for key, value in (given or {}).items()} for given in (environment, config)]
         return cls(texts[0], texts[1], [profiles] if isinstance(profiles, str) else profiles)
 
@@ -191,7 +191,7 @@ class Project:
         return Run(self.top, job, arguments or {}, force, dry_run).scope(self)
 
     def _bare_scope(self) -> Scope:
-        """Without any job, not even that of the import."""
+        """Returns a scope without any job, not even the import's."""
         return Scope(self, Run(self.top), self.variables(), {})
 
     @cached_property

@@ -65,7 +65,7 @@ class Reader:
         return render_path(text, scope) if self.is_path else scope.render(text)
 
     def marked_text(self, node: Node) -> str:
-        """For a value that is handed on to other templates. It knows which parts of it come from arguments."""
+        """Renders a value for other templates, marking the parts that come from job arguments."""
         return node.text() if self.verbatim or self.scope is None else self.scope.render_marked(node.text())
 
     def read(self, annotation: Any, node: Node) -> Any:
@@ -101,7 +101,7 @@ class Reader:
         return replace(reader, verbatim=True) if Mark.VERBATIM in marks else reader
 
     def beside(self, entries: dict[str, Node], scope: "Scope | None") -> "Reader":
-        """Its SQL is for the database that the entries name, if they name one."""
+        """Returns a reader whose SQL is for the database that the entries name, if they name one."""
         if scope is None or not {"connection", "url"} & entries.keys():
             return self
         return replace(self, database_url=partial(Reader(self.kinds, scope, self.entity)._url_in, entries))
@@ -205,7 +205,7 @@ class Reader:
 
 @contextmanager
 def unquoted_if_secret(name: str, template: object) -> Iterator[None]:
-    """A password may hold a `$` or `#` by chance, and the template's error would quote what follows."""
+    """Keeps a template error from quoting a password that happens to hold a `$` or `#`."""
     try:
         yield
     except ProjectError as error:

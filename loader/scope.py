@@ -89,22 +89,22 @@ class Scope:
         return uri
 
     def with_values(self, values: Mapping[str, object]) -> "Scope":
-        """With more arguments, here and in every entity that is asked for."""
+        """Returns a scope with more arguments, which also apply to every entity that it renders."""
         run = replace(self.run, arguments={**self.run.arguments, **values})
         return replace(self, run=run, arguments={**self.arguments, **values})
 
     def with_variables(self, assignments: Iterable[Assignment]) -> "Scope":
-        """They rank like a job's `environment`."""
+        """Returns a scope with more variables, which rank like a job's `environment`."""
         return self._in_run(environment=(*self.run.environment, *assignments))
 
     def with_definitions(self, definitions: Mapping[str, Mapping[str, Node]]) -> "Scope":
-        """By category and name. They replace or add to the project's, for every reference."""
+        """Returns a scope in which these definitions, by category and name, replace or add to the project's."""
         qualified = self.project.qualified
         added = {(category, qualified(n)): node for category, named in definitions.items() for n, node in named.items()}
         return self._in_run(overrides={**self.run.overrides, **added})
 
     def with_places(self, move: Callable[[str], str]) -> "Scope":
-        """The results of `uri` pass through `move`."""
+        """Returns a scope that passes every data path through `move`."""
         return self._in_run(places=(*self.run.places, move))
 
     def unforced(self) -> "Scope":
@@ -114,7 +114,7 @@ class Scope:
         return replace(self.run, **changes).scope(self.project)
 
     def nested(self, variables: Iterable[Assignment] = (), values: Mapping[str, object] | None = None) -> "Scope":
-        """For one definition. The `variables` and `values` outrank all others."""
+        """Returns an inner scope whose `variables` and `values` outrank all others."""
         own = by_name(variables)
         # The project wrote these, so only what is marked in them comes from a job's arguments.
         given = {name: Marked.of(value) if isinstance(value, str) else value for name, value in (values or {}).items()}
@@ -127,13 +127,13 @@ class Scope:
         )
 
     def inside(self, label: str) -> "Scope":
-        """For the body of a template, which must not hold itself."""
+        """Returns the scope for a template's body. Raises if the template uses itself."""
         expanding, uses = followed("template", self.expanding, label), self.uses or count()
         TEMPLATE_USES.check(next(uses), expanding[0])
         return replace(self, expanding=expanding, uses=uses)
 
     def with_private(self, mappings: Mapping[str, Node], unit: str) -> "Scope":
-        """For the mappings of a unit, which shadow the project's."""
+        """Returns a scope in which a unit's mappings shadow the project's."""
         inner = replace(self)
         own = {name: cache(partial(inner._read, "mapping", f"{unit}:{name}", node)) for name, node in mappings.items()}
         inner.private = {**self.private, **own}

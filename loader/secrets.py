@@ -51,12 +51,12 @@ def is_known_secret(text: str) -> bool:
 
 
 def known_secrets() -> list[str]:
-    """For another process to remember."""
+    """Lists the remembered secrets, to pass to another process."""
     return list(_known)
 
 
 def remember_if_secret(name: str, value: str) -> str:
-    """Not a switch such as `use_password=true`."""
+    """Remembers the value if its name marks it as a secret, unless it is `true` or `false`."""
     return remember(value) if is_secret_name(name) and value.lower() not in ("true", "false") else value
 
 

@@ -9,7 +9,7 @@ _LEAST_RATIO = 0.8
 
 
 def like_named(name: str, others: Iterable[str]) -> str | None:
-    """The closest that is spelled another way, misspelled, or has a word more or less, as `amount_eur` has."""
+    """Returns the closest name that differs only in spelling or by one word, as `amount_eur` from `amount`."""
     words, found = _words(name), {}
     for other in others:
         theirs = _words(other)

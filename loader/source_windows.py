@@ -9,7 +9,7 @@ from loader.windows import Everything, Same, Shifted, Window, rendered_for
 
 
 def source_window(reader: TargetTemplate, own: Partitioning, source: Relation) -> Window:
-    """Its partitions are not known here, so they are taken to follow the source's paths."""
+    """Infers the window from the source's paths, since the other asset's partitions are not known here."""
     places = [place for read in _reads(reader.target, source) for place in read.resources()]
     if own.calendar is None:
         return Same() if places and all(place.parameters & set(own.names) for place in places) else Everything()

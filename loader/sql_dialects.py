@@ -14,7 +14,7 @@ class Enclosure:
     what: str
     opening: str
     rest: str | None
-    """Both are regular expressions. None is for a comment that may hold others."""
+    """`opening` and `rest` are regular expressions. None stands for a comment that can nest."""
     escape: Escape
     holds_code: bool = False
 
@@ -53,7 +53,7 @@ def _doubled(characters: str, before: str, value: str, after: str) -> str | None
 
 
 def _refusing(pattern: str, escape: Escape = lambda before, value, after: value) -> Escape:
-    """The pattern may also match across the value's ends."""
+    """Builds an escape that refuses a value matching the pattern, even across the value's ends."""
 
     def guarded(before: str, value: str, after: str) -> str | None:
         start = len(before[-1:])
@@ -81,7 +81,7 @@ def _for_spark(quote: str, before: str, value: str, after: str) -> str:
 
 
 def _for_raw_string(quote: str, before: str, value: str, after: str) -> str:
-    """It has no escapes, but Spark joins strings that follow each other."""
+    """Escapes a value for a raw string by splitting it into adjacent literals, which Spark joins."""
     other = '"' if quote == "'" else "'"
     spliced = value.replace(quote, f"{quote} {other}{quote}{other} r{quote}")
     return (before[-1:] + spliced).replace("${", f"${quote} r{quote}{{")[1:]
@@ -98,7 +98,7 @@ def _in_block_comment(before: str, value: str, after: str) -> str | None:
 
 
 def _quoted(what: str, opening: str, quote: str, escape: Escape | None = None) -> Enclosure:
-    """A quote inside is written twice."""
+    """Describes quotes in which the quote character is escaped by doubling it."""
     closing = re.escape(quote)
     return Enclosure(what, opening, f"(?:[^{closing}]|{closing * 2})*+{closing}", escape or partial(_doubled, quote))
 

@@ -49,7 +49,7 @@ def check_template_keys(node: Node, reader: Reader) -> None:
 
 
 def read_template(scope: "Scope", reference: str) -> tuple[str, Template]:
-    """With its qualified name."""
+    """Reads a template, and returns it with its qualified name."""
     owner, name = scope.project.owner_of(reference)
     reader = Reader(owner.kinds, scope.run.scope(owner), f"template '{owner.qualified(name)}'")
     return owner.qualified(name), reader.model(Template, owner.definition("template", name))
@@ -77,7 +77,7 @@ def instantiate(base: type[Entity], node: Node, reader: Reader, given: dict[str,
 
 
 def _common_keys(reader: Reader, category: str) -> set[str]:
-    """Those that describe, check or order an entity, and leave its rows alone."""
+    """Returns the keys that describe, check or order an entity without changing its rows."""
     return {
         key
         for model in reader.kinds.of(category).values()

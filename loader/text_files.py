@@ -11,25 +11,25 @@ from loader.limits import FILE_BYTES
 
 
 def scheme_of(name: str) -> str:
-    """Empty for a plain path."""
+    """Returns the URL scheme, or an empty string for a plain path."""
     return match[1].lower() if (match := re.match(r"([A-Za-z][A-Za-z0-9+.-]*):", name)) else ""
 
 
 def local_path(name: str) -> Path | None:
-    """Of a plain path or a `file:` URL, where `#` and `?` are part of the name. None for any other URL."""
+    """Returns the path of a plain name or `file:` URL, keeping `#` and `?`. None for any other URL."""
     if scheme_of(name) == "file":
         return Path(unquote(re.sub(r"^file:(//[^/]*)?", "", name, flags=re.IGNORECASE)))
     return None if scheme_of(name) else Path(name)
 
 
 def read_text(path: Path) -> str:
-    """Raises OSError too, for a file that cannot be opened."""
+    """Reads a project's text file. Raises `OSError` if it cannot be opened."""
     with path.open("rb") as stream:
         return text_of(stream, str(path))
 
 
 def text_of(stream: IO[bytes], name: str, declared: str | None = None) -> str:
-    """As declared or else in UTF-8, unless a byte-order mark says otherwise. Every line ends in a line feed."""
+    """Decodes by the byte-order mark, else as declared, else as UTF-8, and normalizes line endings."""
     content = stream.read(FILE_BYTES.most + 1)
     with located(Location(name, 1)):
         FILE_BYTES.check(len(content))

@@ -15,7 +15,7 @@ from loader.templating.unknown import PLACEHOLDER, placeholder
 
 @dataclass(frozen=True)
 class Same:
-    """Those with the same value for each shared parameter, or the windows that overlap in time."""
+    """The upstream partitions with the same values of shared parameters, or that overlap in time."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Fixed:
 
 @dataclass(frozen=True)
 class Everything:
-    """All of them; also the answer when nothing narrower can be shown."""
+    """All upstream partitions. It is also the fallback when nothing narrower can be shown."""
 
 
 Window = Same | Shifted | Fixed | Everything
@@ -55,10 +55,10 @@ def window_between(reader: TargetTemplate, own: Partitioning, writer: TargetTemp
         return Everything()
 
 
-def rendered_for(sketch: TargetTemplate, partitioning: Partitioning, key: str) -> Target:
+def rendered_for(template: TargetTemplate, partitioning: Partitioning, key: str) -> Target:
     """The target, with the values of one partition in place of placeholders."""
-    scope = sketch.target.scope.with_values(partitioning.arguments(key, sketch.job.parameters))
-    target: Target = scope.entity("target", sketch.target.name)
+    scope = template.target.scope.with_values(partitioning.arguments(key, template.job.parameters))
+    target: Target = scope.entity("target", template.target.name)
     return target
 
 
@@ -102,7 +102,7 @@ def _probe(reader: TargetTemplate, own: Partitioning, writer: TargetTemplate, up
 
 
 def _keys_read(target: Target, writer: TargetTemplate, dimension: Dimension) -> list[str]:
-    """Empty when a path leaves the partition open."""
+    """Returns the upstream keys that the target reads, or none if a path leaves the partition open."""
     keys = set()
     for written in writer.target.provides():
         for read in filter(written.overlaps, target.requires()):
@@ -114,7 +114,7 @@ def _keys_read(target: Target, writer: TargetTemplate, dimension: Dimension) -> 
 
 
 def arguments_at(place: Resource, writer: TargetTemplate) -> Arguments | None:
-    """Those that send a target to the place. None where the place does not spell them all."""
+    """Returns the arguments that make the target write to the path, or None if it does not give them all."""
     for written in filter(place.overlaps, writer.target.provides()):
         texts = {name: text for name in writer.partitioned_by if (text := _value_in(place, written, name))}
         if texts.keys() == writer.partitioned_by:

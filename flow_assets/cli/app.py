@@ -51,7 +51,7 @@ class ShellContext:
 
 @dataclass
 class App:
-    """Imports late, so that `--help` is quick."""
+    """The state that commands share. It imports lazily, so that `--help` is quick."""
 
     path: str = "."
     environment: dict[str, str] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class App:
     plain: bool = False
     entered: ShellContext | None = None
     caching: Execution | None = None
-    """Stays open after `mapping cache`."""
+    """The execution that holds the mappings of `mapping cache`."""
 
     @cached_property
     def terminal(self) -> Terminal:
@@ -88,35 +88,35 @@ class App:
 
     def switch_to(self, project: Project, entered: ShellContext | None = None) -> None:
         self.forget_cached()
-        self.__dict__.pop("outer_scopes", None)
+        self.__dict__.pop("inspect_scopes", None)
         self.project, self.entered = project, entered
 
     @cached_property
-    def outer_scopes(self) -> InspectScopes:
+    def inspect_scopes(self) -> InspectScopes:
         from flow_assets.cli.inspect_scopes import InspectScopes
 
         return InspectScopes(self.project)
 
     def scope(self) -> Scope:
-        return self.entered.scope if self.entered else self.outer_scopes.plain
+        return self.entered.scope if self.entered else self.inspect_scopes.plain
 
     def rendered(self, render: Callable[[Scope], T]) -> T:
-        """In `scope()`. Outside a job, what cannot be rendered there gets a second try with the job `main`'s values."""
-        return render(self.entered.scope) if self.entered else self.outer_scopes.rendered(render)
+        """Renders in the current scope. Outside a job, a failure is retried with the values of the job `main`."""
+        return render(self.entered.scope) if self.entered else self.inspect_scopes.rendered(render)
 
     def show_rendered(self, render: Callable[[Scope], str]) -> None:
         """Prints definitions, which a secret may have been rendered into."""
         from flow_assets.cli.inspect_output import learn_secrets
 
-        def discreetly(scope: Scope) -> str:
+        def with_secrets_masked(scope: Scope) -> str:
             learn_secrets(scope)
             return render(scope)
 
-        self.terminal.print(self.rendered(discreetly))
+        self.terminal.print(self.rendered(with_secrets_masked))
 
     @contextmanager
     def execution(self) -> Iterator[Execution]:
-        """For looking at rows. It is the one that holds the cached mappings, as long as their inputs stay the same."""
+        """Yields an execution for reading rows. It reuses cached mappings while their inputs are unchanged."""
         if self.caching and (cause := _why_stale(self.caching)):
             self.terminal.warn(f"{cause}, so no mapping is cached any more")
             self.forget_cached()
@@ -140,7 +140,7 @@ class App:
         return self.lenient_flag or self.project.settings.lenient
 
     def require(self, category: str, name: str) -> None:
-        """flowexec counts a name that the command line gets wrong as a failure, not as a broken project."""
+        """Raises `BuildError` for an unknown name, which flowexec counts as a failure, not a broken project."""
         from flow_assets.common.errors import BuildError
         from loader.errors import Missing
 
@@ -155,7 +155,7 @@ class App:
             raise BuildError(error.message, hint=error.hint) from None
 
     def names(self, category: str) -> list[str]:
-        """The project's own, and those that an entered test adds."""
+        """Lists the names in a category, including those that an entered test adds."""
         added = [name for of, name in self.entered.scope.run.overrides if of == category] if self.entered else []
         return sorted({*self.project.definitions[category], *added})
 
@@ -164,7 +164,7 @@ class App:
         return self.project.job(name.removeprefix(f"{self.project.name}/"))
 
     def runtime(self) -> Runtime:
-        """For work outside a Dagster run."""
+        """Creates a runtime for work outside a Dagster run."""
         from flow_assets.common.state_folder import state_folder
         from flow_assets.core.runtime import Runtime
         from flow_assets.engines.selection import start_spark
@@ -174,7 +174,7 @@ class App:
         project = self.project
 
         def spark() -> sql.SparkSession:
-            self.terminal.divert_noise(state_folder(project))
+            self.terminal.redirect_output(state_folder(project))
             session = start_spark(project)
             if threading.current_thread() is threading.main_thread():
                 # PySpark's own handler calls the JVM in the middle of another call, and so garbles Ctrl-C.

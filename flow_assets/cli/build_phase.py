@@ -26,23 +26,23 @@ def _can_share_a_run(step: Step, other: Step) -> bool:
 
 
 class BuildPhase:
-    def __init__(self, conductor: JobRunner) -> None:
-        self._conductor, self._progress = conductor, conductor.progress
-        self.planner = Planner(replace(conductor.runtime, rebuilt=ResourceIndex()))
-        self._recorded = ReportedVersions(instance_folder(conductor.catalog.project))
+    def __init__(self, runner: JobRunner) -> None:
+        self._runner, self._progress = runner, runner.progress
+        self.planner = Planner(replace(runner.runtime, rebuilt=ResourceIndex()))
+        self._recorded = ReportedVersions(instance_folder(runner.catalog.project))
         self._missing: set[tuple[Asset, str | None]] = set()
         """The partitions that failed, or did not run."""
         self._unwritten: ResourceIndex[tuple[Asset, str | None]] = ResourceIndex()
 
-    def build(self, run: JobRun, steps: Sequence[Step], announcer: HookDispatcher, uncreated: Collection[str]) -> None:
+    def build(self, run: JobRun, steps: Sequence[Step], dispatcher: HookDispatcher, uncreated: Collection[str]) -> None:
         by_name = {step.target.name: step for step in steps}
         group: dict[str, Step] = {}
         for step, decision in list(self.planner.decide_run(run, steps)):
             if not all(_can_share_a_run(step, other) for other in group.values()):
-                self._launch(run, list(group.values()), announcer)
+                self._launch(run, list(group.values()), dispatcher)
                 group = {}
             upstream = [by_name[name] for name in step.upstream if name in by_name]
-            if self._conductor.is_stopped or step.target.name in uncreated or self.is_held_up(step, upstream):
+            if self._runner.is_stopped or step.target.name in uncreated or self.has_failed_input(step, upstream):
                 self._did_not_run(step)
             elif (
                 self._needs_run(step, decision)
@@ -51,55 +51,55 @@ class BuildPhase:
             ):
                 group[step.target.name] = step
             else:
-                self._skip(step, decision, announcer)
-        self._launch(run, list(group.values()), announcer)
+                self._skip(step, decision, dispatcher)
+        self._launch(run, list(group.values()), dispatcher)
 
-    def hold_back(self, steps: Sequence[Step]) -> None:
-        """For a run that has failed its validation. Another may still get to what they share."""
+    def mark_not_run(self, steps: Sequence[Step]) -> None:
+        """Reports a run's builds as not run, after failed validation. Another run may build unpartitioned ones."""
         for step in steps:
             self._did_not_run(step) if step.partition else self._progress.reports.append(step.report())
 
-    def is_held_up(self, step: Step, upstream: Sequence[Step]) -> bool:
-        """Whether an input has failed. Also in an earlier run of the range, as for a reader of all years."""
+    def has_failed_input(self, step: Step, upstream: Sequence[Step]) -> bool:
+        """Whether one of the step's inputs has failed, in this run or an earlier one of the range."""
         unwritten = (missed for resource in step.target.requires() for missed in self._unwritten.overlapping(resource))
         return not self._missing.isdisjoint([*unwritten, *((s.asset, s.partition) for s in upstream)])
 
-    def _miss(self, step: Step) -> None:
+    def _mark_missing(self, step: Step) -> None:
         self._missing.add((step.asset, step.partition))
         for resource in step.target.provides():
             self._unwritten.add(resource, (step.asset, step.partition))
 
     def _needs_run(self, step: Step, decision: Decision) -> bool:
         published = decision.published
-        known = self._recorded.version(self._conductor.catalog.key(step.asset.name), step.partition)
+        known = self._recorded.version(self._runner.catalog.key(step.asset.name), step.partition)
         unrecorded = known != ((published.version or "") if published.loaded else "")
         is_unsure = decision.is_tentative and any(any(self._unwritten.overlapping(r)) for r in step.target.provides())
         return decision.action is not Action.SKIP or decision.needs_sweep or unrecorded or is_unsure
 
-    def _skip(self, step: Step, decision: Decision, announcer: HookDispatcher) -> None:
+    def _skip(self, step: Step, decision: Decision, dispatcher: HookDispatcher) -> None:
         report, record = step.report(), decision.published.record
-        announcer.enter(step.phase)
-        with announcer.target(step.target, report):
+        dispatcher.enter(step.phase)
+        with dispatcher.target(step.target, report):
             report.status, report.reason, report.rows = Status.SKIPPED, decision.reason, record.rows if record else None
         self._progress.finished(report)
 
     def _did_not_run(self, step: Step) -> None:
-        self._miss(step)
+        self._mark_missing(step)
         self._progress.reports.append(step.report())
 
-    def _launch(self, run: JobRun, group: Sequence[Step], announcer: HookDispatcher) -> None:
+    def _launch(self, run: JobRun, group: Sequence[Step], dispatcher: HookDispatcher) -> None:
         if not group:
             return
         if not group[0].is_requested:
             run = replace(run, arguments=group[0].arguments, options=RunOptions(keep_going=run.options.keep_going))
-        launcher, earlier = self._conductor.launcher, len(self._progress.reports)
-        succeeded = launcher.run(run, group, announcer)
+        launcher, earlier = self._runner.launcher, len(self._progress.reports)
+        succeeded = launcher.run(run, group, dispatcher)
         reports = self._progress.reports[earlier:]
         statuses = {report.target: report.status for report in reports}
         for step in group:
             if step.target.name not in statuses:
                 self._did_not_run(step)
             elif not statuses[step.target.name].is_good:
-                self._miss(step)
+                self._mark_missing(step)
         if not succeeded or Status.CANCELLED in statuses.values():
-            self._conductor.explain_failure(reports)
+            self._runner.explain_failure(reports)

@@ -12,7 +12,7 @@ from flow_assets.cli.app import App
 
 
 def _names_in_files(path: Path, category: str) -> list[str]:
-    """Reads no more than the keys, so it is quick, and a mistake hides only the names in its own file."""
+    """Lists names from the YAML keys alone, which is quick and survives mistakes in other files."""
     from loader.errors import FlowAssetsError
     from loader.imports import project_file_at
     from loader.modules import module_files

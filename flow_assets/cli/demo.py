@@ -33,8 +33,8 @@ def demo(app: App, folder: Path) -> Exit:
             with app.terminal.status(f"Generating sample data in {os.path.relpath(source)} (not real observations)"):
                 subprocess.run([sys.executable, folder / script, source], check=True, stdout=subprocess.DEVNULL)
     job = app.job(MAIN_JOB)
-    conductor = JobRunner(app, JobRuns(job, job.expand([f"year={_YEAR}"])), RunOptions())
-    if (code := conductor.conduct(Phase.BUILD.lifecycle)) is Exit.SUCCESS:
+    runner = JobRunner(app, JobRuns(job, job.expand([f"year={_YEAR}"])), RunOptions())
+    if (code := runner.run_all(Phase.BUILD.lifecycle)) is Exit.SUCCESS:
         _show_result(app)
         command = f"{shlex.quote(_program())} -f {shlex.quote(str(folder))}"
         app.terminal.say(f"\nNext:\n  {command} job build main year={_YEAR + 1}\n  {command} plan\n  {command} ui")
@@ -42,7 +42,7 @@ def demo(app: App, folder: Path) -> Exit:
 
 
 def _program() -> str:
-    """As the user can call it again."""
+    """Returns the command by which the user can run this program again."""
     installed = Path(sys.executable).with_name("flow-assets")
     return "flow-assets" if shutil.which("flow-assets") or not installed.exists() else os.path.relpath(installed)
 

@@ -87,9 +87,9 @@ def _show(app: App) -> Exit:
     idle = timedelta(seconds=round(record.idle_seconds))
     facts = {
         "address": f"{HOST}:{record.port}",
-        "process": folder.keeper(),
+        "process": folder.supervisor_pid(),
         "up for": timedelta(seconds=round(time.time() - record.started)),
-        "users": len(folder.seats(taken=True)),
+        "users": len(folder.leases(taken=True)),
         "stops": f"after {idle} without a user" if idle else "with its last user",
         "log": folder.log,
     }

@@ -80,7 +80,7 @@ def _print_csv(app: App, result: TextResult, header: bool) -> None:
 
 
 def _print_table(app: App, result: TextResult, header: bool, limit: int) -> int:
-    """Counts the rows, the one beyond the limit too. Each batch is aligned by itself."""
+    """Prints up to `limit` rows, aligning each batch, and returns how many were fetched."""
     from flow_assets.cli.terminal import printable
     from flow_assets.core.row_display import aligned
 
@@ -164,12 +164,12 @@ def search_targets(app: App, /, projects: Sequence[str], **filters: Any) -> None
 @pass_app
 def inspect_job(app: App, run: str) -> None:
     """Show a run's details, targets and metrics. The beginning of its id is enough."""
-    from flow_assets.cli.history_output import run_sheet
+    from flow_assets.cli.history_output import run_details
     from flow_assets.history.searching import metrics_of, run_with_id
 
     with _history(app) as (_, tables):
         found = run_with_id(tables, run)
-        app.terminal.print(run_sheet(found, metrics_of(tables, found)))
+        app.terminal.print(run_details(found, metrics_of(tables, found)))
 
 
 @target.command("inspect")
@@ -177,7 +177,7 @@ def inspect_job(app: App, run: str) -> None:
 @pass_app
 def inspect_target(app: App, name: str) -> None:
     """Show what a target did in one run, with its metrics. `history target search` lists the ids."""
-    from flow_assets.cli.history_output import target_sheet
+    from flow_assets.cli.history_output import target_details
     from flow_assets.history.searching import metrics_of, run_with_id
 
     run, _, target_name = name.partition("/")
@@ -185,7 +185,7 @@ def inspect_target(app: App, name: str) -> None:
         raise click.UsageError(f"'{name}' is not of the form RUN/TARGET. To list the ids: history target search")
     with _history(app) as (_project, tables):
         found = run_with_id(tables, run)
-        app.terminal.print(target_sheet(found, target_name, metrics_of(tables, found)))
+        app.terminal.print(target_details(found, target_name, metrics_of(tables, found)))
 
 
 @groups.history.command()

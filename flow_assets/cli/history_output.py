@@ -48,7 +48,7 @@ def show_targets(terminal: Terminal, outcomes: Sequence[Row], with_project: bool
 
 
 def _id(terminal: Terminal, row: Row) -> str:
-    """A person gets its beginning, as in Dagster's UI."""
+    """Returns the run id, shortened on a terminal as in Dagster's UI."""
     return str(row["run_id"][:_SHORT_ID] if terminal.out.is_terminal else row["run_id"])
 
 
@@ -63,13 +63,13 @@ def _show(terminal: Terminal, lines: Sequence[Row]) -> None:
     return terminal.print("\n".join(aligned(list(lines[0]), rows, [name in ("rows", "time") for name in lines[0]])))
 
 
-def run_sheet(run: Row, metrics: Sequence[Row]) -> str:
+def run_details(run: Row, metrics: Sequence[Row]) -> str:
     details = _details(run, "day", "targets")
     names = dict.fromkeys(row["target"] for row in [*(run["targets"] or []), *metrics])
     return as_yaml(details | {"targets": [part for name in names for part in _parts(run, name, metrics)]})
 
 
-def target_sheet(run: Row, target: str, metrics: Sequence[Row]) -> str:
+def target_details(run: Row, target: str, metrics: Sequence[Row]) -> str:
     """One YAML document for each partition."""
     if not (parts := _parts(run, target, metrics)):
         known = {outcome["target"] for outcome in run["targets"] or []}

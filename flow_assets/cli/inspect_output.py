@@ -25,7 +25,7 @@ from loader.sql import Sql
 from loader.templating import to_text
 from loader.yaml_reader import Node
 
-Sheet = dict[str, object]
+Details = dict[str, object]
 _ALSO_SECRET = re.compile(r"(?i)(?<![a-z])(pass|pwd|sas|authorization)$")
 _HARMLESS = re.compile(r"(?i)true|false|-?\d+(\.\d+)?")
 
@@ -38,15 +38,15 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def as_yaml(sheet: Sheet) -> str:
+def as_yaml(details: Details) -> str:
     # The first pass learns of the secrets, which may also be part of values that come before them.
-    _plain(sheet)
-    filled = {key: value for key, value in _plain(sheet).items() if value not in (None, "", [], {})}
+    _plain(details)
+    filled = {key: value for key, value in _plain(details).items() if value not in (None, "", [], {})}
     return yaml.dump(filled, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000).rstrip("\n")
 
 
 def _looks_secret(name: str) -> bool:
-    """Wider than elsewhere, since masking too much costs little here. Azure's keys end in the account's name."""
+    """Matches more names than `is_secret_name`, including Azure keys, which end in the account's name."""
     starts = [name[: match.start()] for match in re.finditer(r"[._-]|$", name)]
     return any(is_secret_name(start) or _ALSO_SECRET.search(start) for start in starts)
 
@@ -62,7 +62,7 @@ def _entry(name: str, value: object) -> object:
     return MASK
 
 
-def _given(model: Model) -> Sheet:
+def _given(model: Model) -> Details:
     return {yaml_key(name): getattr(model, name) for name in type(model).model_fields if name in model.model_fields_set}
 
 
@@ -98,7 +98,7 @@ def _places(reads: Iterable[Read]) -> list[str]:
     return list(dict.fromkeys(str(resource) for read in reads for resource in read.resources()))
 
 
-def entity_sheet(entity: Any) -> Sheet:
+def entity_details(entity: Any) -> Details:
     """What a relation, mapping or target is connected to, and its definition as it is rendered."""
     try:
         facts = _links_of(entity)
@@ -109,7 +109,7 @@ def entity_sheet(entity: Any) -> Sheet:
     return {**head, **facts, "definition": definition}
 
 
-def _links_of(entity: Any) -> Sheet:
+def _links_of(entity: Any) -> Details:
     if entity.category == "relation":
         return {"places": _places([Read(entity, {})])}
     if entity.category == "mapping":
@@ -128,11 +128,11 @@ def _links_of(entity: Any) -> Sheet:
 
 
 def _kinds(nodes: Iterable[Node]) -> list[object]:
-    """No more of a hook or a sink, whose URL is often its password."""
+    """Lists only the kinds of hooks or sinks, since their URLs often hold secrets."""
     return [node.entries().get("kind") for node in nodes]
 
 
-def job_sheet(job: Job) -> Sheet:
+def job_details(job: Job) -> Details:
     parameters = [
         {"name": name, "type": p.type, **_plain(p)} | ({"default": MASK} if p.default and _looks_secret(name) else {})
         for name, p in job.parameters.items()
@@ -149,7 +149,7 @@ def job_sheet(job: Job) -> Sheet:
     }
 
 
-def sheet_of_test(test: Test) -> Sheet:
+def details_of_test(test: Test) -> Details:
     learn_secrets(test.scope())
     return {
         "name": test.name,
@@ -164,11 +164,11 @@ def sheet_of_test(test: Test) -> Sheet:
     }
 
 
-def _identity(project: Project) -> Sheet:
+def _identity(project: Project) -> Details:
     return {"name": project.name, "version": project.version, "description": project.description, "file": project.file}
 
 
-def project_sheet(scope: Scope) -> Sheet:
+def project_details(scope: Scope) -> Details:
     project = scope.project
     return {
         **_identity(project),
@@ -179,7 +179,7 @@ def project_sheet(scope: Scope) -> Sheet:
     }
 
 
-def namespace_sheet(scope: Scope) -> Sheet:
+def namespace_details(scope: Scope) -> Details:
     namespace = scope.project.namespace
     learn_secrets(scope)
     return {
@@ -194,7 +194,7 @@ def namespace_sheet(scope: Scope) -> Sheet:
     }
 
 
-def info_sheet(scope: Scope) -> Sheet:
+def info_details(scope: Scope) -> Details:
     project = scope.project
     return {
         "project": {key: value for key, value in _identity(project).items() if value},
@@ -205,13 +205,13 @@ def info_sheet(scope: Scope) -> Sheet:
     }
 
 
-def _settings(scope: Scope) -> Sheet:
+def _settings(scope: Scope) -> Details:
     learn_secrets(scope)
     return {"environment": variables_of(scope), "config": dict(sorted(scope.project.config.items()))}
 
 
 def variables_of(scope: Scope) -> dict[str, str]:
-    """Rendered. One that cannot be, for lack of a job's parameter say, shows as it is written."""
+    """Renders the variables. One that cannot be rendered is shown as written."""
     values = {}
     for name in sorted({*scope.variables, *scope.arguments}):
         try:
@@ -222,7 +222,7 @@ def variables_of(scope: Scope) -> dict[str, str]:
 
 
 def learn_secrets(scope: Scope) -> None:
-    """Has them masked in all that is printed from now on. A variable of any name is one if it is used as a password."""
+    """Registers the project's secrets for masking, including any variable that is used as a password."""
     for category in ("connection", "relation"):
         for name in scope.project.definitions[category]:
             with suppress(FlowAssetsError):

@@ -1,4 +1,4 @@
-"""How definitions are rendered for a look at them, when no job is running."""
+"""Renders definitions for inspection when no job is running."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -24,8 +24,8 @@ class InspectScopes:
         return list(map(self._project.job, sorted(self._project.definitions["job"], key=lambda n: n != MAIN_JOB)))
 
     @cached_property
-    def borrowing(self) -> Scope:
-        """With the defaults and variables of the job `main`. What `-D` gives for a parameter has its type."""
+    def with_main_job(self) -> Scope:
+        """The scope with the defaults and variables of the job `main`, and typed `-D` values for parameters."""
         main, given = next((job for job in self._jobs if job.name == MAIN_JOB), Job()), self.plain.project.overrides
         values = main.defaults()
         for name in given.environment:
@@ -37,9 +37,9 @@ class InspectScopes:
         try:
             return render(self.plain)
         except ProjectError:
-            borrowing = self.borrowing
+            with_main_job = self.with_main_job
         try:
-            return render(borrowing)
+            return render(with_main_job)
         except ProjectError as error:
             for each in distinct([error]):
                 if isinstance(each, Undefined):

@@ -22,10 +22,10 @@ def _add_inspect(group: click.Group, category: str) -> None:
     @click.argument("name")
     @pass_app
     def inspect(app: App, name: str) -> None:
-        from flow_assets.cli.inspect_output import as_yaml, entity_sheet
+        from flow_assets.cli.inspect_output import as_yaml, entity_details
 
         app.require(category, name := name.partition(":")[0])
-        app.show_rendered(lambda scope: as_yaml(entity_sheet(scope.entity(category, name))))
+        app.show_rendered(lambda scope: as_yaml(entity_details(scope.entity(category, name))))
 
 
 def _add_deptree(group: click.Group, category: str) -> None:
@@ -39,7 +39,7 @@ def _add_deptree(group: click.Group, category: str) -> None:
         app.show_rendered(lambda scope: dependency_tree(scope.entity(category, name), scope))
 
 
-for _category in ("job", "target", "relation", "mapping"):
+for _category in ("job", "target", "relation", "mapping", "test"):
     _add_list(getattr(groups, _category), _category)
 for _category in ("target", "relation", "mapping"):
     _add_inspect(getattr(groups, _category), _category)
@@ -52,34 +52,34 @@ for _category in ("target", "mapping"):
 @pass_app
 def inspect_job(app: App, name: str | None) -> None:
     """Show a job's parameters, variables and targets, with all that it inherits."""
-    from flow_assets.cli.inspect_output import as_yaml, job_sheet
+    from flow_assets.cli.inspect_output import as_yaml, job_details
 
     job = app.job(name) if name else (app.entered and app.entered.job) or app.job("main")
-    app.show_rendered(lambda _: as_yaml(job_sheet(job)))
+    app.show_rendered(lambda _: as_yaml(job_details(job)))
 
 
 @groups.project.command("inspect")
 @pass_app
 def inspect_project(app: App) -> None:
     """Show the project's variables and settings, and the names of all that it defines."""
-    from flow_assets.cli.inspect_output import as_yaml, project_sheet
+    from flow_assets.cli.inspect_output import as_yaml, project_details
 
-    app.terminal.print(as_yaml(project_sheet(app.scope())))
+    app.terminal.print(as_yaml(project_details(app.scope())))
 
 
 @groups.namespace.command("inspect")
 @pass_app
 def inspect_namespace(app: App) -> None:
     """Show what the namespace file adds to the project."""
-    from flow_assets.cli.inspect_output import as_yaml, namespace_sheet
+    from flow_assets.cli.inspect_output import as_yaml, namespace_details
 
-    app.terminal.print(as_yaml(namespace_sheet(app.scope())))
+    app.terminal.print(as_yaml(namespace_details(app.scope())))
 
 
 def show_info(app: App) -> None:
-    from flow_assets.cli.inspect_output import as_yaml, info_sheet
+    from flow_assets.cli.inspect_output import as_yaml, info_details
 
-    app.terminal.print(as_yaml(info_sheet(app.scope())))
+    app.terminal.print(as_yaml(info_details(app.scope())))
 
 
 @click.command()

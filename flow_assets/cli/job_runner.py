@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from flow_assets.orchestration.runs import Launcher
 
 
-def _require_made(step: Step, decision: Decision) -> None:
+def _raise_if_undecided(step: Step, decision: Decision) -> None:
     if decision.error:
         with located(step.target.origin.location, step.target.label):
             raise decision.error
@@ -49,7 +49,7 @@ class JobRunner:
         self.runtime = replace(
             app.runtime(), progress=self.progress, take_over=options.take_over, allow_empty=options.allow_empty
         )
-        self._builder = BuildPhase(self)
+        self._build_phase = BuildPhase(self)
         self._verified: dict[tuple[Asset, str | None], int] = {}
         """When each partition was verified, as a count of the reports so far."""
         self._waiting: dict[JobRun, set[str]] = {}
@@ -81,17 +81,17 @@ class JobRunner:
         for run in map(self.job_run, range(len(self.wanted.runs))):
             builds, ddl = self.steps(run, Phase.BUILD), {}
             creates, waiting = run.steps(Phase.CREATE), self._postponed(run)
-            self._builder.planner.note_drops(creates)
+            self._build_phase.planner.note_drops(creates)
             for step in (step for step in creates if step.target.name not in waiting):
                 if (made := tuple(step.target.creates()) or step.target.name) not in asked:
                     asked.add(made)
                     ddl[step.target.name] = statements = self._pending_ddl(step)
                     if statements and all(build.target.name != step.target.name for build in builds):
                         yield step, Decision(Action.BUILD, "the create phase has DDL to run"), statements
-            for step, decision in self._builder.planner.decide_run(run, builds):
-                _require_made(step, decision)
+            for step, decision in self._build_phase.planner.decide_run(run, builds):
+                _raise_if_undecided(step, decision)
                 if decision.action is Action.BUILD and not decision.published.loaded:
-                    for missing in self._builder.planner.missing_files(step.target):
+                    for missing in self._build_phase.planner.missing_files(step.target):
                         self.app.terminal.warn(f"{step.target.label} lacks an input: {missing.message}")
                 statements = ddl.get(step.target.name, [])
                 if decision.action is not Action.BUILD and any(each.loses_data for each in statements):
@@ -109,14 +109,14 @@ class JobRunner:
             self.app.terminal.warn(f"{target.label} would fail in the create phase: {error}")
             return []
 
-    def rehearse(self, phases: Sequence[Phase]) -> Iterator[tuple[Step, bool, str]]:
+    def dry_run(self, phases: Sequence[Phase]) -> Iterator[tuple[Step, bool, str]]:
         """Each step, whether it would run, and why. Changes nothing."""
         planner = Planner(self.runtime)
         for run, phase in ((self.job_run(index), phase) for index in range(len(self.wanted.runs)) for phase in phases):
             steps = self.steps(run, phase)
             planner.note_drops(steps if phase is Phase.CREATE else ())
             for step, decision in planner.decide_run(run, steps) if phase is Phase.BUILD else ():
-                _require_made(step, decision)
+                _raise_if_undecided(step, decision)
                 reason = f"refused: {decision.reason}" if decision.refusal else decision.reason
                 yield step, decision.action is Action.BUILD and not decision.refusal, reason
             for step in () if phase is Phase.BUILD else steps:
@@ -125,18 +125,18 @@ class JobRunner:
                 if why_not != LEFT_TO_BUILD:
                     yield step, is_stale or not why_not, "" if is_stale else why_not or ""
 
-    def conduct(self, phases: Sequence[Phase]) -> Exit:
+    def run_all(self, phases: Sequence[Phase]) -> Exit:
         try:
-            with self.progress, self.keeping_history():
+            with self.progress, self.recording_history():
                 for index in range(len(self.wanted.runs)):
-                    self.take_through(self.job_run(index), phases)
+                    self.run_phases(self.job_run(index), phases)
         finally:
             closing_table(self.app.terminal, self.progress.reports)
         return self.exit_code
 
     @contextmanager
-    def keeping_history(self) -> Iterator[None]:
-        """Each run exports itself. This sees to earlier ones, and sends the rows of all on at once."""
+    def recording_history(self) -> Iterator[None]:
+        """Exports earlier runs before the block, and forwards all history rows after it."""
         catch_up(project := self.app.project)
         yield
         for problem in forward(self.runtime, PendingRuns.of(project)):
@@ -153,44 +153,44 @@ class JobRunner:
     def is_stopped(self) -> bool:
         return self.progress.has_failure and not self.options.keep_going
 
-    def take_through(self, run: JobRun, phases: Sequence[Phase]) -> None:
+    def run_phases(self, run: JobRun, phases: Sequence[Phase]) -> None:
         # A mistake in a later phase shows before an earlier one has changed anything.
         steps = {phase: self.steps(run, phase) for phase in phases}
-        announcer, outcome = HookDispatcher(run.scope, self.runtime), None
+        dispatcher, outcome = HookDispatcher(run.scope, self.runtime), None
         try:
-            self._take_phases(run, steps, announcer)
+            self._run_phases(run, steps, dispatcher)
         except BaseException as error:
             outcome = HookStatus.FAILED if isinstance(error, Exception) else HookStatus.ABORTED
             raise
         finally:
-            announcer.close(outcome)
+            dispatcher.close(outcome)
 
-    def _take_phases(self, run: JobRun, steps: dict[Phase, list[Step]], announcer: HookDispatcher) -> None:
+    def _run_phases(self, run: JobRun, steps: dict[Phase, list[Step]], dispatcher: HookDispatcher) -> None:
         failed: set[str] = set()
         for phase, due in steps.items():
             if phase is Phase.BUILD:
-                self._builder.build(run, due, announcer, uncreated=failed)
+                self._build_phase.build(run, due, dispatcher, uncreated=failed)
             elif not self.is_stopped or list(steps) == [Phase.VERIFY]:
-                self._builder.planner.note_drops(due if phase is Phase.CREATE else ())
+                self._build_phase.planner.note_drops(due if phase is Phase.CREATE else ())
                 due = self._unverified(due) if phase is Phase.VERIFY else due
-                failed = self.take(due, announcer, builds_next=Phase.BUILD in steps)
+                failed = self.run_phase(due, dispatcher, builds_next=Phase.BUILD in steps)
             if phase is Phase.VALIDATE and failed:
-                return self._builder.hold_back(steps.get(Phase.BUILD, []))
+                return self._build_phase.mark_not_run(steps.get(Phase.BUILD, []))
         return None
 
-    def conduct_alone(self, steps: Sequence[Step]) -> Exit:
-        """Steps of one phase that belong to no job."""
-        announcer = HookDispatcher(self.job_run(0).scope, self.runtime)
+    def run_without_job(self, steps: Sequence[Step]) -> Exit:
+        """Runs steps of one phase that belong to no job."""
+        dispatcher = HookDispatcher(self.job_run(0).scope, self.runtime)
         try:
-            with self.progress, self.keeping_history():
-                self.take(steps, announcer)
+            with self.progress, self.recording_history():
+                self.run_phase(steps, dispatcher)
         finally:
-            announcer.close()
+            dispatcher.close()
             closing_table(self.app.terminal, self.progress.reports)
         return self.exit_code
 
     def _unverified(self, steps: Sequence[Step]) -> list[Step]:
-        """Without what could not be built, and a partition that an earlier run of the range has verified as it is."""
+        """Drops the steps whose build failed, and partitions that are unchanged since this range verified them."""
         due = []
         for step in steps:
             since = self._verified.get(key := (step.asset, step.partition))
@@ -198,17 +198,17 @@ class JobRunner:
             is_known = since is not None and not any(
                 r.target == step.target.name and r.status is Status.BUILT for r in later
             )
-            if not (step.target.is_asset and is_known) and not self._builder.is_held_up(step, [step]):
+            if not (step.target.is_asset and is_known) and not self._build_phase.has_failed_input(step, [step]):
                 self._verified[key] = len(self.progress.reports)
                 due.append(step)
         return due
 
-    def take(self, steps: Sequence[Step], announcer: HookDispatcher, builds_next: bool = False) -> set[str]:
+    def run_phase(self, steps: Sequence[Step], dispatcher: HookDispatcher, builds_next: bool = False) -> set[str]:
         """Runs a phase other than build. Names the targets that failed or did not run."""
         done: list[tuple[Step, BuildReport]] = []
 
         def work() -> Iterator[tuple[Step, BuildReport]]:
-            for step, report in run_steps(steps, self.runtime, announcer, self.options.keep_going, builds_next):
+            for step, report in run_steps(steps, self.runtime, dispatcher, self.options.keep_going, builds_next):
                 self.progress.reports += [report] if report.status is Status.NOT_RUN else []
                 done.append((step, report))
                 yield step, report
@@ -232,12 +232,12 @@ class JobRunner:
 
     @property
     def upstream(self) -> Upstream:
-        return self._builder.planner.upstream(self.catalog)
+        return self._build_phase.planner.upstream(self.catalog)
 
     @cached_property
     def launcher(self) -> Launcher:
         self.progress.doing("starting Dagster")
-        self.app.terminal.divert_noise(state_folder(self.app.project))
+        self.app.terminal.redirect_output(state_folder(self.app.project))
         from flow_assets.orchestration.body import RunContext
         from flow_assets.orchestration.runs import Launcher
 

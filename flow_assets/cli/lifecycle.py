@@ -48,35 +48,35 @@ _RELATION_PHASES = {
 _ARGUMENTS = "A parameter takes a value (year=2014) or a range without its end (year:start=2013 year:end=2015)."
 
 
-def _conduct(app: App, wanted: JobRuns, words: Sequence[str], name: str, no_lifecycle: bool, **options: Any) -> Exit:
+def _run_job(app: App, wanted: JobRuns, words: Sequence[str], name: str, no_lifecycle: bool, **options: Any) -> Exit:
     from flow_assets.build.lifecycle.job_run import RunOptions
     from flow_assets.cli.job_runner import JobRunner
-    from flow_assets.cli.parallel import conduct_in_parallel, reads_other_runs
+    from flow_assets.cli.parallel import reads_other_runs, run_in_parallel
     from flow_assets.cli.removing import approve
     from flow_assets.engines.spark.hive_settings import embedded_metastore
     from loader.phases import Phase
 
     workers, is_approved = options.pop("workers", 1), options.pop("yes", False)
-    conductor, phase = JobRunner(app, wanted, RunOptions(**options)), Phase(name)
+    runner, phase = JobRunner(app, wanted, RunOptions(**options)), Phase(name)
     phases = [phase] if no_lifecycle else phase.lifecycle
-    if conductor.options.dry_run:
-        _show_rehearsal(app, conductor.rehearse(phases))
+    if runner.options.dry_run:
+        _show_dry_run(app, runner.dry_run(phases))
     if phase.removes:
-        steps = (step for index in range(len(wanted.runs)) for step in conductor.job_run(index).steps(phase))
-        approve(conductor, steps, _given(app, wanted, words), is_approved)
-    if conductor.options.dry_run:
+        steps = (step for index in range(len(wanted.runs)) for step in runner.job_run(index).steps(phase))
+        approve(runner, steps, _given(app, wanted, words), is_approved)
+    if runner.options.dry_run:
         return Exit.SUCCESS
     if min(workers, len(wanted.runs)) > 1:
         # A mistake of the whole range shows in its first run, which the other workers would not wait for.
         for each in phases:
-            conductor.steps(conductor.job_run(0), each)
-        if target := reads_other_runs(conductor):
+            runner.steps(runner.job_run(0), each)
+        if target := reads_other_runs(runner):
             app.terminal.warn(f"target '{target}' reads the partitions of other runs, so they go one at a time")
         elif embedded_metastore(app.project):
             app.terminal.warn("the embedded Hive metastore admits one process, so the runs go one at a time")
         else:
-            return conduct_in_parallel(conductor, phases, workers)
-    return conductor.conduct(phases)
+            return run_in_parallel(runner, phases, workers)
+    return runner.run_all(phases)
 
 
 def _given(app: App, wanted: JobRuns, words: Sequence[str]) -> set[str]:
@@ -85,7 +85,7 @@ def _given(app: App, wanted: JobRuns, words: Sequence[str]) -> set[str]:
     return {name for name, parameter in wanted.job.parameters.items() if name in typed or parameter.default is None}
 
 
-def _show_rehearsal(app: App, steps: Iterable[tuple[Step, bool, str]]) -> None:
+def _show_dry_run(app: App, steps: Iterable[tuple[Step, bool, str]]) -> None:
     rows = [
         [step.phase, step.target.name, step.shown_partition or "-", "run" if runs else "skip", reason or "-"]
         for step, runs, reason in steps
@@ -97,7 +97,7 @@ def _with_options(command: Callable[..., Exit], *options: Decorator) -> Any:
     return together(*options, force, keep_going, dry_run, take_over, allow_empty, lenient, pass_app)(command)
 
 
-def _asking(phase: str) -> list[Decorator]:
+def _confirmation_options(phase: str) -> list[Decorator]:
     return [yes] if phase in ("truncate", "destroy") else []
 
 
@@ -105,7 +105,7 @@ def _add_phase(name: str, phase: str) -> None:
     def of_job(app: App, /, words: Sequence[str], **options: Any) -> Exit:
         from flow_assets.cli.run_requests import job_runs
 
-        return _conduct(app, job_runs(app, words), words, phase, **options)
+        return _run_job(app, job_runs(app, words), words, phase, **options)
 
     def of_project(app: App, /, words: Sequence[str], **options: Any) -> Exit:
         return of_job(app, ["main", *words], **options)
@@ -114,17 +114,17 @@ def _add_phase(name: str, phase: str) -> None:
         from flow_assets.cli.run_requests import target_runs
 
         wanted, names = target_runs(app, words)
-        return _conduct(app, wanted, words, phase, only=names, **options)
+        return _run_job(app, wanted, words, phase, only=names, **options)
 
-    asking = _asking(phase)
-    for_jobs, text = (only, dirty, workers, no_lifecycle, *asking), _PHASES[phase]
+    confirmation = _confirmation_options(phase)
+    for_jobs, text = (only, dirty, workers, no_lifecycle, *confirmation), _PHASES[phase]
     arguments = click.argument("words", nargs=-1, metavar="[KEY=VALUE]...")
     targets = click.argument("words", nargs=-1, required=True, metavar="NAME[,NAME].. [KEY=VALUE]...")
     groups.project.command(name, help=f"{text}\n\nOn the job `main`.")(_with_options(of_project, arguments, *for_jobs))
     if name == phase:
         groups.job.command(name, help=f"{text}\n\n{_ARGUMENTS}")(_with_options(of_job, job_words, *for_jobs))
         alone = f"{text}\n\nOnly these targets, and none of those that they read from."
-        groups.target.command(name, help=alone)(_with_options(of_target, targets, no_lifecycle, *asking))
+        groups.target.command(name, help=alone)(_with_options(of_target, targets, no_lifecycle, *confirmation))
 
 
 def _add_relation_phase(name: str) -> None:
@@ -142,13 +142,13 @@ def _add_relation_phase(name: str) -> None:
             raise click.UsageError("destroy removes a whole relation. For one partition, use: relation truncate -p")
         steps = relation_steps(app, names, partition, Phase(name), options["force"])
         is_approved = options.pop("yes", False)
-        conductor = JobRunner(app, JobRuns(Job(), [{}]), RunOptions(**options))
-        if conductor.options.dry_run:
-            reasons = ((step, why_skipped(step.target, step.phase, conductor.runtime)) for step in steps)
-            _show_rehearsal(app, ((step, not reason, reason or "") for step, reason in reasons))
+        runner = JobRunner(app, JobRuns(Job(), [{}]), RunOptions(**options))
+        if runner.options.dry_run:
+            reasons = ((step, why_skipped(step.target, step.phase, runner.runtime)) for step in steps)
+            _show_dry_run(app, ((step, not reason, reason or "") for step, reason in reasons))
         if Phase(name).removes:
-            approve(conductor, steps, (), is_approved)
-        return Exit.SUCCESS if conductor.options.dry_run else conductor.conduct_alone(steps)
+            approve(runner, steps, (), is_approved)
+        return Exit.SUCCESS if runner.options.dry_run else runner.run_without_job(steps)
 
     names = click.argument("names", nargs=-1, required=True, callback=comma_separated, metavar="NAME[,NAME]..")
     partition = click.option(
@@ -159,7 +159,7 @@ def _add_relation_phase(name: str) -> None:
         metavar="KEY=VALUE,..",
         help="Only this partition.",
     )
-    command = _with_options(of_relations, names, partition, *_asking(name))
+    command = _with_options(of_relations, names, partition, *_confirmation_options(name))
     groups.relation.command(name, help=_RELATION_PHASES[name])(command)
 
 

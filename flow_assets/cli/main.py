@@ -62,19 +62,11 @@ def cli(app: App, /, **options: Any) -> None:
         context.fail("Missing command.")
 
 
-for _command in (
-    *groups.ALL,
-    plan,
-    project.check,
-    project.ui,
-    demo.demo,
-    engine.engine,
-    reference.schema,
-    reference.reference,
-):
+for _command in (*groups.ALL, plan, project.check, project.ui, demo.demo, engine.engine, reference.schema):
     cli.add_command(_command)
-for _command in (inspection.info, inspection.version, init.init, shell.shell, completion.completion):
+for _command in (reference.reference, inspection.info, inspection.version, init.init, shell.shell):
     cli.add_command(_command)
+cli.add_command(completion.completion)
 cli.add_command(groups.relation, "model")
 completion.complete_names_in_groups()
 completion.complete_names(plan, "job")

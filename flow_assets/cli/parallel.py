@@ -28,7 +28,7 @@ from loader.windows import Same
 
 
 @dataclass(frozen=True)
-class _Order:
+class _WorkerConfig:
     """What a worker needs to load the project for itself."""
 
     app: dict[str, Any]
@@ -39,76 +39,76 @@ class _Order:
     started: float
 
 
-_conductors: list[JobRunner] = []
+_runners: list[JobRunner] = []
 
 
-def _work(order: _Order, index: int) -> list[BuildReport]:
-    if not _conductors:
+def _work(config: _WorkerConfig, index: int) -> list[BuildReport]:
+    if not _runners:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         # This process has not parsed the arguments, and so does not know their secrets.
-        for name, value in (item for arguments in order.runs for item in arguments.items()):
+        for name, value in (item for arguments in config.runs for item in arguments.items()):
             remember_if_secret(name, to_text(value))
-        app = App(**order.app)
-        _conductors.append(JobRunner(app, JobRuns(app.job(order.job), order.runs), order.options, order.started))
-    conductor = _conductors[0]
-    earlier = len(conductor.progress.reports)
+        app = App(**config.app)
+        _runners.append(JobRunner(app, JobRuns(app.job(config.job), config.runs), config.options, config.started))
+    runner = _runners[0]
+    earlier = len(runner.progress.reports)
     try:
-        conductor.take_through(conductor.job_run(index), order.phases)
+        runner.run_phases(runner.job_run(index), config.phases)
     except Exception as error:
         # Our errors do not survive pickling.
         raise BuildError(str(explain(error))) from None
-    return [replace(report, error=None) for report in conductor.progress.reports[earlier:]]
+    return [replace(report, error=None) for report in runner.progress.reports[earlier:]]
 
 
-def reads_other_runs(conductor: JobRunner) -> str | None:
+def reads_other_runs(runner: JobRunner) -> str | None:
     """A partitioned target that reads more than its own partition, so that the order of the runs matters."""
-    catalog = conductor.catalog
-    built = {asset.name for asset in catalog.assets_of(conductor.wanted.job).values()}
-    for name, asset in catalog.assets_of(conductor.wanted.job).items():
+    catalog = runner.catalog
+    built = {asset.name for asset in catalog.assets_of(runner.wanted.job).values()}
+    for name, asset in catalog.assets_of(runner.wanted.job).items():
         for other, window in asset.upstream.items() if asset.partitioning.dimensions else ():
             if other in built and catalog.assets[other].partitioning.dimensions and not isinstance(window, Same):
                 return name
     return None
 
 
-def conduct_in_parallel(conductor: JobRunner, phases: Sequence[Phase], workers: int) -> Exit:
-    app, wanted = conductor.app, conductor.wanted
+def run_in_parallel(runner: JobRunner, phases: Sequence[Phase], workers: int) -> Exit:
+    app, wanted = runner.app, runner.wanted
     simple = {
         f.name: value
         for f in fields(app)
         if isinstance(value := getattr(app, f.name), str | bool | dict | tuple | list)
     }
-    order = _Order(simple | {"plain": True}, wanted.job.name, wanted.runs, conductor.options, phases, time.time())
+    config = _WorkerConfig(simple | {"plain": True}, wanted.job.name, wanted.runs, runner.options, phases, time.time())
     done: dict[int, list[BuildReport]] = {}
     try:
-        with conductor.keeping_history(), ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-            for batch in _batches(conductor):
-                _drain(pool, order, batch, workers, done)
+        with runner.recording_history(), ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+            for batch in _batches(runner):
+                _drain(pool, config, batch, workers, done)
     finally:
-        conductor.progress.reports = [report for index in sorted(done) for report in done[index]]
-        closing_table(app.terminal, conductor.progress.reports)
-    return conductor.exit_code
+        runner.progress.reports = [report for index in sorted(done) for report in done[index]]
+        closing_table(app.terminal, runner.progress.reports)
+    return runner.exit_code
 
 
-def _batches(conductor: JobRunner) -> list[list[int]]:
-    """A first or last run that `executions` set apart has the job to itself, as has one that targets wait for."""
-    wanted = conductor.wanted
+def _batches(runner: JobRunner) -> list[list[int]]:
+    """Splits the range into batches. The first or last run goes alone if it has targets of its own."""
+    wanted = runner.wanted
     indexes, turns = list(range(len(wanted.runs))), {entry.cycle for entry in wanted.job.executions}
     first = [indexes.pop(0)] if Turn.FIRST in turns else []
-    last = [indexes.pop()] if Turn.LAST in turns or readers_of_all_runs(conductor.job_run(0)) else []
+    last = [indexes.pop()] if Turn.LAST in turns or readers_of_all_runs(runner.job_run(0)) else []
     return [first, indexes, last]
 
 
 def _drain(
-    pool: ProcessPoolExecutor, order: _Order, batch: list[int], workers: int, done: dict[int, list[BuildReport]]
+    pool: ProcessPoolExecutor, config: _WorkerConfig, batch: list[int], workers: int, done: dict[int, list[BuildReport]]
 ) -> None:
     running: dict[Future[list[BuildReport]], int] = {}
     try:
         while True:
             has_failure = any(not report.status.is_good for reports in done.values() for report in reports)
-            while batch and len(running) < workers and (order.options.keep_going or not has_failure):
+            while batch and len(running) < workers and (config.options.keep_going or not has_failure):
                 index = batch.pop(0)
-                running[pool.submit(_work, order, index)] = index
+                running[pool.submit(_work, config, index)] = index
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:

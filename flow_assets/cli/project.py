@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def all_mistakes(project: Project, from_loading: list[FlowAssetsError]) -> list[FlowAssetsError]:
-    """Each once, by file and line."""
+    """Returns the project's distinct mistakes, sorted by file and line."""
     from flow_assets.build.lifecycle.hook_dispatcher import refuse_unknown_listeners
     from flow_assets.build.lifecycle.overwrite_conflicts import mistakes_in_job
     from flow_assets.core.target import Target
@@ -30,7 +30,7 @@ def all_mistakes(project: Project, from_loading: list[FlowAssetsError]) -> list[
         project,
         lambda target: cast(Target, target).validate_use(Stores(project)),
         scopes_of_tests(project),
-        lambda job, sketches: raise_all(distinct([e for _, e in mistakes_in_job(job, sketches, Stores(project))])),
+        lambda job, templates: raise_all(distinct([e for _, e in mistakes_in_job(job, templates, Stores(project))])),
     )
     errors += mistakes_in_tests(project)
     with collected(errors):
@@ -66,7 +66,7 @@ def ui(app: App, port: int | None) -> Exit:
     """Serve Dagster's UI and daemon for the project, on loopback."""
     from flow_assets.common.ports import HOST, free_port
     from flow_assets.common.state_folder import state_folder
-    from flow_assets.engines.spark.warm.control import engine_for_now
+    from flow_assets.engines.spark.warm.control import temporary_engine
     from flow_assets.orchestration.ui import serving
     from loader.catalog import Catalog
 
@@ -81,7 +81,7 @@ def ui(app: App, port: int | None) -> Exit:
             engine = running.enter_context(ExitStack())
             process = running.enter_context(serving(app.project, port, app.lenient_flag, log))
             # It ends last, once Dagster has ended its runs.
-            engine.enter_context(engine_for_now(app.project, app.terminal.say))
+            engine.enter_context(temporary_engine(app.project, app.terminal.say))
             app.terminal.print(f"http://{HOST}:{port}")
             app.terminal.say("Press Ctrl-C to stop.")
             process.wait()

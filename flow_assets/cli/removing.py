@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from flow_assets.build.lifecycle.phases import why_skipped
-from flow_assets.build.lifecycle.removal_scope import RemovedData, losses_of
+from flow_assets.build.lifecycle.removal_scope import RemovedData, removed_data
 from flow_assets.common.errors import BuildError, ForeignData
 from loader.errors import FlowAssetsError, located
 
@@ -17,19 +17,19 @@ if TYPE_CHECKING:
 _LISTED = 50
 
 
-def approve(conductor: JobRunner, steps: Iterable[Step], given: Collection[str], yes: bool) -> None:
+def approve(runner: JobRunner, steps: Iterable[Step], given: Collection[str], yes: bool) -> None:
     """Raises unless the removal may go ahead. A dry run only lists what would go."""
-    runtime, terminal = conductor.runtime, conductor.app.terminal
+    runtime, terminal = runner.runtime, runner.app.terminal
     due = [step for step in steps if not why_skipped(step.target, step.phase, runtime)]
-    losses = losses_of(due, given, runtime)
-    beyond = [loss for loss in losses if loss.is_beyond]
-    if conductor.options.dry_run:
-        return _rehearse(conductor, due, losses)
+    removed = removed_data(due, given, runtime)
+    beyond = [data for data in removed if data.is_beyond]
+    if runner.options.dry_run:
+        return _show_dry_run(runner, due, removed)
     must_ask = bool(beyond) and not yes
     if must_ask:
         terminal.say(_listing("This would remove more than the partition that it names:", beyond, _LISTED))
-    if not conductor.options.keep_going and (terminal.can_ask or not must_ask):
-        _refuse_foreign(conductor, due)
+    if not runner.options.keep_going and (terminal.can_ask or not must_ask):
+        _refuse_foreign(runner, due)
     if must_ask and not (terminal.can_ask and terminal.confirms("Remove all of this?")):
         raise BuildError(
             "nothing was removed, since this reaches past the partition that it names",
@@ -38,23 +38,23 @@ def approve(conductor: JobRunner, steps: Iterable[Step], given: Collection[str],
     return None
 
 
-def _rehearse(conductor: JobRunner, steps: Sequence[Step], losses: Sequence[RemovedData]) -> None:
-    terminal = conductor.app.terminal
-    if named := [loss for loss in losses if not loss.is_beyond]:
+def _show_dry_run(runner: JobRunner, steps: Sequence[Step], removed: Sequence[RemovedData]) -> None:
+    terminal = runner.app.terminal
+    if named := [data for data in removed if not data.is_beyond]:
         terminal.print(_listing("\nIt would remove:", named))
-    if beyond := [loss for loss in losses if loss.is_beyond]:
+    if beyond := [data for data in removed if data.is_beyond]:
         terminal.print(_listing("\nWith --yes, it would remove more than the partition that it names:", beyond))
     try:
-        _refuse_foreign(conductor, steps)
+        _refuse_foreign(runner, steps)
     except ForeignData as foreign:
         terminal.warn(f"it would be refused: {foreign}")
 
 
-def _refuse_foreign(conductor: JobRunner, steps: Sequence[Step]) -> None:
-    """One refusal keeps every target from removing anything."""
+def _refuse_foreign(runner: JobRunner, steps: Sequence[Step]) -> None:
+    """Raises if any step would remove data that the project did not write, before anything is removed."""
     for step in steps:
         try:
-            step.target.refuse_removal(step.phase, conductor.runtime)
+            step.target.refuse_removal(step.phase, runner.runtime)
         except ForeignData:
             with located(step.target.origin.location, step.target.label):
                 raise
@@ -63,7 +63,7 @@ def _refuse_foreign(conductor: JobRunner, steps: Sequence[Step]) -> None:
             continue
 
 
-def _listing(title: str, losses: Sequence[RemovedData], limit: int | None = None) -> str:
-    lines = [f"  {loss.target}: {loss.place}" for loss in losses[:limit]]
-    rest = [f"  and {len(losses) - len(lines):,} more; --dry-run lists all"] if len(losses) > len(lines) else []
+def _listing(title: str, removed: Sequence[RemovedData], limit: int | None = None) -> str:
+    lines = [f"  {data.target}: {data.place}" for data in removed[:limit]]
+    rest = [f"  and {len(removed) - len(lines):,} more; --dry-run lists all"] if len(removed) > len(lines) else []
     return "\n".join([title, *lines, *rest])

@@ -162,7 +162,7 @@ class Repl:
         self._app.forget_cached()
 
 
-class _DiscreetHistory(FileHistory):
+class _SecretFreeHistory(FileHistory):
     def store_string(self, string: str) -> None:
         has_secret = redact(string) != string or any(map(is_secret_name, re.findall(r"([\w.-]+)=", string)))
         if not has_secret:
@@ -178,7 +178,7 @@ def _history(state: Path) -> History:
     except OSError as error:
         log.warning("cannot keep the history in %s: %s", file, error.strerror)
         return InMemoryHistory()
-    return _DiscreetHistory(file)
+    return _SecretFreeHistory(file)
 
 
 class LineCompleter(Completer):

@@ -121,7 +121,7 @@ def show_relation(app: App, name: str, columns: Sequence[str], partition: dict[s
 
 
 def render_all_behind(refs: Sequence[Ref[Any]]) -> None:
-    """So that a missing variable shows before Spark starts."""
+    """Renders everything that the mappings use, so that a missing variable shows before Spark starts."""
     from loader.entities import definitions_behind, reads_of
 
     for read in reads_of(refs):
@@ -240,7 +240,7 @@ def validate(app: App, names: Sequence[str]) -> Exit:
 
 
 def _first_output(app: App, name: str) -> str:
-    """A unit may have no `main`."""
+    """Returns the mapping's first output, since a unit may have no `main`."""
     return app.rendered(lambda scope: next(iter(scope.entity("mapping", name).outputs()), "main"))
 
 

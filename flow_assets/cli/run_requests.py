@@ -1,4 +1,4 @@
-"""From the words of a phase command to the runs that they ask for."""
+"""Turns the arguments of a phase command into the runs that they request."""
 
 import re
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ def target_runs(app: App, words: Sequence[str]) -> tuple[JobRuns, list[str]]:
         app.require("target", name)
     if (entered := app.entered) and entered.job:
         job = entered.job
-        return JobRuns(_lending(job, names), job.expand(_joined(entered.words, arguments))), patterns
+        return JobRuns(_job_for_targets(job, names), job.expand(_joined(entered.words, arguments))), patterns
     alone = Job(targets=dict.fromkeys(names))
     problem = _why_not(app, alone)
     jobs = map(project.job, sorted(project.definitions["job"], key=lambda name: name != MAIN_JOB))
@@ -54,14 +54,14 @@ def target_runs(app: App, words: Sequence[str]) -> tuple[JobRuns, list[str]]:
         is_complete = listing.parameters.keys() <= {*map(_key, given), *listing.defaults()}
         # A job's variables may send a target elsewhere, which nobody has asked for.
         if problem or (is_complete and (given or not listing.environment)):
-            return JobRuns(_lending(listing, names), listing.expand(given)), patterns
+            return JobRuns(_job_for_targets(listing, names), listing.expand(given)), patterns
     if problem or arguments:
         raise problem or ProjectError(f"no job lists {', '.join(names)}, so there are no parameters", hint="Use -D.")
     return JobRuns(alone, [{}]), []
 
 
-def _lending(job: Job, names: Sequence[str]) -> Job:
-    """The job gives its parameters and variables, and has no other say."""
+def _job_for_targets(job: Job, names: Sequence[str]) -> Job:
+    """Returns the job with these targets added, and without its executions, hooks and metrics."""
     return replace(job, targets=dict.fromkeys(names) | job.targets, executions=[], hooks=[], metrics=None)
 
 

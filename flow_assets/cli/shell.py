@@ -99,7 +99,7 @@ def leave(app: App) -> None:
 @pass_app
 def load(app: App, path: str) -> None:
     """Work on another project."""
-    _take_over(app, project := app.load(path=os.path.expanduser(path)), None)
+    _switch_project(app, project := app.load(path=os.path.expanduser(path)), None)
     app.path = str(project.file)
 
 
@@ -110,10 +110,10 @@ def reload(app: App) -> None:
     project, entered = app.load(), app.entered
     if entered:
         entered = _in_job(project, entered.name, entered.words) if entered.job else _in_test(project, entered.name)
-    _take_over(app, project, entered)
+    _switch_project(app, project, entered)
 
 
-def _take_over(app: App, project: Project, entered: ShellContext | None) -> None:
+def _switch_project(app: App, project: Project, entered: ShellContext | None) -> None:
     from flow_assets.engines.spark.session import running_session
 
     old, new = app.project.config, project.config

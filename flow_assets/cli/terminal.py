@@ -1,4 +1,4 @@
-"""Results go to standard output, progress and warnings to standard error, and everyone else's noise to a file."""
+"""Sends results to standard output, progress and warnings to standard error, and library output to a log."""
 
 import atexit
 import logging
@@ -29,7 +29,7 @@ def _console(descriptor: int) -> Console:
 
 
 def printable(text: str) -> str:
-    """Data and file names must not steer the terminal."""
+    """Masks secrets and escapes control characters, so that data cannot steer the terminal."""
     return "".join(char if char.isprintable() or char in "\n\t" else repr(char)[1:-1] for char in redact(text))
 
 
@@ -41,7 +41,7 @@ class Terminal(logging.Handler):
         self.is_live = self.err.is_terminal and not (verbose or plain)
         self.log_file: IO[str] | None = None
         self._said: set[str] = set()
-        self._sieve: RedactingPipe | None = None
+        self._pipe: RedactingPipe | None = None
         for name in ("loader", "flow_assets"):
             logging.getLogger(name).addHandler(self)
 
@@ -52,7 +52,7 @@ class Terminal(logging.Handler):
         self.out.print(printable(text), soft_wrap=True)
 
     def data(self, text: str) -> None:
-        """Character for character, unless a person is reading."""
+        """Prints data unchanged to a pipe or file, and escaped to a terminal."""
         self.out.file.write((printable(text) if self.out.is_terminal else text) + "\n")
 
     def say(self, text: str, prefix: str = "", style: str = "") -> None:
@@ -88,7 +88,7 @@ class Terminal(logging.Handler):
         self.out.file.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
 
     def open_log(self, state: Path) -> IO[str] | None:
-        """None with -X, which lets everything through to the terminal."""
+        """Opens this command's log file. Returns None with -X, which sends everything to the terminal."""
         if self.log_file is None and not self.verbose:
             with keeping_state(state):
                 prepare_state_folder(state)
@@ -96,16 +96,16 @@ class Terminal(logging.Handler):
                 self.log_file = (state / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log").open("a")
         return self.log_file
 
-    def divert_noise(self, state: Path) -> None:
-        """For the rest of the process, since the JVM inherits the descriptors and outlives any block."""
+    def redirect_output(self, state: Path) -> None:
+        """Redirects standard output and error to the log for good, since the JVM inherits the descriptors."""
         log = self.open_log(state)
         sys.stdout.flush()
         sys.stderr.flush()
-        if self._sieve is None:
-            self._sieve = RedactingPipe(log.fileno() if log else 2, printable)
-            atexit.register(self._sieve.close)
+        if self._pipe is None:
+            self._pipe = RedactingPipe(log.fileno() if log else 2, printable)
+            atexit.register(self._pipe.close)
         for descriptor in (1, 2):
-            os.dup2(self._sieve.entry, descriptor)
+            os.dup2(self._pipe.entry, descriptor)
         traces = logging.getLogger("flow_assets.trace")
         handler = logging.StreamHandler(sys.stderr)
         handler.setFormatter(_Redacting())

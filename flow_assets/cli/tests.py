@@ -18,24 +18,16 @@ if TYPE_CHECKING:
     from flow_assets.testing.runner import Result
 
 
-@groups.test.command("list")
-@pass_app
-def list_tests(app: App) -> None:
-    """List the tests."""
-    for name in sorted(app.project.definitions["test"]):
-        app.terminal.print(name)
-
-
 @groups.test.command()
 @click.argument("name")
 @pass_app
 def inspect(app: App, name: str) -> None:
     """Show what a test consists of, with all that it inherits."""
-    from flow_assets.cli.inspect_output import as_yaml, sheet_of_test
+    from flow_assets.cli.inspect_output import as_yaml, details_of_test
     from flow_assets.testing.definition import read_test
 
     app.require("test", name)
-    app.terminal.print(as_yaml(sheet_of_test(read_test(app.project, name))))
+    app.terminal.print(as_yaml(details_of_test(read_test(app.project, name))))
 
 
 @groups.test.command()

@@ -9,7 +9,7 @@ _FEWEST_BYTES, _FEWEST_FILES = 2**20, 16
 
 
 def lack_of_room(path: Path) -> str | None:
-    """The system's words, if the disk that is to hold the path is all but full. For errors that give no cause."""
+    """Returns the system's "no space" message if the path's disk is nearly full."""
     for folder in (path, *path.parents):
         with suppress(OSError):
             disk = os.statvfs(folder)

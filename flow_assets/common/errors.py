@@ -16,7 +16,7 @@ class UnreadableInput(BuildError):
 
     path: str = ""
     cause: str = ""
-    """Both only where it was Spark that found it."""
+    """`path` and `cause` are set only if Spark found the problem."""
 
 
 class LostValue(BuildError):

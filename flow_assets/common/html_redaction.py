@@ -8,5 +8,5 @@ from loader.secrets import redact
 
 
 def without_secrets(value: Any) -> Any:
-    """Before escaping, after which a secret would no longer be found."""
+    """Masks secrets in a value before it is escaped, after which they would not be found."""
     return redact(value) if isinstance(value, str) and not isinstance(value, Markup) else value

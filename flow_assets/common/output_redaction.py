@@ -33,7 +33,7 @@ class RedactingPipe:
                     self._drained.set()
 
     def follow(self, descriptor: int) -> None:
-        """Writes to wherever that leads from now on."""
+        """Sends all further output to this descriptor."""
         self._destination = descriptor
 
     def close(self) -> None:
@@ -52,18 +52,18 @@ def _flush() -> None:
 
 @contextmanager
 def sifted(*, lasting: bool = False) -> Iterator[None]:
-    """For this process during the block, and for good for a JVM that starts in it.
+    """Masks this process's output during the block, and for good that of a JVM that starts in it.
 
     With `lasting`, that JVM's later output goes where this process's then does, such as into the log of a later run.
     """
     _flush()
     with ExitStack() as stack:
         for descriptor in (1, 2):
-            before, sieve = os.dup(descriptor), RedactingPipe(descriptor)
+            before, pipe = os.dup(descriptor), RedactingPipe(descriptor)
             if lasting:
-                stack.callback(sieve.follow, descriptor)
+                stack.callback(pipe.follow, descriptor)
             stack.callback(os.close, before)
             stack.callback(os.dup2, before, descriptor)
-            stack.callback(sieve.close)
-            os.dup2(sieve.entry, descriptor)
+            stack.callback(pipe.close)
+            os.dup2(pipe.entry, descriptor)
         yield

@@ -9,7 +9,7 @@ HOST = "127.0.0.1"
 
 
 def free_port(*wanted: int) -> int:
-    """The first of them that is free. 0, which is the default, stands for any."""
+    """Returns the first of the wanted ports that is free. 0, the default, stands for any port."""
     for port in wanted or [0]:
         with socket.socket() as probe, suppress(OSError):
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

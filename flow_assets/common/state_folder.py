@@ -22,12 +22,12 @@ def state_folder(project: Project) -> Path:
 
 
 def instance_folder(project: Project) -> Path:
-    """Dagster's."""
+    """Returns the folder of the project's Dagster instance."""
     return Path(os.environ.get("DAGSTER_HOME") or state_folder(project) / "dagster").expanduser()
 
 
 def state_folder_at(path: str) -> Path:
-    """Of the project at `path`, which is not read, and so may be broken."""
+    """Finds the state folder without reading the project, which may be broken."""
     return _chosen() or _default(find_project_file(Path(os.path.abspath(path))).parent)
 
 
@@ -57,7 +57,7 @@ def prepare_state_folder(folder: Path) -> None:
 
 @contextmanager
 def keeping_state(folder: Path) -> Iterator[None]:
-    """Explains a failure to write there."""
+    """Turns a failure to write to the state folder into a `StorageError`."""
     try:
         yield
     except OSError as error:
@@ -79,5 +79,5 @@ def _cannot_keep(folder: Path, cause: str | None) -> StorageError:
 
 
 def _plain_cause(folder: Path) -> str | None:
-    """SQLite's own words are 'disk I/O error' and the like."""
+    """Finds the real cause, since SQLite says only 'disk I/O error' and the like."""
     return lack_of_room(folder) if folder.is_dir() else _REMOVED

@@ -33,21 +33,21 @@ from loader.templating import Undefined
 
 
 def collect(scope: Scope, execution: Execution, collectors: Collection[str]) -> Site:
-    """Covers the whole project, as `scope` renders it."""
-    survey = _Survey(scope, execution)
+    """Collects the pages of the whole project, as `scope` renders it."""
+    collector = _PageCollector(scope, execution)
     for category in CATEGORIES:
         if f"{category}s" in collectors:
-            survey.describe(category, run_checks="checks" in collectors)
+            collector.describe(category, run_checks="checks" in collectors)
     if has_lineage := "lineage" in collectors:
-        survey.trace()
+        collector.trace()
     project, job = scope.project, scope.job
     facts = {"job": job.name, **{k: str(scope.arguments.get(k, "")) for k in job.parameters}} if job else {}
-    site = Site(project.name, project.version, project.description, _filled(facts), survey.pages, has_lineage)
+    site = Site(project.name, project.version, project.description, _filled(facts), collector.pages, has_lineage)
     return site.only(lambda name: f"{name.category}s" in collectors)
 
 
 @contextmanager
-def _noting(page: EntityPage) -> Iterator[None]:
+def _recording_problems(page: EntityPage) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -58,7 +58,7 @@ def _noting(page: EntityPage) -> Iterator[None]:
             page.problems.append(message)
 
 
-class _Survey:
+class _PageCollector:
     def __init__(self, scope: Scope, execution: Execution) -> None:
         self.scope, self.execution = scope, execution
         self.pages: dict[Name, EntityPage] = {}
@@ -70,18 +70,18 @@ class _Survey:
                 self.pages[name] = page = EntityPage(
                     name, f"{file}:{node.location.line}", is_model=(category, text) in models
                 )
-                with _noting(page):
+                with _recording_problems(page):
                     self.entities[name] = scope.entity(category, text)
                     page.kind = self.entities[name].kind
         self.names = {id(entity): name for name, entity in self.entities.items()}
         self.selections: dict[int, list[Selection]] = defaultdict(list)
         self.writers: dict[int, list[Target]] = defaultdict(list)
         for page, mapping in self._each("mapping"):
-            with _noting(page):
+            with _recording_problems(page):
                 for read in mapping.own_reads():
                     self.selections[id(read.relation)].append(read.selection)
         for page, target in self._each("target"):
-            with _noting(page):
+            with _recording_problems(page):
                 if written := target.written():
                     self.selections[id(written.relation)].append(written.selection)
                     self.writers[id(written.relation)].append(target)
@@ -93,7 +93,7 @@ class _Survey:
         for page, entity in self._each(category):
             page.facts |= entity.labels
             page.sql = dict(_sql_in(entity))
-            with _noting(page):
+            with _recording_problems(page):
                 if category == "relation":
                     self._relation(page, entity, run_checks)
                 elif category == "mapping":
@@ -118,7 +118,7 @@ class _Survey:
         page.facts = _filled(facts) | page.facts
         notes = [*(relation.documentation.columns if relation.documentation else []), *relation.column_notes()]
         output.columns = _only_documented(notes)
-        with _noting(page):
+        with _recording_problems(page):
             columns = relation.all_columns(self.execution)
             if columns is None:
                 columns = relation.with_partitions(columns_of(self.execution.read(read).schema))
@@ -142,7 +142,7 @@ class _Survey:
             notes = [*(documented.columns if documented and name == "main" else []), *own.columns]
             page.outputs[name] = output = Output(_only_documented(notes), description=own.description)
             ref = _output_of(page, mapping, name, self.scope)
-            with _noting(page):
+            with _recording_problems(page):
                 output.columns = list(_entries(self.execution.describe(ref), notes))
             rules = [rule for at, rule in mapping.rules() if at == name]
             output.checks = list(map(checking.not_run, rules))
@@ -167,19 +167,19 @@ class _Survey:
         }
         tracer, provided = Tracer(stored), ResourceIndex[Name]()
         for page, target in self._each("target"):
-            with _noting(page):
+            with _recording_problems(page):
                 refs = mappings_named_in(target)
                 through = {read.identity for read in reads_of(refs)}
                 page.inputs = self._named(refs, [read for read in target.reads() if read.identity not in through])
                 for resource in target.provides():
                     provided.add(resource, page.name)
         for page, mapping in self._each("mapping"):
-            with _noting(page):
+            with _recording_problems(page):
                 page.inputs = self._named(mapping.inputs(), mapping.own_reads())
                 for name, output in page.outputs.items():
                     self._add_sources(output.columns, tracer.columns(_output_of(page, mapping, name, self.scope)))
         for page, relation in self._each("relation"):
-            with _noting(page):
+            with _recording_problems(page):
                 writers = self.writers[id(relation)]
                 page.inputs = [self.names[id(target)] for target in writers]
                 for target in writers if page.outputs else ():
@@ -206,7 +206,7 @@ class _Survey:
             entry.sources = sorted({*entry.sources, *named})
 
     def _pass_on_descriptions(self) -> None:
-        """To columns that keep the name and the sources of one upstream."""
+        """Copies descriptions to downstream columns that have the same name and sources."""
         columns = {name: page.outputs.get("main", Output()).columns for name, page in self.pages.items()}
 
         def upstream(page: EntityPage) -> list[Name]:

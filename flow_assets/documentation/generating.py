@@ -1,4 +1,4 @@
-"""From a project to its documentation."""
+"""Generates a project's documentation."""
 
 import logging
 from collections import defaultdict

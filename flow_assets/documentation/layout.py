@@ -15,7 +15,7 @@ _SWEEPS = 6
 
 @dataclass(eq=False)
 class Box:
-    """Without a name, a point where an edge crosses a row. `x` is the centre."""
+    """A node of the drawing, or without a name a point where an edge crosses a row. `x` is its centre."""
 
     name: Name | None
     row: int
@@ -38,7 +38,7 @@ class DrawnEdge:
     source: Name
     user: Name
     path: str
-    """In SVG's notation."""
+    """The edge as SVG path data."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Drawing:
 
 
 def lay_out(inputs: Mapping[Name, Sequence[Name]]) -> Drawing:
-    """`inputs` has every node, with those that lead to it."""
+    """Positions the nodes and edges. `inputs` maps every node to its predecessors."""
     boxes = {name: Box(name, row) for name, row in _rows_of(inputs).items()}
     pairs = [(source, name) for name, sources in inputs.items() for source in sources]
     chains = [_chain(boxes[source], boxes[name]) for source, name in pairs]
@@ -102,7 +102,7 @@ def _chain(start: Box, end: Box) -> list[Box]:
 
 
 def _place(row: list[Box], wanted: dict[Box, float]) -> None:
-    """As near to where they are wanted as they can be without touching: crowded neighbours move as a block."""
+    """Places a row's boxes near their wanted positions without overlap. Crowded neighbours move as a block."""
     row.sort(key=wanted.__getitem__)
     offsets = [0.0, *accumulate((a.width + b.width) / 2 + _GAP for a, b in pairwise(row))]
     blocks: list[list[float]] = []

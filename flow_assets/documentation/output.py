@@ -38,7 +38,7 @@ def replace_files(folder: Path, files: dict[str, str]) -> None:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The runs of a job's range may all write one folder at once."""
+    """Locks the folder, since the runs of a range may write to it at the same time."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)

@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 CATEGORIES = ("relation", "mapping", "target")
-"""Those whose entities get a page."""
+"""The categories whose entities get a page."""
 
 
 class Name(NamedTuple):
@@ -18,7 +18,7 @@ class Name(NamedTuple):
 
     @property
     def file(self) -> str:
-        """The page's. It differs for names that differ only in case, or in what a file name cannot hold."""
+        """The page's file name. It is unique even for names that differ only in case or in unsafe characters."""
         plain = re.sub(r"[^a-z0-9_-]", "_", self.name.lower())[:80]
         digest = "" if plain == self.name else "." + hashlib.sha256(self.name.encode()).hexdigest()[:8]
         return f"{self.category}.{plain}{digest}.html"
@@ -45,7 +45,7 @@ class CheckResult:
 @dataclass
 class ColumnEntry:
     name: str
-    """With dots for the members of a struct."""
+    """The column's name, with dots for the members of a struct."""
     type: str
     """Empty where only the documentation tells of the column."""
     nullable: bool
@@ -83,7 +83,7 @@ class EntityPage:
     is_model: bool = False
     """Whether a `kind: template` copies it, and may be all that sets its variables."""
     expects_problems: bool = False
-    """Then only the page tells of them."""
+    """Whether its problems are expected, and so are shown on the page but not logged."""
 
     @property
     def checks(self) -> list[CheckResult]:
@@ -114,7 +114,7 @@ class Site:
         return _counted([check for page in self.pages.values() for check in page.checks])
 
     def only(self, keep: Callable[[Name], bool]) -> "Site":
-        """Lineage leads through the pages that are left out."""
+        """Returns the site with only the kept pages. Lineage still passes through the others."""
         kept = {name for name in self.pages if keep(name)}
 
         def inputs(page: EntityPage) -> Iterator[Name]:
@@ -132,6 +132,6 @@ class Site:
 
 
 def _counted(checks: list[CheckResult]) -> dict[CheckOutcome, int]:
-    """The worst first."""
+    """Counts the checks by outcome, the worst first."""
     counts = Counter(check.outcome for check in checks)
     return {outcome: counts[outcome] for outcome in CheckOutcome if counts[outcome]}

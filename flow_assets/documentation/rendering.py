@@ -8,7 +8,7 @@ from flow_assets.documentation.pages import EntityPage, Site
 
 
 def render(site: Site, template: str) -> dict[str, str]:
-    """By file name."""
+    """Returns the text of each file of the site, by file name."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=select_autoescape(),
@@ -39,7 +39,7 @@ def render(site: Site, template: str) -> dict[str, str]:
 
 
 def _whole(site: Site) -> Drawing:
-    """Without what is connected to nothing, which would only widen the first row."""
+    """Lays out the whole graph, without unconnected nodes."""
     used = {name for page in site.pages.values() for name in page.inputs}
     return lay_out({name: page.inputs for name, page in site.pages.items() if page.inputs or name in used})
 

@@ -18,8 +18,8 @@ from loader.project import Project
 def start_spark(project: Project, session_with: SessionWith = built_session) -> sql.SparkSession:
     master, folder = master_of(project), EngineFolder(state_folder(project), lock_timeout(project))
     has_other = running_session() not in (None, session.session())
-    # A keeper without a record is starting.
-    is_there = folder.record() or folder.keeper()
+    # A supervisor without a record is starting.
+    is_there = folder.record() or folder.supervisor_pid()
     if is_there and not (has_other or why_unwanted(project)) and (warm := session.join(folder, project)):
         return warm
     session.leave()

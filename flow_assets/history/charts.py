@@ -14,7 +14,7 @@ _ROUND_SECONDS = (1, 2, 4, 6, 10, 20, 30, 40, 60, 120, 240, 360, 600, 1200, 1800
 
 @dataclass(frozen=True)
 class Chart:
-    """Its axis starts at zero."""
+    """The axis labels and SVG paths of one chart, whose axis starts at zero."""
 
     top: str
     middle: str
@@ -25,7 +25,7 @@ class Chart:
 
 
 def round_up(value: float) -> float:
-    """To a number whose half is round too."""
+    """Rounds up to an axis maximum whose half is also a round number."""
     power = 10.0 ** math.floor(math.log10(max(value, 1)))
     tops = (round(step * power) for step in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10))
     return next(top for top in tops if top >= value and top % 2 == 0)

@@ -14,7 +14,7 @@ from loader.templating import to_text
 
 @dataclass(frozen=True)
 class RunDetails:
-    """Secrets are masked in the run's own process, since the one that exports it may not know them."""
+    """A run's metadata. It is masked in the run's own process, since the exporter may not know the secrets."""
 
     project: str
     job: str | None
@@ -32,7 +32,7 @@ class RunDetails:
         return cls(project.name, job or None, trigger, _user(), profiles, masked({**project.settings.labels, **labels}))
 
     def for_targets(self) -> dict[str, object]:
-        """For the observation of each target, which has parameters of its own."""
+        """Returns the details for a target's observation, which has parameters of its own."""
         return {name: value for name, value in vars(self).items() if name != "parameters"} | {"job": self.job or ""}
 
 
@@ -45,7 +45,7 @@ def masked(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def storable(text: str) -> str:
-    """Without secrets, and as valid UTF-8, which a command line or a file name need not be."""
+    """Masks secrets and escapes invalid UTF-8, which a command line or a file name may hold."""
     return redact(text).encode(errors="backslashreplace").decode()
 
 

@@ -39,7 +39,7 @@ def has_unsent(project: Project, pending: PendingRuns) -> bool:
 
 
 def forward(runtime: Runtime, pending: PendingRuns) -> list[str]:
-    """Says what went wrong. Those rows stay in the outbox. Starts Spark only if there is something to send."""
+    """Sends the waiting rows, and returns a message for each failure. Unsent rows stay in the outbox."""
     problems = []
     for table, name in runtime.project.settings.history.relations().items():
         outbox = Outbox(pending, table)
@@ -55,7 +55,7 @@ def forward(runtime: Runtime, pending: PendingRuns) -> list[str]:
 
 
 def forwarding_mistakes(project: Project) -> list[FlowAssetsError]:
-    """Those that only the relation's kind can tell. The loader has looked at the names."""
+    """Finds the history relations that cannot take the rows. The loader has already checked their names."""
     errors: list[FlowAssetsError] = []
     for table, name in project.settings.history.relations().items():
         with collected(errors), located(name.location):
@@ -112,7 +112,7 @@ def _append(relation: Relation, table: str, batch: str, rows: Sequence[Row], run
 
 
 def _frame(relation: Relation, table: str, rows: Sequence[Row], execution: Execution) -> sql.DataFrame:
-    """A nested column is JSON text, which every store takes, unless the relation declares it as nested."""
+    """Builds a DataFrame of the rows. Nested columns become JSON text unless the relation declares them."""
     from pyspark.sql.pandas.types import from_arrow_schema
 
     from flow_assets.history.tables import TABLES

@@ -16,14 +16,14 @@ _BYTES_PER_BATCH = 4 * 1024**2
 
 
 class Outbox:
-    """A JSON file for each run. It joins a batch, a folder, before the first try, so that retries share an id."""
+    """Keeps a JSON file per run. Files move into a batch folder before sending, so that retries share an id."""
 
     def __init__(self, pending: PendingRuns, table: str) -> None:
         self._pending, self._folder = pending, pending.folder / "outbox" / table
         self.lock = pending.folder / "outbox" / f"{table}.lock"
 
     def put(self, run_id: str, rows: Sequence[Row]) -> None:
-        """Needs the export lock."""
+        """Stores a run's rows. The caller holds the export lock."""
         if rows:
             self._folder.mkdir(parents=True, exist_ok=True)
             (draft := self._folder / ".draft").write_text(json.dumps(rows, default=datetime.isoformat))
@@ -42,7 +42,7 @@ class Outbox:
         return not (self._open_batches() or self._waiting())
 
     def batches(self) -> Iterator[tuple[str, list[Row]]]:
-        """Needs `lock`. A batch counts as sent once the next is asked for."""
+        """Yields batches, and deletes each when the next is requested. The caller holds `lock`."""
         while batch := next(iter(self._open_batches()), None) or self._new_batch():
             if rows := [row for path in sorted(batch.iterdir()) for row in json.loads(path.read_text())]:
                 yield batch.name, rows

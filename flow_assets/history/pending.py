@@ -1,4 +1,4 @@
-"""Notes the runs that the history still lacks, so that finding them needs neither Dagster nor a look at past runs.
+"""Tracks the runs that are not yet in the history, so that finding them needs no query of Dagster.
 
 A run has a file from its start until it is exported. Its process holds a lock on that, which a kill frees.
 """
@@ -26,16 +26,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class PendingRun:
-    """Of a run whose file nobody holds."""
+    """A run that is not exported yet, and whose process has ended."""
 
     details: RunDetails | None
     is_abandoned: bool
-    """Whether the only process of the run has gone without a word."""
+    """Whether the run's only process died without reporting its end."""
     age: float
 
 
 class PendingRuns:
-    """Kept inside the Dagster instance's folder, to be lost with the runs that it names."""
+    """The files of unexported runs. They lie in Dagster's instance folder, and so are deleted with its runs."""
 
     def __init__(self, instance: Path, project: str) -> None:
         self.folder = instance / "flow_assets_history" / "v1" / f"project={quote(project, safe='')}"
@@ -58,18 +58,18 @@ class PendingRuns:
         return (run_id for run_id in sorted(times, key=times.__getitem__) if self.note(run_id))
 
     def note(self, run_id: str) -> PendingRun | None:
-        """None while the run's process lives, and once the run is exported."""
+        """Reads a run's file. Returns None while its process lives, and after the run is exported."""
         path = self._runs / run_id
         with suppress(FileNotFoundError, BlockingIOError), path.open() as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             # A live run lets go of a file that it has just replaced.
             if os.path.samestat(status := os.fstat(file.fileno()), path.stat()):
-                return PendingRun(*_parsed(file.read()), time.time() - status.st_mtime)
+                return PendingRun(*_parse_run_file(file.read()), time.time() - status.st_mtime)
         return None
 
     def details(self, run_id: str) -> RunDetails | None:
         with suppress(FileNotFoundError):
-            return _parsed((self._runs / run_id).read_text())[0]
+            return _parse_run_file((self._runs / run_id).read_text())[0]
         return None
 
     def write(self, run_id: str, details: RunDetails | None, is_watched: bool) -> IO[str]:
@@ -88,13 +88,13 @@ class PendingRuns:
         return self._pruned.exists() and ended < datetime.fromisoformat(self._pruned.read_text())
 
     def note_pruned(self, before: datetime) -> None:
-        """Needs the export lock."""
+        """Records the time before which runs were pruned. The caller holds the export lock."""
         if not self.is_pruned(before):
             (draft := self._pruned.with_suffix(".draft")).write_text(before.isoformat())
             draft.replace(self._pruned)
 
 
-def _parsed(text: str) -> tuple[RunDetails | None, bool]:
+def _parse_run_file(text: str) -> tuple[RunDetails | None, bool]:
     try:
         stored = json.loads(text)
         return stored["details"] and RunDetails(**stored["details"]), bool(stored["watched"])
@@ -104,7 +104,7 @@ def _parsed(text: str) -> tuple[RunDetails | None, bool]:
 
 
 class RunLock:
-    """A run's hold on its file. `is_watched` where this process is all of the run, whose death then ends it."""
+    """Locks a run's pending file while it runs. With `is_watched`, this process's death ends the run."""
 
     def __init__(self, pending: PendingRuns, run_id: str, is_watched: bool) -> None:
         self._pending, self._run_id, self._is_watched = pending, run_id, is_watched
@@ -123,7 +123,7 @@ class RunLock:
                 earlier.close()
 
     def close(self) -> None:
-        """The run may still have to report its end."""
+        """Releases the lock, and marks the run as not abandoned, since it may still report its end."""
         if self._file:
             try:
                 if self._run_id in self._pending:

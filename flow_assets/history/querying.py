@@ -45,7 +45,7 @@ class TextResult:
     columns: list[str]
     numeric: list[bool]
     batches: Iterator[Sequence[Cells]]
-    """Computed as they are read."""
+    """The rows, fetched lazily."""
 
 
 class Tables:
@@ -53,13 +53,13 @@ class Tables:
         self._connection = connection
 
     def rows(self, query: str, **parameters: object) -> list[Row]:
-        """For our own queries."""
+        """Runs a trusted query, and returns all its rows."""
         result = self._stoppably(self._connection.execute, query, parameters)
         names = [column[0] for column in result.description]
         return [dict(zip(names, row, strict=True)) for row in self._stoppably(result.fetchall)]
 
     def as_text(self, query: str, limit: int | None = None) -> TextResult:
-        """For the user's query. DuckDB spells the values, nested ones as JSON."""
+        """Runs a user's read-only query. DuckDB formats the values, nested ones as JSON."""
         # Nothing that writes is allowed in a subquery, not even the COPY that a WITH clause may hold.
         source = f"FROM (\n{self._one_select(query)}\n)"
         with _lines_of_subquery():
@@ -80,7 +80,7 @@ class Tables:
                 yield batch
 
     def _stoppably(self, work: Callable[..., T], *arguments: object) -> T:
-        """In another thread, since DuckDB does not notice Ctrl-C while it computes."""
+        """Runs the call in another thread, since DuckDB does not notice Ctrl-C while it computes."""
         # Not a pool's future: Ctrl-C in the middle of `submit` would leave the work running, and no handle on it.
         future: Future[T] = Future()
 
@@ -103,7 +103,7 @@ class Tables:
         return future.result()
 
     def _one_select(self, query: str) -> str:
-        """Without the semicolon at its end."""
+        """Checks that the query is a single SELECT, and strips its final semicolon."""
         try:
             encoded = query.encode()
         except UnicodeEncodeError:

@@ -31,7 +31,7 @@ class Search:
     phases: Sequence[str] = ()
     arguments: Mapping[str, str] = field(default_factory=dict)
     run_ids: Sequence[str] = ()
-    """Or their beginnings."""
+    """Whole run ids, or prefixes."""
     targets: Sequence[str] = ()
     limit: int = 100
 
@@ -63,7 +63,7 @@ class _Conditions:
 
 
 def find_runs(tables: Tables, search: Search) -> list[Row]:
-    """The latest first. A run matches the phase that was asked for, and those that it went through."""
+    """Finds runs, the latest first. A run matches its requested phase and each that it went through."""
     where = _Conditions(search)
     where.any([_JOB_STATUS.get(status) or f"status = {where.bound(status)}" for status in search.statuses])
     where.one_of("(phase = {0} OR list_contains(list_transform(targets, lambda t: t.phase), {0}))", search.phases)

@@ -39,7 +39,7 @@ class HistoryStore:
 
     @classmethod
     def of(cls, project: Project) -> Self:
-        """Projects that share a state folder share the store."""
+        """Opens the store in the project's state folder, which other projects may share."""
         return cls(state_folder(project) / "history" / "v1", lock_timeout(project))
 
     def add(self, run: Mapping[str, Any], metrics: Sequence[Mapping[str, Any]]) -> None:
@@ -126,7 +126,7 @@ class HistoryStore:
             sync(folder)
 
     def _compact(self, written: str) -> None:
-        """A day ends as one file. A run never waits for a reader: the next one compacts instead."""
+        """Merges a day's files into one. If a reader is active, that is left to the next run."""
         days = self._days("runs")
         with locked(self._readers, wait=False) as is_alone:
             for day in {written, *days[-_RECENT_DAYS - 1 :]} if is_alone else ():

@@ -8,7 +8,7 @@ from flow_assets.history.querying import Row, Tables
 BUCKETS = 120
 """A chart has at most so many points."""
 MOST_LISTED = 200
-"""Of failures, unusual builds and stages, each."""
+"""The most failures, unusual builds and stages that the report lists, each."""
 PAST, LEAST_PAST = 30, 8
 """How many earlier builds a build is compared with."""
 
@@ -39,12 +39,12 @@ class Summary:
     project: str
     period: ReportPeriod
     days: list[Row]
-    """Those with runs."""
+    """One row for each day that has runs."""
     span: tuple[float, float]
     """From the first run's start to the last one's, in seconds since 1970."""
     targets: list[Row]
     points: list[Row]
-    """By target, figure and bucket."""
+    """The charts' points, by target, figure and time bucket."""
     stages: list[Row]
     failures: list[Row]
     unusual: list[Row]

@@ -86,7 +86,7 @@ class AssetBody:
                 target = run.target(asset.target.name)
                 report.parameters = (own := Step(asset, target, run.arguments)).report().parameters
                 if builds:
-                    announcer = self.caller.announcer or step.escort(run).announcer
+                    announcer = self.caller.announcer or step.escort(run).dispatcher
                     announcer.enter(Phase.BUILD)
                     if not self.caller.upstream:
                         step.build_upstream(run, own, announcer)

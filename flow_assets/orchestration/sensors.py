@@ -35,7 +35,7 @@ def sensors(graph: AssetGraph, jobs: Mapping[str, Any]) -> Iterator[dg.SensorDef
         settings = catalog.project.settings.sensors.get(job.name, SensorSettings(running=False))
         for asset in catalog.assets_of(job).values():
             refuse_keys_from_environment(settings, asset.partitioning.names)
-        if (network := JobGraph(catalog, job, settings.parameters)).first:
+        if (network := JobGraph(catalog, job, settings.parameters)).entry_assets:
             yield _Sensor(graph, network, settings).definition(jobs)
 
 

@@ -65,7 +65,7 @@ class Test:
         return {"mapping": self.mappings, "relation": self.relations, "target": self.fixtures}
 
     def scope(self) -> Scope:
-        """With the test's variables and overrides. Its places are the real ones."""
+        """Returns a scope with the test's variables and overrides. Its paths are not sandboxed."""
         plain = self.project.scope()
         facts = {"name": self.name, "description": self.description or ""}
         facts |= {"identifier": f"{self.project.name}/{self.name}"}
@@ -75,7 +75,7 @@ class Test:
         return scope if scope.defines("test") else scope.with_values({"test": about})
 
     def targets_in(self, scope: Scope) -> dict[str, Target]:
-        """Those of the project that the test names, and its fixtures."""
+        """Renders the project's targets that the test names, and its fixtures."""
         reader = Reader(self.project.kinds, scope, self.label)
         targets: dict[str, Target] = {}
         errors: list[FlowAssetsError] = []

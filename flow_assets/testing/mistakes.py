@@ -17,7 +17,7 @@ _NEVER_MADE = Path("/flow-assets-test")
 
 
 def scopes_of_tests(project: Project) -> Iterator[Scope]:
-    """A definition of the project may need the variables or overrides of a test."""
+    """Yields each test's scope, since a definition may need a test's variables or overrides."""
     for name in project.definitions["test"]:
         with collected([]):
             yield read_test(project, name).scope()

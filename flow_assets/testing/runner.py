@@ -43,12 +43,12 @@ class Result:
 
     name: str
     assertions: list[str] = field(default_factory=list)
-    """All that it has, whether or not they ran."""
+    """The names of all its assertions, whether or not they ran."""
     outcome: AssertionOutcome = AssertionOutcome.NOT_RUN
     reports: list[BuildReport] = field(default_factory=list)
     verdicts: list[AssertionVerdict] = field(default_factory=list)
     errors: list[FlowAssetsError] = field(default_factory=list)
-    """Of its definition and its targets."""
+    """The errors in the test's definition and in its targets."""
     shown: list[str] = field(default_factory=list)
     """What its targets printed."""
     seconds: float = 0.0
@@ -141,7 +141,7 @@ class Runner:
                 result.verdicts += verdicts(assertions, execution, self.keep_going)
 
     def _build(self, targets: Mapping[str, Target], runtime: Runtime, result: Result) -> None:
-        """There is no destroy phase: the sandbox is removed as a whole."""
+        """Runs the targets' phases up to verify. Nothing is destroyed, since the sandbox is removed whole."""
         failed: set[str] = set()
         for phase in Phase.VERIFY.lifecycle:
             graph = TargetGraph(targets, phase)

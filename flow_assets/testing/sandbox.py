@@ -23,7 +23,7 @@ _OVERRIDE_HINT = "Leave the target out of the test, or put a mock of its relatio
 
 
 @dataclass
-class _Mover:
+class _PathRedirector:
     folder: str
     kept: frozenset[str] = frozenset()
     """The locations that stay where they are."""
@@ -41,12 +41,12 @@ class _Mover:
         return _is_within(os.path.normpath(uri), self.folder)
 
     def locations_of(self, place: Resource) -> set[str]:
-        """Those that a moved place may have been made from."""
+        """Returns the original locations that a redirected path may come from."""
         return {uri for uri, moved in self.moved.items() if _is_within(place.uri, moved)}
 
 
 @dataclass(frozen=True)
-class _Use:
+class _UsedPaths:
     """The places of a test in one scope. They come in the same order in every scope."""
 
     changed: list[tuple[Target, Resource]]
@@ -55,27 +55,27 @@ class _Use:
 
 def sandboxed(test: Test, folder: Path) -> Scope:
     """The test's scope, in which all that it changes lies in `folder`. Raises if that cannot be done."""
-    probe = _Mover(os.path.abspath(folder))
-    all_moved = _use(test, test.scope().with_places(probe))
+    probe = _PathRedirector(os.path.abspath(folder))
+    all_moved = _used_paths(test, test.scope().with_places(probe))
     changed = [place for _, place in all_moved.changed]
     follows = [any(place.overlaps(other) for other in changed) for place in all_moved.read]
     sources = [place for place, moves in zip(all_moved.read, follows, strict=True) if not moves]
     kept = {uri for place in sources for uri in probe.locations_of(place)}
     while True:
-        scope = test.scope().with_places(mover := _Mover(probe.folder, frozenset(kept)))
-        use = _use(test, scope)
+        scope = test.scope().with_places(redirector := _PathRedirector(probe.folder, frozenset(kept)))
+        use = _used_paths(test, scope)
         must_move = [place for _, place in use.changed] + [p for p, f in zip(use.read, follows, strict=True) if f]
         # A source's path may run through a location that is written, as with a pattern below a shared folder.
-        culprits = [[uri for uri in kept if _is_within(p.uri, uri)] for p in must_move if not mover.holds(p.uri)]
-        if not any(culprits):
+        conflicts = [[uri for uri in kept if _is_within(p.uri, uri)] for p in must_move if not redirector.holds(p.uri)]
+        if not any(conflicts):
             break
-        kept -= {max(uris, key=len) for uris in culprits if uris}
+        kept -= {max(uris, key=len) for uris in conflicts if uris}
     for target, place in use.changed:
-        if not mover.holds(place.uri):
+        if not redirector.holds(place.uri):
             raise target.error(f"{test.label} cannot keep it from changing {place}", _OVERRIDE_HINT)
     for place, moves in zip(use.read, follows, strict=True):
-        if not moves and mover.holds(place.uri):
-            shared = max(mover.locations_of(place), key=len)
+        if not moves and redirector.holds(place.uri):
+            shared = max(redirector.locations_of(place), key=len)
             raise ProjectError(
                 f"a relation that is written shares its location {shared} with one that is only read",
                 hint="Override one of the two relations, or give each a location of its own.",
@@ -87,7 +87,7 @@ def _is_within(uri: str, folder: str) -> bool:
     return f"{uri}/".startswith(folder.rstrip("/") + "/")
 
 
-def _use(test: Test, scope: Scope) -> _Use:
+def _used_paths(test: Test, scope: Scope) -> _UsedPaths:
     targets, assertions = test.targets_in(scope), test.assertions_in(scope)
     changed, read = [], [place for source in reads_behind(assertions) for place in source.resources()]
     for target in targets.values():
@@ -96,7 +96,7 @@ def _use(test: Test, scope: Scope) -> _Use:
                 raise target.error(f"{test.label} cannot run it without touching real data: {reason}", _OVERRIDE_HINT)
             changed += [(target, place) for place in target.changes()]
             read += [*target.requires(), *(place for other in target.check_reads() for place in other.resources())]
-    return _Use(changed, read + list(_described(test, scope, [targets, assertions])))
+    return _UsedPaths(changed, read + list(_described(test, scope, [targets, assertions])))
 
 
 def _described(test: Test, scope: Scope, used: list[object]) -> Iterator[Resource]:

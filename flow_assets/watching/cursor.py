@@ -24,7 +24,7 @@ def tiny_hash(text: str) -> int:
 
 
 class FileSummary(NamedTuple):
-    """A set of files in five numbers, whatever their order."""
+    """Summarizes a set of files in five numbers that do not depend on their order."""
 
     files: int = 0
     digest: int = 0
@@ -47,7 +47,7 @@ class FileSummary(NamedTuple):
         return FileSummary(self.files + other.files, (self.digest + other.digest) % 2**_BITS, newest, tied, inodes)
 
     def differs(self, before: "FileSummary") -> bool:
-        """Also for a local file that was replaced by one of the same size and modification time."""
+        """Whether the files changed, even if a local one was replaced by one of the same size and time."""
         if self[:2] != before[:2]:
             return True
         if self.inodes is None or before.inodes is None:
@@ -63,7 +63,7 @@ class OpenFolder(NamedTuple):
     """A folder that a listing is in the middle of. Its manifest may be yet to come."""
 
     slot: str
-    tally: FileSummary
+    summary: FileSummary
     manifest: str = ""
     """`commit` or `placeholder`, once one of ours is found."""
 
@@ -84,7 +84,7 @@ class Listing:
 
 @dataclass
 class SourceState:
-    """One source. A slot is the path of one of its partitions."""
+    """What the sensor knows of one source. A slot is the path of one of the source's partitions."""
 
     seen: dict[str, FileSummary] | None = None
     """None until the first listing is complete."""
@@ -93,7 +93,7 @@ class SourceState:
     settled: list[str] = field(default_factory=list)
     """Changed slots that have not been turned into work yet."""
     commits: dict[str, str] = field(default_factory=dict)
-    """By a hash of each manifest's path and version, so that it is read once."""
+    """The commit in each manifest, by a hash of its path and version, so that it is read only once."""
     listing: Listing | None = None
     listed: float = 0.0
     undated: dict[str, list[int]] | None = None
@@ -114,18 +114,18 @@ class PendingWork(NamedTuple):
 
 
 class TopicPoll(NamedTuple):
-    """At the topics of one asset."""
+    """The latest poll of one asset's topics."""
 
     at: float = 0.0
     digest: int = 0
-    """Of the backlog that last made the asset due."""
+    """A hash of the backlog that last queued the asset."""
     owed: float = 0.0
-    """When that was."""
+    """When the asset was last queued."""
 
 
 @dataclass
 class InFlightRun:
-    """A run that has been asked for. Of its assets, the `owed` ones are the cause, and the others read them."""
+    """A requested run. `owed` names the assets that caused it; its other assets are downstream of those."""
 
     run_key: str
     key: str
@@ -142,7 +142,7 @@ class InFlightRun:
 @dataclass
 class Cursor:
     epoch: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
-    """In each run key, so that a cursor that starts over repeats none."""
+    """Part of each run key, so that a reset cursor never repeats one."""
     serial: int = 0
     sources: dict[str, SourceState] = field(default_factory=dict)
     owed: dict[AssetPartition, PendingWork] = field(default_factory=dict)
@@ -169,31 +169,30 @@ class Cursor:
             return cls(
                 state["epoch"],
                 state["serial"],
-                {name: _watched(watched) for name, watched in state["sources"].items()},
-                {AssetPartition(*item): PendingWork(*debt) for item, debt in state["owed"]},
-                [InFlightRun(**flight) for flight in state["flights"]],
-                {name: TopicPoll(*look) for name, look in state.get("backlogs", {}).items()},
+                {name: _source_state(source) for name, source in state["sources"].items()},
+                {AssetPartition(*item): PendingWork(*pending) for item, pending in state["owed"]},
+                [InFlightRun(**run) for run in state["flights"]],
+                {name: TopicPoll(*poll) for name, poll in state.get("backlogs", {}).items()},
             )
         except (ValueError, KeyError, TypeError, zlib.error) as error:
             raise FlowAssetsError("the sensor's cursor is damaged", hint=f"Put the last one back. {_RESET}") from error
 
 
-def _tally(numbers: list[Any]) -> FileSummary:
-    return (
-        FileSummary(*numbers)
-        if len(numbers) == len(FileSummary._fields)
-        else FileSummary(*numbers)._replace(inodes=None)
-    )
+def _summary(numbers: list[Any]) -> FileSummary:
+    summary = FileSummary(*numbers)
+    return summary if len(numbers) == len(summary) else summary._replace(inodes=None)
 
 
-def _tallies(stored: dict[str, list[int]]) -> dict[str, FileSummary]:
-    return {slot: _tally(numbers) for slot, numbers in stored.items()}
+def _summaries(stored: dict[str, list[int]]) -> dict[str, FileSummary]:
+    return {slot: _summary(numbers) for slot, numbers in stored.items()}
 
 
-def _watched(stored: dict[str, Any]) -> SourceState:
-    watched = SourceState(**stored)
-    watched.seen = None if stored["seen"] is None else _tallies(stored["seen"])
+def _source_state(stored: dict[str, Any]) -> SourceState:
+    state = SourceState(**stored)
+    state.seen = None if stored["seen"] is None else _summaries(stored["seen"])
     if listing := stored["listing"]:
-        folders = {uri: OpenFolder(slot, _tally(tally), kind) for uri, (slot, tally, kind) in listing["open"].items()}
-        watched.listing = Listing(**listing | {"found": _tallies(listing["found"]), "open": folders})
-    return watched
+        folders = {
+            uri: OpenFolder(slot, _summary(summary), kind) for uri, (slot, summary, kind) in listing["open"].items()
+        }
+        state.listing = Listing(**listing | {"found": _summaries(listing["found"]), "open": folders})
+    return state

@@ -28,7 +28,7 @@ def _appends(asset: Asset) -> bool:
 
 
 class JobGraph:
-    """`parameters` hold for every job that has one of that name."""
+    """The assets that a job's sensor rebuilds. Each of `parameters` applies to every job that declares it."""
 
     def __init__(self, catalog: Catalog, job: Job, parameters: Mapping[str, str | FromEnvironment]) -> None:
         self.catalog, self.job, self.parameters = catalog, job, parameters
@@ -37,7 +37,7 @@ class JobGraph:
         return {name: value for name, value in self.parameters.items() if name in job.parameters}
 
     def _arguments_of(self, job: Job) -> Arguments:
-        """A secret that is not set here is left to the run, which names the variable."""
+        """Parses the job's arguments. An unset environment variable is left for the run to report."""
         texts = {}
         for name, value in self.parameters_of(job).items():
             if isinstance(value, str):
@@ -47,22 +47,22 @@ class JobGraph:
         return job.parse_arguments(texts)
 
     @cached_property
-    def first(self) -> list[Asset]:
+    def entry_assets(self) -> list[Asset]:
         """The job's assets that read a source, or a topic, to which anyone may send."""
         assets = self.catalog.assets_of(self.job).values()
         return [asset for asset in assets if topics_read_by(asset.target) or (asset.sources and not _appends(asset))]
 
     @cached_property
     def topic_readers(self) -> list[SourceReader]:
-        """Of the first ones. Only messages make them build, so their other sources are not watched."""
-        return [self.readers[asset.name] for asset in self.first if topics_read_by(asset.target)]
+        """The entry assets that read a topic. Only messages trigger them, so their files are not watched."""
+        return [self.readers[asset.name] for asset in self.entry_assets if topics_read_by(asset.target)]
 
     @cached_property
     def readers(self) -> dict[str, SourceReader]:
-        """Those and everything downstream, upstream first."""
+        """The entry assets and everything downstream of them, in build order."""
         assets = self.catalog.assets
         readers: dict[str, SourceReader] = {}
-        first = {asset.name for asset in self.first}
+        first = {asset.name for asset in self.entry_assets}
         for name in TopologicalSorter({n: a.upstream.keys() - {n} for n, a in assets.items()}).static_order():
             asset = assets[name]
             jobs = [self.catalog.jobs[job] for job in (self.job.name, *asset.sketches) if job in self.catalog.jobs]
@@ -75,18 +75,18 @@ class JobGraph:
     def sources(self) -> dict[str, tuple[WatchedSource, list[SourceReader]]]:
         writers = Writers({name: asset.target for name, asset in self.catalog.assets.items()})
         sources: dict[str, tuple[WatchedSource, list[SourceReader]]] = {}
-        for reader in (self.readers[asset.name] for asset in self.first):
+        for reader in (self.readers[asset.name] for asset in self.entry_assets):
             for read, examples in () if reader in self.topic_readers else reader.reads:
                 if not writers.of(read.resources()) and (source := source_of(read, examples)):
                     readers = sources.setdefault(source.name, (source, []))[1]
                     readers += [] if reader in readers else [reader]
         return sources
 
-    def below(self, name: str) -> list[SourceReader]:
+    def downstream(self, name: str) -> list[SourceReader]:
         return [r for r in self.readers.values() if name in r.asset.upstream and not _appends(r.asset)]
 
     @cached_property
-    def above(self) -> dict[str, dict[str, bool]]:
+    def ancestors(self) -> dict[str, dict[str, bool]]:
         """Each asset's ancestors, and whether only their partition of the same key leads to it."""
         above: dict[str, dict[str, bool]] = {}
         for name, reader in self.readers.items():
@@ -95,14 +95,14 @@ class JobGraph:
                 if parent in self.readers and parent != name:
                     aligned = self.readers[parent].partitioning == reader.partitioning and isinstance(window, Same)
                     for ancestor, so_far in [(parent, True), *above[parent].items()]:
-                        in_step = aligned and so_far and ancestor not in self.readers[ancestor].asset.upstream
-                        ancestors[ancestor] = ancestors.get(ancestor, True) and in_step
+                        same_key = aligned and so_far and ancestor not in self.readers[ancestor].asset.upstream
+                        ancestors[ancestor] = ancestors.get(ancestor, True) and same_key
         return above
 
     def side_inputs(self, name: str) -> list[SourceReader]:
         """The unpartitioned assets that the job needs on its way down from `name`, and that `name` does not feed."""
-        reached = {other for other in self.readers if other == name or name in self.above[other]}
-        needed = {above for other in reached if self.readers[other].job is self.job for above in self.above[other]}
+        reached = {other for other in self.readers if other == name or name in self.ancestors[other]}
+        needed = {above for other in reached if self.readers[other].job is self.job for above in self.ancestors[other]}
         readers = (reader for other, reader in self.readers.items() if other in needed - reached)
         return [reader for reader in readers if not reader.partitioning.dimensions and not _appends(reader.asset)]
 
@@ -111,7 +111,7 @@ class JobGraph:
 
 
 def stored_keys(reader: SourceReader, stores: Stores) -> Iterator[str]:
-    """The partitions that have a folder, where their paths spell them. Dagster's history may be younger than they."""
+    """Lists the partition keys that have an output folder, since Dagster's history may not know them all."""
     if not isinstance(reader.target, WritingTarget):
         return
     if not reader.partitioning.dimensions:
@@ -131,4 +131,4 @@ def stored_keys(reader: SourceReader, stores: Stores) -> Iterator[str]:
                 for name in (entries.folders if entries else ())
                 if pattern.fullmatch(name) and not is_hidden(name)
             ]
-        yield from filter(None, (reader.key_spelled(template, Resource(escape_glob(folder))) for folder in folders))
+        yield from filter(None, (reader.key_in_path(template, Resource(escape_glob(folder))) for folder in folders))

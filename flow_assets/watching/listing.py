@@ -1,4 +1,4 @@
-"""Lists a source into a tally for each slot, over as many ticks as it takes, and compares that with the last time."""
+"""Lists a source, over as many ticks as it takes, and compares each partition's files with the last listing."""
 
 import os
 from collections.abc import Callable
@@ -20,11 +20,11 @@ _SECONDS_OF_A_SINGLE_UPLOAD = 3600
 def advance(
     source: WatchedSource, listing: Listing, known: dict[str, str], stores: Stores, stop: Callable[[], bool]
 ) -> bool:
-    """True once the listing is complete. It gets at least one file further. `known` are the last pass's commits."""
-    return _Pass(source, listing, known, stores).run(stop)
+    """Lists at least one more file, and returns whether the listing is complete. `known` holds earlier commits."""
+    return _Scan(source, listing, known, stores).run(stop)
 
 
-class _Pass:
+class _Scan:
     def __init__(self, source: WatchedSource, listing: Listing, known: dict[str, str], stores: Stores) -> None:
         if not source.root.startswith("/") and source.root.count("/") < 2:
             raise StorageError(f"cannot watch {source.shape}: the bucket or host is not fixed")
@@ -36,7 +36,7 @@ class _Pass:
             if isinstance(found, Unreadable):
                 listing.unreadable[found.uri] = found.error.message
                 continue
-            self._take(found)
+            self._add_file(found)
             listing.after = found.uri
             if stop():
                 return False
@@ -44,37 +44,37 @@ class _Pass:
         # The location may be a single file. A bucket is none.
         may_be_file = source.is_named(source.root) and (source.root.startswith("/") or source.root.count("/") > 2)
         if not listing.after and may_be_file and (file := self.store.stat(source.root)):
-            self._count("", self._tally("", file))
+            self._count("", self._summary("", file))
         return True
 
-    def _take(self, file: StoredFile) -> None:
+    def _add_file(self, file: StoredFile) -> None:
         folders, uri, name = self.listing.open, parent(file.uri), file.name
         if uri not in folders:
             self._close_all_but(uri)
             slot = self.source.slot_of(uri)
             if slot is None or any(above.manifest == _COMMIT for above in folders.values()):
                 if name and self.source.is_named(file.uri) and (own := self.source.slot_of(file.uri)) is not None:
-                    self._count(own, self._tally(own, file))
+                    self._count(own, self._summary(own, file))
                 return
             folders[uri] = OpenFolder(slot, FileSummary())
             if file.inode is not None:
                 # A local folder that is moved here leaves the times of its files as they are.
                 with suppress(OSError):
                     self._note_undated(slot, f"{uri} {os.stat(uri).st_ino}")
-        slot, tally, manifest = folders[uri]
+        slot, summary, manifest = folders[uri]
         if name == MANIFEST and (commit := self._commit(file)):
             by_commit = OpenFolder(slot, FileSummary.of(f"{uri} {commit}", file.arrived or file.modified), _COMMIT)
-            folders[uri] = OpenFolder(slot, tally, _PLACEHOLDER) if commit == _PLACEHOLDER else by_commit
+            folders[uri] = OpenFolder(slot, summary, _PLACEHOLDER) if commit == _PLACEHOLDER else by_commit
         elif (
             name
             and not (is_hidden(name) or is_debris(name))
             and manifest != _COMMIT
             and not (manifest and attempt_of(name))
         ):
-            folders[uri] = OpenFolder(slot, tally.plus(self._tally(slot, file)), manifest)
+            folders[uri] = OpenFolder(slot, summary.plus(self._summary(slot, file)), manifest)
 
     def _commit(self, file: StoredFile) -> str:
-        """Empty for another tool's file."""
+        """Returns the commit that a manifest records, or an empty string if another tool wrote the file."""
         name = f"{short_hash(f'{file.uri} {file.size} {file.version}'):x}"
         commit = self.known.get(name, "")
         if name not in self.known:
@@ -90,14 +90,14 @@ class _Pass:
 
     def _close_all_but(self, inner: str) -> None:
         for uri in [uri for uri in self.listing.open if not inner.startswith(f"{uri}/")]:
-            slot, tally, _ = self.listing.open.pop(uri)
-            self._count(slot, tally)
+            slot, summary, _ = self.listing.open.pop(uri)
+            self._count(slot, summary)
 
-    def _count(self, slot: str, tally: FileSummary) -> None:
-        if tally.files:
-            self.listing.found[slot] = self.listing.found.get(slot, FileSummary()).plus(tally)
+    def _count(self, slot: str, summary: FileSummary) -> None:
+        if summary.files:
+            self.listing.found[slot] = self.listing.found.get(slot, FileSummary()).plus(summary)
 
-    def _tally(self, slot: str, file: StoredFile) -> FileSummary:
+    def _summary(self, slot: str, file: StoredFile) -> FileSummary:
         identity = f"{file.uri} {file.size} {file.version}"
         if self._may_arrive_late(file):
             self._note_undated(slot, identity)
@@ -115,39 +115,37 @@ class _Pass:
         self.listing.undated.setdefault(slot, []).append(tiny_hash(identity))
 
 
-def compare(
-    source: WatchedSource, watched: SourceState, listing: Listing, settings: SensorSettings, now: float
-) -> None:
+def compare(source: WatchedSource, state: SourceState, listing: Listing, settings: SensorSettings, now: float) -> None:
     """Take in a complete listing: note the slots that changed, and settle those that have been quiet."""
-    before = watched.seen if watched.seen is not None else {} if settings.catch_up else listing.found
+    before = state.seen if state.seen is not None else {} if settings.catch_up else listing.found
     found, undated, changing = dict(listing.found), dict(listing.undated), set()
     unreadable = [Resource(escape_glob(uri)) for uri in listing.unreadable]
 
-    def is_obscured(slot: str) -> bool:
+    def is_unreadable(slot: str) -> bool:
         return bool(unreadable) and any(map(source.place(slot).overlaps, unreadable))
 
     def has_undated_arrival(slot: str) -> bool:
-        return watched.undated is not None and not set(undated.get(slot, ())) <= set(watched.undated.get(slot, ()))
+        return state.undated is not None and not set(undated.get(slot, ())) <= set(state.undated.get(slot, ()))
 
     for slot in sorted(before.keys() | found.keys()):
         old, new = before.get(slot, FileSummary()), found.get(slot, FileSummary())
         if not new.differs(old):
             continue
         changing.add(slot)
-        if is_obscured(slot):
-            found[slot], undated[slot] = old, (watched.undated or {}).get(slot, [])
+        if is_unreadable(slot):
+            found[slot], undated[slot] = old, (state.undated or {}).get(slot, [])
         elif not new.files and not settings.deletions:
-            watched.unsettled.pop(slot, None)
-        elif slot in watched.unsettled or settings.deletions or not new.has_only_lost(old) or has_undated_arrival(slot):
-            watched.unsettled[slot] = [watched.unsettled.get(slot, [now])[0], now]
+            state.unsettled.pop(slot, None)
+        elif slot in state.unsettled or settings.deletions or not new.has_only_lost(old) or has_undated_arrival(slot):
+            state.unsettled[slot] = [state.unsettled.get(slot, [now])[0], now]
     quiet = settings.quiet.total_seconds()
-    for slot, (first, last) in list(watched.unsettled.items()):
+    for slot, (first, last) in list(state.unsettled.items()):
         # Only a listing that began after the quiet time shows that nothing came during it.
         is_quiet = not quiet or (slot not in changing and listing.started - last >= quiet)
         if is_quiet or (settings.max_wait is not None and now - first >= settings.max_wait.total_seconds()):
-            del watched.unsettled[slot]
-            watched.settled.append(slot)
-    watched.seen = {slot: tally for slot, tally in found.items() if tally.files}
+            del state.unsettled[slot]
+            state.settled.append(slot)
+    state.seen = {slot: summary for slot, summary in found.items() if summary.files}
     # A slot of one file cannot lose a file and keep one.
-    watched.undated = {slot: hashes for slot, hashes in undated.items() if found.get(slot, FileSummary()).files > 1}
-    watched.commits, watched.listing = listing.commits, None
+    state.undated = {slot: hashes for slot, hashes in undated.items() if found.get(slot, FileSummary()).files > 1}
+    state.commits, state.listing = listing.commits, None

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from itertools import islice, permutations
 
-from flow_assets.watching.templates import fillings, plain_text, spread
+from flow_assets.watching.templates import expand_placeholders, placeholder_values, plain_text
 from loader.catalog import Asset
 from loader.entities import Read, Target
 from loader.errors import FlowAssetsError, ProjectError
@@ -37,10 +37,10 @@ class Paths:
 
 
 @dataclass
-class Found:
+class MatchedPartitions:
     keys: list[str] = field(default_factory=list)
     left_out: int = 0
-    """Built partitions beyond the cap."""
+    """How many built partitions were dropped because of the cap."""
 
 
 class SourceReader:
@@ -65,7 +65,7 @@ class SourceReader:
 
     @cached_property
     def target(self) -> Target:
-        """With placeholders for the partition."""
+        """The target, rendered with placeholders for its partition parameters."""
         with suppress(ProjectError):
             target = self._render({name: placeholder(name) for name in self.partitioning.names})
             target.requires()
@@ -74,12 +74,12 @@ class SourceReader:
 
     @cached_property
     def _sample(self) -> Parts:
-        """Any partition that can be rendered."""
+        """The key parts of an arbitrary partition that can be rendered."""
         parts = {}
         for dimension in self.partitioning.dimensions:
             parameter = self.job.parameters[dimension.name]
             if dimension.calendar:
-                parts[dimension.name] = _key_at(dimension.calendar, max(_last_index(dimension.calendar), 0))
+                parts[dimension.name] = dimension.calendar.key_at(max(_last_index(dimension.calendar), 0))
             for text in filter(None, [parameter.default, "1", "2001-02-03", "true", "PT1H"]):
                 with suppress(ProjectError):
                     parts.setdefault(dimension.name, dimension.key(parameter.parse(text)))
@@ -90,46 +90,44 @@ class SourceReader:
         """Each read with placeholders, and what it gives for one real partition."""
         reads = self.target.reads()
         with suppress(FlowAssetsError, KeyError, ValueError):
-            return list(zip(reads, self.paths(self._key(self._sample)).reads, strict=True))
+            return list(zip(reads, self.paths(self.partitioning.join(self._sample)).reads, strict=True))
         return [(read, []) for read in reads]
 
     @cached_property
     def _templates(self) -> list[tuple[int, Resource]]:
-        return [(i, spread(r, examples)) for i, (read, examples) in enumerate(self.reads) for r in read.resources()]
-
-    def _key(self, parts: Parts) -> str:
-        names = self.partitioning.names
-        if self.partitioning.is_composite:
-            return "/".join(f"{name}={parts[name]}" for name in names)
-        return "|".join(parts[name] for name in names)
+        return [
+            (i, expand_placeholders(r, examples))
+            for i, (read, examples) in enumerate(self.reads)
+            for r in read.resources()
+        ]
 
     def current_key(self) -> str | None:
         """The latest partition that has begun. None if a parameter has no calendar."""
         dimensions = self.partitioning.dimensions
-        parts = {d.name: _key_at(d.calendar, max(_current_index(d.calendar), 0)) for d in dimensions if d.calendar}
-        return self._key(parts) if len(parts) == len(dimensions) else None
+        parts = {d.name: d.calendar.key_at(max(_current_index(d.calendar), 0)) for d in dimensions if d.calendar}
+        return self.partitioning.join(parts) if len(parts) == len(dimensions) else None
 
-    def does_read(self, key: str, path: Resource) -> bool:
+    def reads_path(self, key: str, path: Resource) -> bool:
         return any(resource.overlaps(path) for read in self.paths(key).reads for resource in read)
 
-    def of(self, path: Resource, built: Callable[[], Collection[str]], cap: int) -> Found:
+    def of(self, path: Resource, built: Callable[[], Collection[str]], cap: int) -> MatchedPartitions:
         """The partition that `path` is for, built or not, and up to `cap` more that read it and are built."""
         named: set[str] = set()
         tests: list[Callable[[Parts], bool]] = []
         for index, template in self._templates:
             if template.overlaps(path) and (suggested := self._suggest(index, template, path)):
-                named.update(islice((key for key in suggested[0] if self.does_read(key, path)), 1))
+                named.update(islice((key for key in suggested[0] if self.reads_path(key, path)), 1))
                 tests += suggested[1]
         own = self._by_age(named)[:1]
         if not tests and len(named) < 2:
-            return Found(own)
+            return MatchedPartitions(own)
         others = [key for key in built() if key in named or any(test(self.partitioning.split(key)) for test in tests)]
         waiting = [key for key in reversed(self._by_age(others)) if key not in own]
-        found = Found([*own])
+        found = MatchedPartitions([*own])
         for tried, key in enumerate(waiting):
             if len(found.keys) - len(own) == cap or tried == _MOST_TRIED:
-                return Found(found.keys, len(waiting) - tried)
-            if self.does_read(key, path):
+                return MatchedPartitions(found.keys, len(waiting) - tried)
+            if self.reads_path(key, path):
                 found.keys.append(key)
         return found
 
@@ -137,11 +135,11 @@ class SourceReader:
         self, index: int, template: Resource, path: Resource
     ) -> tuple[Iterable[str], list[Callable[[Parts], bool]]] | None:
         """The keys that the path may name, oldest first, and a test for built keys that may read it too."""
-        filled = {name for mark, _ in fillings(template, path) for name in parameters_in(mark)}
+        filled = {name for mark, _ in placeholder_values(template, path) for name in parameters_in(mark)}
         timed = [d for d in self.partitioning.dimensions if d.calendar and d.name in filled]
         searched = timed[0] if len(timed) == 1 else None
         try:
-            parts = self.spelled(template, path, but=searched)
+            parts = self.parts_in_path(template, path, but=searched)
         except (ProjectError, ValueError):
             return None
 
@@ -150,20 +148,24 @@ class SourceReader:
 
         is_whole = len(parts) + bool(searched) == len(self.partitioning.dimensions)
         if searched is None or searched.calendar is None:
-            return ([key for key in [self._key(parts)] if self.is_near(key)], []) if is_whole else ([], [agrees])
+            return (
+                ([key for key in [self.partitioning.join(parts)] if self.is_near(key)], [])
+                if is_whole
+                else ([], [agrees])
+            )
         calendar, name, last = searched.calendar, searched.name, _last_index(searched.calendar)
         windows = self._search(index, template, path, searched, self._sample | parts)
         tried = range(max(last - _RECENT, 0), last + 1) if windows is None else windows
-        keys = (self._key(parts | {name: _key_at(calendar, i)}) for i in tried) if is_whole else ()
+        keys = (self.partitioning.join(parts | {name: calendar.key_at(i)}) for i in tried) if is_whole else ()
         if windows is None:
             return keys, [agrees]
         tests: list[Callable[[Parts], bool]] = [
-            lambda other: agrees(other) and calendar.distance(_key_at(calendar, 0), other[name]) in tried
+            lambda other: agrees(other) and calendar.distance(calendar.key_at(0), other[name]) in tried
         ]
         return keys, tests if len(windows) > is_whole else []
 
-    def spelled(self, template: Resource, path: Resource, but: Dimension | None = None) -> Parts:
-        """The parts that the path spells as they are. Raises for a text that is no value of its parameter."""
+    def parts_in_path(self, template: Resource, path: Resource, but: Dimension | None = None) -> Parts:
+        """Extracts the key parts that appear literally in the path. Raises if one is not a valid value."""
         parts = {}
         for dimension in self.partitioning.dimensions:
             if dimension != but and (text := plain_text(template, path, dimension.name)) is not None:
@@ -174,22 +176,22 @@ class SourceReader:
                 parts[dimension.name] = dimension.key(value)
         return parts
 
-    def key_spelled(self, template: Resource, path: Resource) -> str | None:
+    def key_in_path(self, template: Resource, path: Resource) -> str | None:
         with suppress(ProjectError, ValueError, KeyError):
-            return self._key(self.spelled(template, path))
+            return self.partitioning.join(self.parts_in_path(template, path))
         return None
 
     def _search(self, index: int, template: Resource, path: Resource, by: Dimension, parts: Parts) -> range | None:
-        """The windows that may read the path, by bisection. None unless the numbers in the paths grow with time."""
+        """Bisects for the time windows that may read the path. None if the paths do not sort by time."""
         calendar = by.calendar
         assert calendar is not None
 
         def numbers(resource: Resource) -> list[int]:
-            texts = [text for mark, text in fillings(template, resource) if by.name in parameters_in(mark)]
+            texts = [text for mark, text in placeholder_values(template, resource) if by.name in parameters_in(mark)]
             return [int(run) for text in texts for run in re.findall("[0-9]+", unescape_path_name(text))]
 
         def read_at(window: int) -> list[list[int]]:
-            reads = self.paths(self._key(parts | {by.name: _key_at(calendar, window)})).reads
+            reads = self.paths(self.partitioning.join(parts | {by.name: calendar.key_at(window)})).reads
             return [numbers(resource) for resource in reads[index]] if len(reads) == len(self.reads) else []
 
         try:
@@ -221,7 +223,7 @@ class SourceReader:
         with suppress(ProjectError, ValueError):
             self.partitioning.arguments(key, self.job.parameters)
             return bool(key) == bool(self.partitioning.dimensions) and all(
-                0 <= calendar.distance(_key_at(calendar, 0), part) <= _last_index(calendar)
+                0 <= calendar.distance(calendar.key_at(0), part) <= _last_index(calendar)
                 for calendar, part in self._calendars(key)
             )
         return not key and not self.partitioning.dimensions
@@ -236,12 +238,8 @@ class SourceReader:
         return sorted(keys, key=self.age)
 
 
-def _key_at(calendar: Calendar, index: int) -> str:
-    return (calendar.first + calendar.step * index).strftime(calendar.format)
-
-
 def _index_at(calendar: Calendar, moment: datetime) -> int:
-    return calendar.distance(_key_at(calendar, 0), moment.strftime(calendar.format))
+    return calendar.distance(calendar.key_at(0), moment.strftime(calendar.format))
 
 
 def _current_index(calendar: Calendar) -> int:

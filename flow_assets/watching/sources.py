@@ -10,7 +10,7 @@ from flow_assets.connectors.files.relation import RelationOfFiles
 from flow_assets.core.relations.base import Relation
 from flow_assets.storage.store import is_hidden, join
 from flow_assets.watching.cursor import short_hash
-from flow_assets.watching.templates import spread
+from flow_assets.watching.templates import expand_placeholders
 from loader.entities import Read, Target
 from loader.errors import ProjectError
 from loader.partition_names import folder_name, unescape_path_name
@@ -22,7 +22,7 @@ from loader.templating.unknown import PLACEHOLDER, is_unknown, placeholder
 
 @dataclass(frozen=True)
 class WatchedSource:
-    """The files that `shape` names, in slots that differ in its placeholders."""
+    """The files that match `shape`. Each value of its placeholders is one slot, or partition path."""
 
     shape: Resource
     keys: Sequence[Key]
@@ -31,7 +31,7 @@ class WatchedSource:
 
     @cached_property
     def name(self) -> str:
-        """Changes with the place, so that another folder starts afresh."""
+        """The source's key in the cursor. It hashes the path, so a moved source starts afresh."""
         return f"{short_hash(redact(PLACEHOLDER.sub('⟦⟧', self.shape.uri)) + str(self.recursive)):x}"
 
     @cached_property
@@ -74,7 +74,7 @@ class WatchedSource:
         )
 
     def slot_of(self, uri: str) -> str | None:
-        """For a folder whose files are read, or for a file that the shape names itself."""
+        """Returns the slot of a folder or file, or None if no build reads it."""
         names = self._names(uri)
         return "/".join(names[: self._slot_depth]) if len(names) >= len(self._levels) and self.enters(uri) else None
 
@@ -85,7 +85,7 @@ class WatchedSource:
         return Resource(escape_glob(join(self.root, slot)))
 
     def resource(self, slot: str) -> Resource:
-        """Spelled as a reader spells it: `month=01` is `month=1`."""
+        """Returns the slot's path as a reading relation spells it: `month=01` becomes `month=1`."""
         # A name must not pass for a placeholder.
         names = [escape_glob(self._by_value(name)) for name in slot.replace("⟦", "\x1a").split("/") if name]
         return Resource(join(self.root, *names, *(text for text, _ in self._levels[len(names) :])))
@@ -98,16 +98,16 @@ class WatchedSource:
 
 
 def topics_read_by(target: Target) -> list[Relation]:
-    """A target that writes nothing only looks at a topic, and has no backlog."""
+    """Lists the topics that the target consumes. One that writes nothing consumes none."""
     relations = (read.relation for read in target.reads()) if target.written() else ()
     return [relation for relation in relations if isinstance(relation, Relation) and relation.is_topic]
 
 
 def source_of(read: Read, examples: Sequence[Resource]) -> WatchedSource | None:
-    """None where changes cannot be seen. `examples` are what the read gives for real arguments."""
+    """Returns what to watch for a read, or None if it cannot be watched. `examples` are its rendered paths."""
     relation = read.relation
     if not isinstance(relation, RelationOfFiles) or relation.scheme == "http":
         return None
     shape = relation.resources({name: [placeholder(name)] for name in read.selection})[0]
     layout = relation.layout
-    return WatchedSource(spread(shape, examples), layout.keys if layout.is_hive else (), layout.recursive)
+    return WatchedSource(expand_placeholders(shape, examples), layout.keys if layout.is_hive else (), layout.recursive)

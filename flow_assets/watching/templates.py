@@ -1,4 +1,4 @@
-"""Paths with placeholders, read backwards."""
+"""Matches real paths against path templates, to recover the values of their placeholders."""
 
 import re
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ _MARK = re.compile("⟦[^⟧]*⟧")
 """A placeholder, without groups, which a split would keep."""
 
 
-def spread(template: Resource, examples: Sequence[Resource]) -> Resource:
-    """With a placeholder for each folder, where one such as `$day.format('yyyy/MM')` stands for several."""
+def expand_placeholders(template: Resource, examples: Sequence[Resource]) -> Resource:
+    """Repeats a placeholder that spans folders, such as `$day.format('yyyy/MM')`, once for each folder."""
     marks = [match[0] for match in PLACEHOLDER.finditer(template.uri)]
     texts = _MARK.split(template.uri)
     holes = ["(.*?)" if "~" in mark else "([^/]*)" for mark in marks]
@@ -26,16 +26,16 @@ def spread(template: Resource, examples: Sequence[Resource]) -> Resource:
 
 
 @lru_cache(maxsize=1000)
-def _reading(segment: str) -> tuple[re.Pattern[str], list[str]]:
+def _segment_pattern(segment: str) -> tuple[re.Pattern[str], list[str]]:
     texts = (re.escape(text).replace(r"\*", ".*?").replace(r"\?", ".") for text in _MARK.split(segment))
     return re.compile("(.+)".join(texts), re.DOTALL), [match[0] for match in PLACEHOLDER.finditer(segment)]
 
 
-def fillings(template: Resource, path: Resource) -> list[tuple[str, str]]:
+def placeholder_values(template: Resource, path: Resource) -> list[tuple[str, str]]:
     """Each placeholder that `path` is long enough to reach, with the text in its place."""
     found: list[tuple[str, str]] = []
     for ours, theirs in zip(template.segments, path.segments, strict=False):
-        regex, marks = _reading(ours)
+        regex, marks = _segment_pattern(ours)
         if marks and (match := regex.fullmatch(theirs)):
             # A wildcard says nothing about the value.
             texts = zip(marks, match.groups(), strict=True)
@@ -46,5 +46,5 @@ def fillings(template: Resource, path: Resource) -> list[tuple[str, str]]:
 def plain_text(template: Resource, path: Resource, name: str) -> str | None:
     """The parameter's value, where the path spells it as it is."""
     with suppress(KeyError):
-        return dict(fillings(template, path))[placeholder(name)]
+        return dict(placeholder_values(template, path))[placeholder(name)]
     return None

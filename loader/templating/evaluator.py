@@ -50,7 +50,7 @@ def render(source: str, variables: Variables) -> str:
 
 
 def render_marked(source: str, variables: Variables) -> str:
-    """The text knows which parts of it come from arguments."""
+    """Renders a template, marking the parts that come from job arguments."""
     return _Evaluation(variables).text(parse(source)) if is_template(source) else source
 
 
@@ -105,7 +105,7 @@ def _joined(parts: Iterable[str]) -> str:
 
 
 def _bounded(collection: object) -> object:
-    """A list that holds another one twice is cheap to make, and dear to print."""
+    """Raises if the collection would be too long as text, as nested repeats of one list can be."""
     sizes: dict[int, int] = {}
 
     def size(value: object) -> int:

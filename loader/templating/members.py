@@ -80,7 +80,7 @@ def _in_case(change: Callable[[str], str], text: str) -> object:
 
 
 def _spliced(text: str, matches: Iterable[re.Match[str]], new: Callable[[re.Match[str]], str]) -> str:
-    """What the project puts in is its own text, so a project may do its own quoting."""
+    """Replaces the matches. Inserted text keeps its own marks, so a project may do its own quoting."""
     parts, end, size = [], 0, 0
     for match in matches:
         parts += [sliced(text, end, match.start()), new(match)]
@@ -167,7 +167,7 @@ _OWN_MARKS = {
     "concat", "get", "keySet", "raw", "read", "replace", "replaceAll", "replaceFirst", "substring", "toLowerCase",
     "toString", "toUpperCase", "trim", "values",
 }  # fmt: skip
-"""These tell which parts of their result come from arguments. Of any other, all does if an operand has one."""
+"""The members that mark their own results. Any other's result is marked whole if an operand is marked."""
 
 
 def access(value: object, name: str, arguments: list[object] | None) -> object:

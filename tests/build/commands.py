@@ -1,4 +1,4 @@
-"""`plan --json` and `job build` in this process. The command's own conductor decides; only Dagster is left out."""
+"""`plan --json` and `job build` in this process. The command's own job runner decides; only Dagster is left out."""
 
 import logging
 from contextlib import contextmanager
@@ -16,18 +16,18 @@ from loader.phases import Phase
 class _Launcher:
     was_interrupted = False
 
-    def __init__(self, conductor):
-        self.conductor, self.recorded = conductor, ReportedVersions(instance_folder(conductor.catalog.project))
+    def __init__(self, runner):
+        self.runner, self.recorded = runner, ReportedVersions(instance_folder(runner.catalog.project))
 
-    def run(self, run, steps, announcer):
-        conductor, runtime, missed = self.conductor, self.conductor.runtime, set()
+    def run(self, run, steps, dispatcher):
+        runner, runtime, missed = self.runner, self.runner.runtime, set()
         for step in steps:
             report = step.report()
             if not missed or (run.options.keep_going and missed.isdisjoint(step.upstream)):
-                with runtime.reporting(step.target, report), conductor.upstream.building(step, runtime, report):
+                with runtime.reporting(step.target, report), runner.upstream.building(step, runtime, report):
                     step.target.build(runtime, report)
             version = (report.version or "") if report.status.is_good else None
-            self.recorded.note(conductor.catalog.key(step.asset.name), step.partition, version)
+            self.recorded.note(runner.catalog.key(step.asset.name), step.partition, version)
             missed |= set() if report.status.is_good else {step.target.name}
         return not missed
 
@@ -36,13 +36,13 @@ class _Launcher:
 
 
 @contextmanager
-def _conductor(shop, words, options):
+def _runner(shop, words, options):
     app = App(str(shop.folder), shop.environment, shop.config, plain=True)
     try:
-        conductor = JobRunner(app, job_runs(app, words), RunOptions(**options))
-        conductor.runtime.start_spark = conductor.runtime.stores.start_spark = shop.start_spark
-        conductor.launcher = _Launcher(conductor)
-        yield conductor
+        runner = JobRunner(app, job_runs(app, words), RunOptions(**options))
+        runner.runtime.start_spark = runner.runtime.stores.start_spark = shop.start_spark
+        runner.launcher = _Launcher(runner)
+        yield runner
     finally:
         for name in ("loader", "flow_assets"):
             logging.getLogger(name).removeHandler(app.terminal)
@@ -52,16 +52,16 @@ def _conductor(shop, words, options):
 
 def plan(shop, *words, **options):
     """Each step's label and decision, in order."""
-    with _conductor(shop, words, options) as conductor:
-        return [(step.report().label, decision) for step, decision, _ in conductor.plan()]
+    with _runner(shop, words, options) as runner:
+        return [(step.report().label, decision) for step, decision, _ in runner.plan()]
 
 
 def run(shop, *words, phase="build", **options):
     """The reports, in order."""
-    with _conductor(shop, words, options) as conductor:
-        for index in range(len(conductor.wanted.runs)):
-            conductor.take_through(conductor.job_run(index), Phase(phase).lifecycle)
-        return conductor.progress.reports
+    with _runner(shop, words, options) as runner:
+        for index in range(len(runner.wanted.runs)):
+            runner.run_phases(runner.job_run(index), Phase(phase).lifecycle)
+        return runner.progress.reports
 
 
 def due(decisions):

@@ -137,8 +137,8 @@ def test_the_ui_on_s3_from_one_year_to_a_backfill_with_a_bad_one(shop, bucket, s
     expect(page.get_by_text("Never materialized")).to_have_count(1)
 
     # Each run has used the UI's engine, which ends with it.
-    (jvm,) = (each for each in processes_below(engine.keeper()) if each.name() == "java")
+    (jvm,) = (each for each in processes_below(engine.supervisor_pid()) if each.name() == "java")
     (events,) = (file.path for file in jvm.open_files() if "/events_" in file.path)
     assert all(f"/isd/{year}/" in Path(events).read_text() for year in (2013, 2014, 2015))
     server.stop()
-    assert (engine.record(), engine.keeper()) == (None, None)
+    assert (engine.record(), engine.supervisor_pid()) == (None, None)

@@ -20,25 +20,25 @@ def readers_of_all_runs(run: JobRun) -> set[str]:
 
 
 def postponed(run: JobRun, last: JobRun) -> set[str]:
-    """Such readers with all that waits for them, provided that `last` makes up for each of these."""
+    """Names the targets deferred to the `last` run: readers of all runs and their dependants, if it redoes them."""
     if not (readers := readers_of_all_runs(run)):
         return set()
     steps = [step for phase in POSTPONED_PHASES for step in run.steps(phase)]
     finals = {(step.phase, step.target.name): step for phase in POSTPONED_PHASES for step in last.steps(phase)}
     names: set[str] = set()
     for reader in (step.target.name for step in steps if step.target.name in readers - names):
-        held = _held_up_by(reader, steps)
-        if all(_makes_up_for(finals.get((step.phase, step.target.name)), step) for step in held):
-            names |= {step.target.name for step in held}
+        blocked = _blocked_by(reader, steps)
+        if all(_supersedes(finals.get((step.phase, step.target.name)), step) for step in blocked):
+            names |= {step.target.name for step in blocked}
     return names
 
 
-def _held_up_by(reader: str, steps: Sequence[Step]) -> list[Step]:
-    held: dict[Step, None] = {}
+def _blocked_by(reader: str, steps: Sequence[Step]) -> list[Step]:
+    blocked: dict[Step, None] = {}
     for step in steps:
-        if step.target.name == reader or _waits_for(step, held):
-            held[step] = None
-    return list(held)
+        if step.target.name == reader or _waits_for(step, blocked):
+            blocked[step] = None
+    return list(blocked)
 
 
 def _waits_for(step: Step, others: Collection[Step]) -> bool:
@@ -50,7 +50,7 @@ def _waits_for(step: Step, others: Collection[Step]) -> bool:
     )
 
 
-def _makes_up_for(final: Step | None, step: Step) -> bool:
+def _supersedes(final: Step | None, step: Step) -> bool:
     if final is None or final.partition != step.partition or final.target.recipe() != step.target.recipe():
         return False
     return step.phase is not Phase.BUILD or step.target.replaces_earlier_builds

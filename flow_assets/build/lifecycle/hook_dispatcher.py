@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def refuse_unknown_listeners(project: Project, job: Job) -> None:
-    """Hooks, sinks and boards. A kind or key that we lack is a mistake; only what goes wrong later is a warning."""
+    """Raises for an unknown kind or key in a hook, metric sink or board. Later failures only warn."""
     errors: list[FlowAssetsError] = []
     for node in [*project.namespace.hooks, *job.hooks]:
         with collected(errors):
@@ -41,7 +41,7 @@ def refuse_unknown_listeners(project: Project, job: Job) -> None:
 
 
 @contextmanager
-def _only_warning(location: Location, what: str) -> Iterator[None]:
+def _warn_on_error(location: Location, what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -57,14 +57,14 @@ class HookDispatcher:
         refuse_unknown_listeners(scope.project, self._job)
         self._hooks: list[Hook] = []
         for node in [*scope.project.namespace.hooks, *self._job.hooks]:
-            with _only_warning(node.location, "hook"):
+            with _warn_on_error(node.location, "hook"):
                 self._hooks.append(Reader(scope.project.kinds, scope, "hook").model(Hook, node))
         self._phase: Phase | None = None
         self._since = time.perf_counter()
         self._reports: list[BuildReport] = []
         self._metrics: list[Measurement] = []
-        self._of_stages: list[Measurement] = []
-        """Of the current phase."""
+        self._stage_metrics: list[Measurement] = []
+        """The per-stage metrics of the current phase."""
 
     def enter(self, phase: Phase) -> None:
         if phase is self._phase:
@@ -72,23 +72,23 @@ class HookDispatcher:
         if self._phase:
             self._leave(self._phase, None)
         else:
-            self._tell(Event(self._labels("lifecycle")))
-        self._phase, self._since, self._of_stages = phase, time.perf_counter(), []
-        self._tell(Event(self._labels("job", phase)))
+            self._notify(Event(self._labels("lifecycle")))
+        self._phase, self._since, self._stage_metrics = phase, time.perf_counter(), []
+        self._notify(Event(self._labels("job", phase)))
 
     def close(self, outcome: HookStatus | None = None) -> None:
-        """`outcome` is for a run that something other than a target has ended."""
+        """Reports the end of the run. Pass `outcome` if something other than a target ended it."""
         if self._phase:
             self._leave(self._phase, outcome)
             outcome = outcome or HookStatus.of(self._reports)
-            self._tell(Event(self._labels("lifecycle"), outcome, self._reports, self._metrics))
+            self._notify(Event(self._labels("lifecycle"), outcome, self._reports, self._metrics))
         self._phase = None
 
     @contextmanager
     def target(self, target: Target, report: BuildReport) -> Iterator[None]:
         own = {"name": target.name, "kind": target.kind, "target": target.name}
         labels, start = target.labels | self._labels("target", report.phase) | own, time.perf_counter()
-        self._tell(Event(labels))
+        self._notify(Event(labels))
         try:
             yield
         finally:
@@ -99,8 +99,8 @@ class HookDispatcher:
             if report.status is Status.BUILT and report.rows is not None:
                 self._metrics.append(Measurement("target_records", report.rows, labels))
             for each in metrics_of(report):
-                self._of_stages.append(Measurement(each.metric, each.value, labels | {"stage": each.stage or ""}))
-            self._tell(Event(labels, HookStatus.of([report]), [report]))
+                self._stage_metrics.append(Measurement(each.metric, each.value, labels | {"stage": each.stage or ""}))
+            self._notify(Event(labels, HookStatus.of([report]), [report]))
 
     def _leave(self, phase: Phase, outcome: HookStatus | None) -> None:
         labels, reports = self._labels("job", phase), [report for report in self._reports if report.phase is phase]
@@ -108,17 +108,17 @@ class HookDispatcher:
         if outcome is not HookStatus.SKIPPED:
             self._metrics.append(Measurement("job_runtime", _milliseconds_since(self._since), labels))
         metrics = [metric for metric in self._metrics if metric.labels["phase"] == labels["phase"]]
-        self._tell(event := Event(labels, outcome, reports, metrics))
+        self._notify(event := Event(labels, outcome, reports, metrics))
         if metrics and self._job.metrics:
             self._publish(self._job.metrics, event)
 
     def _publish(self, board: Node, event: Event) -> None:
         kinds = self._scope.project.kinds
-        with _only_warning(board.location, "metrics"):
+        with _warn_on_error(board.location, "metrics"):
             reader = Reader(kinds, scope_with(self._scope, event.variables), self._job.label)
-            picked = reader.model(Board, board).select(event.metrics, event.variables, self._of_stages)
+            picked = reader.model(Board, board).select(event.metrics, event.variables, self._stage_metrics)
             for node in self._scope.project.namespace.metrics if picked else ():
-                with _only_warning(node.location, "metric sink"):
+                with _warn_on_error(node.location, "metric sink"):
                     replace(reader, entity="metric sink").model(Sink, node).publish(picked, self._runtime)
 
     def _labels(self, category: str, phase: Phase | None = None) -> dict[str, str]:
@@ -127,9 +127,9 @@ class HookDispatcher:
         labels = {"name": name, "category": category, "kind": "job", "job": name, **about}
         return labels | ({"phase": phase.upper()} if phase else {})
 
-    def _tell(self, event: Event) -> None:
+    def _notify(self, event: Event) -> None:
         for hook in self._hooks:
-            with _only_warning(hook.origin.location, "hook"):
+            with _warn_on_error(hook.origin.location, "hook"):
                 hook.notify(event, self._runtime.stores)
 
 

@@ -57,7 +57,7 @@ class RunOptions:
     only: Sequence[str] = ()
     """Regular expressions for the whole names of the targets to run. By default, all."""
     dirty: Sequence[str] = ()
-    """Likewise, of the targets to force."""
+    """Regular expressions for the names of the targets to force."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +67,9 @@ class JobRun:
     arguments: Arguments
     options: RunOptions = RunOptions()
     turns: Set[Turn] = ONLY_RUN
-    """Where in its range the run stands."""
+    """Whether this is the first or the last run of its range."""
     known: Collection[str] | None = None
-    """The targets that these arguments can render, where that is not all."""
+    """The targets that these arguments can render. None means all."""
 
     @cached_property
     def scope(self) -> Scope:
@@ -118,18 +118,18 @@ class JobRun:
         `backfilled` are the parameters in which the other runs of a backfill differ from this one.
         """
         job, stores, wanted = self.job, Stores(self.catalog.project), self.catalog.wanted
-        sketches = [
+        templates = [
             asset.sketches[job.name] for name, asset in self.catalog.assets_of(job).items() if name in job.targets
         ]
-        for name, error in mistakes_in_job(job, sketches, stores):
+        for name, error in mistakes_in_job(job, templates, stores):
             if name in building:
                 raise error
-        sketches = [sketch for sketch in sketches if sketch.target.name in building]
-        for sketch in sketches:
-            if erasing := erasing_parameter(sketch, backfilled, stores):
+        templates = [template for template in templates if template.target.name in building]
+        for template in templates:
+            if erasing := erasing_parameter(template, backfilled, stores):
                 raise erasing
         if wanted and self.arguments is wanted.runs[0]:
-            refuse_erasing_range(job, sketches, wanted.runs, stores)
+            refuse_erasing_range(job, templates, wanted.runs, stores)
 
 
 def matching_names(patterns: Sequence[str], names: Collection[str]) -> set[str]:

@@ -22,20 +22,22 @@ _PARTS_OF_A_DATE = {"year", "month", "week", "day", "date", "hour"}
 _REMEDY = "Give each a 'partition' of its own, or set 'mode: overwrite_dynamic' to replace only the rows' partitions."
 
 
-def mistakes_in_job(job: Job, sketches: Sequence[TargetTemplate], stores: Stores) -> Iterator[tuple[str, ProjectError]]:
-    """What shows without arguments, each with the name of a target at fault. The sketches come in building order."""
-    built = [sketch for sketch in sketches if job.runs(sketch.target.name, Phase.BUILD)]
-    yield from erasing_targets([cast(Target, sketch.target) for sketch in built], stores)
-    for sketch in (each for each in built if job.runs(each.target.name, Phase.BUILD, {Turn.ALWAYS})):
-        target, written = cast(Target, sketch.target), sketch.target.written()
+def mistakes_in_job(
+    job: Job, templates: Sequence[TargetTemplate], stores: Stores
+) -> Iterator[tuple[str, ProjectError]]:
+    """Yields the conflicts that show without arguments, by target name. Pass the templates in build order."""
+    built = [template for template in templates if job.runs(template.target.name, Phase.BUILD)]
+    yield from erasing_targets([cast(Target, template.target) for template in built], stores)
+    for template in (each for each in built if job.runs(each.target.name, Phase.BUILD, {Turn.ALWAYS})):
+        target, written = cast(Target, template.target), template.target.written()
         keys = written.relation.partition_keys() if written and not written.selection else []
-        picking = [name for name, each in job.parameters.items() if any(_picks(each, key) for key in keys)]
-        if error := erasing_parameter(sketch, picking, stores):
+        picking = [name for name, each in job.parameters.items() if any(_selects_partitions(each, key) for key in keys)]
+        if error := erasing_parameter(template, picking, stores):
             yield target.name, error
 
 
 def erasing_targets(targets: Sequence[Target], stores: Stores) -> Iterator[tuple[str, ProjectError]]:
-    """The targets come in building order. An error is given under the names of both."""
+    """Yields each conflict under both targets' names. Pass the targets in build order."""
     earlier: ResourceIndex[tuple[Target, Resource]] = ResourceIndex()
     for target in (each for each in targets if not each.only_removes):
         replaced, written = target.replaced(stores), target.written()
@@ -62,10 +64,10 @@ def _erasure(eraser: Target, erased: Target, place: Resource) -> ProjectError:
     return eraser.error(f"it overwrites {place}, and so erases what {erased.label} writes there", remedy)
 
 
-def erasing_parameter(sketch: TargetTemplate, parameters: Collection[str], stores: Stores) -> ProjectError | None:
-    """For a target whose rows depend on one of the parameters, while the place that it overwrites does not."""
-    target = cast(Target, sketch.target)
-    unplaced = [name for name in parameters if name not in sketch.partitioned_by]
+def erasing_parameter(template: TargetTemplate, parameters: Collection[str], stores: Stores) -> ProjectError | None:
+    """Returns an error if the target's rows depend on a parameter and the path that it overwrites does not."""
+    target = cast(Target, template.target)
+    unplaced = [name for name in parameters if name not in template.partitioned_by]
     if unplaced and (places := target.replaced(stores)):
         for name in unplaced:
             if _depends_on(target, name):
@@ -74,14 +76,16 @@ def erasing_parameter(sketch: TargetTemplate, parameters: Collection[str], store
 
 
 def refuse_erasing_range(
-    job: Job, sketches: Sequence[TargetTemplate], runs: Sequence[Arguments], stores: Stores
+    job: Job, templates: Sequence[TargetTemplate], runs: Sequence[Arguments], stores: Stores
 ) -> None:
     """Raises if two runs would put different rows in one place, or two targets of one run would."""
     ranged = [name for name in runs[0] if any(run[name] != runs[0][name] for run in runs)]
-    targets = [cast(Target, sketch.target) for sketch in sketches if not sketch.target.only_removes]
+    targets = [cast(Target, template.target) for template in templates if not template.target.only_removes]
     writers = Writers({target.name: target for target in targets})
     # Rendering every target for every run takes long, and most are plainly safe.
-    doubtful = [t.name for t in targets if _may_meet_itself(t, ranged, stores) or len(writers.of(t.provides())) > 1]
+    doubtful = [
+        t.name for t in targets if _may_overwrite_itself(t, ranged, stores) or len(writers.of(t.provides())) > 1
+    ]
     first: dict[tuple[str, Resource], tuple[object, Arguments]] = {}
     for index, run in enumerate(runs if doubtful else ()):
         scope, turns = stores.project.scope(job, run), turns_of(index, len(runs))
@@ -108,7 +112,7 @@ def _erasing_runs(target: Target, place: Resource, effect: str, parameter: str) 
     return target.error(f"it overwrites all of {place} in each run, so {effect}", remedy)
 
 
-def _picks(parameter: Parameter, key: Key) -> bool:
+def _selects_partitions(parameter: Parameter, key: Key) -> bool:
     """Whether a parameter looks like one that picks partitions, and not like a setting of a full rebuild."""
     if parameter.name.lower() == key.name.lower():
         return True
@@ -118,7 +122,7 @@ def _picks(parameter: Parameter, key: Key) -> bool:
 
 
 def _depends_on(target: Target, parameter: str) -> bool | None:
-    """Whether its rows do. None where that takes a value to tell."""
+    """Whether the target's rows depend on the parameter. None if that cannot be told without a value."""
     try:
         one, other = (
             target.scope.with_values({parameter: placeholder(name)}).entity("target", target.name).recipe()
@@ -129,7 +133,7 @@ def _depends_on(target: Target, parameter: str) -> bool | None:
     return bool(one != other)
 
 
-def _may_meet_itself(target: Target, ranged: Sequence[str], stores: Stores) -> bool:
+def _may_overwrite_itself(target: Target, ranged: Sequence[str], stores: Stores) -> bool:
     places = target.replaced(stores)
     unplaced = [name for name in ranged if not all(placeholder(name) in place.uri for place in places)]
     return any(_depends_on(target, name) is not False for name in unplaced)

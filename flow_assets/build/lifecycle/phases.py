@@ -21,7 +21,7 @@ LEFT_TO_BUILD = "the build creates it"
 
 
 def run_phase(target: Target, phase: Phase, runtime: Runtime, report: BuildReport, builds_next: bool = False) -> None:
-    """A failure ends up in `report`."""
+    """Runs one phase of a target. A failure is recorded in `report`, not raised."""
     report.phase = phase
     with runtime.reporting(target, report):
         if phase is Phase.BUILD:
@@ -34,7 +34,7 @@ def run_phase(target: Target, phase: Phase, runtime: Runtime, report: BuildRepor
 
 
 def why_skipped(target: Target, phase: Phase, runtime: Runtime, builds_next: bool = False) -> str | None:
-    """For a phase other than build."""
+    """Returns why a phase other than build has nothing to do, or None if it must run."""
     if phase is Phase.CREATE and builds_next and target.is_created_by_building:
         return LEFT_TO_BUILD
     try:
@@ -47,17 +47,17 @@ def why_skipped(target: Target, phase: Phase, runtime: Runtime, builds_next: boo
 def run_steps(
     steps: Sequence[Step],
     runtime: Runtime,
-    announcer: HookDispatcher,
+    dispatcher: HookDispatcher,
     keep_going: bool = False,
     builds_next: bool = False,
 ) -> Iterator[tuple[Step, BuildReport]]:
-    """The steps of one phase. Verifying always goes on after a failure, to list all that is wrong."""
+    """Runs the steps of one phase. The verify phase continues after a failure, to list every problem."""
     missed: set[str] = set()
     for step in steps:
         report = step.report()
         if step.phase is Phase.VERIFY or not missed or (keep_going and missed.isdisjoint(step.upstream)):
-            announcer.enter(step.phase)
-            with announcer.target(step.target, report):
+            dispatcher.enter(step.phase)
+            with dispatcher.target(step.target, report):
                 run_phase(step.target, step.phase, runtime, report, builds_next)
         if not report.status.is_good:
             missed.add(step.target.name)

@@ -1,4 +1,4 @@
-"""Takes a relation through a phase, where no target asks for that."""
+"""Runs a phase directly on a relation, for the `relation` commands."""
 
 from flow_assets.build import verification
 from flow_assets.common.errors import MissingInput
@@ -14,7 +14,7 @@ from loader.phases import Phase
 
 
 class RelationPhases(Target):
-    """No kind: it is made by the `relation` commands."""
+    """A stand-in target for one relation. It cannot be written in YAML."""
 
     subject: Relation
     partition: dict[str, str]

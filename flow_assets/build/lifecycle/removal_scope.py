@@ -23,10 +23,10 @@ class RemovedData:
     """Whether the command's arguments do not name it."""
 
 
-def losses_of(steps: Sequence[Step], given: Collection[str], runtime: Runtime) -> list[RemovedData]:
-    """For steps that have something to remove. `given` are the parameters that the command gives a value."""
+def removed_data(steps: Sequence[Step], given: Collection[str], runtime: Runtime) -> list[RemovedData]:
+    """Lists the data that the steps would remove. `given` names the parameters that the command sets."""
     named = {*given, *(name for step in steps for name in _parameters_of(step))}
-    stores, losses = runtime.stores, dict[str, RemovedData]()
+    stores, removed = runtime.stores, dict[str, RemovedData]()
     destroyed: dict[tuple[Resource, ...], tuple[str, RelationRemoval, list[Selection]]] = {}
     for step in steps:
         target, written = step.target, step.target.written()
@@ -41,20 +41,20 @@ def losses_of(steps: Sequence[Step], given: Collection[str], runtime: Runtime) -
                     if not removal.relation.is_empty(written.selection, stores):
                         places += removal.relation.resources(written.selection)[:1]
         for place in map(str, places):
-            losses.setdefault(place, RemovedData(target.name, place, is_beyond))
+            removed.setdefault(place, RemovedData(target.name, place, is_beyond))
     for name, removal, selections in destroyed.values():
-        losses |= {place: RemovedData(name, place, True) for place in _other_partitions(removal, selections, stores)}
-    return list(losses.values())
+        removed |= {place: RemovedData(name, place, True) for place in _other_partitions(removal, selections, stores)}
+    return list(removed.values())
 
 
 def _parameters_of(step: Step) -> set[str]:
-    """Those that decide which data the step removes."""
+    """Returns the parameters that decide which data the step removes."""
     if not step.asset.sketches:
         return set()
-    sketch = step.asset.sketch
-    if sketch.target.is_asset:
-        return set(sketch.partitioned_by)
-    return {name for place in cast(Target, sketch.target).changes() for name in place.parameters}
+    template = step.asset.sketch
+    if template.target.is_asset:
+        return set(template.partitioned_by)
+    return {name for place in cast(Target, template.target).changes() for name in place.parameters}
 
 
 def _other_partitions(removal: RelationRemoval, selections: Sequence[Selection], stores: Stores) -> list[str]:

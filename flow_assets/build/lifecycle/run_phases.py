@@ -22,9 +22,9 @@ Recorder = Callable[[Step, BuildReport], None]
 
 
 class RunPhases:
-    """`open_parameters` partition the job and have no value in this run, as when it builds only unpartitioned assets.
+    """Runs validate and create before a Dagster run's builds, and verify after them.
 
-    A target that needs one is left to the runs that have it.
+    `open_parameters` partition the job but have no value in this run. Targets that need one are skipped.
     """
 
     def __init__(self, run: JobRun, open_parameters: Collection[str], runtime: Runtime) -> None:
@@ -35,7 +35,7 @@ class RunPhases:
         self._run, self._known, self._runtime = run, known, runtime
         partitioned = {name for asset in run.catalog.assets_of(run.job).values() for name in asset.partitioning.names}
         self._backfilled = partitioned - set(open_parameters) if runtime.forced_since is not None else set()
-        self.announcer = HookDispatcher(run.scope, runtime)
+        self.dispatcher = HookDispatcher(run.scope, runtime)
         self._failure: FlowAssetsError | None = None
         self._is_open = False
 
@@ -55,10 +55,10 @@ class RunPhases:
             self._is_open = True
             try:
                 self._run.refuse_erasing(building := assets(), self._backfilled)
-                self._take(self._steps(Phase.VALIDATE), record)
+                self._run_steps(self._steps(Phase.VALIDATE), record)
                 is_whole = set(building) >= set(self._built)
                 creating = (s for s in self._steps(Phase.CREATE, building) if is_whole or s.target.name in building)
-                self._take(list(creating), record, builds_next=True)
+                self._run_steps(list(creating), record, builds_next=True)
             except FlowAssetsError as error:
                 self._failure = error
         if self._failure:
@@ -66,10 +66,10 @@ class RunPhases:
 
     def after(self, assets: Collection[str], record: Recorder) -> None:
         """Runs the targets that judge or measure what the run has built, once all of `assets` are."""
-        self._take([step for step in self._steps(Phase.VERIFY) if self._is_due(step, assets)], record)
+        self._run_steps([step for step in self._steps(Phase.VERIFY) if self._is_due(step, assets)], record)
 
     def close(self) -> None:
-        self.announcer.close(HookStatus.FAILED if self._failure else None)
+        self.dispatcher.close(HookStatus.FAILED if self._failure else None)
 
     def _is_due(self, step: Step, assets: Collection[str]) -> bool:
         if set(assets) >= set(self._built):
@@ -86,9 +86,9 @@ class RunPhases:
         others = (targets[name].decide(self._runtime).published.loaded for name in feeders if name not in assets)
         return not feeders.isdisjoint(assets) and all(others)
 
-    def _take(self, steps: Sequence[Step], record: Recorder, builds_next: bool = False) -> None:
+    def _run_steps(self, steps: Sequence[Step], record: Recorder, builds_next: bool = False) -> None:
         errors = []
-        for step, report in run_steps(steps, self._runtime, self.announcer, builds_next=builds_next):
+        for step, report in run_steps(steps, self._runtime, self.dispatcher, builds_next=builds_next):
             record(step, report)
             errors += [report.error] if report.error else []
         try:

@@ -193,7 +193,7 @@ class _Builder:
 
 
 def _kind_words(model: type[Entity]) -> list[str | None]:
-    """YAML reads `kind: null` as no text at all."""
+    """Lists a kind's spellings, with None for `null`, which YAML does not read as text."""
     return [*model.spellings(), *[None] * ("null" in model.spellings())]
 
 
@@ -208,7 +208,7 @@ def _text(pattern: str) -> Json:
 
 
 def _loosely(word: str) -> str:
-    """In any case and with any underscores. JSON Schema's patterns have no flags."""
+    """Builds a pattern for the word in any case and with any underscores, since JSON Schema has no flags."""
     letters = word.replace("_", "")
     return "_*".join(f"[{c.upper()}{c.lower()}]" if c.isalpha() else c if c.isalnum() else f"[{c}]" for c in letters)
 

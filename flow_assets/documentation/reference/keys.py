@@ -50,7 +50,7 @@ def keys_of(model: type[Model]) -> list[YamlKey]:
 
 
 def docstring_of(model: type) -> str:
-    """Never an inherited one, which would speak of something else."""
+    """Returns the class's own docstring, never an inherited one."""
     return inspect.cleandoc(vars(model).get("__doc__") or "")
 
 
@@ -130,5 +130,5 @@ def shape_of(annotation: Any, unread: object = object) -> Shape:
 
 
 def models_of(kinds: Kinds, category: str) -> list[type[Entity]]:
-    """Each kind once, by name."""
+    """Lists the category's models, each once, sorted by name."""
     return sorted(set(kinds.of(category).values()), key=lambda model: model.spellings()[0].lower())

@@ -31,7 +31,7 @@ _WORDS: dict[object, str] = {
 
 
 def reference_pages(kinds: Kinds) -> dict[str, str]:
-    """By relative path."""
+    """Returns the text of every reference page, by relative path."""
     pages = {"index.md": _index(kinds)}
     for category in kinds.categories():
         pages[f"{_folder(category)}/README.md"] = _category_page(kinds, category)
@@ -56,7 +56,7 @@ def kind_page(model: type[Entity], kinds: Kinds) -> str:
 
 
 def _shared_keys(kinds: Kinds, category: str) -> list[YamlKey]:
-    """Those that all kinds of the category inherit."""
+    """Returns the keys that all kinds of the category inherit."""
     first, *others = map(keys_of, models_of(kinds, category))
     if not others:
         return keys_of(kinds.base(category))
@@ -96,7 +96,7 @@ def _category_page(kinds: Kinds, category: str) -> str:
 
 
 def _tables(keys: list[YamlKey]) -> Iterator[str]:
-    """One for the keys, and one for each map that they hold."""
+    """Yields a table of the keys, and one for each nested map."""
     pending: list[tuple[str, str, list[YamlKey]]] = [("", "", keys)] if keys else []
     places: dict[type, str] = {}
     for path, about, found in pending:

@@ -84,7 +84,7 @@ def explain(error: Exception) -> FlowAssetsError:
 
 
 def file_uri(spelled: str) -> str:
-    """Of a file as Spark names it."""
+    """Converts a file name from a Spark message to our URI."""
     return origin_of(normalize_uri(unquote(spelled)))
 
 

@@ -27,7 +27,7 @@ def private_event_log() -> dict[str, str]:
 
 
 def drop_finished_parts() -> None:
-    """For an engine that lives long, while no build is reading."""
+    """Deletes all but the latest part of the event log. Call it only while no build is reading."""
     parts = sorted(_folder().glob("*/events_*"), key=lambda file: int(file.name.split("_")[1]))
     for file in parts[:-1]:
         file.unlink(missing_ok=True)
@@ -44,7 +44,7 @@ def _folder() -> Path:
 
 
 def _empty(folder: Path) -> None:
-    """The JVM ends after Python does, and still needs the folder for that."""
+    """Deletes the event files but keeps the folder, which the JVM needs until it exits."""
     for file in folder.glob("*/events_*"):
         file.unlink(missing_ok=True)
 

@@ -43,7 +43,7 @@ def _names_any(node: Node, kinds: set[str]) -> bool:
 
 
 def hive_settings(project: Project) -> dict[str, str]:
-    """For Spark's start. The default metastore and warehouse are data, and so lie outside the state folder."""
+    """Returns Hive's startup settings. The default metastore and warehouse lie outside the state folder."""
     top = project.top
     if not uses_hive(top):
         return {}
@@ -73,7 +73,7 @@ def site_folders(config: Mapping[str, str]) -> list[Path]:
 
 
 def _site_files(config: Mapping[str, str]) -> str:
-    """Their text, without comments."""
+    """Returns the text of `hive-site.xml` and `spark-defaults.conf`, without comments."""
     files = (folder / name for folder in site_folders(config) for name in ("hive-site.xml", "spark-defaults.conf"))
     text = "\n".join(file.read_text(errors="replace") for file in files if file.is_file())
     return re.sub(r"(?sm)<!--.*?-->|^\s*#[^\n]*", "", text)

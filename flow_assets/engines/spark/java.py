@@ -34,7 +34,7 @@ def require_java() -> Path:
 
 
 def own_spark() -> str | None:
-    """The variable that names one. Its scripts may pass Java any option, and another class path."""
+    """Returns the environment variable that points to the user's own Spark, whose JVM options are unknown."""
     return next(filter(os.environ.get, _OWN_SPARK_VARIABLES), None)
 
 
@@ -50,7 +50,7 @@ def class_archive() -> Path:
 
 
 def java_options(settings: Mapping[str, str]) -> dict[str, str]:
-    """The setting that adds ours, except where the user's own options have a say. Java refuses two collectors."""
+    """Returns the setting with our JVM options, less any that would conflict with the user's."""
     given = [*map(settings.get, (DEFAULT_OPTIONS, EXTRA_OPTIONS)), *map(os.environ.get, _OPTION_VARIABLES)]
     theirs = " ".join(filter(None, given))
     if own_spark() or "PYSPARK_SUBMIT_ARGS" in os.environ or re.search(r"(^|\s)@|-XX:(Flags|VMOptionsFile)=", theirs):
@@ -62,7 +62,7 @@ def java_options(settings: Mapping[str, str]) -> dict[str, str]:
 
 
 def quoted(option: str) -> str:
-    """As Spark's launcher splits options."""
+    """Quotes a JVM option for Spark's launcher."""
     return '"{}"'.format(re.sub(r'(["\\])', r"\\\1", option))
 
 

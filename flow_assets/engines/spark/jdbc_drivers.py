@@ -21,10 +21,8 @@ _found: WeakKeyDictionary[sql.SparkSession, dict[object, str]] = WeakKeyDictiona
 
 @dataclass(frozen=True)
 class Driver:
-    """A JDBC driver."""
-
     classes: tuple[str, ...]
-    """Its own name, and then older ones."""
+    """The driver's class name, followed by older ones."""
     jars: tuple[str, ...]
     """Globs, in the system's Java folders."""
     maven: str
@@ -64,7 +62,7 @@ DRIVERS: dict[str, tuple[Driver, ...]] = {
         Driver(("oracle.jdbc.OracleDriver",), ("ojdbc*.jar",), "com.oracle.database.jdbc:ojdbc11:23.7.0.25.01"),
     ),
 }
-"""By the scheme of a JDBC URL. The first that is available is used."""
+"""The drivers for each JDBC URL scheme. The first that is available is used."""
 
 
 def driver_class(spark: sql.SparkSession, named: str | None, usual: Sequence[Driver]) -> str | None:
@@ -108,7 +106,7 @@ def _find(spark: sql.SparkSession, named: str | None, usual: Sequence[Driver]) -
 
 
 def _is_loaded(spark: sql.SparkSession, name: str) -> bool:
-    """The public API has no way to ask. But a URL that no driver takes fails differently, and reaches nothing."""
+    """Whether Spark has the driver class, as told by the error from a URL that no driver accepts."""
     try:
         _ = spark.read.format("jdbc").options(url="jdbc:none:", driver=name, dbtable="none").load().schema
     except Exception as error:
@@ -123,7 +121,7 @@ def _folders() -> Sequence[str]:
 
 
 def system_jars() -> list[str]:
-    """For Spark's start. With a jar that is added later, it cannot tell what the database said to a failed task."""
+    """Lists the installed driver jars to load at startup. A jar added later hides the database's errors."""
     known = dict.fromkeys(driver for drivers in DRIVERS.values() for driver in drivers)
     return list(filter(None, map(_on_system, known)))
 

@@ -23,7 +23,7 @@ _SECONDS_TO_CONNECT = 10
 
 
 def installed_settings() -> dict[str, str]:
-    """Those of `spark-defaults.conf`."""
+    """Reads the settings in `spark-defaults.conf`."""
     home = os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", os.devnull), "conf")
     try:
         text = Path(home, "spark-defaults.conf").read_text("latin-1")
@@ -33,7 +33,7 @@ def installed_settings() -> dict[str, str]:
 
 
 def master_of(project: Project) -> Master:
-    """Blank where spark-submit has started this process, and so has chosen."""
+    """Returns the project's Spark master, or a blank one if spark-submit has already chosen it."""
     top = project.top
     config, given = top.config, top.overrides.config
     by_rank = [
@@ -63,7 +63,7 @@ def runs_elsewhere(master: Master) -> bool:
 
 
 def require_usable(master: Master, settings: Mapping[str, str]) -> None:
-    """Spark itself would try for minutes, or say only that its JVM has ended."""
+    """Fails early for a master that cannot work, where Spark would retry for minutes or exit unexplained."""
     if master:
         Master.parse(master)
     if settings.get("spark.submit.deployMode", "client") != "client":

@@ -56,7 +56,7 @@ def configured(spark: sql.SparkSession, settings: Mapping[str, str]) -> Abstract
 
 @contextmanager
 def set_for_now(spark: sql.SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
-    """Puts the old values back, since the session may be someone else's. Hadoop's file systems see them too."""
+    """Applies settings for the block, then restores the old values. Hadoop's file systems see them too."""
     before: dict[str, str | None] = {}
     try:
         for key, value in settings.items():
@@ -72,7 +72,7 @@ def set_for_now(spark: sql.SparkSession, settings: Mapping[str, str]) -> Iterato
 
 
 def has_expired(spark: sql.SparkSession) -> bool:
-    """A Connect server may have stopped, or closed the session after an idle hour. Only the next request shows it."""
+    """Sends a request to find out whether a Connect server has stopped or closed the session."""
     try:
         spark.conf.get("spark.sql.session.timeZone")
     except Exception as error:
@@ -81,7 +81,7 @@ def has_expired(spark: sql.SparkSession) -> bool:
 
 
 def running_session() -> sql.SparkSession | None:
-    """This process's own. `getActiveSession` knows only a thread's, and forgets it at a Ctrl-C."""
+    """Returns this process's session. `getActiveSession` knows only a thread's, and forgets it at Ctrl-C."""
     with suppress(Exception):
         return sql.SparkSession.active() if "pyspark" in sys.modules else None
     return None

@@ -25,7 +25,7 @@ _GIB = 1024**3
 
 
 def machine_memory() -> int:
-    """In bytes. In a container, its limit."""
+    """Returns the machine's memory in bytes, or the container's limit if that is lower."""
     sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     for limit in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):
@@ -34,7 +34,7 @@ def machine_memory() -> int:
 
 
 def project_settings(project: Project) -> dict[str, str]:
-    """What the project and this machine decide. Two processes get the same."""
+    """Returns the settings that depend only on the project and the machine, not on the process."""
     master, installed = master_of(project), installed_settings()
     own = _without_master(project)
     if master.is_connect:
@@ -52,7 +52,7 @@ def project_settings(project: Project) -> dict[str, str]:
 
 
 def session_settings(project: Project) -> dict[str, str]:
-    """For a Spark that is running already."""
+    """Returns the settings to apply to a Spark that is already running."""
     return {key: value for key, value in _without_master(project).items() if "spark.eventLog." not in key}
 
 
@@ -71,12 +71,12 @@ def _local_defaults(project: Project) -> dict[str, str]:
 
 
 def start_settings(project: Project) -> dict[str, str]:
-    """For a Spark that starts in this process."""
+    """Returns the settings for a Spark that starts in this process."""
     return with_event_log({"spark.app.name": f"flow-assets: {project.name}"} | project_settings(project))
 
 
 def with_event_log(settings: Mapping[str, str]) -> dict[str, str]:
-    """A log that the project or an installed Spark asks for may feed a history server, and stays where it is."""
+    """Adds a private event log, unless the project or the installed Spark configures its own."""
     installed = installed_settings()
     if "spark.eventLog.enabled" not in settings and installed.get("spark.eventLog.enabled", "").lower() != "true":
         return {**settings, **private_event_log()}

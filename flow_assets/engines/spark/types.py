@@ -1,4 +1,4 @@
-"""Between our column types and Spark's."""
+"""Converts between our column types and Spark's."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def spark_schema(columns: Iterable[Column]) -> T.StructType:
 def field_type_of(data_type: T.DataType) -> FieldType:
     match data_type:
         case T.StructType():
-            return FieldType("struct", members=tuple(columns_of(data_type)))
+            return FieldType.struct(columns_of(data_type))
         case T.ArrayType():
             return FieldType.array(field_type_of(data_type.elementType), data_type.containsNull)
         case T.MapType():
@@ -66,7 +66,7 @@ def columns_of(schema: T.StructType) -> list[Column]:
 
 
 def types_by_name(frame: sql.DataFrame) -> dict[str, T.DataType]:
-    """Kept for each frame, since Spark Connect copies the whole schema whenever it is asked for."""
+    """Returns the column types, cached per frame, since Spark Connect copies the schema on each request."""
     if frame not in _TYPES:
         _TYPES[frame] = {f.name: f.dataType for f in frame.schema.fields}
     return _TYPES[frame]
@@ -95,7 +95,7 @@ def required_members(field_type: FieldType) -> list[str]:
 
 
 def required_columns(columns: Iterable[Column]) -> list[str]:
-    return required_members(FieldType("struct", members=tuple(columns)))
+    return required_members(FieldType.struct(columns))
 
 
 def required_nulls(value: sql.Column, field_type: FieldType) -> sql.Column:

@@ -1,4 +1,4 @@
-"""Hooks, boards and sinks, told by the announcer."""
+"""Hooks, boards and sinks, as the hook dispatcher notifies them."""
 
 import pytest
 
@@ -16,12 +16,12 @@ def run(shop, lines, *phases, year=2020):
     shop.define("jobs:\n  watched:\n    extends: main\n" + "".join(f"    {line}\n" for line in lines), module="job")
     project = shop.load()
     job_run, runtime = JobRun(Catalog(project), project.job("watched"), {"year": year}), shop.runtime(project)
-    announcer = HookDispatcher(job_run.scope, runtime)
+    dispatcher = HookDispatcher(job_run.scope, runtime)
     for step in (step for phase in phases for step in job_run.steps(Phase(phase))):
-        announcer.enter(step.phase)
-        with announcer.target(step.target, report := step.report()):
+        dispatcher.enter(step.phase)
+        with dispatcher.target(step.target, report := step.report()):
             run_phase(step.target, step.phase, runtime, report)
-    announcer.close()
+    dispatcher.close()
 
 
 def test_a_web_hook_calls_the_url_of_each_event(sales, listener):

@@ -147,11 +147,11 @@ def test_a_hook_or_sink_hears_of_a_job(project, example, listener, monkeypatch, 
     """)
     loaded, before = project.load(), contents(project.data)
     run, runtime = JobRun(Catalog(loaded), loaded.job("main"), {}), project.runtime(loaded)
-    announcer, (step,) = HookDispatcher(run.scope, runtime), run.steps(Phase.VERIFY)
-    announcer.enter(step.phase)
-    with announcer.target(step.target, report := step.report()):
+    dispatcher, (step,) = HookDispatcher(run.scope, runtime), run.steps(Phase.VERIFY)
+    dispatcher.enter(step.phase)
+    with dispatcher.target(step.target, report := step.report()):
         run_phase(step.target, step.phase, runtime, report)
-    announcer.close()
+    dispatcher.close()
     assert [record.message for record in caplog.records if record.name.startswith("flow_assets")] == []
     has_told = listener.paths or contents(project.data) != before or "job_runtime" in capsys.readouterr().out
     assert bool(project.heard() if example.kind == "jdbc" else has_told) == (example.kind != "none")

@@ -29,11 +29,11 @@ def announce(shop, monkeypatch):
         run = JobRun(Catalog(project), project.job("main"), {})
 
         def send(*measurements):
-            announcer, target = HookDispatcher(run.scope, shop.runtime(project)), run.scope.entity("target", "rest")
-            announcer.enter(Phase.BUILD)
-            with announcer.target(target, report := BuildReport("rest")):
+            dispatcher, target = HookDispatcher(run.scope, shop.runtime(project)), run.scope.entity("target", "rest")
+            dispatcher.enter(Phase.BUILD)
+            with dispatcher.target(target, report := BuildReport("rest")):
                 report.status, report.measurements = Status.BUILT, list(measurements)
-            announcer.close()
+            dispatcher.close()
 
         return send
 

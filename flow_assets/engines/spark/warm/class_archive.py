@@ -45,7 +45,7 @@ def prepare() -> Path:
 
 
 def _make(draft: Path) -> None:
-    """In a process of its own, since this one may have a Spark already, as in the shell."""
+    """Creates the archive in a child process, since this one may already have a Spark."""
     words = [sys.executable, "-P", "-m", __name__, str(draft)]
     done = subprocess.run(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     if done.returncode or not draft.exists():
@@ -58,7 +58,7 @@ def _make(draft: Path) -> None:
 
 
 def _dump(draft: Path) -> bool:
-    """Java writes it on its way out."""
+    """Starts and stops a JVM, which writes the archive as it exits. Returns whether it exited cleanly."""
     with tempfile.TemporaryDirectory() as warehouse:
         settings = {MASTER: "local[2]", "spark.sql.warehouse.dir": warehouse, **LOCAL_ONLY}
         settings[EXTRA_OPTIONS] = quoted(f"-XX:ArchiveClassesAtExit={draft}")

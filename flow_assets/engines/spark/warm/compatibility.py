@@ -21,7 +21,7 @@ _FOR_CONNECTORS = ("AWS_", "AZURE_", "GOOGLE_")
 
 
 def why_unwanted(project: Project) -> str | None:
-    """Where the user has chosen against it."""
+    """Returns the reason if the project's settings opt out of the warm engine."""
     if not project.settings.engine.warm:
         return "assets.yml sets 'warm: false'"
     master = master_of(project)
@@ -50,7 +50,7 @@ def _drivers_to_fetch(project: Project) -> Iterator[str]:
                     yield drivers[0].maven
 
 
-def makeup(project: Project) -> dict[str, str]:
+def startup_inputs(project: Project) -> dict[str, str]:
     """All that a JVM takes in at its start, by a name for messages."""
     settings = project_settings(project)
     prefixes = _FOR_ALL + (_FOR_CONNECTORS if _brings_jars(project) else ())
@@ -74,7 +74,7 @@ def _state_of(file: str) -> str:
 
 
 def digests(values: Mapping[str, str], token: str) -> dict[str, str]:
-    """Keyed, since some are passwords."""
+    """Hashes each value with the token as key, since some values are passwords."""
     return {
         redact(key): hmac.new(token.encode(), os.fsencode(v), "sha256").hexdigest()[:16] for key, v in values.items()
     }

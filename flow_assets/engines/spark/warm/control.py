@@ -1,4 +1,4 @@
-"""Starts and stops the engine's keeper."""
+"""Starts and stops the engine's supervisor process."""
 
 import os
 import signal
@@ -25,17 +25,17 @@ _SECONDS_TO_START, _SECONDS_TO_STOP = 600, 30
 
 
 def start(project: Project, idle_seconds: float) -> bool:
-    """False if one was running that fits."""
+    """Starts the engine. Returns False if a compatible one was already running."""
     if reason := compatibility.why_unwanted(project) or compatibility.why_impossible(project):
         raise BuildError(f"this project cannot use the engine: {reason}")
     folder = EngineFolder(state_folder(project), lock_timeout(project))
     folder.prepare()
     with folder.controlled():
         if record := folder.running():
-            if not (different := compatibility.differences(compatibility.makeup(project), record)):
+            if not (different := compatibility.differences(compatibility.startup_inputs(project), record)):
                 folder.write(record.model_copy(update={"idle_seconds": idle_seconds}))
                 return False
-            if users := len(folder.seats(taken=True)):
+            if users := len(folder.leases(taken=True)):
                 raise BuildError(
                     f"an engine with another {some(different)} has {counted(users, 'user')}",
                     hint="Wait for them, or end it with: flow-assets engine stop",
@@ -45,38 +45,42 @@ def start(project: Project, idle_seconds: float) -> bool:
 
 
 def replace(folder: EngineFolder, project: Project, idle_seconds: float) -> EngineRecord:
-    """Ends what there is, and waits until the new one is ready. The caller has control of the folder."""
+    """Stops any engine, starts a new one and waits until it is ready. The caller holds the control lock."""
     settings = project_settings(project)
     require_usable(master_of(project), settings)
     require_java()
     _end(folder)
     record = EngineRecord.new(idle_seconds)
-    record = record.model_copy(update={"makeup": compatibility.digests(compatibility.makeup(project), record.token)})
-    keeper = _spawn(folder, StartRequest(state=folder.state, record=record, settings=settings, secrets=known_secrets()))
+    record = record.model_copy(
+        update={"makeup": compatibility.digests(compatibility.startup_inputs(project), record.token)}
+    )
+    supervisor = _spawn(
+        folder, StartRequest(state=folder.state, record=record, settings=settings, secrets=known_secrets())
+    )
     try:
         while not folder.record():
-            if keeper.poll() is not None or time.time() > record.started + _SECONDS_TO_START:
+            if supervisor.poll() is not None or time.time() > record.started + _SECONDS_TO_START:
                 raise BuildError("the engine did not start", hint=f"See {folder.log}.")
             time.sleep(0.05)
     except BaseException:
-        keeper.terminate()
+        supervisor.terminate()
         raise
     return record
 
 
-def _spawn(folder: EngineFolder, order: StartRequest) -> subprocess.Popen[bytes]:
+def _spawn(folder: EngineFolder, request: StartRequest) -> subprocess.Popen[bytes]:
     with keeping_state(folder.state), folder.log.open("w") as log:
         # With -P, a module in the working directory cannot stand in for a library.
         words = [sys.executable, "-P", "-m", "flow_assets.engines.spark.warm.supervisor"]
-        keeper = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True)
-    assert keeper.stdin is not None
-    with keeper.stdin:
-        keeper.stdin.write(order.model_dump_json().encode())
-    return keeper
+        supervisor = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True)
+    assert supervisor.stdin is not None
+    with supervisor.stdin:
+        supervisor.stdin.write(request.model_dump_json().encode())
+    return supervisor
 
 
 def stop(folder: EngineFolder) -> bool:
-    """False if none was running."""
+    """Stops the engine. Returns False if none was running."""
     if not folder.path.is_dir():
         return False
     with folder.controlled():
@@ -85,38 +89,38 @@ def stop(folder: EngineFolder) -> bool:
 
 def _end(folder: EngineFolder) -> bool:
     folder.forget()
-    if (keeper := folder.keeper()) is None:
+    if (pid := folder.supervisor_pid()) is None:
         return False
     deadline = time.monotonic() + _SECONDS_TO_STOP
     with suppress(ProcessLookupError):
-        os.kill(keeper, signal.SIGTERM)
-        while folder.keeper():
+        os.kill(pid, signal.SIGTERM)
+        while folder.supervisor_pid():
             if time.monotonic() > deadline:
-                os.killpg(keeper, signal.SIGKILL)
+                os.killpg(pid, signal.SIGKILL)
             time.sleep(0.05)
     return True
 
 
 @contextmanager
-def engine_for_now(project: Project, say: Callable[[str], None]) -> Iterator[None]:
+def temporary_engine(project: Project, say: Callable[[str], None]) -> Iterator[None]:
     """Keeps the running engine from idling out, or else starts one that ends with the block."""
     if compatibility.why_unwanted(project):
         yield
         return
     folder = EngineFolder(state_folder(project), lock_timeout(project))
     try:
-        with closing(folder.take_seat(WATCHING)):
+        with closing(folder.take_lease(WATCHING)):
             if reason := compatibility.why_impossible(project) or _start_unless_up(folder, project, say):
                 say(f"Each run starts a Spark of its own, without the warm engine: {reason}")
             yield
     finally:
         with folder.controlled():
-            if (record := folder.record()) and not record.idle_seconds and not folder.seats(taken=True):
+            if (record := folder.record()) and not record.idle_seconds and not folder.leases(taken=True):
                 _end(folder)
 
 
 def _start_unless_up(folder: EngineFolder, project: Project, say: Callable[[str], None]) -> str | None:
-    """Gives what went wrong."""
+    """Starts the engine unless it is running. Returns the error message if that fails."""
     with folder.controlled():
         if not folder.running():
             say("Starting the warm engine")

@@ -22,18 +22,18 @@ from flow_assets.common.state_folder import keeping_state, prepare_state_folder
 from loader.secrets import remember
 
 WATCHING = ".watching"
-"""Ends the name of a seat whose user only keeps the engine from idling out."""
+"""The suffix of a lease that only keeps the engine from idling out."""
 
 
 class EngineRecord(BaseModel, frozen=True):
-    """There from when an engine is ready until it is stopped. One that dies leaves it behind."""
+    """Describes a running engine. It is removed when the engine stops, and left behind if it dies."""
 
     version: Literal[1] = 1
     port: int
     token: str
     started: float
     idle_seconds: float
-    """0 for one that ends with its last user."""
+    """How long the engine stays up without a client. With 0 it ends with its last client."""
     makeup: dict[str, str]
     """A digest of each thing that it was started with."""
 
@@ -44,7 +44,7 @@ class EngineRecord(BaseModel, frozen=True):
 
 
 class ClientLease:
-    """One user's hold on the engine, named by its Spark session. The system frees it when the user dies."""
+    """A client's lock on the engine, named after its Spark session. It is released when the client dies."""
 
     def __init__(self, folder: Path, suffix: str) -> None:
         self.session = str(uuid.uuid4())
@@ -58,16 +58,18 @@ class EngineFolder:
     def __init__(self, state: Path, timeout: timedelta = DEFAULT_TIMEOUT) -> None:
         self.state, self.path, self._timeout = state, state / "engine", timeout
         self.log = self.path / "engine.log"
-        self._record, self._keeper, self._seats = (self.path / name for name in ("engine.json", "keeper.pid", "seats"))
+        self._record, self._pid_file, self._leases = (
+            self.path / name for name in ("engine.json", "keeper.pid", "seats")
+        )
 
     def prepare(self) -> None:
         with keeping_state(self.state):
             prepare_state_folder(self.state)
             self.path.mkdir(0o700, exist_ok=True)
-            self._seats.mkdir(exist_ok=True)
+            self._leases.mkdir(exist_ok=True)
 
     def controlled(self, *, wait: bool = True) -> AbstractContextManager[bool]:
-        """Whoever starts, stops or joins an engine holds this."""
+        """Takes the control lock, which is needed to start, stop or join an engine."""
         return locked(self.path / "control.lock", self._timeout, wait=wait)
 
     def record(self) -> EngineRecord | None:
@@ -87,30 +89,30 @@ class EngineFolder:
         self._record.unlink(missing_ok=True)
 
     @contextmanager
-    def kept(self) -> Iterator[None]:
-        """Marks this process as the keeper."""
-        with locked(self._keeper):
-            self._keeper.write_text(str(os.getpid()))
+    def supervising(self) -> Iterator[None]:
+        """Marks this process as the supervisor."""
+        with locked(self._pid_file):
+            self._pid_file.write_text(str(os.getpid()))
             yield
 
-    def keeper(self) -> int | None:
-        """Its process id, while it lives."""
+    def supervisor_pid(self) -> int | None:
+        """Returns the supervisor's process id while it lives."""
         with suppress(OSError, ValueError):
-            return int(self._keeper.read_text()) if _is_held(self._keeper) else None
+            return int(self._pid_file.read_text()) if _is_held(self._pid_file) else None
         return None
 
     def running(self) -> EngineRecord | None:
         """The record, if its engine is up."""
-        return record if (record := self.record()) and self.keeper() and answers(record.port) else None
+        return record if (record := self.record()) and self.supervisor_pid() and answers(record.port) else None
 
-    def take_seat(self, suffix: str = "") -> ClientLease:
+    def take_lease(self, suffix: str = "") -> ClientLease:
         self.prepare()
         with keeping_state(self.state):
-            return ClientLease(self._seats, suffix)
+            return ClientLease(self._leases, suffix)
 
-    def seats(self, *, taken: bool) -> list[Path]:
-        """Those whose users live, or else those whose users have ended."""
-        return [file for file in self._seats.glob("[!.]*") if _is_held(file) == taken]
+    def leases(self, *, taken: bool) -> list[Path]:
+        """Lists the lease files of live clients, or with `taken=False` those of ended ones."""
+        return [file for file in self._leases.glob("[!.]*") if _is_held(file) == taken]
 
 
 def _is_held(file: Path) -> bool:

@@ -36,9 +36,14 @@ _lock = threading.Lock()
 
 
 def join(folder: EngineFolder, project: Project) -> sql.SparkSession | None:
-    """None, after saying why, if the engine does not fit."""
+    """Returns a session on the warm engine. Warns and returns None if the engine is incompatible."""
     with _lock:
-        if _joined and _joined[0].project is project.top and folder.keeper() and answers(_joined[0].record.port):
+        if (
+            _joined
+            and _joined[0].project is project.top
+            and folder.supervisor_pid()
+            and answers(_joined[0].record.port)
+        ):
             return _joined[0].spark
         leave()
         try:
@@ -54,13 +59,13 @@ def session() -> sql.SparkSession | None:
 
 @contextmanager
 def side_session(spark: sql.SparkSession) -> Iterator[sql.SparkSession]:
-    """One more on the same Spark, with settings and views of its own."""
+    """Opens another session on the same Spark, with its own settings and views."""
     if spark is not session():
         yield spark.newSession()
         return
     joined = _joined[0]
-    with closing(joined.folder.take_seat()) as seat, open_session(joined.record, seat.session) as side:
-        _adapt(side, joined.project, joined.record)
+    with closing(joined.folder.take_lease()) as lease, open_session(joined.record, lease.session) as side:
+        _apply_settings(side, joined.project, joined.record)
         yield side
 
 
@@ -75,23 +80,23 @@ def _join(folder: EngineFolder, project: Project) -> sql.SparkSession | None:
         raise BuildError(reason)
     with ExitStack() as held:
         with folder.controlled():
-            seat = held.enter_context(closing(folder.take_seat()))
+            lease = held.enter_context(closing(folder.take_lease()))
             if (record := folder.record()) is None:
                 return None
             if not folder.running():
                 log.warning("the warm engine has died, and is replaced")
                 record = control.replace(folder, project, record.idle_seconds)
-        spark = open_session(record, seat.session)
+        spark = open_session(record, lease.session)
         held.callback(spark.stop)
-        _adapt(spark, project, record)
+        _apply_settings(spark, project, record)
         os.environ[CONNECT_MODE] = "1"
         _joined.append(_Joined(project, folder, record, spark, held.pop_all()))
         return spark
 
 
-def _adapt(spark: sql.SparkSession, project: Project, record: EngineRecord) -> None:
-    """A session inherits the settings of whoever started the engine."""
-    different = compatibility.differences(wanted := compatibility.makeup(project), record)
+def _apply_settings(spark: sql.SparkSession, project: Project, record: EngineRecord) -> None:
+    """Applies the project's settings, since a session inherits those of whoever started the engine."""
+    different = compatibility.differences(wanted := compatibility.startup_inputs(project), record)
     if static := [key for key in different if not (key.startswith("spark.sql.") and spark.conf.isModifiable(key))]:
         hint = "To start it anew for this project, run: flow-assets engine start"
         raise BuildError(f"it was started with another {some(static)}", hint=hint)

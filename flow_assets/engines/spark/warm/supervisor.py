@@ -28,7 +28,7 @@ _FATAL = ("java.lang.OutOfMemoryError", "# A fatal error", "# There is insuffici
 
 
 class StartRequest(BaseModel):
-    """Comes through standard input, since it holds secrets."""
+    """What the supervisor needs to start. It comes through standard input, since it holds secrets."""
 
     state: Path
     record: EngineRecord
@@ -37,22 +37,22 @@ class StartRequest(BaseModel):
 
 
 def _clean_up(folder: EngineFolder, record: EngineRecord, engine: sql.SparkSession) -> None:
-    """A killed user's Spark job would go on, and what it has cached would stay."""
-    ended = folder.seats(taken=False)
-    for seat in ended:
-        with suppress(Exception), open_session(record, seat.stem) as spark:
+    """Cancels the Spark jobs of ended clients, and frees caches once no client is building."""
+    ended = folder.leases(taken=False)
+    for lease in ended:
+        with suppress(Exception), open_session(record, lease.stem) as spark:
             spark.interruptAll()
-        seat.unlink(missing_ok=True)
+        lease.unlink(missing_ok=True)
     if ended:
         with folder.controlled(wait=False) as is_alone:
-            if is_alone and all(seat.suffix == WATCHING for seat in folder.seats(taken=True)):
+            if is_alone and all(lease.suffix == WATCHING for lease in folder.leases(taken=True)):
                 engine.catalog.clearCache()
                 drop_finished_parts()
                 _end_python_workers()
 
 
 def _end_python_workers() -> None:
-    """Spark starts some for each session, and keeps them for good."""
+    """Ends the Python workers, which Spark starts for each session and never stops."""
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             if "pyspark.daemon" in process.cmdline():
@@ -61,26 +61,26 @@ def _end_python_workers() -> None:
 
 @contextmanager
 def _logging_only_the_start() -> Iterator[None]:
-    """Later, a task or a user's Python can print a password that only its run knows to mask."""
+    """Logs only startup and fatal errors, since later output may hold secrets that are unknown here."""
     is_starting = True
-    sieve = RedactingPipe(2, lambda line: line if is_starting or line.startswith(_FATAL) else "")
+    pipe = RedactingPipe(2, lambda line: line if is_starting or line.startswith(_FATAL) else "")
     for descriptor in (1, 2):
-        os.dup2(sieve.entry, descriptor)
-    atexit.register(sieve.close)
+        os.dup2(pipe.entry, descriptor)
+    atexit.register(pipe.close)
     yield
     is_starting = False
 
 
 def _serve(folder: EngineFolder, token: str, engine: sql.SparkSession) -> None:
-    """Until the record is gone, as with the state folder, or the JVM is."""
+    """Serves until the engine is idle for too long, its record is removed, or the JVM exits."""
     last_used = time.monotonic()
     while (record := folder.record()) and record.token == token and os.waitpid(-1, os.WNOHANG) == (0, 0):
         _clean_up(folder, record, engine)
-        if folder.seats(taken=True):
+        if folder.leases(taken=True):
             last_used = time.monotonic()
         elif time.monotonic() - last_used > record.idle_seconds:
             with folder.controlled(wait=False) as is_alone:
-                if is_alone and not folder.seats(taken=True):
+                if is_alone and not folder.leases(taken=True):
                     return folder.forget()
         time.sleep(_TICK_SECONDS)
     return None
@@ -95,17 +95,17 @@ def _end_children() -> None:
 
 
 def main() -> None:
-    order = StartRequest.model_validate_json(sys.stdin.read())
-    for secret in [*order.secrets, order.record.token]:
+    request = StartRequest.model_validate_json(sys.stdin.read())
+    for secret in [*request.secrets, request.record.token]:
         remember(secret)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    folder = EngineFolder(order.state)
-    with folder.kept():
+    folder = EngineFolder(request.state)
+    with folder.supervising():
         try:
             with _logging_only_the_start():
-                engine = start_warm(order.record, order.settings)
-            folder.write(order.record)
-            _serve(folder, order.record.token, engine)
+                engine = start_warm(request.record, request.settings)
+            folder.write(request.record)
+            _serve(folder, request.record.token, engine)
         except KeyboardInterrupt:
             folder.forget()
         except Exception as error:

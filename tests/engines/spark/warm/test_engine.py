@@ -67,7 +67,7 @@ class Engine:
 
     @property
     def jvm(self):
-        return next(each for each in processes_below(self.folder.keeper()) if each.name() == "java")
+        return next(each for each in processes_below(self.folder.supervisor_pid()) if each.name() == "java")
 
     def is_writing(self):
         return any(self.shop.data.glob("out/_staging/*/rows/_temporary"))
@@ -147,7 +147,7 @@ def test_a_runs_python_leaves_no_worker_and_nothing_in_the_log_also_under_the_ui
     def workers():
         return [each for each in processes_below(engine.jvm.pid) if is_alive(each)]
 
-    with control.engine_for_now(engine.shop.load(), print):
+    with control.temporary_engine(engine.shop.load(), print):
         engine.run("mapping", "show", "printed")
         wait_for(lambda: not workers(), "the run's Python workers to end", seconds=60)
     assert "secret" not in engine.folder.log.read_text()
@@ -174,7 +174,7 @@ def test_the_job_of_a_killed_run_is_interrupted(engine):
     build.kill()
     build.communicate()
     wait_for(lambda: engine.events("SparkListenerJobEnd", "JobFailed"), "the job to be cancelled", seconds=120)
-    wait_for(lambda: not engine.folder.seats(taken=False), "the seat to be cleared")
+    wait_for(lambda: not engine.folder.leases(taken=False), "the lease to be cleared")
     assert engine.rows() == before
 
 
@@ -195,8 +195,8 @@ def test_a_build_fails_clearly_when_it_dies_and_the_next_one_replaces_it(engine)
 
 
 def test_it_stops_when_idle_and_leaves_no_process(engine):
-    processes = [psutil.Process(engine.folder.keeper()), engine.jvm]
-    with control.engine_for_now(engine.shop.load(), print):
+    processes = [psutil.Process(engine.folder.supervisor_pid()), engine.jvm]
+    with control.temporary_engine(engine.shop.load(), print):
         assert "running already" in engine.run("engine", "start", "--idle", "1s").stderr
         assert "after 0:00:01 without a user" in engine.run("engine", "status").stdout
     wait_for(lambda: not any(map(is_alive, processes)), "the engine to end")
@@ -207,7 +207,7 @@ def test_stop_needs_no_sound_project(shop):
     engine = Engine(shop)
     try:
         assert shop.command("engine", "start").returncode == 0
-        processes = [psutil.Process(engine.folder.keeper()), engine.jvm]
+        processes = [psutil.Process(engine.folder.supervisor_pid()), engine.jvm]
         shop.define("relations: [")
         assert engine.run("engine", "stop").stdout == "The engine is stopped.\n"
         assert not is_alive(processes[1])
