@@ -22,7 +22,7 @@ test-slow: $(INSTALLED)
 
 test-connect: $(INSTALLED)
 	$(PYTEST) --through-connect -m 'not slow' tests/kinds/mappings tests/kinds/checks \
-		tests/core/verification tests/connectors/files/test_file_detection.py $(ARGS)
+		tests/core/checks tests/core/verification tests/connectors/files/test_file_detection.py $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py $(ARGS)

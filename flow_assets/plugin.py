@@ -4,6 +4,7 @@ Importing this module imports neither Dagster nor Spark: `F` and `sql` load PySp
 """
 
 from flow_assets.common.errors import BuildError, ForeignData, MissingInput
+from flow_assets.core.checks.base import ColumnCheck, SchemaCheck, Subject
 from flow_assets.core.execution import Execution
 from flow_assets.core.lineage.columns import Columns
 from flow_assets.core.lineage.tracer import Tracer
@@ -12,7 +13,6 @@ from flow_assets.core.relations.base import PartitionedRelation, Relation, Snaps
 from flow_assets.core.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.core.relations.subscription import Subscription, Topic
 from flow_assets.core.runtime import Runtime
-from flow_assets.core.verification.check import ColumnCheck, SchemaCheck, Subject
 from flow_assets.engines.spark import F, sql
 from flow_assets.storage.build_record import BuildRecord
 from flow_assets.storage.stores import Stores

@@ -143,7 +143,9 @@ class AssetGraph:
             kinds={"spark", *(relation.technologies() if relation else ())},
             metadata={**metadata, **places, **(_describe(relation) if relation else {}), **_link(target, relation)},
         )
-        names = {name: text for sketch in asset.sketches.values() for name, text in sketch.target.check_names().items()}
+        names = {
+            name: text for template in asset.templates.values() for name, text in template.target.check_names().items()
+        }
         advisory = target.advisory_checks()
 
         @dg.multi_asset(
@@ -178,7 +180,7 @@ class AssetGraph:
         """Dagster's own mapping suits a read of the same partition, however the other party's asset is partitioned."""
         mapping: dg.PartitionMapping | None = None
         if name in self.catalog.replaced and asset.partitioning.dimensions:
-            match source_window(asset.sketch, asset.partitioning, self.catalog.sources[name]):
+            match source_window(asset.template, asset.partitioning, self.catalog.sources[name]):
                 case Shifted(first, last):
                     mapping = dg.TimeWindowPartitionMapping(first, last, allow_nonexistent_upstream_partitions=True)
                 case Everything():

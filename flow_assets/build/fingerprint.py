@@ -25,7 +25,7 @@ from loader.templating import to_text
 
 if TYPE_CHECKING:
     from flow_assets.build.writing_target import WritingTarget
-    from flow_assets.core.verification.rules import Rule
+    from flow_assets.core.checks.rules import Rule
 
 _ENTRIES_KEPT = 2000
 

@@ -23,7 +23,7 @@ from loader.resources import Resource, ResourceIndex
 class _Event:
     time: int
     target: str
-    recipe: object = None
+    definition_key: object = None
 
 
 class _Events:
@@ -92,7 +92,7 @@ class Planner:
         target, turn = step.target, (step.asset, step.partition)
         self._time += 1
         with located(target.origin.location, target.label):
-            output, now = _output_of(step), _Event(self._time, target.name, target.recipe())
+            output, now = _output_of(step), _Event(self._time, target.name, target.definition_key())
             own = self._as_stored(target)
             decision = self._foreseen(step, own, self._builds.get(output), now)
             earlier, self._turns[turn] = self._turns.get(turn, 0), now.time
@@ -128,7 +128,7 @@ class Planner:
             return target.decide(self.runtime)
         except StorageError as error:
             # An earlier build of the plan may mend a damaged input.
-            is_mended = isinstance(error, Damaged) and self._change(target.ingredients(), 0)
+            is_mended = isinstance(error, Damaged) and self._change(target.deciding_inputs(), 0)
             return Decision(Action.BUILD, error.message, error=None if is_mended else error)
         except BuildError as error:
             return Decision(Action.BUILD, error.message)
@@ -157,7 +157,7 @@ class Planner:
 
     def _why_applied_anew(self, target: Target) -> str | None:
         remover = self._deleted.latest(target.provides()) or self._replaced.latest(target.provides())
-        return f"target '{remover}' replaces its output" if remover else self._change(target.ingredients(), 0)
+        return f"target '{remover}' replaces its output" if remover else self._change(target.deciding_inputs(), 0)
 
     def _why_due(self, step: Step, own: Decision, last: _Event | None, now: _Event) -> str | None:
         target, since = step.target, last.time if last else 0
@@ -169,12 +169,12 @@ class Planner:
         if own.keeps_any_output:
             return removal
         # Only a fingerprint tells a commit from the files that it stands for.
-        change = self._change(target.ingredients(), since, counts_adoption=own.published.record is not None)
+        change = self._change(target.deciding_inputs(), since, counts_adoption=own.published.record is not None)
         if change or removal or last is None:
             return change or removal
         if last.target != now.target:
             return f"target '{last.target}' writes to the same place"
-        if last.recipe != now.recipe:
+        if last.definition_key != now.definition_key:
             return "the arguments change its definition"
         is_forced = target.scope.force and (step.asset, step.partition) not in self._turns
         is_still_due = own.action is Action.BUILD and (is_forced or target.is_unknowable(self.runtime))

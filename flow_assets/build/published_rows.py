@@ -11,11 +11,11 @@ from flow_assets.build.fingerprint import checks_digest
 from flow_assets.build.recording import with_history
 from flow_assets.build.staging import dry_run_losses
 from flow_assets.common.errors import ChecksFailed, MissingInput
+from flow_assets.core.checks.base import Subject
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.decision import Action, Decision
 from flow_assets.core.metrics.report import Status
 from flow_assets.core.relations.destination import Published
-from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark.errors import explain
 from flow_assets.engines.spark.types import columns_of, empty_frame
 from flow_assets.storage.build_record import Finding, Severity

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, cast
 from flow_assets.build import verification
 from flow_assets.build.staging import stage
 from flow_assets.common.errors import BuildError
+from flow_assets.core.checks.base import Subject
+from flow_assets.core.checks.rules import NOT_NULL
 from flow_assets.core.relations.base import Relation
 from flow_assets.core.relations.destination import Mode
-from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.rules import NOT_NULL
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import columns_of
 from flow_assets.storage.build_record import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE, BuildRecord

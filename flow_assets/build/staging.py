@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
 from flow_assets.common.errors import BuildError
+from flow_assets.core.checks.base import Subject
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.conversion.conformer import Conformer, Policies
 from flow_assets.core.conversion.losses import filling_findings, loss_findings, loss_measures
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import Relation
 from flow_assets.core.relations.destination import Destination, Mode, Staged
 from flow_assets.core.relations.merge import is_merge_column
-from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import column, columns_of
 from flow_assets.storage.build_record import Finding, Severity

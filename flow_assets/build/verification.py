@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flow_assets.common.errors import BuildError, ChecksFailed
+from flow_assets.core.checks.base import Subject
+from flow_assets.core.checks.rules import LOSSLESS, NOT_NULL, OWN_PANDERA, PRIMARY_KEY
 from flow_assets.core.conversion.losses import REMEDY
 from flow_assets.core.execution import Execution
-from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.rules import LOSSLESS, NOT_NULL, OWN_PANDERA, PRIMARY_KEY
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import LENIENT_HINT
 from flow_assets.storage.build_record import REJECT_REASON, Finding, Severity

@@ -18,19 +18,19 @@ from flow_assets.build.published_rows import verify_published
 from flow_assets.build.upstream.staleness import follows_inputs, staleness_of
 from flow_assets.build.writing import RelationBuild
 from flow_assets.common.errors import BuildError, ForeignData, MissingInput
+from flow_assets.core.checks import rules
+from flow_assets.core.checks.rules import Rule
 from flow_assets.core.decision import Action, Decision, Staleness
 from flow_assets.core.execution import Execution, Inputs
 from flow_assets.core.mapping import Mapping
 from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.core.relations.base import Relation, Removal, SchemaRelation
 from flow_assets.core.relations.destination import Destination, Mode
+from flow_assets.core.relations.migration import Ddl
 from flow_assets.core.relations.removal import KeptInFiles, RelationRemoval, remove_all
 from flow_assets.core.relations.subscription import is_topic
 from flow_assets.core.runtime import Runtime
-from flow_assets.core.tables.migration import Ddl
 from flow_assets.core.target import Target
-from flow_assets.core.verification import rules
-from flow_assets.core.verification.rules import Rule
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.types import required_columns
 from flow_assets.storage.build_record import Severity
@@ -228,11 +228,11 @@ class WritingTarget(Target):
         for relation in self._created():
             relation.create(runtime)
 
-    def ingredients(self) -> list[Resource]:
+    def deciding_inputs(self) -> list[Resource]:
         return [place for read in deciding_reads(self) for place in read.resources()]
 
-    def recipe(self) -> object:
-        return deciding_definitions(self), self.ingredients()
+    def definition_key(self) -> object:
+        return deciding_definitions(self), self.deciding_inputs()
 
     def is_unknowable(self, runtime: Runtime) -> bool:
         try:
@@ -253,7 +253,7 @@ class WritingTarget(Target):
     def follows_inputs(self, runtime: Runtime) -> bool:
         return follows_inputs(self, runtime)
 
-    def standing(self, runtime: Runtime, snapshots: Container[str]) -> Staleness:
+    def staleness(self, runtime: Runtime, snapshots: Container[str]) -> Staleness:
         return staleness_of(self, runtime, snapshots)
 
     def decide(self, runtime: Runtime) -> Decision:

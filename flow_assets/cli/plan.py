@@ -16,7 +16,7 @@ from flow_assets.cli.options import allow_empty, dirty, force, job_words, lenien
 if TYPE_CHECKING:
     from flow_assets.build.lifecycle.job_run import Step
     from flow_assets.core.decision import Decision
-    from flow_assets.core.tables.migration import Ddl
+    from flow_assets.core.relations.migration import Ddl
 
 _COLUMNS = ["target", "partition", "action", "reason"]
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated, ClassVar
 
+from flow_assets.core.checks.rules import ColumnDocumentation, Documentation, Rule, declared_rules
 from flow_assets.core.conversion.column_metadata import redeclared
 from flow_assets.core.execution import Execution
 from flow_assets.core.lineage.columns import UNKNOWN, Columns
 from flow_assets.core.lineage.tracer import Tracer
-from flow_assets.core.verification.rules import ColumnDocumentation, Documentation, Rule, declared_rules
 from flow_assets.core.view_sql import Select, ViewComposer
 from flow_assets.engines.spark import F, sql
 from flow_assets.storage.build_record import Severity

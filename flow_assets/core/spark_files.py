@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from flow_assets.engines.spark.errors import is_spark_error
 from flow_assets.engines.spark.master import cluster_of
-from flow_assets.engines.spark.session import set_for_now
+from flow_assets.engines.spark.session import temporary_settings
 from flow_assets.storage.commit_protocols import STAGING
 from flow_assets.storage.s3_cache import confirm_workspace, mirrored
 from flow_assets.storage.s3_settings import HADOOP_PREFIX
@@ -100,7 +100,7 @@ class SparkFiles:
             return scheme_of(uri) != "s3"
         store = cast("S3Store", self._stores.of(uri))
         if store.bucket not in self._direct:
-            self._execution.cleanup.enter_context(set_for_now(self._execution.spark, self._settings(store)))
+            self._execution.cleanup.enter_context(temporary_settings(self._execution.spark, self._settings(store)))
             self._direct[store.bucket] = access is S3Access.DIRECT or self._has_connector(uri)
         return self._direct[store.bucket]
 

@@ -18,8 +18,8 @@ from loader.phases import Phase
 from loader.resources import Resource
 
 if TYPE_CHECKING:
+    from flow_assets.core.relations.migration import Ddl
     from flow_assets.core.relations.removal import RelationRemoval
-    from flow_assets.core.tables.migration import Ddl
     from flow_assets.storage.stores import Stores
 
 
@@ -77,20 +77,20 @@ class Target(entities.Target):
         """What the create phase would run, for `plan`. Changes nothing."""
         return []
 
-    def gate(self, runtime: Runtime, report: BuildReport) -> None:
+    def run_validation(self, runtime: Runtime, report: BuildReport) -> None:
         """The validate phase: raise to keep the job from building."""
         raise NotImplementedError
 
     def create(self, runtime: Runtime, report: BuildReport) -> None:
         raise NotImplementedError
 
-    def ingredients(self) -> list[Resource]:
+    def deciding_inputs(self) -> list[Resource]:
         """The resources whose data decides the output."""
         return self.requires()
 
-    def recipe(self) -> object:
+    def definition_key(self) -> object:
         """A value that is equal for two sets of job arguments if they give the same output for the same data."""
-        return definition_digests(self), self.ingredients()
+        return definition_digests(self), self.deciding_inputs()
 
     def is_unknowable(self, runtime: Runtime) -> bool:
         """Whether even an output that has just been built cannot be known to be up to date."""
@@ -105,7 +105,7 @@ class Target(entities.Target):
         """Whether a change to what it reads makes its readers out of date. If not, it counts as its last commit."""
         return False
 
-    def standing(self, runtime: Runtime, snapshots: Container[str]) -> Staleness:
+    def staleness(self, runtime: Runtime, snapshots: Container[str]) -> Staleness:
         """Called only if `follows_inputs`. `snapshots` has the labels of the sources whose former rows are gone."""
         raise NotImplementedError
 

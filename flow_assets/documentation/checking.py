@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
+from flow_assets.core.checks.base import Subject
+from flow_assets.core.checks.rules import BUILT_IN, LOSSLESS, Rule, uniquely_named
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import Relation
 from flow_assets.core.target import Target
-from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.rules import BUILT_IN, LOSSLESS, Rule, uniquely_named
 from flow_assets.documentation.pages import CheckOutcome, CheckResult
 from flow_assets.engines.spark.errors import explain
 from flow_assets.storage.build_record import Finding

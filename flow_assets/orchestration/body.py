@@ -17,7 +17,7 @@ from flow_assets.build.lifecycle.job_run import JobRun, RunOptions, Step
 from flow_assets.build.lifecycle.run_phases import RunPhases
 from flow_assets.build.upstream.walk import Upstream
 from flow_assets.common.errors import BuildError, MissingInput
-from flow_assets.common.output_redaction import sifted
+from flow_assets.common.output_redaction import redacted_output
 from flow_assets.core.lineage.assets import AssetLineage
 from flow_assets.core.lineage.tracer import Tracer
 from flow_assets.core.metrics.report import BuildReport, Status
@@ -74,7 +74,7 @@ class AssetBody:
     def __call__(self, context: dg.AssetExecutionContext, asset: Asset) -> Iterator[Any]:
         if self.caller.is_stopped():
             return
-        job = asset.sketches.get(context.run.tags.get(JOB_TAG, ""), asset.sketch).job
+        job = asset.templates.get(context.run.tags.get(JOB_TAG, ""), asset.template).job
         step, key = _RunStep(self, context, job), self.graph.key(asset.name)
         builds = key in context.selected_asset_keys
         report = BuildReport(asset.target.name, context.partition_key if asset.partitioning.dimensions else None)
@@ -86,7 +86,7 @@ class AssetBody:
                 target = run.target(asset.target.name)
                 report.parameters = (own := Step(asset, target, run.arguments)).report().parameters
                 if builds:
-                    hooks = self.caller.hooks or step.run_phases(run).announcer
+                    hooks = self.caller.hooks or step.run_phases(run).dispatcher
                     hooks.enter(Phase.BUILD)
                     if not self.caller.upstream:
                         step.build_upstream(run, own, hooks)
@@ -298,7 +298,7 @@ def _logging_to(context: Context) -> Iterator[None]:
     handler, logger = _ToRunLog(context), logging.getLogger("flow_assets")
     logger.addHandler(handler)
     try:
-        with sifted():
+        with redacted_output():
             yield
     finally:
         logger.removeHandler(handler)

@@ -7,7 +7,7 @@ import dagster as dg
 
 from flow_assets.build.lifecycle.job_run import Step
 from flow_assets.build.lifecycle.phases import LEFT_TO_BUILD
-from flow_assets.common.output_redaction import sifted
+from flow_assets.common.output_redaction import redacted_output
 from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.orchestration import events
 from flow_assets.orchestration.removals import report_removals
@@ -41,7 +41,7 @@ def phase_job(
 ) -> dg.JobDefinition:
     @dg.op(name=f"{name}_targets", required_resource_keys=set(resource_keys))
     def targets(context: dg.OpExecutionContext) -> None:
-        with sifted():
+        with redacted_output():
             work(context)
 
     @dg.job(

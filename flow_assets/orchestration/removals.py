@@ -66,7 +66,7 @@ def _lies_in(asset: Asset, partition: str, places: Sequence[Resource]) -> bool:
     # A key that today's definitions do not know is left as it is.
     with suppress(FlowAssetsError, ValueError):
         if partition:
-            arguments = asset.partitioning.arguments(partition, asset.sketch.job.parameters)
+            arguments = asset.partitioning.arguments(partition, asset.template.job.parameters)
             target = target.scope.with_values(arguments).entity("target", target.name)
         return any(place.holds(target.provides()[0]) for place in places)
     return False

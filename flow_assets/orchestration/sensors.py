@@ -36,7 +36,7 @@ def sensors(graph: AssetGraph, jobs: Mapping[str, Any]) -> Iterator[dg.SensorDef
         settings = catalog.project.settings.sensors.get(job.name, SensorSettings(running=False))
         for asset in catalog.assets_of(job).values():
             refuse_keys_from_environment(settings, asset.partitioning.names)
-        if (job_graph := JobGraph(catalog, job, settings.parameters)).first:
+        if (job_graph := JobGraph(catalog, job, settings.parameters)).entry_assets:
             yield _Sensor(graph, job_graph, settings).definition(jobs)
 
 

@@ -160,9 +160,9 @@ def test_a_rebuilt_other_side_of_a_foreign_key_is_foreseen(shop):
         shop,
         out=writes("year"),
         warned=writes("one", checked % ("warned", key + "warn")),
-        sifted=writes("one", checked % ("sifted", key + "reject")),
+        redacted_output=writes("one", checked % ("redacted_output", key + "reject")),
     )
     shop.build("year=1")
     planned = [(label, decision.action.name) for label, decision in plan(shop, "year=2")]
-    assert planned == [("out", "BUILD"), ("warned", "RECHECK"), ("sifted", "BUILD")]
+    assert planned == [("out", "BUILD"), ("warned", "RECHECK"), ("redacted_output", "BUILD")]
     assert [report.status for report in run(shop, "year=2")][-3:] == ["built", "verified", "built"]

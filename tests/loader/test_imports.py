@@ -68,7 +68,7 @@ def test_equal_names_in_two_projects_build_apart(shop):
 def test_an_imported_target_is_an_asset_partitioned_through_the_arguments(shop):
     assets = Catalog(shop.load()).assets
     assert list(assets["out"].upstream) == ["lib_out"]
-    assert assets["lib_out"].sketch.partitioned_by == {"year"}
+    assert assets["lib_out"].template.partitioned_by == {"year"}
     graph = load_definitions(shop.folder, environment=shop.environment).resolve_asset_graph()
     assert {key.to_user_string() for key in graph.get_all_asset_keys()} == {"shop/out", "shop/lib_out"}
 

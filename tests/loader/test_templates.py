@@ -67,7 +67,7 @@ def test_an_instance_keeps_its_name_and_adds_its_common_keys(shop):
 
 
 def test_a_job_parameter_reaches_the_graph_through_arguments(shop):
-    assert Catalog(shop.load()).assets["out"].sketch.partitioned_by == {"year"}
+    assert Catalog(shop.load()).assets["out"].template.partitioned_by == {"year"}
 
 
 def test_arguments_outrank_the_command_line_and_are_rendered_once(shop):

@@ -7,7 +7,7 @@ import pytest
 from pyarrow import fs
 
 from flow_assets.common.errors import StorageError
-from flow_assets.engines.spark.session import set_for_now
+from flow_assets.engines.spark.session import temporary_settings
 from flow_assets.storage.hdfs import HdfsStore
 from flow_assets.storage.stores import Stores
 from loader.errors import FlowAssetsError
@@ -77,7 +77,7 @@ def test_paths_without_a_scheme_are_built_on_the_default_file_system(shop, spark
         f"fs.viewfs.mounttable.{cluster}.link./warehouse": root.as_uri(),
     }
     (root / "raw/year=2013").mkdir(parents=True)
-    with set_for_now(spark, mount):
+    with temporary_settings(spark, mount):
         for city in ("Oslo", "Bern"):
             (root / "raw/year=2013/a.csv").write_text(city)
             assert set(shop.build().values()) == {"built"}

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from flow_assets.common.output_redaction import sifted
+from flow_assets.common.output_redaction import redacted_output
 from flow_assets.engines.spark.errors import explain
 from loader.secrets import redact, remember, remember_if_secret
 from tests.connectors.http.server import Answer, running_server
@@ -124,7 +124,7 @@ def test_the_search_sees_into_what_is_packed(tmp_path):
 
 def test_what_a_child_prints_is_masked_also_after_the_block(capfd):
     remember(key := "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0B\nAQEFAASCBKcwggSjAgEAAoIB")
-    with sifted():
+    with redacted_output():
         child = subprocess.Popen(["cat"], stdin=subprocess.PIPE, text=True)
         os.write(2, f"{key}\nno end".encode())
     assert capfd.readouterr().err == "***\n***\n***\nno end"

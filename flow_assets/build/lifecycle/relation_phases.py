@@ -1,20 +1,20 @@
-"""Takes a relation through a phase, where no target asks for that."""
+"""Runs a phase directly on a relation, for the `relation` commands."""
 
 from flow_assets.build import verification
 from flow_assets.common.errors import MissingInput
+from flow_assets.core.checks.base import Subject
 from flow_assets.core.metrics.report import BuildReport
 from flow_assets.core.relations.base import Relation
 from flow_assets.core.relations.removal import RelationRemoval, remove_all
 from flow_assets.core.runtime import Runtime
 from flow_assets.core.target import Target
-from flow_assets.core.verification.check import Subject
 from flow_assets.storage.stores import Stores
 from loader.entities import Read
 from loader.phases import Phase
 
 
 class RelationPhases(Target):
-    """No kind: it is made by the `relation` commands."""
+    """A stand-in target for one relation. It cannot be written in YAML."""
 
     subject: Relation
     partition: dict[str, str]

@@ -49,7 +49,7 @@ class Producer:
         """The step that builds the partition in that job. None if the job cannot, or Dagster lacks the partition."""
         asset, arguments = self.step.asset, self.step.arguments
         # An earlier dynamic overwrite may replace what a later one has written.
-        if self.earlier or job.name not in asset.sketches:
+        if self.earlier or job.name not in asset.templates:
             return None
         if asset.partitioning.holding([arguments]) != asset.partitioning:
             return None
@@ -67,14 +67,14 @@ def _step(asset: Asset, job: Job, given: Arguments) -> Step:
 
 def _step_of(record: BuildRecord, asset: Asset, job: Job, given: Arguments) -> Step:
     """The step that wrote the record. `given` has the arguments that it lacks, such as secrets."""
-    job = asset.sketches[record.job].job if record.job in asset.sketches else job
+    job = asset.templates[record.job].job if record.job in asset.templates else job
     return _step(asset, job, given | _parsed(record, job))
 
 
 class Producers:
     def __init__(self, catalog: Catalog, runtime: Runtime, backfill: Collection[str]) -> None:
         self._catalog, self._runtime, self._backfill = catalog, runtime, backfill
-        self._snapshot_sources = cache(lambda asset: snapshot_sources(asset.sketch))
+        self._snapshot_sources = cache(lambda asset: snapshot_sources(asset.template))
         self._in_backfill: dict[Asset, ResourceIndex[Step]] = {}
 
     @cached_property
@@ -90,11 +90,11 @@ class Producers:
             return target.follows_inputs(self._runtime)
         return False
 
-    def standing(self, writer: Producer) -> Staleness:
+    def staleness(self, writer: Producer) -> Staleness:
         target, snapshots = writer.step.target, self._snapshot_sources(writer.step.asset)
         if writer.earlier:
             return staleness_of(cast(WritingTarget, target), self._runtime, snapshots, writer.earlier[1])
-        return target.standing(self._runtime, snapshots)
+        return target.staleness(self._runtime, snapshots)
 
     def is_snapshot_of(self, reader: Step, source: Step) -> bool:
         labels = self._snapshot_sources(reader.asset)
@@ -113,7 +113,7 @@ class Producers:
         for read in deciding_reads(target) if isinstance(target, WritingTarget) else target.reads():
             places = read.resources()
             for asset in dict.fromkeys(asset for place in places for asset in self._assets.overlapping(place)):
-                own_job = job if job.name in asset.sketches else asset.sketch.job
+                own_job = job if job.name in asset.templates else asset.template.job
                 seen: set[str | None] = set()
                 for arguments in self._arguments(reader, read, asset, own_job):
                     if (partition := asset.partitioning.key(arguments)) in seen:
@@ -146,7 +146,7 @@ class Producers:
         if is_same or not asset.partitioning.dimensions:
             yield reader.arguments
             return
-        relation, sketch = cast(Relation, read.relation), asset.sketches[job.name]
+        relation, template = cast(Relation, read.relation), asset.templates[job.name]
         for stored in self._stored(read):
             if (record := stored.record) and record.target != asset.target.name:
                 continue
@@ -156,7 +156,7 @@ class Producers:
                 if recorded.keys() >= set(asset.partitioning.names):
                     found = [recorded]
                 else:
-                    found = [each for place in relation.resources(selection) if (each := arguments_at(place, sketch))]
+                    found = [each for place in relation.resources(selection) if (each := arguments_at(place, template))]
                 yield from (reader.arguments | each for each in found if asset.partitioning.key(each))
 
     def _stored(self, read: Read) -> Collection[StoredPartition]:
@@ -183,8 +183,8 @@ class Producers:
         return None
 
     def _record(self, asset: Asset, job: Job, arguments: Arguments) -> BuildRecord | None:
-        # The sketch stands in for an argument that only the record knows.
-        scope = asset.sketches[job.name].target.scope.with_values(arguments)
+        # The template stands in for an argument that only the record knows.
+        scope = asset.templates[job.name].target.scope.with_values(arguments)
         if not isinstance(target := scope.entity("target", asset.target.name), WritingTarget):
             return None
         record = target.destination(self._runtime.stores).published().record

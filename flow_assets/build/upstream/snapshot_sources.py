@@ -16,14 +16,14 @@ from loader.templating.unknown import parameters_in
 _CONDITION = re.compile(r"\b(where|on|having|qualify)\b.*", re.IGNORECASE | re.DOTALL)
 
 
-def snapshot_sources(sketch: TargetTemplate) -> set[str]:
+def snapshot_sources(template: TargetTemplate) -> set[str]:
     """The labels of the relations whose rows go into every partition, whichever it is."""
-    parameters, mappings = sketch.partitioned_by, upstream_mappings(mappings_named_in(sketch.target))
+    parameters, mappings = template.partitioned_by, upstream_mappings(mappings_named_in(template.target))
     if not parameters or any(_picks_rows(mapping, parameters) for mapping in mappings):
         return set()
     return {
         read.relation.label
-        for read in leading_reads(sketch.target)
+        for read in leading_reads(template.target)
         if not any(place.parameters & parameters for place in read.resources())
     }
 

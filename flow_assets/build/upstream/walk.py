@@ -84,15 +84,15 @@ class Upstream:
 
     def _judge(self, partition: _Partition, writer: Producer, run: JobRun, may_build: Collection[str]) -> Step | None:
         try:
-            standing = Staleness.STALE if writer.is_absent else self._writers.standing(writer)
+            staleness = Staleness.STALE if writer.is_absent else self._writers.staleness(writer)
         except FlowAssetsError as error:
             partition.why_left, partition.is_behind = f"it cannot be checked: {error.message}", True
             return None
         rebuilt = [source.step for source in partition.sources if source.is_rebuilt]
-        if standing in (Staleness.CURRENT, Staleness.EXPIRED) and not rebuilt:
+        if staleness in (Staleness.CURRENT, Staleness.EXPIRED) and not rebuilt:
             return None
         is_replaced = not writer.is_absent and any(self._writers.is_snapshot_of(writer.step, each) for each in rebuilt)
-        if is_replaced or standing in (Staleness.EXPIRED, Staleness.STALE_AND_EXPIRED):
+        if is_replaced or staleness in (Staleness.EXPIRED, Staleness.STALE_AND_EXPIRED):
             partition.why_left = "some of its source rows are gone"
         elif writer.step.target.name in may_build and (build := writer.step_in(run.job)):
             partition.step, partition.is_rebuilt = build, True

@@ -22,7 +22,7 @@ from flow_assets.core.digests import digest
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.engines.spark import F, sql
-from flow_assets.engines.spark.session import set_for_now
+from flow_assets.engines.spark.session import temporary_settings
 from flow_assets.engines.spark.types import columns_of, empty_frame, spark_schema
 from flow_assets.storage.attempt import Attempt
 from flow_assets.storage.build_record import BuildRecord
@@ -127,7 +127,7 @@ class BigQueryDestination(Destination):
         attempt = Attempt.start(self._locks.store, self._folder, self._slot)
         try:
             folder = join(execution.files.scratch(attempt.staging), "rows")
-            with set_for_now(execution.spark, _WRITING):
+            with temporary_settings(execution.spark, _WRITING):
                 frame.write.parquet(execution.files.path(folder))
             files = [file for file in self.stores.of(folder).walk(folder) if file.name.endswith(".parquet")]
             yield _StagedParquet(self, files, columns, execution)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from flow_assets.connectors.hive.tables import HiveTable, HiveTableName, literal
-from flow_assets.core.tables.migration import ColumnChange, Ddl, Difference, MigrationPolicy, column_changes, holds
+from flow_assets.core.relations.migration import ColumnChange, Ddl, Difference, MigrationPolicy, column_changes, holds
 from loader.field_types import STRING, Column, FieldType
 from loader.sql import quote
 

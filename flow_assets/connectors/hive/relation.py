@@ -16,7 +16,7 @@ from flow_assets.connectors.hive.views import View, through_views, view_at
 from flow_assets.core.digests import digest
 from flow_assets.core.execution import Execution, Inputs
 from flow_assets.core.relations.base import Relation, Snapshot, StoredPartition
-from flow_assets.core.tables.resources import partition_resources
+from flow_assets.core.relations.table_resources import partition_resources
 from flow_assets.core.view_sql import Select
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.types import column, spark_type

@@ -9,11 +9,11 @@ from flow_assets.connectors.files.formats import Format
 from flow_assets.connectors.hive.catalog import HiveCatalog
 from flow_assets.connectors.hive.ddl import FORMATS, NewTable, Storage
 from flow_assets.connectors.hive.tables import HiveTable, HiveTableName, literal
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.digests import digest
 from flow_assets.core.execution import Execution
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
-from flow_assets.engines.spark.session import set_for_now
+from flow_assets.engines.spark.session import temporary_settings
 from flow_assets.engines.spark.types import column
 from flow_assets.storage.build_record import Finding
 from loader.field_types import Column
@@ -46,7 +46,10 @@ class StagingTables:
         storage = Storage(live.serde, live.facts["input_format"], live.facts["output_format"], live.serde_properties)
         properties = {key: value for key, value in live.properties.items() if "purge" not in key}
         table = NewTable(name, live.columns, keys, storage, execution.files.path(folder), properties=properties)
-        with self._catalog.session() as spark, set_for_now(spark, {"hive.exec.dynamic.partition.mode": "nonstrict"}):
+        with (
+            self._catalog.session() as spark,
+            temporary_settings(spark, {"hive.exec.dynamic.partition.mode": "nonstrict"}),
+        ):
             spark.sql(table.sql).collect()
             frame.write.insertInto(name.sql)
 

@@ -13,8 +13,8 @@ from flow_assets.connectors.hive.table_files import TableFiles
 from flow_assets.connectors.hive.tables import HiveTable, HiveTableName, database_resource
 from flow_assets.core.digests import digest
 from flow_assets.core.execution import Execution
-from flow_assets.core.tables.migration import Ddl
-from flow_assets.core.tables.relation import MigratedRelation
+from flow_assets.core.relations.migrated import MigratedRelation
+from flow_assets.core.relations.migration import Ddl
 from flow_assets.engines.spark.errors import attributed
 from flow_assets.storage.stores import Stores
 from loader.entities import Read, Relation, definitions_behind, reads_behind

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from flow_assets.core.tables.resources import table_resource
+from flow_assets.core.relations.table_resources import table_resource
 from flow_assets.engines.spark import T
 from flow_assets.engines.spark.types import columns_of
 from loader.errors import ProjectError

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from flow_assets.common.errors import BuildError
 from flow_assets.common.http.redaction import excerpt
+from flow_assets.core.checks.row_counter import SAMPLES, count_failures
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.execution import Execution
 from flow_assets.core.parsing.exact_numbers import read_unrounded
 from flow_assets.core.parsing.format_options import FormatOptions
@@ -14,8 +16,6 @@ from flow_assets.core.parsing.json_coercions import JsonCoercions
 from flow_assets.core.parsing.json_keys import KeysDiffer, inferred_columns
 from flow_assets.core.parsing.json_texts import check_renamed_keys, with_keys_respelled
 from flow_assets.core.parsing.limits import BadDocument
-from flow_assets.core.verification.row_counter import SAMPLES, count_failures
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import LENIENT_HINT
 from flow_assets.engines.spark.types import column, empty_frame, spark_schema

@@ -11,7 +11,7 @@ from flow_assets.common.errors import BuildError, StorageError
 from flow_assets.connectors.jdbc.properties import Properties
 from flow_assets.connectors.jdbc.url import JdbcUrl
 from flow_assets.connectors.jdbc.vendors import vendor_of
-from flow_assets.core.tables.resources import table_resource
+from flow_assets.core.relations.table_resources import table_resource
 from flow_assets.engines.spark.jdbc_drivers import DRIVERS, driver_class
 from loader.errors import ProjectError, Unconfigured, located
 from loader.resources import Resource

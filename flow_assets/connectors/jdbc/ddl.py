@@ -14,7 +14,7 @@ from alembic.operations import Operations
 from flow_assets.connectors.jdbc.database import as_written
 from flow_assets.connectors.jdbc.table import AnyColumn, LiveTable, TableName, exact
 from flow_assets.connectors.jdbc.types import MYSQL, field_type, moved_as, sql_type
-from flow_assets.core.tables.migration import ColumnChange, Ddl, Difference, MigrationPolicy, column_changes
+from flow_assets.core.relations.migration import ColumnChange, Ddl, Difference, MigrationPolicy, column_changes
 from loader.field_types import Column
 
 

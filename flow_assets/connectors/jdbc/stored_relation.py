@@ -12,8 +12,8 @@ from flow_assets.connectors.jdbc.database import run
 from flow_assets.connectors.jdbc.relation import DatabaseSnapshot, JdbcRelation
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import Snapshot, StoredPartition
-from flow_assets.core.tables.migration import Ddl
-from flow_assets.core.tables.relation import MigratedRelation
+from flow_assets.core.relations.migrated import MigratedRelation
+from flow_assets.core.relations.migration import Ddl
 from flow_assets.storage.stores import Stores
 from loader.entities import Selection
 from loader.partition_names import partition_text

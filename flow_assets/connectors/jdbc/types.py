@@ -6,7 +6,7 @@ import sqlalchemy as db
 from sqlalchemy.dialects import mssql, mysql, oracle, postgresql
 from sqlalchemy.types import TypeEngine
 
-from flow_assets.core.tables.migration import holds
+from flow_assets.core.relations.migration import holds
 from loader.errors import ProjectError
 from loader.field_types import INTEGER_BITS, STRING, Column, FieldType
 

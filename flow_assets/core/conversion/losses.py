@@ -11,9 +11,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from flow_assets.common.errors import LostValue
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.conversion.column_metadata import enforce
 from flow_assets.core.conversion.conformer import Conformer, Loss
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.conditions import any_of
 from flow_assets.engines.spark.errors import LENIENT_HINT, stop_marks

@@ -1,8 +1,8 @@
 """Reports a fault of a whole input, rather than of its rows."""
 
 from flow_assets.common.errors import BuildError
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.execution import Execution
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark.errors import LENIENT_HINT
 from flow_assets.storage.build_record import Finding, Severity
 from loader.secrets import redact

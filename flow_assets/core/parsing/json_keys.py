@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from flow_assets.common.errors import BuildError
 from flow_assets.engines.spark import sql
-from flow_assets.engines.spark.session import set_for_now
+from flow_assets.engines.spark.session import temporary_settings
 from flow_assets.engines.spark.types import columns_of
 from loader.field_types import STRING, Column, FieldType
 from loader.similar_names import like_named
@@ -32,7 +32,7 @@ class KeysDiffer(BuildError):
 
 def inferred_columns(spark: sql.SparkSession, read: Callable[[], sql.DataFrame]) -> list[Column]:
     """Infer the columns of JSON. Raises `KeysDiffer` if a key is written in more than one case."""
-    with set_for_now(spark, {"spark.sql.caseSensitive": "true"}):
+    with temporary_settings(spark, {"spark.sql.caseSensitive": "true"}):
         columns = _merged(columns_of(read().schema))
     if any(_merged_paths(columns)):
         raise KeysDiffer(columns)

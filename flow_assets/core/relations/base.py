@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
+from flow_assets.core.checks.base import SchemaCheck
+from flow_assets.core.checks.rules import ColumnDocumentation, Documentation, Rule, declared_rules, uniquely_named
 from flow_assets.core.conversion.conformer import AS_THEY_ARE, Conformer, Policies
 from flow_assets.core.conversion.losses import converting
 from flow_assets.core.execution import Execution
@@ -14,8 +16,6 @@ from flow_assets.core.relations.destination import Destination, Mode
 from flow_assets.core.relations.merge import Merge
 from flow_assets.core.schemas.base import Schema
 from flow_assets.core.user_code.names import PythonName
-from flow_assets.core.verification.check import SchemaCheck
-from flow_assets.core.verification.rules import ColumnDocumentation, Documentation, Rule, declared_rules, uniquely_named
 from flow_assets.engines.spark import sql
 from flow_assets.storage.build_record import BuildRecord, Severity
 from flow_assets.storage.digests import status_of
@@ -32,8 +32,8 @@ from loader.resources import Resource
 from loader.scalars import Key
 
 if TYPE_CHECKING:
+    from flow_assets.core.relations.migration import Ddl
     from flow_assets.core.runtime import Runtime
-    from flow_assets.core.tables.migration import Ddl
     from flow_assets.core.view_sql import Select
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from flow_assets.common.errors import BuildError
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.conversion.conformer import ColumnPolicy, Conformer, Policies, TextPolicy
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import LENIENT_HINT
 from flow_assets.engines.spark.types import spark_type

@@ -8,12 +8,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flow_assets.common.errors import LostValue, UnreadableInput
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.sql_guards.guards import Guards
 from flow_assets.core.sql_guards.types import Types
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import LENIENT_HINT, explain, is_spark_error, stop_marks
-from flow_assets.engines.spark.session import set_for_now
+from flow_assets.engines.spark.session import temporary_settings
 from flow_assets.engines.spark.types import fields_named
 from flow_assets.storage.build_record import Finding
 from loader.secrets import redact
@@ -120,7 +120,7 @@ def _with_guards(plan: Plan, guards: Callable[..., Guards], execution: Execution
 def _try_in_ansi_mode(plan: Plan, execution: Execution) -> None:
     """Check SQL that Spark refuses with guards in ANSI mode, which stops at every loss and at some harmless SQL."""
     try:
-        with set_for_now(execution.spark, {ANSI_MODE: "true"}):
+        with temporary_settings(execution.spark, {ANSI_MODE: "true"}):
             plan(Evaluator(execution)).write.format("noop").mode("append").save()
     except Exception as error:
         if not is_spark_error(error) or isinstance(cause := explain(error), LostValue | UnreadableInput):

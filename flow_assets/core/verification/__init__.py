@@ -1,1 +1,1 @@
-"""The verify phase: from declared checks to a Pandera schema, and from that schema to findings."""
+"""Makes a Pandera schema of a relation's checks, and validates rows with it in one pass."""

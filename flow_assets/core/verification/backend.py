@@ -15,13 +15,13 @@ from pandera.backends.pyspark.container import DataFrameSchemaBackend
 from pandera.config import ValidationDepth, get_config_context
 from pandera.errors import SchemaError, SchemaWarning
 
+from flow_assets.core.checks.base import Subject
+from flow_assets.core.checks.key_check import repeated_keys
+from flow_assets.core.checks.row_counter import CheckVerdict
+from flow_assets.core.checks.rules import BUILT_IN, NOT_NULL, OWN_PANDERA, PRIMARY_KEY, TYPES, Rule
 from flow_assets.core.conversion.conformer import Policies
-from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.key_check import repeated_keys
 from flow_assets.core.verification.one_pass import Flags, Verdicts, evaluate
 from flow_assets.core.verification.pandera_checks import OpenSubject, RequiredMembersCheck, RuleCheck, TypeCheck
-from flow_assets.core.verification.row_counter import CheckVerdict
-from flow_assets.core.verification.rules import BUILT_IN, NOT_NULL, OWN_PANDERA, PRIMARY_KEY, TYPES, Rule
 from flow_assets.core.verification.stock import Failure, full_validation, stock_copy, stock_failures
 from flow_assets.core.verification.user_checks import UserChecks, coerces, key_failure, null_failure
 from flow_assets.engines.spark import F, sql

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
-from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.key_check import KeyCheck, repeats_by_column
-from flow_assets.core.verification.row_counter import CheckVerdict, count_failures
-from flow_assets.core.verification.rules import Rule
+from flow_assets.core.checks.base import Subject
+from flow_assets.core.checks.key_check import KeyCheck, repeats_by_column
+from flow_assets.core.checks.row_counter import CheckVerdict, count_failures
+from flow_assets.core.checks.rules import Rule
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import explain, is_spark_error
 from loader.errors import FlowAssetsError

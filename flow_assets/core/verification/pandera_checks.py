@@ -9,8 +9,8 @@ from typing import Any
 
 import pandera.pyspark as pa
 
-from flow_assets.core.verification.check import Subject
-from flow_assets.core.verification.rules import NOT_NULL, Rule
+from flow_assets.core.checks.base import Subject
+from flow_assets.core.checks.rules import NOT_NULL, Rule
 from flow_assets.core.verification.stock import stock_failures
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.types import column, field_type_of, required_nulls

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pandera.pyspark as pa
 
 from flow_assets.common.errors import BuildError
+from flow_assets.core.checks.base import Subject
 from flow_assets.core.execution import Execution, Inputs
 from flow_assets.core.verification.backend import OnePassSchema
-from flow_assets.core.verification.check import Subject
 from flow_assets.core.verification.pandera_checks import NestedSchemaCheck, RequiredMembersCheck, RuleCheck, TypeCheck
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.types import required_members, spark_type

@@ -13,7 +13,7 @@ import pandera.pyspark as pa
 from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaErrorReason, SchemaWarning
 
-from flow_assets.core.verification.row_counter import CheckVerdict
+from flow_assets.core.checks.row_counter import CheckVerdict
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.types import column
 from loader.secrets import redact

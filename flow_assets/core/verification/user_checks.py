@@ -9,7 +9,7 @@ from typing import Any
 import pandera.pyspark as pa
 from pandera.errors import SchemaErrorReason
 
-from flow_assets.core.verification.key_check import repeated_keys
+from flow_assets.core.checks.key_check import repeated_keys
 from flow_assets.core.verification.pandera_checks import NestedSchemaCheck, RequiredMembersCheck, RuleCheck, TypeCheck
 from flow_assets.core.verification.stock import Failure, stock_copy, stock_failures
 from flow_assets.engines.spark import F, T, sql

@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from typing import Literal
 
+from flow_assets.core.checks.base import Check, ColumnCheck, SchemaCheck, Subject, not_true
 from flow_assets.core.sql_guards.planning import check_condition
-from flow_assets.core.verification.check import Check, ColumnCheck, SchemaCheck, Subject, not_true
 from flow_assets.engines.spark import sql
 from loader.sql import Sql
 

@@ -4,7 +4,7 @@ from functools import reduce
 from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 from flow_assets.common.errors import MissingInput
-from flow_assets.core.verification.check import Check, ColumnCheck, SchemaCheck, Subject
+from flow_assets.core.checks.base import Check, ColumnCheck, SchemaCheck, Subject
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.conditions import all_of
 from flow_assets.engines.spark.types import column, path_in

@@ -1,7 +1,7 @@
 from typing import Literal
 
-from flow_assets.core.verification.check import SchemaCheck, Subject
-from flow_assets.core.verification.key_check import KeyCheck, Paths
+from flow_assets.core.checks.base import SchemaCheck, Subject
+from flow_assets.core.checks.key_check import KeyCheck, Paths
 from flow_assets.engines.spark.types import path_in
 
 

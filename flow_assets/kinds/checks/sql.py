@@ -1,8 +1,8 @@
 from typing import ClassVar, Literal
 
+from flow_assets.core.checks.base import SchemaCheck, Subject, not_true
+from flow_assets.core.checks.row_counter import CheckVerdict
 from flow_assets.core.sql_guards.planning import planned_check
-from flow_assets.core.verification.check import SchemaCheck, Subject, not_true
-from flow_assets.core.verification.row_counter import CheckVerdict
 from flow_assets.engines.spark import F
 from flow_assets.engines.spark.errors import attributed
 from loader.sql import Sql

@@ -2,8 +2,8 @@ from __future__ import annotations
 
 from typing import Literal
 
-from flow_assets.core.verification.check import ColumnCheck, Subject
-from flow_assets.core.verification.key_check import KeyCheck, Paths
+from flow_assets.core.checks.base import ColumnCheck, Subject
+from flow_assets.core.checks.key_check import KeyCheck, Paths
 
 
 class UniqueCheck(KeyCheck, ColumnCheck):

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from flow_assets.core.verification.check import ColumnCheck, Subject, not_true
+from flow_assets.core.checks.base import ColumnCheck, Subject, not_true
 from flow_assets.engines.spark import sql
 from loader.errors import some
 

@@ -18,7 +18,7 @@ from flow_assets.core.relations.implied import implied_by
 from flow_assets.core.relations.subscription import is_topic
 from flow_assets.core.user_code.names import PythonName
 from flow_assets.engines.spark import F, sql
-from flow_assets.engines.spark.session import set_for_now
+from flow_assets.engines.spark.session import temporary_settings
 from flow_assets.engines.spark.types import column, columns_of
 from flow_assets.kinds.mappings.declaring import DeclaringMapping
 from flow_assets.storage.build_record import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE
@@ -202,6 +202,6 @@ def _kept(frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
     # A view fixes the plan. Spark Connect would analyse it anew, and miss the cache for a new seed of `rand()`.
     fixed = execution.spark.table(execution.view(frame))
     # Without this, each of a shuffle's 200 partitions becomes a Python task and a file.
-    with set_for_now(execution.spark, {"spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true"}):
+    with temporary_settings(execution.spark, {"spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true"}):
         execution.at_end(fixed.persist().unpersist)
     return fixed

@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from typing import Literal
 
+from flow_assets.core.checks.rules import ColumnDocumentation
 from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.sources import note_source
 from flow_assets.core.relations.base import SchemaRelation, Snapshot
 from flow_assets.core.relations.unstored import UnstoredRelation
-from flow_assets.core.verification.rules import ColumnDocumentation
 from flow_assets.engines.spark import sql
 from flow_assets.kinds.inline_records import Records
 from flow_assets.kinds.schema_or_columns import SchemaOrColumns

@@ -61,7 +61,7 @@ class CheckTarget(Target):
         is_due = why_due(self, Published(loaded=True), last.target, change)
         return None if is_due else "it has passed, and nothing changed"
 
-    def gate(self, runtime: Runtime, report: BuildReport) -> None:
+    def run_validation(self, runtime: Runtime, report: BuildReport) -> None:
         self.verify(runtime, report)
 
     def verify(self, runtime: Runtime, report: BuildReport) -> None:

@@ -3,9 +3,9 @@ from typing import ClassVar, Literal, cast
 from flow_assets.common.errors import BuildError
 from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.core.relations.base import Relation
+from flow_assets.core.relations.migration import Ddl
 from flow_assets.core.relations.removal import RelationRemoval, remove_all
 from flow_assets.core.runtime import Runtime
-from flow_assets.core.tables.migration import Ddl
 from flow_assets.core.target import Target
 from flow_assets.storage.stores import Stores
 from loader import entities

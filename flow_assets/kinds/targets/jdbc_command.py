@@ -10,8 +10,8 @@ from flow_assets.connectors.jdbc.database import Database, run
 from flow_assets.connectors.jdbc.kinds.connection import database_of
 from flow_assets.core.decision import Action, Decision
 from flow_assets.core.metrics.report import BuildReport, Status
+from flow_assets.core.relations.migration import Ddl
 from flow_assets.core.runtime import Runtime
-from flow_assets.core.tables.migration import Ddl
 from flow_assets.core.target import Target
 from flow_assets.storage.stores import Stores
 from loader.entities import Connection
@@ -122,7 +122,7 @@ class JdbcCommandTarget(Target):
         report.status = Status.BUILT if decision.action is Action.BUILD else Status.SKIPPED
         report.reason = decision.reason
 
-    def gate(self, runtime: Runtime, report: BuildReport) -> None:
+    def run_validation(self, runtime: Runtime, report: BuildReport) -> None:
         self._run(Phase.VALIDATE)
 
     def create(self, runtime: Runtime, report: BuildReport) -> None:

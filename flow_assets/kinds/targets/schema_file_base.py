@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Annotated
 
 from flow_assets.connectors.transfer.file_set import ITSELF, FileSet
+from flow_assets.core.checks.rules import ColumnDocumentation
 from flow_assets.core.digests import digest
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import SchemaRelation
 from flow_assets.core.schemas.export import FORMATS, export_schema
-from flow_assets.core.verification.rules import ColumnDocumentation
 from flow_assets.kinds.targets.stored_transfer_base import StoredTransferTarget
 from loader.entities import Mapping, Read, Relation, Schema, definitions_behind, named_in
 from loader.errors import located, suggest

@@ -66,7 +66,7 @@ class TransferTarget(Target):
         with self.place(runtime) as place:
             return self.may_replace and (receipt := place.receipt()) is not None and receipt.target == self.name
 
-    def standing(self, runtime: Runtime, snapshots: Container[str]) -> Staleness:
+    def staleness(self, runtime: Runtime, snapshots: Container[str]) -> Staleness:
         with self.place(runtime) as place, runtime.execution() as execution:
             receipt, published = place.receipt() or Receipt(target=self.name), place.published()
             has_changed = bool(published.damage) or receipt.definition != self.definition_digest

@@ -5,7 +5,7 @@ import pytest
 from flow_assets.common.errors import BuildError
 from flow_assets.engines.selection import start_spark
 from flow_assets.engines.spark import sql
-from flow_assets.engines.spark.session import set_for_now
+from flow_assets.engines.spark.session import temporary_settings
 from loader.errors import FlowAssetsError
 from tests.cli.scripts import answers
 
@@ -24,7 +24,7 @@ def test_a_clusters_own_defaults_skip_no_file(shop, spark):
     define(shop, f"{{kind: relation, relation: {{kind: file, format: orc, location: $data/in, {schema}}}}}")
     shop.put("in/cut.orc", "ORC, and no more")
     skipping = [f"spark.sql.files.ignore{kind}Files" for kind in ("Corrupt", "Missing")]
-    with set_for_now(spark, dict.fromkeys(skipping, "true")):
+    with temporary_settings(spark, dict.fromkeys(skipping, "true")):
         with shop.runtime(shop.load()).execution() as execution:
             assert list(map(execution.spark.conf.get, skipping)) == ["false", "false"]
         with pytest.raises(FlowAssetsError, match=r"cut\.orc"):

@@ -10,7 +10,7 @@ from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import PartitionedRelation, Snapshot, StoredPartition
 from flow_assets.core.relations.declared_schema import absent_columns
 from flow_assets.core.relations.destination import Destination, Mode
-from flow_assets.core.tables.resources import partition_resources, table_resource
+from flow_assets.core.relations.table_resources import partition_resources, table_resource
 from flow_assets.engines.spark import sql
 from flow_assets.storage.store import join
 from flow_assets.storage.stores import Stores

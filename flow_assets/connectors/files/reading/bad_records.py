@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from flow_assets.common.errors import BuildError, UnreadableInput
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.execution import Execution
 from flow_assets.core.parsing.csv_header import OF_HEADER
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.storage.build_record import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE, Finding, Severity
 from loader.errors import ProjectError, counted

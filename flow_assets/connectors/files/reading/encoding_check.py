@@ -17,12 +17,12 @@ from flow_assets.connectors.files.reading.input_files import (
     opener_of,
     threads_for,
 )
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.execution import Execution
 from flow_assets.core.parsing.archives import HEAD, Unpacker, decompressor, has_archive_name, has_hadoop_codec
 from flow_assets.core.parsing.decoding import REMEDY, decoder_of, is_encoding, text_chunks
 from flow_assets.core.parsing.limits import BadArchive, BadDocument, DocumentLimits
 from flow_assets.core.parsing.records import Parser
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import file_uri, stop_marks
 from flow_assets.engines.spark.types import column, columns_of

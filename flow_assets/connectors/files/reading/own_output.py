@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from flow_assets.connectors.files.csv_dialect import quote_of, tells_null_from_empty
 from flow_assets.connectors.files.layout import Layout, Partitions
 from flow_assets.connectors.files.reading.input_files import InputFile
-from flow_assets.connectors.files.writing.text import quote_of, tells_null_from_empty
 from flow_assets.core.execution import Execution
 from flow_assets.core.parsing.format_options import FormatOptions
 from flow_assets.core.parsing.formulas import escapes_formulas, unescaped

@@ -27,6 +27,7 @@ from flow_assets.connectors.files.reading.schema_evolution import (
 )
 from flow_assets.connectors.files.reading.schema_groups import group_by_schema
 from flow_assets.connectors.files.reading.stored_types import StoredTypeConformer, bits_of
+from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.conversion.column_metadata import redeclared
 from flow_assets.core.conversion.conformer import Conformer, Loss, Policies, TextPolicy
 from flow_assets.core.conversion.losses import converting
@@ -34,7 +35,6 @@ from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.sources import note_source
 from flow_assets.core.parsing.frames import union_all
 from flow_assets.core.relations.shared_locations import is_written_by_a_target
-from flow_assets.core.verification.rules import LOSSLESS
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.conditions import any_of
 from flow_assets.engines.spark.errors import LENIENT_HINT

@@ -8,14 +8,16 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flow_assets.common.errors import BuildError
+from flow_assets.connectors.files.csv_dialect import doubles_quotes
 from flow_assets.connectors.files.layout import PartitionFiles
 from flow_assets.connectors.files.owners import owner_of_files
 from flow_assets.connectors.files.reading.own_output import DOUBLED_MARK, has_doubled_quotes, read_written
 from flow_assets.connectors.files.reading.typed import read_published
-from flow_assets.connectors.files.writing.text import doubles_quotes, write_rows
+from flow_assets.connectors.files.relation import RelationOfFiles
+from flow_assets.connectors.files.writing.text import write_rows
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.engines.spark import sql
@@ -33,14 +35,11 @@ from flow_assets.storage.stores import Stores
 from loader.errors import some
 from loader.field_types import Column
 
-if TYPE_CHECKING:
-    from flow_assets.connectors.files.kinds.file import FileRelation
-
 log = logging.getLogger(__name__)
 
 
 class FileDestination(Destination):
-    def __init__(self, relation: FileRelation, folder: str, mode: Mode, stores: Stores) -> None:
+    def __init__(self, relation: RelationOfFiles, folder: str, mode: Mode, stores: Stores) -> None:
         self.relation, self.layout, self.folder, self.mode = relation, relation.layout, folder, mode
         self.stores = stores
         self.uri = join(self.layout.location, folder)

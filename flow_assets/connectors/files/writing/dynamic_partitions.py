@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from flow_assets.connectors.files.layout import PartitionFiles
+from flow_assets.connectors.files.relation import RelationOfFiles
 from flow_assets.connectors.files.writing.destination import (
     FileDestination,
     StagedFiles,
@@ -30,14 +30,11 @@ from flow_assets.storage.store import StoredFile, is_hidden, join
 from flow_assets.storage.stores import Stores
 from loader.errors import some
 
-if TYPE_CHECKING:
-    from flow_assets.connectors.files.kinds.file import FileRelation
-
 
 class DynamicPartitions(FileDestination):
     """Writes the partitions that the rows name. Each gets a manifest, and the build record lies at the top."""
 
-    def __init__(self, relation: FileRelation, writer: str, mode: Mode, stores: Stores) -> None:
+    def __init__(self, relation: RelationOfFiles, writer: str, mode: Mode, stores: Stores) -> None:
         super().__init__(relation, "", mode, stores)
         self._record_name = record_name(writer)
         self._replaces_all = mode not in (Mode.OVERWRITE_DYNAMIC, Mode.APPEND)

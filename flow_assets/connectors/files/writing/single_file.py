@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from flow_assets.common.errors import BuildError
+from flow_assets.connectors.files.csv_dialect import doubles_quotes, quote_of
 from flow_assets.connectors.files.formats import Format
 from flow_assets.connectors.files.layout import PartitionFiles
 from flow_assets.connectors.files.reading.own_output import has_doubled_quotes, read_written
 from flow_assets.connectors.files.relation import RelationOfFiles
 from flow_assets.connectors.files.writing.destination import summary
-from flow_assets.connectors.files.writing.text import doubles_quotes, quote_of, write_rows
+from flow_assets.connectors.files.writing.text import write_rows
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.destination import Destination, Mode, Published, Staged
 from flow_assets.engines.spark import sql

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flow_assets.connectors.files.layout import PartitionFiles
+from flow_assets.connectors.files.relation import RelationOfFiles
 from flow_assets.connectors.files.writing.destination import FileDestination, any_is_ours, summary
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.destination import Mode, Published
@@ -18,16 +19,13 @@ from flow_assets.storage.ownership import Contents, OwnershipScan
 from flow_assets.storage.store import join
 from flow_assets.storage.stores import Stores
 
-if TYPE_CHECKING:
-    from flow_assets.connectors.files.kinds.file import FileRelation
-
 
 class StaticPartition(FileDestination):
     """Writes one given partition, or all of a relation that has none."""
 
     is_read_by_commit = True
 
-    def __init__(self, relation: FileRelation, values: Mapping[str, Any], mode: Mode, stores: Stores) -> None:
+    def __init__(self, relation: RelationOfFiles, values: Mapping[str, Any], mode: Mode, stores: Stores) -> None:
         super().__init__(relation, relation.layout.folder(values), mode, stores)
         self.values = values
 

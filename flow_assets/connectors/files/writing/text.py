@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from flow_assets.connectors.files.csv_dialect import quote_of, tells_null_from_empty
 from flow_assets.connectors.files.writing.orc import for_orc
 from flow_assets.core.conversion.conformer import Conformer, Loss
 from flow_assets.core.conversion.losses import converting
 from flow_assets.core.execution import Execution
 from flow_assets.core.parsing.csv_syntax import Syntax, literal
-from flow_assets.core.parsing.format_options import FormatOptions
 from flow_assets.core.parsing.formulas import escaped, escaped_name, escapes_formulas
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import column, columns_of
@@ -25,22 +25,6 @@ if TYPE_CHECKING:
 
 _TO_THE_MICROSECOND = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"
 _LONE_LINE_FEED = r"(?<!\r)\n"
-
-
-def doubles_quotes(declared: Format) -> bool:
-    """Whether we write the format with doubled quotes, as RFC 4180 does."""
-    quote = quote_of(declared)
-    return declared.is_a("csv") and bool(quote) and declared.option("escape") in (None, quote)
-
-
-def quote_of(declared: FormatOptions) -> str:
-    """Return the quote character, or the empty text if nothing is quoted."""
-    return '"' if (quote := declared.option("quote")) is None else quote.strip("\0")
-
-
-def tells_null_from_empty(declared: FormatOptions, width: int | None) -> bool:
-    """Whether CSV without a `nullValue` tells NULL from empty text. With one column, NULL has to be quoted too."""
-    return width != 1 and bool(quote_of(declared)) and not declared.flag("quoteAll", False)
 
 
 def write_rows(

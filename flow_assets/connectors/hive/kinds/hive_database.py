@@ -7,9 +7,9 @@ from flow_assets.connectors.hive.catalog import catalog_of
 from flow_assets.connectors.hive.structure import refuse_odd_name
 from flow_assets.connectors.hive.tables import DEFAULT_DATABASE, database_resource, literal
 from flow_assets.core.metrics.report import BuildReport
+from flow_assets.core.relations.migration import Ddl
 from flow_assets.core.runtime import Runtime
 from flow_assets.core.spark_files import spark_path
-from flow_assets.core.tables.migration import Ddl
 from flow_assets.core.target import Target
 from flow_assets.storage.removal import refuse_protected
 from flow_assets.storage.stores import Stores, scheme_of

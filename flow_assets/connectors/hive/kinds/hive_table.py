@@ -18,8 +18,8 @@ from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.sources import note_scan
 from flow_assets.core.relations.base import PartitionedRelation, Snapshot
 from flow_assets.core.relations.destination import Destination, Mode
+from flow_assets.core.relations.migration import Ddl, Difference, MigrationStrategy, planned
 from flow_assets.core.spark_files import spark_path
-from flow_assets.core.tables.migration import Ddl, Difference, MigrationStrategy, planned
 from flow_assets.engines.spark import sql
 from flow_assets.storage.removal import refuse_protected
 from flow_assets.storage.store import join

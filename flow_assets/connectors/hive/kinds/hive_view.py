@@ -11,7 +11,7 @@ from flow_assets.connectors.hive.tables import HiveTable, HiveTableName, literal
 from flow_assets.connectors.hive.views import View, through_views
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import Removal
-from flow_assets.core.tables.migration import Ddl, Difference, MigrationStrategy, planned
+from flow_assets.core.relations.migration import Ddl, Difference, MigrationStrategy, planned
 from flow_assets.core.view_sql import ViewComposer
 from flow_assets.engines.spark.errors import is_spark_error
 from flow_assets.storage.stores import Stores

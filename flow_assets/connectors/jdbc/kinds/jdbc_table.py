@@ -11,8 +11,8 @@ from flow_assets.core.digests import digest
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.destination import Destination, Mode
 from flow_assets.core.relations.merge import Merge
-from flow_assets.core.tables.migration import Ddl, Difference, planned
-from flow_assets.core.tables.resources import partition_resources
+from flow_assets.core.relations.migration import Ddl, Difference, planned
+from flow_assets.core.relations.table_resources import partition_resources
 from flow_assets.storage.stores import Stores
 from loader.entities import Selection, definitions_behind
 from loader.errors import some

@@ -7,7 +7,7 @@ from flow_assets.connectors.jdbc.stored_relation import StoredJdbcRelation
 from flow_assets.core.digests import digest
 from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import Removal
-from flow_assets.core.tables.migration import Ddl, Difference, planned
+from flow_assets.core.relations.migration import Ddl, Difference, planned
 from flow_assets.storage.stores import Stores
 from loader.entities import Selection
 from loader.resources import Resource

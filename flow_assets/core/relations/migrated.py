@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from flow_assets.core.relations.base import Relation
-from flow_assets.core.tables.migration import MigrationPolicy, MigrationStrategy
+from flow_assets.core.relations.migration import MigrationPolicy, MigrationStrategy
 from loader.errors import located
 from loader.models import Mark
 

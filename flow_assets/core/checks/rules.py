@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
-from flow_assets.core.verification.check import Check, ColumnCheck, SchemaCheck
+from flow_assets.core.checks.base import Check, ColumnCheck, SchemaCheck
 from flow_assets.storage.build_record import Severity
 from loader.models import AlsoSpelled, Model
 

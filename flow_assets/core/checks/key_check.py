@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
-from flow_assets.core.verification.check import Check, Subject
-from flow_assets.core.verification.row_counter import SAMPLES, CheckVerdict, as_sample, count_failures
+from flow_assets.core.checks.base import Check, Subject
+from flow_assets.core.checks.row_counter import SAMPLES, CheckVerdict, as_sample, count_failures
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.conditions import any_of
 from flow_assets.engines.spark.types import column

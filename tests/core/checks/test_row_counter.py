@@ -1,6 +1,6 @@
 import json
 
-from flow_assets.core.verification.row_counter import CheckVerdict, count_failures
+from flow_assets.core.checks.row_counter import CheckVerdict, count_failures
 from flow_assets.engines.spark import F
 
 

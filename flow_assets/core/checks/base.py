@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
-from flow_assets.core.verification.row_counter import CheckVerdict, count_failures
+from flow_assets.core.checks.row_counter import CheckVerdict, count_failures
 from flow_assets.engines.spark import F, T, sql
 from flow_assets.engines.spark.conditions import all_of
 from flow_assets.engines.spark.types import column, fields_named

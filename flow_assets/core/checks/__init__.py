@@ -1,0 +1,1 @@
+"""The base classes of checks, and the counting of the rows that fail them."""

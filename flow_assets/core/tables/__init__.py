@@ -1,1 +1,0 @@
-"""What tables share, in a database or in Hive."""
