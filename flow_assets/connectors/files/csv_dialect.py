@@ -5,7 +5,7 @@ from __future__ import annotations
 from flow_assets.core.parsing.format_options import FormatOptions
 
 
-def doubles_quotes(declared: Format) -> bool:
+def doubles_quotes(declared: FormatOptions) -> bool:
     """Whether we write the format with doubled quotes, as RFC 4180 does."""
     quote = quote_of(declared)
     return declared.is_a("csv") and bool(quote) and declared.option("escape") in (None, quote)
