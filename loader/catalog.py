@@ -33,7 +33,7 @@ Lineage = dict[str, list[AssetColumn]]
 
 @dataclass(eq=False)
 class Asset:
-    """A target at one place."""
+    """A target with one output location and one partitioning. Several jobs may share it."""
 
     name: str
     """The last part of the asset key."""
@@ -44,7 +44,7 @@ class Asset:
     sources: list[str] = field(default_factory=list)
 
     @classmethod
-    def unbuilt(cls, name: str, partitioning: Partitioning, templates: dict[str, TargetTemplate]) -> "Asset":
+    def placeholder(cls, name: str, partitioning: Partitioning, templates: dict[str, TargetTemplate]) -> "Asset":
         """A key for observations, with no definition behind it."""
         return cls(key_part(name), partitioning, templates)
 
@@ -179,7 +179,7 @@ class Catalog:
                     if upstream in assets:
                         add_edge(self._edges, asset.name, assets[upstream].name, edge)
         self._listed.setdefault(job.name, {}).update(
-            (name, assets.get(name) or Asset.unbuilt(name, partitionings[name], {job.name: template}))
+            (name, assets.get(name) or Asset.placeholder(name, partitionings[name], {job.name: template}))
             for name, template in templates.items()
         )
 

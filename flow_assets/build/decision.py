@@ -38,23 +38,27 @@ class BuildPolicy(Choice):
 
 
 def decide(target: WritingTarget, destination: Destination, runtime: Runtime, inputs: Inputs | None = None) -> Decision:
+    """Finds the action: by the mode `ignore`, by waiting messages, or else by the stored record and the fingerprint."""
     published, inputs = destination.published(), inputs or Inputs(runtime.stores)
-    stored, final, refusal, has_repeats, is_by_application = published.record, None, None, False, False
+    stored, refusal = published.record, None
+    is_final = has_repeats = is_by_applied_inputs = False
     try:
         if target.output_mode is Mode.IGNORE and published.loaded:
-            action, reason = final = Action.SKIP, "it holds data, and the mode is ignore"
+            action, reason, is_final = Action.SKIP, "it holds data, and the mode is ignore", True
         elif topics := topics_of(target, runtime):
             # Nothing else is a reason to build, not even force: an empty batch must not replace rows.
             waiting = backlog(target, topics, destination, inputs)
-            final, has_repeats = (Action.BUILD, waiting.reason) if waiting.reason else None, waiting.has_repeats
-            action, reason = final or (Action.SKIP, "no message is waiting")
+            is_final, has_repeats = bool(waiting.reason), waiting.has_repeats
+            action, reason = (
+                (Action.BUILD, waiting.reason) if waiting.reason else (Action.SKIP, "no message is waiting")
+            )
         else:
-            published = replace(published, record=stored and _as_of_today(stored, target, runtime, inputs))
-            final = _whatever_the_state(target, published, inputs)
-            is_by_application = target.output_mode is Mode.APPEND and not (final or target.policy)
-            action, reason = final or _by_state(target, published, runtime, inputs)
-            is_by_application |= reason == _APPLIED
-        may_recheck = action is Action.SKIP and not final and destination.keeps_rows
+            published = replace(published, record=stored and _current_record(stored, target, runtime, inputs))
+            is_final = bool(always := _why_always_built(target, published, inputs))
+            is_by_applied_inputs = target.output_mode is Mode.APPEND and not (is_final or target.policy)
+            action, reason = (Action.BUILD, always) if always else _by_state(target, published, runtime, inputs)
+            is_by_applied_inputs |= reason == _APPLIED
+        may_recheck = action is Action.SKIP and not is_final and destination.keeps_rows
         if may_recheck and _checks_changed(target, published, runtime, inputs):
             action, reason = Action.RECHECK, "the checks changed, so the published rows are verified again"
     except MissingInput as missing:
@@ -67,46 +71,46 @@ def decide(target: WritingTarget, destination: Destination, runtime: Runtime, in
             destination.refuse_foreign(target.scope.project.name, published)
     except ForeignData as foreign:
         return Decision(Action.BUILD, foreign.message, published, refusal=foreign)
-    ignores = target.output_mode is Mode.IGNORE and not (final and action is Action.BUILD)
-    rests = not final and _rests_by_policy(target, runtime)
-    never_builds = rests and target.policy is BuildPolicy.IF_TAINTED
-    needs_upgrade = published.record != stored and not (final or target.policy)
+    ignores = target.output_mode is Mode.IGNORE and not (is_final and action is Action.BUILD)
+    is_kept = not is_final and _is_kept_by_policy(target, runtime)
+    never_builds = is_kept and target.policy is BuildPolicy.IF_TAINTED
+    needs_upgrade = published.record != stored and not (is_final or target.policy)
     return Decision(
         action,
         reason,
         published,
         needs_sweep=has_repeats or needs_upgrade or destination.needs_sweep(),
         needs_upgrade=needs_upgrade,
-        is_by_application=is_by_application,
-        is_final=final is not None or never_builds,
-        keeps_any_output=ignores or (rests and not never_builds),
+        is_by_applied_inputs=is_by_applied_inputs,
+        is_final=is_final or never_builds,
+        keeps_any_output=ignores or (is_kept and not never_builds),
         renews_version=action is Action.ADOPT and destination.is_read_by_commit,
         refusal=refusal,
     )
 
 
-def _as_of_today(record: BuildRecord, target: WritingTarget, runtime: Runtime, inputs: Inputs) -> BuildRecord:
-    """A renamed project takes over the record with the rows, so that an append is not made again."""
+def _current_record(record: BuildRecord, target: WritingTarget, runtime: Runtime, inputs: Inputs) -> BuildRecord:
+    """Migrates a record of an earlier release. With `take_over`, it becomes ours, so no append is repeated."""
     record = upgraded(record, target, inputs, runtime.lenient)
     is_taken = runtime.take_over and record.project is not None
     return record.model_copy(update={"project": target.scope.project.name}) if is_taken else record
 
 
-def _whatever_the_state(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str] | None:
+def _why_always_built(target: WritingTarget, published: Published, inputs: Inputs) -> str | None:
     if not (target.sink.has_known_state or published.batches):
-        return Action.BUILD, f"the state of a {target.sink.kind} relation cannot be known"
+        return f"the state of a {target.sink.kind} relation cannot be known"
     appends = target.output_mode is Mode.APPEND
     if target.policy is BuildPolicy.ALWAYS or (appends and target.policy in (BuildPolicy.COMPAT, BuildPolicy.SMART)):
-        return Action.BUILD, f"the build policy is {target.policy}{_again(target, published)}"
+        return f"the build policy is {target.policy}{_again(target, published)}"
     if target.policy is None and published.loaded and (reason := why_output_unknowable(target, inputs)):
-        return Action.BUILD, reason + _again(target, published)
+        return reason + _again(target, published)
     return None
 
 
 def _again(target: WritingTarget, published: Published) -> str:
     """The end of the reason for an append that ignores what has been appended before."""
     appends = target.output_mode is Mode.APPEND and not target.is_merge
-    return ", so it appends whatever has been appended before" if appends and published.loaded else ""
+    return ", so it appends even if this input was appended before" if appends and published.loaded else ""
 
 
 def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inputs: Inputs) -> tuple[Action, str]:
@@ -118,7 +122,7 @@ def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inp
     elif target.policy:
         reason = _due_by_policy(target, target.policy, published, runtime)
     elif target.output_mode is Mode.APPEND:
-        return _by_applications(target, published, inputs)
+        return _by_applied_inputs(target, published, inputs)
     else:
         reason = why_not_own_output(target, published, record.target if record else None)
         if not (reason or record) and published.adoptable_since is None:
@@ -135,7 +139,7 @@ def _by_state(target: WritingTarget, published: Published, runtime: Runtime, inp
     return Action.SKIP, f"the build policy is {target.policy}" if target.policy else "up to date"
 
 
-def _by_applications(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str]:
+def _by_applied_inputs(target: WritingTarget, published: Published, inputs: Inputs) -> tuple[Action, str]:
     if not (published.loaded or published.batches):
         return Action.BUILD, "not built yet"
     verb = "merged" if target.is_merge else "appended"
@@ -197,7 +201,7 @@ def _adopt(target: WritingTarget, published: Published, inputs: Inputs) -> tuple
     return Action.ADOPT, "the output has no manifest, so it is verified and adopted"
 
 
-def _rests_by_policy(target: WritingTarget, runtime: Runtime) -> bool:
+def _is_kept_by_policy(target: WritingTarget, runtime: Runtime) -> bool:
     """Whether the build policy skips the target as long as something is published."""
     if not target.policy or target.scope.force:
         return False

@@ -137,7 +137,7 @@ class Planner:
         is_foreign = isinstance(own.refusal, ForeignData)
         if is_foreign and (deleter := self._deleted.latest(step.target.provides())):
             return replace(own, refusal=None, reason=f"target '{deleter}' deletes its output")
-        if own.is_by_application and not is_foreign:
+        if own.is_by_applied_inputs and not is_foreign:
             # An earlier run of the range has other arguments, so it does not stand in for this one.
             reason = self._why_applied_anew(step.target)
             is_settled = not reason or (own.action is Action.BUILD and not own.refusal)

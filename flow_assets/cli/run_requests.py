@@ -84,5 +84,7 @@ def relation_steps(app: App, names: Sequence[str], partition: Sequence[str], pha
         relation = app.scope().entity("relation", name)
         with located(relation.origin.location, relation.label):
             alone = RelationPhases.of(relation, values, force)
-        steps.append(Step(Asset.unbuilt(relation.name, Partitioning(), {}), alone, {}, phase=phase, selected=selected))
+        steps.append(
+            Step(Asset.placeholder(relation.name, Partitioning(), {}), alone, {}, phase=phase, selected=selected)
+        )
     return steps

@@ -27,7 +27,7 @@ class Decision:
     """Whether there are a dead build's files to clear, published messages to acknowledge, or a record to migrate."""
     needs_upgrade: bool = False
     """Whether the record in `published` has to replace the stored one, as after an upgrade."""
-    is_by_application: bool = False
+    is_by_applied_inputs: bool = False
     """Whether the decision depends only on the inputs applied for these arguments, and not on other runs of a range."""
     is_final: bool = False
     """Whether the decision holds whatever other targets do first."""

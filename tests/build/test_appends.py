@@ -82,7 +82,7 @@ def test_the_same_source_rows_are_refused_unless_forced(shop, change, message):
     with pytest.raises(AlreadyAppended, match=f"(?s){message}.*--force"):
         shop.build()
     assert numbers(shop) == [1]
-    assert shop.run(force=True)["log"].reason == "forced, so it appends whatever has been appended before"
+    assert shop.run(force=True)["log"].reason == "forced, so it appends even if this input was appended before"
     assert (numbers(shop).count(1), shop.build()) == (2, SKIPPED)
 
 
@@ -157,7 +157,7 @@ def test_a_policy_or_an_input_without_a_fingerprint_appends_every_time_and_says_
     shop.edit(old, new)
     shop.build(batch="first")
     assert shop.build(batch="first") == SKIPPED, "a retry of the same run"
-    assert shop.run()["log"].reason == f"{why}, so it appends whatever has been appended before"
+    assert shop.run()["log"].reason == f"{why}, so it appends even if this input was appended before"
     assert numbers(shop) == [1, 1]
 
 

@@ -38,7 +38,7 @@ class OnePassSchema(pa.DataFrameSchema):
     """A schema whose `validate` counts failing rows, and also leaves each check's result in `pandera.findings`."""
 
     open_subject: OpenSubject
-    """Gives rows the execution in which their checks read mappings and other relations."""
+    """Wraps the rows in a `Subject`, through which checks can read mappings and other relations."""
     in_build: bool = False
     """Whether the rows are published as they are, so that nothing may be coerced, and findings replace warnings."""
 
