@@ -129,9 +129,9 @@ def test_what_a_child_prints_is_masked_also_after_the_block(capfd):
         os.write(2, f"{key}\nno end".encode())
     assert capfd.readouterr().err == "***\n***\n***\nno end"
     child.communicate(f"later {key}")
-    seen = []
-    wait_for(lambda: seen.append(capfd.readouterr().out) or "".join(seen).count("\n") == 2, "the child's lines")
-    assert "".join(seen).startswith("later ***\n***\n")
+    # Polling with `readouterr` would lose a line that comes between its read and its truncate.
+    wait_for(lambda: os.fstat(1).st_size >= len("later ***\n***\n***"), "the child's lines")
+    assert capfd.readouterr().out == "later ***\n***\n***"
 
 
 @pytest.mark.parametrize(
