@@ -25,7 +25,9 @@ def our_rows(site):
         snapshot = project.scope(None, {}).entity("relation", "out").snapshot({}, Stores(project))
     except MissingInput:
         return []
-    return _rows(site, [file.uri.removeprefix(f"{site.place.url}/") for part in snapshot.parts for file in part.files])
+    return _rows(
+        site, [file.uri.removeprefix(f"{site.place.url}/") for part in snapshot.partitions for file in part.files]
+    )
 
 
 def plain_rows(site):

@@ -130,11 +130,9 @@ def test_the_ui_on_s3_from_one_year_to_a_backfill_with_a_bad_one(shop, bucket, s
         expect(page.get_by_role("cell", name=name, exact=True).first).to_be_visible()
 
     assert shop.command("job", "truncate", "main", "year=2013", "-t", "measurements,stations", "--yes").returncode == 0
-    page.goto(f"{asset}?view=partitions")
-    expect(page.get_by_text("Materialized (1)")).to_be_visible()
-    expect(page.get_by_text("Failed (1)")).to_be_visible()
-    page.goto(f"{server.url}/asset-groups")
-    expect(page.get_by_text("Never materialized")).to_have_count(1)
+    for removed in (asset, f"{server.url}/assets/weather/stations"):
+        page.goto(f"{removed}?view=events")
+        expect(page.get_by_role("cell", name="removed", exact=True).first).to_be_visible()
 
     # Each run has used the UI's engine, which ends with it.
     (jvm,) = (each for each in processes_below(engine.supervisor_pid()) if each.name() == "java")

@@ -15,7 +15,7 @@ from tests.connectors.jdbc.servers import USER, pgbouncer
 
 HOLDER = """
 import sys
-from flow_assets.kinds import open_project
+from flow_assets.kinds.registry import open_project
 from flow_assets.core.relations.destination import Mode
 from loader.project import Overrides
 project = open_project(sys.argv[1], Overrides(dict(pair.split("=", 1) for pair in sys.argv[2:])))

@@ -182,7 +182,7 @@ def test_no_dead_letter_is_sent_while_nothing_may_be_there_to_keep_it(shop, topi
     with relation.subscribe("store", patient=False) as subscription:
         relay.to_broker = lambda frame: [] if kind_of(frame) == SUBSCRIBE else [frame]
         with pytest.raises(StorageError, match=r"the topic people-DLQ .*: no answer within 1 s"):
-            subscription.set_aside({Message("", (0,), 0, "0", b"bad", None, {}): "it is bad"})
+            subscription.send_dead_letters({Message("", (0,), 0, "0", b"bad", None, {}): "it is bad"})
 
 
 def test_properties_that_no_chunk_can_hold_are_named(shop, topics):
