@@ -103,7 +103,8 @@ class Guards:
         if name in functions.NULL_ON_FAILURE and arguments:
             operands = arguments[name in functions.WITH_UNIT and len(arguments) == 3 :]
             is_safe = all(self.types.of(each) is Family.MOMENT for each in operands)
-            return self._unless_null(node, operands, self._inside(node), FALSE if is_safe else TRUE)
+            call = self._unless_null(node, operands, self._inside(node), FALSE if is_safe else TRUE)
+            return self._unless(self._date_overflows(node), node, operands, call)
         places = functions.NUMBERS_AT.get(name, ())
         numbers = [each for at, each in enumerate(arguments) if name in functions.OF_NUMBERS or at in places]
         if not numbers:
@@ -112,6 +113,17 @@ class Guards:
         if name in functions.TOTALS:
             return self._unless(self._total_overflows(node), node, [], call)
         return self._unless(self._result_overflows(node), node, arguments, call)
+
+    def _date_overflows(self, call: SqlNode) -> str:
+        """A date is a 32-bit count of days, which wraps around."""
+        if call.name not in ("date_add", "dateadd", "date_sub") or len(call.arguments) != 2:
+            return FALSE
+        day, days = map(self._operand, call.arguments)
+        if call.arguments[1].kind is Kind.NUMBER and len(days.sql) < 10:
+            return FALSE
+        return (
+            f"abs(unix_date(date({day.sql})) {'-' if call.name == 'date_sub' else '+'} bigint({days.sql})) >= {2**31}"
+        )
 
     def _result_overflows(self, call: SqlNode) -> str:
         value, *rest = map(self._operand, call.arguments)

@@ -29,6 +29,7 @@ KEPT = [
     "CAST(CAST(n AS string COLLATE utf8_lcase) AS int)", "string(day) - INTERVAL 1 DAY", "string(day) - day",
     "CASE WHEN(n)*2>0 THEN-n END", "day NOT BETWEEN '2024-1-5' AND '2024-2'",
     "round(n, -1)", "floor(fraction)", "ceil(n / 7)", "substring(bond FROM zero + 1 FOR bond)", "date(string(moment))",
+    "date_add(day, end)", "date_sub(string(day), -end)", "date_add(moment, nothing)", "date_add(day, '3')",
     "CAST(n AS decimal(10, 2))", "round(bond, 1)", "CAST(bond AS int)", "timestamp(feb RLIKE 'x' AND true)",
 ]  # fmt: skip
 LOST = {
@@ -41,6 +42,7 @@ LOST = {
     "day < '2023-02-30'": "", "sum(most)": "", "sum(wide)": "", "sum(most) OVER ()": "", "avg(junk)": "'12 EUR'",
     "round(2147483647 + zero, -1)": "'2147483647'", "ceil(huge)": "'1.0E300'", "substr(code, junk)": "'12 EUR'",
     "double(bond || 'e999')": "'007e999'", "date(day || ' x')": "'2024-01-31 x'",
+    "date_add(day, 2147483647)": "'2024-01-31'", "date_sub(day, least + 1)": "'2024-01-31'",
     "round(junk)": "'12 EUR'", "wide * 1.5 * 10": "'999", "n * 1000 * 1.5": "'3000000'",
     "CAST(array(junk) AS array<int>)": "12 EUR", "CAST(struct(junk) AS struct<a:int>)": "12",
 }  # fmt: skip
