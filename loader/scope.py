@@ -1,6 +1,7 @@
 """A project under one set of variables: renders templates, and entities on first use."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import count
@@ -8,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from loader import entities
 from loader.assignments import Assignment, by_name
-from loader.errors import ProjectError, Undecided, located
+from loader.errors import FlowAssetsError, ProjectError, Undecided, located
 from loader.jobs import Arguments, Job
 from loader.kinds import Entity
 from loader.limits import TEMPLATE_USES, VARIABLE_CHAIN, Resolver, followed
+from loader.models import walk
 from loader.reading import Reader, unquoted_if_secret
 from loader.resources import normalize_uri
 from loader.secrets import remember_if_secret
@@ -178,6 +180,13 @@ class Scope:
         if (key := (category, name, True)) not in self.run.entities:
             self.run.entities[key] = self.run.scope(self.run.top)._read(category, name, self.run.overrides[key[:2]])
         return self.run.entities[key]
+
+    def parts_of_all(self, *categories: str) -> Iterator[object]:
+        """Walks every definition of the categories. One that these variables do not render is another job's."""
+        for category in categories:
+            for name in self.project.definitions[category]:
+                with suppress(FlowAssetsError):
+                    yield from walk(self.entity(category, name))
 
     def original(self, category: str, reference: str) -> Any:
         """The project's own entity, whatever overrides it."""

@@ -65,9 +65,15 @@ class CatalogRelation(Relation):
         return f"({among} OR {quote(name)} IS NULL)" if "" in texts else among
 
     def rows(self, selection: Selection, execution: Execution) -> sql.DataFrame:
+        self._refresh(execution)
+        return self._unchecked_rows(selection, execution)
+
+    def _refresh(self, execution: Execution) -> None:
         for name in self.tables_read():
             if execution.spark.catalog.tableExists(name.sql):
                 execution.spark.catalog.refreshTable(name.sql)
+
+    def _unchecked_rows(self, selection: Selection, execution: Execution) -> sql.DataFrame:
         return self._selected(execution.spark.sql(f"SELECT * FROM {self.source_sql()}"), selection)
 
     def _selected(self, frame: sql.DataFrame, selection: Selection) -> sql.DataFrame:
@@ -75,9 +81,9 @@ class CatalogRelation(Relation):
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         assert isinstance(snapshot, HiveSnapshot)
-        frame = self.rows(snapshot.selection, execution)
-        if not execution.only_describes and (checked := self._checked_rows(snapshot, execution)) is not None:
-            frame = checked
+        self._refresh(execution)
+        if execution.only_describes or (frame := self._checked_rows(snapshot, execution)) is None:
+            frame = self._unchecked_rows(snapshot.selection, execution)
         # Some of Hive's formats keep names only in lower case.
         declared = {c.name.lower(): c.name for c in self.with_partitions(self.declared_columns() or [])}
         names = [declared.get(name.lower(), name) for name in frame.columns]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
 from flow_assets.core.execution import Execution
 from flow_assets.engines.spark import sql
 from loader.entities import Relation
-from loader.errors import FlowAssetsError, located
+from loader.errors import located
 from loader.limits import VIEW_CHAIN, followed
-from loader.models import walk
 from loader.resources import Resource
 from loader.scope import Scope
 
@@ -50,11 +48,5 @@ def view_at(place: Resource, scope: Scope) -> View | None:
 
 def _views_in(scope: Scope) -> list[View]:
     if scope not in _views:
-        found: list[object] = []
-        for category in ("relation", "target"):
-            for name in scope.project.definitions[category]:
-                # One that these variables do not render is another job's.
-                with suppress(FlowAssetsError):
-                    found += walk(scope.entity(category, name))
-        _views[scope] = [part for part in found if isinstance(part, View)]
+        _views[scope] = [part for part in scope.parts_of_all("relation", "target") if isinstance(part, View)]
     return _views[scope]

@@ -16,6 +16,7 @@ from sqlalchemy.types import TypeEngine
 
 from flow_assets.connectors.jdbc.database import Database
 from flow_assets.connectors.jdbc.types import field_type, is_flag, is_wide, moved_as
+from flow_assets.core.conversion.casts import BELOW_MICROSECONDS
 from flow_assets.core.conversion.conformer import Conformer, Loss
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import column, spark_type
@@ -144,7 +145,7 @@ def _time(cell: ColumnReader, text: sql.Column, conformer: Conformer) -> sql.Col
 
     def is_lost(each: sql.Column) -> sql.Column:
         # SQL Server and Oracle keep more digits of a second than Spark.
-        return each.isNotNull() & (parsed(each).isNull() | each.rlike(r"\.\d{6}0*[1-9]"))
+        return each.isNotNull() & (parsed(each).isNull() | each.rlike(BELOW_MICROSECONDS))
 
     def nearest(each: sql.Column) -> sql.Column:
         ends = (F.when(each == word, parsed(F.lit(moment))) for word, moment in _ENDS_OF_TIME.items())

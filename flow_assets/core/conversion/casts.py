@@ -6,6 +6,8 @@ from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import spark_type
 from loader.field_types import INTEGER_BITS, FieldType
 
+BELOW_MICROSECONDS = r"\.[0-9]{6}0*[1-9]"
+"""Finds the digits of a time that a timestamp cannot hold."""
 _FLOAT_BITS = {"float": 24, "double": 53}
 """The bits of the widest integer that each floating-point type holds exactly."""
 _NUMBERS = [*INTEGER_BITS, *_FLOAT_BITS]
@@ -66,7 +68,7 @@ def _changed(
         # The session's zone may have skipped that hour.
         return cast.cast("timestamp_ntz") != value
     if have.is_text and want.name in ("timestamp", "timestamp_ntz"):
-        return value.rlike(r"\.\d{6}0*[1-9]")
+        return value.rlike(BELOW_MICROSECONDS)
     if not (is_number or have.is_text):
         return None
     if want.name in INTEGER_BITS:

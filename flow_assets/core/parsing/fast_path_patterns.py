@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
+from flow_assets.core.conversion.casts import BELOW_MICROSECONDS
 from flow_assets.core.parsing.csv_layout import CsvLayout, infers_types
 from flow_assets.core.parsing.csv_syntax import Syntax, literal
 from flow_assets.core.parsing.format_options import FormatOptions
@@ -54,7 +55,7 @@ _ODD_JSON_VALUES = dict.fromkeys(INTEGER_BITS, r'"|-?[0-9]+[.eE]') | {
     "date": r'[-0-9]|"' + _unlike([*_QUOTED_DAY[1:], '"']),
     "timestamp": r'-|[0-9]{1,6}[^0-9]|[0-9]{12}|[0-9]+[.eE]|"(?:'
     + _unlike(_QUOTED_DAY[1:])
-    + rf'|{_DAY}[^"]*(?:[mM]"|\.[0-9]{{6}}0*[1-9]))',
+    + rf'|{_DAY}[^"]*(?:[mM]"|{BELOW_MICROSECONDS}))',
 }
 # Spark takes the first value of a line, or with `multiLine` of the file, and drops the rest in silence.
 _NOT_ONE_OBJECT_A_LINE = r"\}[ \t]*\{|(?m:^[^\[\n]*\}[ \t]*,[ \t]*\{|^[ \t]*[^{\s]|[^}\s][ \t\r]*$)"
@@ -136,7 +137,7 @@ def csv_pattern(
 
 def _nanoseconds(columns: Sequence[Column]) -> list[str]:
     """Match a time that a `timestamp_ntz` would cut, if there is such a column. Spark parses that type itself."""
-    return [r":[0-9][0-9]\.[0-9]{6}0*[1-9]"] if any("timestamp_ntz" in each.type.ddl() for each in columns) else []
+    return [f":[0-9][0-9]{BELOW_MICROSECONDS}"] if any("timestamp_ntz" in each.type.ddl() for each in columns) else []
 
 
 def _inside_quotes(syntax: Syntax, file_format: FormatOptions, without: str) -> str:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from flow_assets.core.conversion.casts import lost_in_cast
+from flow_assets.core.conversion.casts import BELOW_MICROSECONDS, lost_in_cast
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.conditions import any_of
 from flow_assets.engines.spark.types import spark_type
@@ -62,5 +62,5 @@ class JsonCoercions:
         if wanted.name in ("date", "tinyint"):
             return is_coerced
         if wanted.name == "timestamp":
-            return is_coerced | value.rlike(r"\.\d{6}0*[1-9]")
+            return is_coerced | value.rlike(BELOW_MICROSECONDS)
         return is_coerced | F.lit(lost_in_cast(value, value.cast(spark_type(wanted)), STRING, wanted, may_round=False))

@@ -10,6 +10,7 @@ from datetime import date
 from decimal import Decimal
 from functools import partial
 
+from flow_assets.core.conversion.casts import BELOW_MICROSECONDS
 from flow_assets.core.parsing.format_options import FormatOptions
 from loader.errors import ProjectError
 from loader.field_types import INTEGER_BITS, FieldType
@@ -21,7 +22,7 @@ _LARGEST = {"float": 3.4028235e38, "double": math.nextafter(math.inf, 0), "decim
 FRACTIONS = tuple(_LARGEST)
 """The types whose values may have a fraction."""
 _WHOLE_OR_TINY = re.compile(r"(?P<whole>-?[0-9]{8,}(?:\.0*)?)|-?[0-9.]+[eE]-[0-9]{2,3}")
-_NANOSECONDS = re.compile(r"\.[0-9]{6}0*[1-9]")
+_NANOSECONDS = re.compile(BELOW_MICROSECONDS)
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "infinity": "Infinity", "-inf": "-Infinity", "-infinity": "-Infinity"}
 _BOOLS = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 _NUMBERS = {

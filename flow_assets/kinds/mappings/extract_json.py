@@ -16,7 +16,6 @@ from flow_assets.kinds.mappings.json_flags import JsonMapping
 from flow_assets.kinds.mappings.paths import ColumnPart
 from loader.errors import FlowAssetsError
 from loader.field_types import Column, FieldType
-from loader.models import walk
 from loader.references import Ref
 
 
@@ -63,13 +62,10 @@ class ExtractJsonMapping(JsonMapping):
         return declared_columns_of(reader.json(self._texts(execution.with_rows)).schema)
 
     def _are_errors_read(self) -> bool:
-        for category in ("mapping", "target"):
-            for name in self.scope.project.definitions[category]:
-                # A definition that cannot be rendered with these variables belongs to another job.
-                with suppress(FlowAssetsError):
-                    refs = (part for part in walk(self.scope.entity(category, name)) if isinstance(part, Ref))
-                    if any(ref.output == "error" and ref.get() is self for ref in refs):
-                        return True
+        for part in self.scope.parts_of_all("mapping", "target"):
+            with suppress(FlowAssetsError):
+                if isinstance(part, Ref) and part.output == "error" and part.get() is self:
+                    return True
         return False
 
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
