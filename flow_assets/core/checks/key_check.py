@@ -76,11 +76,14 @@ def repeats_by_column(placed: Sequence[tuple[KeyCheck, Subject]]) -> list[CheckV
 
 def _repeats(subject: Subject, values: list[sql.Column]) -> list[sql.Row]:
     def cells_of(rows: sql.DataFrame, new: bool) -> sql.DataFrame:
-        return rows.select(F.posexplode(F.array(*values)).alias("place", "value"), F.lit(new).alias("new"))
+        cells = (F.struct(F.lit(place).alias("place"), value.alias("value")) for place, value in enumerate(values))
+        return rows.select(F.explode(F.array(*cells)).alias("cell")).select("cell.*", F.lit(new).alias("new"))
 
     cells = cells_of(subject.frame, True)
     cells = cells if subject.existing is None else cells.union(cells_of(subject.existing, False))
     groups = cells.where("value IS NOT NULL").groupBy("place", "value")
     repeated = groups.agg(F.count("*").alias("__rows"), F.max("new").alias("new")).where("__rows > 1 AND new")
-    samples = F.transform(F.max_by(F.struct("value", "__rows"), "__rows", SAMPLES), as_sample)
-    return repeated.groupBy("place").agg(F.count("*"), samples).collect()
+    place = sql.Window.partitionBy("place")
+    rank = F.row_number().over(place.orderBy(F.desc("__rows")))
+    ranked = repeated.withColumns({"keys": F.count("*").over(place), "rank": rank}).where(F.col("rank") <= SAMPLES)
+    return ranked.groupBy("place").agg(F.max("keys"), F.collect_list(as_sample(F.struct("value", "__rows")))).collect()

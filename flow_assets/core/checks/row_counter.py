@@ -1,8 +1,8 @@
-"""Counts the rows that fail each of many conditions, and keeps a few, in one pass."""
+"""Counts the rows that fail each of many conditions in one pass, and fetches samples in at most two more."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from flow_assets.engines.spark import F, sql
@@ -11,6 +11,8 @@ from loader.secrets import redact
 
 SAMPLES = 5
 _LONGEST_SAMPLE = 1000
+_MANY_FLAGS = 100
+_FIRST_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -31,23 +33,51 @@ class CheckVerdict:
 
 
 def count_failures(frame: sql.DataFrame, flags: Sequence[sql.Column]) -> list[CheckVerdict]:
-    # One array, since Spark takes long to plan thousands of computed columns.
-    marks = F.array(*(F.when(flag, index) for index, flag in enumerate(flags))).alias("marks")
-    # Spark moves no filter past the position, and so works out each flag once.
-    position = F.monotonically_increasing_id().alias("position")
-    rows = frame.select(F.struct("*").alias("row"), position, marks)
-    failures = (
-        rows.where(F.array_max("marks").isNotNull())
-        .select("row", "position", F.explode("marks").alias("flag"))
-        .where("flag IS NOT NULL")
-    )
-    firsts = F.transform(F.min_by("row", "position", SAMPLES), as_sample)
-    found = {
-        flag: CheckVerdict(False, count, sorted(set(map(redact, samples))))
-        for flag, count, samples in failures.groupBy("flag").agg(F.count("*"), firsts).collect()
-    }
+    """Returns a verdict for each flag, which is true for a failing row. Clean rows are read once."""
+    counts = _counts(frame, dict(enumerate(flags)))
+    samples = _samples(frame, {index: flags[index] for index in counts}, counts) if counts else {}
+    found = {i: CheckVerdict(False, count, sorted(set(map(redact, samples[i])))) for i, count in counts.items()}
     return [found.get(index, CheckVerdict(True, 0)) for index in range(len(flags))]
 
 
 def as_sample(row: sql.Column) -> sql.Column:
     return F.substring(F.to_json(row, {"ignoreNullFields": "false"}), 1, _LONGEST_SAMPLE)
+
+
+def _counts(frame: sql.DataFrame, flags: Mapping[int, sql.Column]) -> dict[int, int]:
+    """Counts the rows of each flag that has any."""
+    if len(flags) > _MANY_FLAGS:
+        # Spark takes long to plan thousands of computed columns.
+        return {int(flag): count for flag, count in _failures(frame, flags).groupBy("flag").count().collect()}
+    # A flag may hold a window function, which cannot stand inside an aggregate. The row refuses an aggregate as a flag.
+    rows = frame.select(F.struct("*").alias("row"), *(flag.alias(f"flag{index}") for index, flag in flags.items()))
+    (counts,) = rows.agg(*(F.count_if(f"flag{index}") for index in flags)).collect()
+    return {index: count for index, count in zip(flags, counts, strict=True) if count}
+
+
+def _samples(frame: sql.DataFrame, flags: Mapping[int, sql.Column], counts: dict[int, int]) -> dict[int, list[str]]:
+    """The first failing rows serve the flags that fail often, and one more pass serves all the others."""
+    sample = as_sample(F.col("row"))
+    samples: dict[int, list[str]] = {index: [] for index in flags}
+    first = _failing_rows(frame, flags).limit(min(sum(counts.values()), _FIRST_ROWS))
+    for failed, text in first.select("flags", sample).collect():
+        for index in failed.split(","):
+            samples[int(index)].append(text)
+    if short := {index: flag for index, flag in flags.items() if len(samples[index]) < min(counts[index], SAMPLES)}:
+        samples |= {index: [] for index in short}
+        rank = F.row_number().over(sql.Window.partitionBy("flag").orderBy("flag"))
+        ranked = _failures(frame, short).withColumn("rank", rank)
+        for index, text in ranked.where(F.col("rank") <= SAMPLES).select("flag", sample).collect():
+            samples[int(index)].append(text)
+    return {index: texts[:SAMPLES] for index, texts in samples.items()}
+
+
+def _failing_rows(frame: sql.DataFrame, flags: Mapping[int, sql.Column]) -> sql.DataFrame:
+    """Each `row` that fails, with the numbers of its `flags` as text, such as `0,7`."""
+    failed = F.concat_ws(",", *(F.when(flag, str(index)) for index, flag in flags.items()))
+    return frame.select(F.struct("*").alias("row"), failed.alias("flags")).where(F.col("flags") != "")
+
+
+def _failures(frame: sql.DataFrame, flags: Mapping[int, sql.Column]) -> sql.DataFrame:
+    """Each `row` that fails, once for each `flag` that it fails."""
+    return _failing_rows(frame, flags).select("row", F.explode(F.split("flags", ",")).alias("flag"))

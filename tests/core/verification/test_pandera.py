@@ -124,8 +124,8 @@ def test_twenty_row_checks_take_as_many_spark_jobs_as_two(shop, spark):
         assert len(findings(report)["id.values"].samples) == 5
         return sum(event["Event"] == "SparkListenerJobStart" for event in log.events())
 
-    # One writes, one reads the Parquet schema, and two are the halves of the one aggregation.
-    assert 0 < jobs(2) == jobs(20) <= 4
+    # One writes, one reads the Parquet schema, two are the halves of the one aggregation, and one takes samples.
+    assert 0 < jobs(2) == jobs(20) <= 5
 
 
 @pytest.mark.parametrize("name", ["extend", "Model", "schema"])
@@ -135,7 +135,7 @@ def test_the_users_built_in_checks_join_the_pass_and_show_their_rows(shop, spark
     found = findings(report)["pandera"]
     assert (found.failing, found.message) == (995, "id fails less_than(5): 995 failing rows")
     assert [json.loads(sample)["id"] >= 5 for sample in found.samples] == [True] * 5
-    assert 0 < sum(event["Event"] == "SparkListenerJobStart" for event in log.events()) <= 4
+    assert 0 < sum(event["Event"] == "SparkListenerJobStart" for event in log.events()) <= 5
 
 
 def users_schema(shop, own="schema = pa.DataFrameSchema()"):

@@ -15,14 +15,7 @@ from flow_assets.engines.spark.warm.folder import EngineRecord
 _COLUMNS = "id int, key string, amount double, day date"
 _MADE = ("int(id) AS id", "string(id % 7) AS key", "id / 3 AS amount", "date_add(DATE '2020-01-01', int(id)) AS day")
 _PARSED = ("substr(value, 1, 3) AS code", "to_date(substr(value, -10), 'yyyy-MM-dd') AS day")
-_CHECKED = """
-    SELECT flag, count(*), transform(min_by(row, position, 5), row -> to_json(row))
-    FROM (
-        SELECT struct(*) AS row, monotonically_increasing_id() AS position,
-            explode(array(int(key RLIKE '^[0-5]$'), int(amount BETWEEN 0 AND 9 OR key IN ('1', '2')))) AS flag
-        FROM typed)
-    GROUP BY flag
-"""
+_CHECKED = "SELECT count_if(key RLIKE '^[0-5]$'), count_if(amount BETWEEN 0 AND 9 OR key IN ('1', '2')) FROM typed"
 _JOINED = """
     SELECT key, min(amount), max(amount), avg(amount), count(*), max(rank)
     FROM (SELECT *, row_number() OVER (PARTITION BY key ORDER BY id) AS rank FROM typed)
