@@ -76,8 +76,7 @@ def repeats_by_column(placed: Sequence[tuple[KeyCheck, Subject]]) -> list[CheckV
 
 def _repeats(subject: Subject, values: list[sql.Column]) -> list[sql.Row]:
     def cells_of(rows: sql.DataFrame, new: bool) -> sql.DataFrame:
-        cells = (F.struct(F.lit(place).alias("place"), value.alias("value")) for place, value in enumerate(values))
-        return rows.select(F.explode(F.array(*cells)).alias("cell")).select("cell.*", F.lit(new).alias("new"))
+        return rows.select(F.posexplode(F.array(*values)).alias("place", "value"), F.lit(new).alias("new"))
 
     cells = cells_of(subject.frame, True)
     cells = cells if subject.existing is None else cells.union(cells_of(subject.existing, False))
