@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import cast
 
 from flow_assets.engines.spark import sql
@@ -11,7 +13,8 @@ _RETRIES = 2
 """PySpark would go on for ten minutes, and on loopback there is no network to wait for."""
 
 
-def open_session(record: EngineRecord, session: str) -> sql.SparkSession:
+@contextmanager
+def open_session(record: EngineRecord, session: str) -> Iterator[sql.SparkSession]:
     from pyspark.sql.connect.client import DefaultChannelBuilder
     from pyspark.sql.connect.client.retries import DefaultPolicy
     from pyspark.sql.connect.session import SparkSession
@@ -20,4 +23,7 @@ def open_session(record: EngineRecord, session: str) -> sql.SparkSession:
     url = f"sc://localhost:{record.port}/;token={record.token};user_id=flow-assets;session_id={session}"
     spark = SparkSession.builder.channelBuilder(DefaultChannelBuilder(url, [("grpc.enable_http_proxy", 0)])).create()
     spark.client.set_retry_policies([DefaultPolicy(max_retries=_RETRIES)])
-    return cast("sql.SparkSession", spark)
+    try:
+        yield cast("sql.SparkSession", spark)
+    finally:
+        spark.stop()

@@ -86,8 +86,7 @@ def _join(folder: EngineFolder, project: Project) -> sql.SparkSession | None:
             if not folder.running():
                 log.warning("the warm engine has died, and is replaced")
                 record = control.replace(folder, project, record.idle_seconds)
-        spark = open_session(record, lease.session)
-        held.callback(spark.stop)
+        spark = held.enter_context(open_session(record, lease.session))
         _apply_settings(spark, project, record)
         os.environ[CONNECT_MODE] = "1"
         _joined.append(_Joined(project, folder, record, spark, held.pop_all()))
