@@ -3,8 +3,9 @@ WORKERS ?= 2
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 INSTALLED := .venv/.installed
+LOWEST := .tools/pyspark-lowest
 
-.PHONY: demo ui test test-all test-slow test-connect bench kills lint install tools constraints reference
+.PHONY: demo ui test test-all test-slow test-connect test-lowest bench kills lint install tools constraints reference
 
 demo: $(INSTALLED)
 	$(BIN)/flow-assets demo weather_project
@@ -15,7 +16,7 @@ ui: $(INSTALLED)
 test: $(INSTALLED)
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-all: test test-slow test-connect
+test-all: test test-slow test-connect test-lowest
 
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow $(ARGS)
@@ -23,6 +24,9 @@ test-slow: $(INSTALLED)
 test-connect: $(INSTALLED)
 	$(PYTEST) --through-connect -m 'not slow' tests/kinds/mappings tests/kinds/checks \
 		tests/core/checks tests/core/verification tests/connectors/files/test_file_detection.py $(ARGS)
+
+test-lowest: $(INSTALLED) $(LOWEST)/.installed
+	PYTHONPATH=$(CURDIR)/$(LOWEST) $(PYTEST) -m 'not slow' $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/speed.py $(ARGS)
@@ -71,6 +75,13 @@ tools: .tools/bin/minio .tools/s3a .tools/bigquery/.installed $(INSTALLED)
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	HOME=$(CURDIR)/$(@D) $(@D)/bin/python -c 'import duckdb_extensions; duckdb_extensions.import_extension("spatial")'
+	touch $@
+
+# The lowest PySpark that pyproject.toml allows.
+$(LOWEST)/.installed: pyproject.toml | $(INSTALLED)
+	rm -rf $(@D)
+	$(BIN)/pip install --quiet --no-deps --target $(@D) \
+		pyspark==$$(sed -n 's/.*"pyspark\[connect\]>=\([0-9.]*\).*/\1/p' $<)
 	touch $@
 
 # Pins what .venv holds. To upgrade a package, install its new version there first.

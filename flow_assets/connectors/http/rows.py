@@ -18,6 +18,7 @@ from flow_assets.core.parsing.json_texts import check_renamed_keys, with_keys_re
 from flow_assets.core.parsing.limits import BadDocument
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import LENIENT_HINT
+from flow_assets.engines.spark.text_reader import read_texts
 from flow_assets.engines.spark.types import column, empty_frame, spark_schema
 from flow_assets.storage.build_record import Finding, Severity
 from loader.errors import counted
@@ -54,8 +55,8 @@ def json_frame(
     else:
         lines = text_frame(spark, "value", texts)
         try:
-            found = inferred_columns(spark, lambda: spark.read.options(**source.options).json(lines))
-            return spark.read.options(**source.options).schema(spark_schema(found)).json(lines)
+            found = inferred_columns(spark, lambda: read_texts(lines, "json", source.options))
+            return read_texts(lines, "json", source.options, spark_schema(found))
         except KeysDiffer as differing:
             columns = differing.columns
     try:
@@ -64,7 +65,7 @@ def json_frame(
         raise BuildError(f"in a record of {label}, {error}", hint="Declare a 'schema' with one of them.") from None
 
     def parsed(wanted: list[Column]) -> sql.DataFrame:
-        return spark.read.options(**source.options).schema(spark_schema(wanted)).json(lines)
+        return read_texts(lines, "json", source.options, spark_schema(wanted))
 
     unparsed = source.option("columnNameOfCorruptRecord") or "_corrupt_record"
     if source.option("mode") is None and all(each.name != unparsed for each in columns):

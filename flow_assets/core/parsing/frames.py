@@ -12,6 +12,7 @@ from flow_assets.core.parsing.json_keys import inferred_columns
 from flow_assets.core.parsing.records import Parser
 from flow_assets.core.parsing.value_parser import FORMAT_OPTIONS
 from flow_assets.engines.spark import F, sql
+from flow_assets.engines.spark.text_reader import read_texts
 from flow_assets.engines.spark.types import columns_of, empty_frame, spark_schema
 from loader.field_types import STRING, Column, FieldType
 
@@ -64,10 +65,10 @@ class RecordParser:
     def inferred(self, records: sql.DataFrame, named: list[Column] | None) -> list[Column]:
         """Infer the columns from the records. For CSV, `named` has the names, and only the types are inferred."""
         texts = records.where(F.col("reason").isNull()).select(F.col("text").alias("value"))
-        reader = records.sparkSession.read.options(**self._options(infers=True))
+        options = self._options(infers=True)
         if named is None:
-            return inferred_columns(records.sparkSession, lambda: reader.json(texts))
-        found = columns_of(reader.csv(texts, inferSchema=True).schema)[1:] or named
+            return inferred_columns(records.sparkSession, lambda: read_texts(texts, "json", options))
+        found = columns_of(read_texts(texts, "csv", options | {"inferSchema": "true"}).schema)[1:] or named
         return [replace(each, type=typed.type) for each, typed in zip(named, found, strict=True)]
 
     def parsed(self, records: sql.DataFrame, columns: list[Column]) -> sql.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import re
 import shlex
@@ -9,11 +10,13 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 from flow_assets.common.output_redaction import redacted_output
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.java import java_options, require_java
 from flow_assets.engines.spark.master import MASTER, installed_settings
+from flow_assets.engines.spark.version import require_matching_spark_home
 from loader.engine_settings import Master
 from loader.secrets import is_secret_name, redact
 
@@ -21,7 +24,7 @@ CONNECT_MODE = "SPARK_CONNECT_MODE_ENABLED"
 """The variable by which PySpark's functions choose between Spark Connect and a JVM of their own."""
 SessionWith = Callable[[dict[str, str]], "sql.SparkSession"]
 """Gets or creates a session, as Spark's builder does."""
-_ARGUMENTS = "PYSPARK_SUBMIT_ARGS"
+_ARGUMENTS, _PROPERTIES_FILE = "PYSPARK_SUBMIT_ARGS", "--properties-file"
 _REDACTION, _SPARKS_OWN = "spark.redaction.regex", "(?i)secret|password|token|access[.]?key"
 
 
@@ -31,6 +34,7 @@ def built_session(settings: dict[str, str]) -> sql.SparkSession:
 
 def launch(settings: Mapping[str, str], session_with: SessionWith = built_session) -> sql.SparkSession:
     require_java()
+    require_matching_spark_home()
     for variable in ("SPARK_REMOTE", CONNECT_MODE):
         os.environ.pop(variable, None)
     # PySpark reads only the variable. Without it, workers get the `python3` on the PATH, which lacks a venv's packages.
@@ -63,17 +67,29 @@ def _secrets_withheld(settings: Mapping[str, str]) -> Iterator[dict[str, str]]:
         yield dict(settings)
         return
     before = os.environ.get(_ARGUMENTS)
-    with tempfile.NamedTemporaryFile("w", prefix="flow-assets-", suffix=".properties", encoding="ascii") as file:
+    theirs, arguments = _without_properties_file(shlex.split(before or "pyspark-shell"))
+    with tempfile.NamedTemporaryFile(prefix="flow-assets-", suffix=".properties") as file:
+        # spark-submit reads only one such file, so ours begins with the user's.
+        file.write(Path(theirs).read_bytes() + b"\n\n" if theirs else b"")
         # spark-submit drops other keys. As a session's options, they would have gone to Hadoop too.
         named = {key if key.startswith("spark.") else f"spark.hadoop.{key}": value for key, value in secret.items()}
-        file.writelines(f"{_escaped(key)}={_escaped(value)}\n" for key, value in named.items())
+        file.writelines(f"{_escaped(key)}={_escaped(value)}\n".encode() for key, value in named.items())
         file.flush()
-        # Unlike --properties-file, this leaves spark-defaults.conf in force.
-        os.environ[_ARGUMENTS] = f"--extra-properties-file {shlex.quote(file.name)} {before or 'pyspark-shell'}"
+        # Any properties file replaces spark-defaults.conf, unless that is asked for.
+        defaults = [] if theirs else ["--load-spark-defaults"]
+        os.environ[_ARGUMENTS] = shlex.join([_PROPERTIES_FILE, file.name, *defaults, *arguments])
         try:
             yield {key: value for key, value in settings.items() if key not in secret}
         finally:
             os.environ.pop(_ARGUMENTS) if before is None else os.environ.update({_ARGUMENTS: before})
+
+
+def _without_properties_file(arguments: list[str]) -> tuple[str | None, list[str]]:
+    """Returns the properties file that spark-submit's arguments name, and the other arguments."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument(_PROPERTIES_FILE)
+    found, others = parser.parse_known_args(arguments)
+    return found.properties_file, others
 
 
 def _escaped(text: str) -> str:

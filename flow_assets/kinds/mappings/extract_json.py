@@ -11,6 +11,7 @@ from flow_assets.core.lineage.columns import Columns, Rest, Traced
 from flow_assets.core.lineage.tracer import Tracer
 from flow_assets.core.schemas.base import Schema
 from flow_assets.engines.spark import F, sql
+from flow_assets.engines.spark.text_reader import read_texts
 from flow_assets.engines.spark.types import column, spark_schema
 from flow_assets.kinds.mappings.json_flags import JsonMapping
 from flow_assets.kinds.mappings.paths import ColumnPart
@@ -58,8 +59,8 @@ class ExtractJsonMapping(JsonMapping):
     def _fields(self, execution: Execution) -> list[Column]:
         if self.schema_:
             return self.schema_.columns(execution)
-        reader = execution.spark.read.options(**self.options(self.parse_mode))
-        return declared_columns_of(reader.json(self._texts(execution.with_rows)).schema)
+        inferred = read_texts(self._texts(execution.with_rows), "json", self.options(self.parse_mode))
+        return declared_columns_of(inferred.schema)
 
     def _are_errors_read(self) -> bool:
         for part in self.scope.parts_of_all("mapping", "target"):
@@ -71,9 +72,7 @@ class ExtractJsonMapping(JsonMapping):
     def frames(self, execution: Execution) -> dict[str, sql.DataFrame]:
         fields = [field for field in self._fields(execution) if field.name.lower() != self.corrupted_column.lower()]
         schema = spark_schema([*fields, Column(self.corrupted_column, FieldType("string"))])
-        parsed = (
-            execution.spark.read.options(**self.options(self.parse_mode)).schema(schema).json(self._texts(execution))
-        )
+        parsed = read_texts(self._texts(execution), "json", self.options(self.parse_mode), schema)
         malformed = column(self.corrupted_column)
         is_sound = malformed.isNull()
         if "parse_mode" not in self.model_fields_set and not self._are_errors_read():
