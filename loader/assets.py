@@ -3,7 +3,8 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -48,21 +49,37 @@ class AssetGraph:
         return dg.AssetKey(self.catalog.key(name))
 
     def assets(self) -> list[dg.AssetsDefinition | dg.AssetSpec]:
-        sources = [self._source(*item) for item in self.catalog.sources.items() if item[0] not in self.catalog.replaced]
-        return [*sources, *map(self._asset, self.catalog.assets.values())]
+        return self._defined(self.catalog.sources, self.catalog.assets.values())
+
+    def with_inputs(self, assets: Sequence[Asset]) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+        """Defines these assets and their direct inputs, whose data versions Dagster records with each build."""
+        sources = dict.fromkeys(name for asset in assets for name in asset.sources)
+        chosen = {asset.name for asset in assets}
+        parents = dict.fromkeys(name for asset in assets for name in asset.upstream if name not in chosen)
+        inputs = [replace(self.catalog.assets[name], upstream={}, sources=[]) for name in parents]
+        return self._defined(sources, [*inputs, *dict.fromkeys(assets)])
+
+    def _defined(self, sources: Iterable[str], assets: Iterable[Asset]) -> list[dg.AssetsDefinition | dg.AssetSpec]:
+        external = [
+            self._source(name, self.catalog.sources[name]) for name in sources if name not in self.catalog.replaced
+        ]
+        return [*external, *map(self._asset, assets)]
 
     def jobs(self) -> list[Any]:
         return [
-            dg.define_asset_job(
-                self.job_name(job, partitioning),
-                dg.AssetSelection.assets(*(self.key(asset.name) for asset in assets)),
-                description=as_text(job.description),
-                tags={JOB_TAG: job.name},
-                executor_def=dg.in_process_executor,
-            )
+            self.job(self.job_name(job, partitioning), job, assets)
             for job in self.catalog.jobs.values()
             for partitioning, assets in self.catalog.by_partitioning(job).items()
         ]
+
+    def job(self, name: str, job: Job, assets: Iterable[Asset]) -> Any:
+        return dg.define_asset_job(
+            name,
+            dg.AssetSelection.assets(*(self.key(asset.name) for asset in assets)),
+            description=as_text(job.description),
+            tags={JOB_TAG: job.name},
+            executor_def=dg.in_process_executor,
+        )
 
     def job_holding(self, job: Job, asset: Asset) -> str:
         """The name of the first of the job's Dagster jobs that can build the asset."""

@@ -138,9 +138,16 @@ class JobRunner:
     def recording_history(self) -> Iterator[None]:
         """Exports earlier runs before the block, and forwards all history rows after it."""
         catch_up(project := self.app.project)
-        yield
+        try:
+            yield
+        finally:
+            self.export_runs()
         for problem in forward(self.runtime, PendingRuns.of(project)):
             self.app.terminal.warn(problem)
+
+    def export_runs(self) -> None:
+        if "launcher" in vars(self):
+            self.launcher.export_runs()
 
     @property
     def exit_code(self) -> Exit:

@@ -57,6 +57,8 @@ def _work(config: _WorkerConfig, index: int) -> list[BuildReport]:
     except Exception as error:
         # Our errors do not survive pickling.
         raise BuildError(str(explain(error))) from None
+    finally:
+        runner.export_runs()
     return [replace(report, error=None) for report in runner.progress.reports[earlier:]]
 
 

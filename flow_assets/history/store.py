@@ -31,6 +31,9 @@ _MOST_FILES = 16
 # How many days before the latest are looked at for files to compact, which a reader may have held up.
 _RECENT_DAYS = 3
 
+RunRows = tuple[Mapping[str, Any], Sequence[Mapping[str, Any]]]
+"""A run's row for `runs`, and its rows for `run_metrics`."""
+
 
 class HistoryStore:
     def __init__(self, folder: Path, timeout: timedelta = DEFAULT_TIMEOUT) -> None:
@@ -42,23 +45,26 @@ class HistoryStore:
         """Opens the store in the project's state folder, which other projects may share."""
         return cls(state_folder(project) / "history" / "v1", lock_timeout(project))
 
-    def add(self, run: Mapping[str, Any], metrics: Sequence[Mapping[str, Any]]) -> None:
-        """Adds the run's rows to both tables, unless they are there. A column that is left out is NULL."""
-        day = _day_of(run["started_at"])
-        tables = {
-            "runs": pa.Table.from_pylist([dict(run)], RUNS),
-            "run_metrics": pa.Table.from_pylist([dict(row) for row in metrics], RUN_METRICS),
-        }
+    def add(self, *runs: RunRows) -> None:
+        """Adds each run's rows to both tables, unless they are there. A column that is left out is NULL."""
         with locked(self._writers, self._timeout):
             self._readers.touch()
-            # A run of a merged deployment can belong to two projects.
-            known = self._read("runs", day, ["run_id", "project"]).to_pylist()
-            if (run["run_id"], run.get("project")) not in {(row["run_id"], row["project"]) for row in known}:
-                self._commit(day, tables, "")
-            try:
-                self._compact(day)
-            except StorageError as error:
-                log.warning("the history was not compacted: %s", error)
+            for day in sorted({_day_of(run["started_at"]) for run, _ in runs}):
+                self._add(day, [each for each in runs if _day_of(each[0]["started_at"]) == day])
+                try:
+                    self._compact(day)
+                except StorageError as error:
+                    log.warning("the history was not compacted: %s", error)
+
+    def _add(self, day: str, runs: Sequence[RunRows]) -> None:
+        # A run of a merged deployment can belong to two projects.
+        known = {(row["run_id"], row["project"]) for row in self._read("runs", day, ["run_id", "project"]).to_pylist()}
+        if new := [(run, metrics) for run, metrics in runs if (run["run_id"], run.get("project")) not in known]:
+            tables = {
+                "runs": pa.Table.from_pylist([dict(run) for run, _ in new], RUNS),
+                "run_metrics": pa.Table.from_pylist([dict(row) for _, metrics in new for row in metrics], RUN_METRICS),
+            }
+            self._commit(day, tables, "")
 
     @contextmanager
     def reading(self) -> Iterator[dict[str, list[Path]]]:

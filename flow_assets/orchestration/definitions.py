@@ -57,7 +57,7 @@ def load_definitions(
         catalog.replace_source(name, key.path)
     raise_all(automation_mistakes(catalog.project))
     body = AssetBody(catalog, RunContext(), AssetLineage(catalog))
-    return definitions(body, lenient=lenient, spark=spark, s3=s3, automated=True)
+    return _definitions(body, resources_of(body, lenient, spark, s3))
 
 
 def _jobs_without_assets(body: AssetBody) -> Iterator[dg.JobDefinition]:
@@ -78,32 +78,32 @@ class _Mergeable(dg.Definitions):
         return self._alone.get_repository_def()
 
 
-def definitions(
-    body: AssetBody,
-    lenient: bool = False,
-    spark: object | None = None,
-    s3: object | None = None,
-    automated: bool = False,
-) -> dg.Definitions:
-    """`automated` adds sensors with their jobs, schedules and freshness, which the command line has no use for."""
-    graph, project, keys = body.graph, body.catalog.project, body.keys
-    parameters = [parameter for job in graph.catalog.jobs.values() for parameter in job.parameters.values()]
+def _definitions(body: AssetBody, resources: Mapping[str, object]) -> dg.Definitions:
+    graph = body.graph
     with without_preview_warnings():
         assets, jobs = graph.assets(), {job.name: job for job in graph.jobs()}
         own_jobs = [*jobs.values(), *_jobs_without_assets(body)]
-        forwarding = forwarding_jobs(project) if automated else []
+        forwarding = forwarding_jobs(body.catalog.project)
         for_history = history_sensors(graph, {job.name for job in own_jobs}, forwarding)
         return _Mergeable(
-            assets=with_freshness(graph, assets) if automated else assets,
+            assets=with_freshness(graph, assets),
             jobs=[*own_jobs, *forwarding],
-            sensors=[*sensors(graph, jobs), *alert_sensors(graph), *for_history] if automated else None,
-            schedules=list(schedules(graph, jobs)) if automated else None,
-            resources={
-                keys.run: run_resource(parameters, lenient or project.settings.lenient, lambda: body.caller.arguments),
-                keys.spark: user_resource(spark) or spark_resource(project),
-                keys.s3: user_resource(s3) or s3_resource(),
-            },
+            sensors=[*sensors(graph, jobs), *alert_sensors(graph), *for_history],
+            schedules=list(schedules(graph, jobs)),
+            resources=resources,
         )
+
+
+def resources_of(
+    body: AssetBody, lenient: bool, spark: object | None = None, s3: object | None = None
+) -> dict[str, object]:
+    project, keys = body.catalog.project, body.keys
+    parameters = [parameter for job in body.catalog.jobs.values() for parameter in job.parameters.values()]
+    return {
+        keys.run: run_resource(parameters, lenient or project.settings.lenient, lambda: body.caller.arguments),
+        keys.spark: user_resource(spark) or spark_resource(project),
+        keys.s3: user_resource(s3) or s3_resource(),
+    }
 
 
 @contextmanager

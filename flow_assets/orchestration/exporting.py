@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
@@ -11,7 +12,7 @@ from flow_assets.common.file_locks import locked
 from flow_assets.common.lock_waits import lock_timeout
 from flow_assets.history.outbox import Outbox
 from flow_assets.history.pending import PendingRuns
-from flow_assets.orchestration.run_log import KILLED, RunLog, runs_key
+from flow_assets.orchestration.run_log import KILLED, Row, RunLog, runs_key
 from loader.project import Project
 from loader.secrets import redact
 
@@ -42,9 +43,13 @@ class Exporter:
         self.project, self.instance = project, instance
         self.pending = pending_of(project, instance)
 
-    def export(self, run_id: str) -> list[str]:
-        """Exports a run that is known to be the project's."""
-        return self._each([run_id], self._export)
+    def export(self, *run_ids: str) -> list[str]:
+        """Exports runs that are known to be the project's, in one write. If that fails, each is tried alone."""
+        if len(run_ids) > 1:
+            with suppress(Exception), locked(self.pending.export_lock, lock_timeout(self.project)):
+                self._export(*run_ids)
+                return []
+        return self._each(run_ids, self._export)
 
     def catch_up(self, seconds: float | None = None) -> list[str]:
         """Exports the pending runs, and starts on no further one after `seconds`."""
@@ -92,21 +97,28 @@ class Exporter:
                 self.instance.report_run_failed(run, KILLED)
         self._export(run_id)
 
-    def _export(self, run_id: str) -> None:
+    def _export(self, *run_ids: str) -> None:
         from flow_assets.history.store import HistoryStore
 
-        if record := self.instance.get_run_record_by_id(run_id):
-            self.pending.add(run_id)
-            log = self.log_of(record)
-            final = log.final or log.conclusion(self.pending.details(run_id))
-            run, metrics = log.rows(final)
-            if self.pending.is_pruned(run["ended_at"]):
-                return self.pending.remove(run_id)
-            if not log.final:
-                # Only whoever writes the observation sends the rows on, so that nothing sends them twice.
-                for table in self.project.settings.history.relations():
-                    Outbox(self.pending, table).put(run_id, [run] if table == "runs" else metrics)
-                observation = dg.AssetObservation(runs_key(self.project), partition=run_id, metadata=final)
-                self.instance.report_runless_asset_event(observation)
-            HistoryStore.of(self.project).add(run, metrics)
-        return self.pending.remove(run_id)
+        if rows := [each for run_id in run_ids if (each := self._conclude(run_id))]:
+            HistoryStore.of(self.project).add(*rows)
+        for run_id in run_ids:
+            self.pending.remove(run_id)
+
+    def _conclude(self, run_id: str) -> tuple[Row, list[Row]] | None:
+        """Gives the run its own observation, and returns its rows. Returns None for a deleted or pruned run."""
+        if not (record := self.instance.get_run_record_by_id(run_id)):
+            return None
+        self.pending.add(run_id)
+        log = self.log_of(record)
+        final = log.final or log.conclusion(self.pending.details(run_id))
+        run, metrics = log.rows(final)
+        if self.pending.is_pruned(run["ended_at"]):
+            return None
+        if not log.final:
+            # Only whoever writes the observation sends the rows on, so that nothing sends them twice.
+            for table in self.project.settings.history.relations():
+                Outbox(self.pending, table).put(run_id, [run] if table == "runs" else metrics)
+            observation = dg.AssetObservation(runs_key(self.project), partition=run_id, metadata=final)
+            self.instance.report_runless_asset_event(observation)
+        return run, metrics

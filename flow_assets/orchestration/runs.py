@@ -1,10 +1,12 @@
 """Runs steps from the command line as Dagster runs, in this process."""
 
 import logging
+import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import dagster as dg
@@ -16,7 +18,7 @@ from flow_assets.history.details import RunDetails, shown_arguments
 from flow_assets.history.pending import RunLock
 from flow_assets.orchestration.body import AssetBody, RunContext
 from flow_assets.orchestration.cli_instance import open_instance
-from flow_assets.orchestration.definitions import definitions, without_preview_warnings
+from flow_assets.orchestration.definitions import resources_of, without_preview_warnings
 from flow_assets.orchestration.exporting import Exporter
 from flow_assets.orchestration.parameters import repeatable
 from flow_assets.orchestration.partitions import add_partition
@@ -24,12 +26,15 @@ from flow_assets.orchestration.phase_jobs import Observer, Outcomes, phase_job
 from flow_assets.orchestration.resources import run_config
 from flow_assets.orchestration.tags import PROJECT_TAG, TRIGGER_TAG
 from loader.assets import JOB_TAG, identifier
-from loader.catalog import Catalog
+from loader.catalog import Asset, Catalog
 from loader.jobs import Arguments, Job
 from loader.phases import Phase
 from loader.secrets import redact
 
 log = logging.getLogger(__name__)
+_JOBS_KEPT = 64
+# The quick runs of a range share one write of the history's files.
+_SECONDS_BETWEEN_EXPORTS = 3.0
 
 
 class Launcher:
@@ -37,9 +42,13 @@ class Launcher:
         self.caller, self.lenient, self._labels = caller, lenient, labels
         self.was_interrupted = False
         body = AssetBody(catalog, caller)
-        self.graph, self.definitions = body.graph, definitions(body, lenient)
-        self.instance = open_instance(catalog.project)
+        self.graph, self._resources = body.graph, resources_of(body, lenient)
+        self._job = lru_cache(_JOBS_KEPT)(self._define_job)
+        is_range = catalog.wanted is not None and len(catalog.wanted.runs) > 1
+        self.instance = open_instance(catalog.project, captures_output=not is_range)
         self._exporter = Exporter(catalog.project, self.instance)
+        self._unexported: list[str] = []
+        self._exported_at = time.monotonic()
 
     def run(self, run: JobRun, steps: Sequence[Step], hooks: HookDispatcher) -> bool:
         """Builds steps that share their arguments and partitioning in one run, and says whether it succeeded."""
@@ -53,7 +62,8 @@ class Launcher:
         settings = {"force": run.options.force, "dirty": sorted(run.dirty), "lenient": self.lenient}
         settings |= {"allow_empty": run.options.allow_empty, "take_over": run.options.take_over}
         with self._recorded(details) as options:
-            result = self._job(job, leading).execute_in_process(
+            name = self.graph.job_holding(job, leading.asset) if job.name else None
+            result = self._job(job.name, name, tuple(step.asset for step in steps)).execute_in_process(
                 run_config=run_config(self.graph.catalog.project, **settings, parameters=parameters),
                 partition_key=partition,
                 asset_selection=[self.graph.key(step.asset.name) for step in steps],
@@ -107,15 +117,26 @@ class Launcher:
                         self.instance.report_run_failed(run, redact(str(error)))
                     else:
                         self.instance.report_run_canceled(run)
-                for problem in self._exporter.export(run_id):
-                    log.warning(problem)
+                self._unexported.append(run_id)
+                if time.monotonic() - self._exported_at > _SECONDS_BETWEEN_EXPORTS:
+                    self.export_runs()
+
+    def export_runs(self) -> None:
+        """Adds the ended runs to the history. Until then they are pending, so a kill loses none."""
+        ended, self._unexported = self._unexported, []
+        for problem in self._exporter.export(*ended):
+            log.warning(problem)
+        self._exported_at = time.monotonic()
 
     def _succeeded(self, result: dg.ExecuteInProcessResult) -> bool:
         errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
         self.was_interrupted = any(error and "Interrupt" in str(error.cls_name) for error in errors)
         return result.success
 
-    def _job(self, job: Job, leading: Step) -> dg.JobDefinition:
-        if not job.name:
-            return self.definitions.resolve_implicit_global_asset_job_def()
-        return self.definitions.resolve_job_def(self.graph.job_holding(job, leading.asset))
+    def _define_job(self, job: str, name: str | None, assets: Sequence[Asset]) -> dg.JobDefinition:
+        """Defines only these assets and what they read, under the name that the whole job has in the UI."""
+        jobs = [self.graph.job(name, self.graph.catalog.jobs[job], assets)] if name else []
+        defined = dg.Definitions(
+            self.graph.with_inputs(assets), jobs=jobs, resources=self._resources, executor=dg.in_process_executor
+        )
+        return defined.resolve_job_def(name) if name else defined.resolve_implicit_global_asset_job_def()

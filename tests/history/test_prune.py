@@ -44,9 +44,6 @@ def test_a_prune_leaves_what_dagster_shows_and_what_is_not_ours(shop):
         instance.wipe_asset_cached_status([key])
         assert (shown(), instance.get_materialized_partitions(key)) == (before, {"2020"})
         assert [event for run in (old, old_failure) for event in instance.all_logs(run)] == []
-        # Dagster leaves a deleted run's emptied database.
-        assert [
-            path for run in (old, old_failure) for path in shop.folder.rglob(f"{run}*") if path.suffix != ".db"
-        ] == []
+        assert [path for run in (old, old_failure) for path in shop.folder.rglob(f"{run}*")] == []
         assert [log.exists() for log in logs] == [False, True]
         assert (Exporter(project, instance).refill(), stored(shop)) == ((2, []), [])

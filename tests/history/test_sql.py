@@ -22,8 +22,8 @@ LATE = datetime(2024, 3, 1, 23, 30, tzinfo=UTC)
 def store(tmp_path):
     """In a folder whose name DuckDB could take for a pattern, a column or the end of a string."""
     store = HistoryStore(tmp_path / "job=other" / "it's [a]*")
-    store.add(*past_run("one", LATE, [outcome("a")], [("a", None, "records.out", 5)], labels={"team": "x"}))
-    store.add(*past_run("two", LATE + timedelta(1), [outcome("a")], [("a", None, "records.out", 7)]))
+    store.add(past_run("one", LATE, [outcome("a")], [("a", None, "records.out", 5)], labels={"team": "x"}))
+    store.add(past_run("two", LATE + timedelta(1), [outcome("a")], [("a", None, "records.out", 7)]))
     return store
 
 
@@ -111,10 +111,10 @@ def test_a_condition_on_the_day_skips_files_and_a_damaged_one_is_named(store):
 
 def test_the_queries_of_the_docs(tmp_path):
     store, stage, old = HistoryStore(tmp_path), ("measurements", "measurements"), TODAY - timedelta(40)
-    store.add(*past_run("a", old, [outcome("m", "failed", error="no")], [(*stage, "process.time.total", 1)]))
-    store.add(*past_run("b", TODAY, [], [(*stage, "process.time.total", 2)]))
+    store.add(past_run("a", old, [outcome("m", "failed", error="no")], [(*stage, "process.time.total", 1)]))
+    store.add(past_run("b", TODAY, [], [(*stage, "process.time.total", 2)]))
     metrics = [(*stage, "process.time.total", 5), (*stage, "records.error", 3)]
-    store.add(*past_run("c", TODAY, [], metrics, parameters={"year": "2013"}, labels={"team": "x"}))
+    store.add(past_run("c", TODAY, [], metrics, parameters={"year": "2013"}, labels={"team": "x"}))
     queries = re.findall(r"(?s)```sql\n(.*?)```", (ROOT / "docs/guides/query-history.md").read_text())
     assert [ask(store, query)[1:] for query in queries] == [
         [(str(old.date()), "1.0", "1.0", "1.0"), (str(TODAY.date()), "3.5", "2.0", "5.0")],
@@ -125,7 +125,7 @@ def test_the_queries_of_the_docs(tmp_path):
 
 
 def test_the_command_needs_no_java_dagster_or_sound_mappings_and_keeps_to_utc(shop, tmp_path):
-    HistoryStore.of(shop.load()).add(*past_run("one", LATE, error='a,"b"\n\x1b[2J', user=""))
+    HistoryStore.of(shop.load()).add(past_run("one", LATE, error='a,"b"\n\x1b[2J', user=""))
     shop.define("mappings: {broken: {kind: nope}}")
     shop.define("mappings: [", "worse")
     environment = without_java(tmp_path) | {"TZ": "Asia/Tokyo", "PYTHONPROFILEIMPORTTIME": "1"}
@@ -138,7 +138,7 @@ def test_the_command_needs_no_java_dagster_or_sound_mappings_and_keeps_to_utc(sh
 
 
 def test_tables_in_the_shell(shop):
-    HistoryStore.of(shop.load()).add(*past_run("one", LATE, error="a\n\x1b[2J"))
+    HistoryStore.of(shop.load()).add(past_run("one", LATE, error="a\n\x1b[2J"))
     script = """
         history sql SELECT error, 12 AS number, trigger FROM runs WHERE run_id = 'one'
         history sql "SELECT run_id FROM runs" --csv -nh

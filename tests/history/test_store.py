@@ -20,7 +20,7 @@ START = datetime(2024, 1, 1, tzinfo=UTC)
 
 def add(store, number, project="shop", hours=1):
     run = {"run_id": str(number), "project": project, "started_at": START + timedelta(hours=number * hours)}
-    store.add(run, [run | {"metric": name, "value": 1.0} for name in ("in", "out")])
+    store.add((run, [run | {"metric": name, "value": 1.0} for name in ("in", "out")]))
 
 
 def numbers(store):
@@ -123,3 +123,14 @@ def test_a_kill_at_any_step_shows_no_run_twice_or_in_part(tmp_path, work):
         if not was_killed:
             break
     assert step > 6
+
+
+def test_runs_that_are_added_together_share_the_files_of_their_day_and_are_added_once(tmp_path):
+    store = HistoryStore(tmp_path)
+    add(store, 1)
+    runs = [{"run_id": str(n), "project": "shop", "started_at": START + timedelta(hours=n)} for n in (1, 2, 3, 30, 31)]
+    with store.reading():
+        store.add(*((run, [run | {"metric": "in", "value": 1.0}]) for run in runs))
+    assert [row["run_id"] for row in rows_in(store)] == ["1", "2", "3", "30", "31"]
+    assert [row["run_id"] for row in rows_in(store, "run_metrics")] == ["1", "1", "2", "3", "30", "31"]
+    assert len(list((tmp_path / "runs").rglob("*.parquet"))) == 3

@@ -115,7 +115,7 @@ def test_the_history_is_searched_for_an_argument_as_text(shop, monkeypatch):
     monkeypatch.setenv("FLOW_ASSETS_HOME", str(shop.folder / "it's `state`"))
     store, odd = HistoryStore.of(shop.load()), "x' OR '1'='1"
     for run_id, value in (("plain", "x"), ("quoted", odd)):
-        store.add(*past_run(run_id, datetime(2024, 1, 1, tzinfo=UTC), parameters={"name": value}))
+        store.add(past_run(run_id, datetime(2024, 1, 1, tzinfo=UTC), parameters={"name": value}))
     (found,) = answers(shop.options(), f'history job search -a "name={odd}"').values()
     assert ("quoted" in found, "plain" in found) == (True, False)
 
