@@ -3,6 +3,8 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+run_queue:
+  dequeue_interval_seconds: 1
 concurrency:
   runs:
     # Each run starts a Spark of its own.

@@ -1,8 +1,9 @@
 """What the graph needs to know of schemas, relations, mappings and targets. Running them is not here."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 from loader.errors import Cycle, ProjectError, located, suggest
@@ -186,7 +187,12 @@ class Target(Entity):
 
     def reads(self) -> list[Read]:
         """Everything that the target's rows come from."""
-        return reads_of(mappings_named_in(self))
+        return _own_reads(self.mappings_behind)
+
+    @cached_property
+    def mappings_behind(self) -> Sequence[Mapping]:
+        """The mappings that the rows come through, each after its inputs."""
+        return upstream_mappings(mappings_named_in(self))
 
     @property
     def summary(self) -> str | None:
@@ -264,8 +270,12 @@ def _input(ref: Ref[Mapping], path: dict[int, Mapping]) -> Mapping:
 
 
 def reads_of(refs: Iterable[Ref[Mapping]]) -> list[Read]:
+    return _own_reads(upstream_mappings(refs))
+
+
+def _own_reads(mappings: Iterable[Mapping]) -> list[Read]:
     reads: dict[object, Read] = {}
-    for mapping in upstream_mappings(refs):
+    for mapping in mappings:
         with located(mapping.origin.location, mapping.label):
             reads |= {read.identity: read for read in mapping.own_reads()}
     return list(reads.values())

@@ -2,8 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from loader.secrets import redact
@@ -112,29 +111,43 @@ def raise_all(errors: Sequence[FlowAssetsError]) -> None:
         raise errors[0] if len(errors) == 1 else ProjectErrors(errors)
 
 
-@contextmanager
-def located(location: Location | None, entity: str | None = None) -> Iterator[None]:
+# These two are classes since they surround every value that is read, and a generator costs several times more.
+class located:
     """Give errors from the block the place that they lack."""
-    try:
-        yield
-    except RecursionError as error:
-        # Nestings of several sorts, each within its limit, can still fill Python's stack together.
-        hint = "Split it into several definitions."
-        raise ProjectError("this is nested too deeply", location=location, entity=entity, hint=hint) from error
-    except FlowAssetsError as error:
-        if not isinstance(error, ProjectErrors):
+
+    def __init__(self, location: Location | None, entity: str | None = None) -> None:
+        self._location, self._entity = location, entity
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error is None:
+            return
+        location, entity = self._location, self._entity
+        if isinstance(error, RecursionError):
+            # Nestings of several sorts, each within its limit, can still fill Python's stack together.
+            hint = "Split it into several definitions."
+            raise ProjectError("this is nested too deeply", location=location, entity=entity, hint=hint) from error
+        if isinstance(error, FlowAssetsError) and not isinstance(error, ProjectErrors):
             error.location = error.location or location
             error.entity = error.entity or entity
-        raise
 
 
-@contextmanager
-def collected(errors: list[FlowAssetsError]) -> Iterator[None]:
+class collected:
     """Append the block's error to `errors` and carry on."""
-    try:
-        yield
-    except FlowAssetsError as error:
-        errors.append(error)
+
+    def __init__(self, errors: list[FlowAssetsError]) -> None:
+        self._errors = errors
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if not isinstance(error, FlowAssetsError):
+            return False
+        self._errors.append(error)
+        return True
 
 
 def suggest(value: str, choices: Iterable[str]) -> str | None:

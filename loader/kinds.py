@@ -1,7 +1,9 @@
 """Entities, and the registry that finds an entity's model from its `kind`."""
 
+import importlib
 import inspect
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from types import ModuleType
 from typing import Annotated, ClassVar, Literal, Self, get_args, get_origin
@@ -60,14 +62,27 @@ class Entity(Model):
 
 
 class Kinds:
-    """The kinds that a project may use."""
+    """The kinds that a project may use. The modules that `on_demand` names are imported when a kind is looked for."""
 
-    def __init__(self, modules: Iterable[ModuleType] = ()) -> None:
+    def __init__(self, modules: Iterable[ModuleType] = (), on_demand: Iterable[str] = ()) -> None:
         self._models: dict[str, dict[str, type[Entity]]] = {}
+        self._unread, self._lock = dict.fromkeys(on_demand), threading.RLock()
         for module in modules:
-            for _, member in inspect.getmembers(module, inspect.isclass):
-                if issubclass(member, Entity) and member.__module__ == module.__name__:
-                    self._add(member)
+            self._add_module(module)
+
+    def _import(self, is_wanted: Callable[[str], bool] = bool) -> None:
+        with self._lock:
+            for name in [name for name in self._unread if is_wanted(name)]:
+                self._add_module(importlib.import_module(name))
+                self._unread.pop(name, None)
+
+    def _import_named(self, kind: str) -> None:
+        self._import(lambda name: name.replace("_", "").endswith(f".{kind.lower()}"))
+
+    def _add_module(self, module: ModuleType) -> None:
+        for _, member in inspect.getmembers(module, inspect.isclass):
+            if issubclass(member, Entity) and member.__module__ == module.__name__:
+                self._add(member)
 
     def _add(self, model: type[Entity]) -> None:
         for spelling in model.spellings():
@@ -78,10 +93,18 @@ class Kinds:
                 )
 
     def categories(self) -> list[str]:
+        self._import()
         return sorted(self._models)
 
     def of(self, category: str) -> dict[str, type[Entity]]:
+        self._import()
         return self._models.get(category, {})
+
+    def named(self, kind: str) -> list[type[Entity]]:
+        """Returns the models of any category that have this name. An older spelling may go unnoticed."""
+        with self._lock:
+            self._import_named(kind)
+            return [models[kind] for models in self._models.values() if kind in models]
 
     def base(self, category: str) -> type[Entity]:
         """The class that all kinds of the category derive from."""
@@ -90,7 +113,12 @@ class Kinds:
         raise ProjectError(f"no {category} kind is installed")
 
     def find(self, category: str, kind: str) -> type[Entity]:
-        if kind not in self.of(category):
+        if kind not in self._models.get(category, ()):
+            self._import_named(kind)
+        if kind not in self._models.get(category, ()):
+            # An older spelling is most likely among the others of its category.
+            self._import(lambda name: f".{category}s." in name or name.endswith(f".{category}"))
+        if kind not in self._models.get(category, ()) and kind not in self.of(category):
             hint = LACKING.get(category, {}).get(kind) or suggest(kind, self.of(category))
             raise ProjectError(f"the {category} kind '{kind}' is not supported", hint=hint)
-        return self.of(category)[kind]
+        return self._models[category][kind]

@@ -1,7 +1,7 @@
 """Turns YAML nodes into models, guided by the models' annotations."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from types import NoneType, UnionType
@@ -27,6 +27,7 @@ M = TypeVar("M", bound=Model)
 TEMPLATE_PREFIX = "template/"
 _SYNONYMS = {"path": "location", "type": "kind", "source": "input", "from": "input", "where": "condition"}
 """What other tools call a key."""
+_UNGUARDED = nullcontext()
 _SQL_MARKS = (Mark.SPARK_SQL, Mark.DATABASE_SQL, Mark.JDBC_OPTIONS)
 _OPTIONS_WITH_SQL = {"query", "dbtable", "preparequery", "sessioninitstatement", "createtableoptions"}
 
@@ -95,6 +96,8 @@ class Reader:
         return _convert(annotation, self.text(node))
 
     def marked(self, marks: Any) -> "Reader":
+        if not marks:
+            return self
         reader = next((replace(self, sql=mark) for mark in _SQL_MARKS if mark in marks), self)
         if Mark.PATH in marks:
             return replace(reader, is_path=True)
@@ -203,14 +206,17 @@ class Reader:
         return instance.resolved() if isinstance(instance, Entity) else instance
 
 
-@contextmanager
-def unquoted_if_secret(name: str, template: object) -> Iterator[None]:
+def unquoted_if_secret(name: str, template: object) -> AbstractContextManager[None]:
     """Keeps a template error from quoting a password that happens to hold a `$` or `#`."""
+    is_at_risk = is_secret_name(name) and isinstance(template, str) and is_template(template) and template[0] != "$"
+    return _unquoted(name) if is_at_risk else _UNGUARDED
+
+
+@contextmanager
+def _unquoted(name: str) -> Iterator[None]:
     try:
         yield
     except ProjectError as error:
-        if not (is_secret_name(name) and isinstance(template, str) and is_template(template)) or template[0] == "$":
-            raise
         hint = "Write it as #[[...]]#, or take it from the environment with $System.getenv."
         problem = f"'{name}' holds a $ or #, and is no valid template"
         raise ProjectError(problem, location=error.location, entity=error.entity, hint=hint) from None

@@ -12,6 +12,7 @@ from loader.templating.unknown import PLACEHOLDER, is_unknown, parameters_in, re
 
 T = TypeVar("T")
 _GLOB = re.compile(r"\\(.)|(\*)|(\?)|\[([!^]?)([^\]]+)\]|\{([^}]*)\}|(.)", re.DOTALL)
+_GLOB_SIGN = re.compile(r"[*?\[{\\]")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?=/)")
 
 
@@ -38,7 +39,7 @@ def _on_file_system(location: str, root: str) -> str:
 
 
 def has_glob(text: str) -> bool:
-    return any(char in text for char in "*?[{\\")
+    return _GLOB_SIGN.search(text) is not None
 
 
 def escape_glob(text: str) -> str:

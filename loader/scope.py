@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -157,13 +157,17 @@ class Scope:
             return self._values.get(name, partial(self._variable, self.variables[name]))
         if name in PREDEFINED:
             return PREDEFINED[name]
-        described = describe_run(self.project, self.run)
+        described = self._described
         if name in described:
             return described[name]
         if self.job and name in self.job.parameters:
             hint = f"Pass {name}=... to the job, or in Dagster set it under 'parameters' in the run config."
             raise ProjectError(f"the parameter '{name}' of {self.job.label} has no value", hint=hint)
         raise Undefined(name, [*self.arguments, *self.passed, *self.variables, *described, *PREDEFINED])
+
+    @cached_property
+    def _described(self) -> dict[str, object]:
+        return describe_run(self.project, self.run)
 
     def _variable(self, variable: Assignment) -> TextValue:
         name, template = variable.name, variable.template

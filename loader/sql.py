@@ -159,7 +159,7 @@ def _find_tables(text: str) -> list[_Table]:
 
     # Same lengths, so that positions hold. sqlglot lacks Spark's `TABLE t`, but reads `FROM t` alike.
     plain, after_table = PLACEHOLDER.sub(lambda match: "1" * len(match[0]), text), set()
-    tokens = tokenize(text)
+    tokens = tokenize(text) if "table" in text.lower() else []
     for keyword, name in itertools.pairwise(tokens):
         if keyword.token_type.name == "TABLE" and name.token_type.name != "L_PAREN" and _starts_query(keyword, tokens):
             plain = plain[: keyword.start] + "FROM " + plain[keyword.end + 1 :]

@@ -36,7 +36,7 @@ from flow_assets.engines.spark.types import required_columns
 from flow_assets.storage.build_record import Severity
 from flow_assets.storage.ownership import other_project
 from flow_assets.storage.stores import Stores
-from loader.entities import Read, mappings_named_in, upstream_mappings
+from loader.entities import Read
 from loader.errors import ProjectError, located
 from loader.models import Choice, Mark
 from loader.phases import Phase
@@ -120,8 +120,7 @@ class WritingTarget(Target):
             return destination
 
     def _mappings(self) -> list[Mapping]:
-        """The mappings that the rows come through."""
-        return cast(list[Mapping], upstream_mappings(mappings_named_in(self)))
+        return cast(list[Mapping], self.mappings_behind)
 
     @cached_property
     def may_lose_records(self) -> bool:
@@ -155,6 +154,8 @@ class WritingTarget(Target):
     def mapping_rules(self) -> list[tuple[Mapping, str, Rule]]:
         """The checks on the outputs of the mappings that the rows come through."""
         placed = [(mapping, output, rule) for mapping in self._mappings() for output, rule in mapping.rules()]
+        if not placed:
+            return []
         prefixed = [rule.renamed(f"{mapping.name}.{rule.name}") for mapping, _, rule in placed]
         named = rules.uniquely_named([*self.sink.rules(), *prefixed])[len(self.sink.rules()) :]
         return [(mapping, output, rule) for (mapping, output, _), rule in zip(placed, named, strict=True)]

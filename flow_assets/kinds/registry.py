@@ -25,9 +25,12 @@ def _kind_packages() -> Iterator[str]:
     yield "flow_assets.documentation.kinds"
 
 
+def _own_module_names() -> Iterator[str]:
+    return (module.name for package in _kind_packages() for module in _below(package))
+
+
 def _modules(plugins: EntryPoints) -> Iterator[ModuleType]:
-    for package in _kind_packages():
-        yield from (importlib.import_module(module.name) for module in _below(package))
+    yield from map(importlib.import_module, _own_module_names())
     for entry in plugins:
         try:
             plugin = importlib.import_module(entry.module)
@@ -41,7 +44,8 @@ def _modules(plugins: EntryPoints) -> Iterator[ModuleType]:
 
 @cache
 def known_kinds() -> Kinds:
-    return Kinds(_modules(plugin_entries()))
+    # A plug-in's kind may clash with any of ours, so all are needed to tell.
+    return Kinds(_modules(plugins)) if (plugins := plugin_entries()) else Kinds(on_demand=_own_module_names())
 
 
 def open_project(

@@ -45,6 +45,8 @@ def _settings_to_write(folder: Path) -> dict[str, Any] | None:
         return {
             "telemetry": {"enabled": False},
             "nux": {"enabled": False},
+            # By default a run waits for up to five seconds before it starts.
+            "run_queue": {"dequeue_interval_seconds": 1},
             "concurrency": {"runs": {"max_concurrent_runs": runs_that_fit()}},
             **({} if has_database_per_run else {"event_log_storage": event_log}),
         }

@@ -4,7 +4,6 @@ Dagster makes a new SQLAlchemy engine for every statement. Each one opens the fi
 checkpoints the write-ahead log, which is most of the time of a small run. This dialect gives those engines a pool.
 """
 
-import atexit
 import os
 import sqlite3
 import threading
@@ -80,7 +79,7 @@ class _Pool:
         self._idle: dict[str, list[_PooledConnection]] = {}
         # The garbage collector may return a connection while this thread holds the lock.
         self._lock = threading.RLock()
-        self._timer: threading.Timer | None = None
+        self._closer: threading.Thread | None = None
 
     def take(self, path: str) -> _PooledConnection | None:
         with self._lock:
@@ -95,24 +94,26 @@ class _Pool:
     def put(self, connection: _PooledConnection) -> None:
         with self._lock:
             self._idle.setdefault(connection.path, []).append(connection)
-            if not self._timer:
-                self._timer = threading.Timer(_SECONDS_KEPT, self.close_idle)
-                self._timer.daemon = True
+            if not self._closer:
+                self._closer = threading.Thread(target=self._close_soon, daemon=False)
                 # No thread can start while the interpreter exits.
                 with suppress(RuntimeError):
-                    self._timer.start()
+                    self._closer.start()
+
+    def _close_soon(self) -> None:
+        # This also wakes when the process ends. A run's worker process ends without calling `atexit` functions.
+        threading.main_thread().join(_SECONDS_KEPT)
+        if self._closer is threading.current_thread():
+            self.close_idle()
 
     def close_idle(self) -> None:
         with self._lock:
-            if self._timer:
-                self._timer.cancel()
-            idle, self._idle, self._timer = self._idle, {}, None
+            idle, self._idle, self._closer = self._idle, {}, None
             for connection in (each for connections in idle.values() for each in connections):
                 connection.discard()
 
 
 _pool = _Pool()
-atexit.register(_pool.close_idle)
 _statements: dict[Any, Any] = {}
 
 

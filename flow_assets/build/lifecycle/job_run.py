@@ -101,8 +101,10 @@ class JobRun:
 
     def _ordered(self, phase: Phase) -> list[Step]:
         assets = self.catalog.targets_of(self.job)
-        targets = {name: self.target(name) for name in assets if self.known is None or name in self.known}
         chosen = matching_names(self.options.only, assets) if self.options.only else assets.keys()
+        # The other targets only decide the order, which one target does not need.
+        ordered = chosen if len(chosen) == 1 else assets
+        targets = {name: self.target(name) for name in ordered if self.known is None or name in self.known}
         graph = TargetGraph(targets, phase)
         if phase is Phase.BUILD and Turn.FIRST in self.turns:
             self.refuse_erasing([name for name in targets if name in chosen])

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from flow_assets.common.state_folder import state_folder
@@ -28,18 +28,17 @@ def uses_hive(project: Project) -> bool:
         return text == "true"
     if IMPLEMENTATION in top.config:
         return top.config[IMPLEMENTATION] == "hive"
-    models = (item for category in top.kinds.categories() for item in top.kinds.of(category).items())
-    kinds = {kind for kind, model in models if getattr(model, "needs_hive", False)}
     sections = (section for each in (top, *top.imports.values()) for section in each.definitions.values())
-    return any(_names_any(node, kinds) for section in sections for node in section.values())
+    kinds = {kind for section in sections for node in section.values() for kind in _kinds_in(node)}
+    return any(getattr(model, "needs_hive", False) for kind in kinds for model in top.kinds.named(kind))
 
 
-def _names_any(node: Node, kinds: set[str]) -> bool:
-    if not isinstance(node.value, dict):
-        return isinstance(node.value, list) and any(_names_any(item, kinds) for item in node.value)
-    kind = node.value.get("kind")
-    is_named = kind is not None and isinstance(kind.value, str) and kind.value in kinds
-    return is_named or any(_names_any(item, kinds) for item in node.value.values())
+def _kinds_in(node: Node) -> Iterator[str]:
+    if isinstance(node.value, dict) and (kind := node.value.get("kind")) and isinstance(kind.value, str):
+        yield kind.value
+    inside = list(node.value.values()) if isinstance(node.value, dict) else node.value
+    for item in inside if isinstance(inside, list) else ():
+        yield from _kinds_in(item)
 
 
 def hive_settings(project: Project) -> dict[str, str]:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Literal
 
 from flow_assets.build.writing_target import WritingTarget
@@ -38,6 +39,10 @@ class RelationTarget(WritingTarget):
         return super().phases() - (set() if self.mapping else {Phase.BUILD, Phase.TRUNCATE})
 
     def output(self) -> Read:
+        return self._output
+
+    @cached_property
+    def _output(self) -> Read:
         with located(self.origin.location, self.label):
             relation = self.relation.get()
             selection = relation.select(self.partition)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from flow_assets.build.lifecycle.job_run import JobRun
+from flow_assets.build.lifecycle.job_run import JobRun, RunOptions
 from loader.catalog import Catalog, JobRuns
 from loader.errors import ProjectError
 from loader.jobs import turns_of
@@ -82,3 +82,12 @@ def test_the_setting_force_dirty_forces_every_build(sales):
     sales.build(only=["shops"])
     sales.config["flowman.execution.target.forceDirty"] = "true"
     assert sales.plan()["shops"].reason == "forced"
+
+
+def test_a_run_of_one_target_renders_no_other(shop):
+    copies = ", ".join(f"t{n}: {{kind: copyFile, source: $data/{n}, target: $data/{n + 1}}}" for n in range(3))
+    shop.define(f"{{targets: {{{copies}}}, jobs: {{main: {{targets: [t2, t1, t0]}}}}}}")
+    catalog = Catalog(shop.load())
+    one, two = (JobRun(catalog, catalog.jobs["main"], {}, RunOptions(only=[only])) for only in ("t1", "t0|t2"))
+    assert [[step.target.name for step in run.steps(Phase.BUILD)] for run in (one, two)] == [["t1"], ["t0", "t2"]]
+    assert [name for _, name, _ in one.scope.run.entities] == ["t1"]

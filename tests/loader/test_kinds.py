@@ -1,0 +1,29 @@
+"""The modules of kinds are imported only when a project names them."""
+
+import pytest
+
+from flow_assets.kinds import registry
+from loader.kinds import Kinds
+from tests.history.recorded import COPYING
+
+ALL = Kinds(registry._modules([]))
+
+
+@pytest.mark.parametrize("category", ALL.categories())
+def test_every_spelling_is_found_on_demand(category):
+    for spelling, model in ALL.of(category).items():
+        assert Kinds(on_demand=registry._own_module_names()).find(category, spelling) is model
+        if getattr(model, "needs_hive", False):
+            assert model in Kinds(on_demand=registry._own_module_names()).named(spelling)
+
+
+def test_a_plan_imports_no_connector_that_the_project_does_not_use(shop):
+    shop.define(COPYING)
+    shop.put("raw/2020/a.csv", "Oslo\n")
+    result = shop.command("plan", "main", "year=2020", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    connectors = {
+        name.split(".")[2] for name in modules if name.startswith("flow_assets.connectors.") and name.count(".") > 2
+    }
+    assert (result.returncode, connectors) == (0, {"files"})
+    assert modules.isdisjoint({"dagster", "pyspark", "pandas", "pandera", "sqlalchemy", "boto3"})
