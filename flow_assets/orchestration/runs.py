@@ -62,8 +62,8 @@ class Launcher:
         settings = {"force": run.options.force, "dirty": sorted(run.dirty), "lenient": self.lenient}
         settings |= {"allow_empty": run.options.allow_empty, "take_over": run.options.take_over}
         with self._recorded(details) as options:
-            name = self.graph.job_holding(job, leading.asset) if job.name else None
-            result = self._job(job.name, name, tuple(step.asset for step in steps)).execute_in_process(
+            holding = self.graph.job_holding(job, leading.asset) if job.name else None
+            result = self._job(job.name, holding, tuple(step.asset for step in steps)).execute_in_process(
                 run_config=run_config(self.graph.catalog.project, **settings, parameters=parameters),
                 partition_key=partition,
                 asset_selection=[self.graph.key(step.asset.name) for step in steps],
