@@ -28,8 +28,8 @@ test-connect: $(INSTALLED)
 test-lowest: $(INSTALLED) $(LOWEST)/.installed
 	PYTHONPATH=$(CURDIR)/$(LOWEST) $(PYTEST) -m 'not slow' $(ARGS)
 
-bench: $(INSTALLED)
-	$(BIN)/python benchmarks/speed.py $(ARGS)
+bench: $(INSTALLED) .tools/dbt/.installed
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 kills: $(INSTALLED)
 	KILLS=all $(BIN)/pytest tests/kills $(ARGS)
@@ -82,6 +82,12 @@ $(LOWEST)/.installed: pyproject.toml | $(INSTALLED)
 	rm -rf $(@D)
 	$(BIN)/pip install --quiet --no-deps --target $(@D) \
 		pyspark==$$(sed -n 's/.*"pyspark\[connect\]>=\([0-9.]*\).*/\1/p' $<)
+	touch $@
+
+# A rival in the benchmark. In a venv of its own, so that its pins do not meet ours.
+.tools/dbt/.installed: benchmarks/rivals/dbt/requirements.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
 # Pins what .venv holds. To upgrade a package, install its new version there first.

@@ -1,48 +1,87 @@
 """The data and the projects that the speed benchmark works on."""
 
+import random
 import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, timedelta
 from pathlib import Path
 
 import duckdb
 import yaml
-from rivals import pandera_script as rival
 
+from benchmarks.analytics import generate as shop
+from benchmarks.rivals import pandera_script as rival
 from weather_project.generate import generate
+from weather_project.generate_live import generate_live
 
-YEAR, SMALL_YEARS = 2013, range(2001, 2011)
-FILES, ROWS_PER_FILE = 2000, 1500
-
-
-def large(folder: Path) -> Path:
-    if not (place := folder / "large").exists():
-        generate(place, [YEAR], FILES, ROWS_PER_FILE)
-    return place
+YEAR, LAST_DAY = 2013, date(2024, 12, 31)
 
 
-def tenfold(folder: Path) -> Path:
-    """Each file of `large` ten times over. Generating as many rows would take longer than the benchmark."""
-    if not (place := folder / "tenfold").exists():
-        draft = Path(shutil.copytree(large(folder), folder / "draft", dirs_exist_ok=True))
-        for file in draft.glob("*/*.gz"):
-            file.write_bytes(file.read_bytes() * 10)
-        draft.rename(place)
-    return place
+@dataclass(frozen=True)
+class Inputs:
+    """Generates each input at its first use, and keeps it."""
 
+    folder: Path
+    scale: float
+    real: Path
+    """Where NOAA's real files may be."""
 
-def small(folder: Path) -> Path:
-    if not (place := folder / "small").exists():
-        generate(place, SMALL_YEARS)
-    return place
+    def scaled(self, count: int) -> int:
+        return max(round(count * self.scale), 2)
 
+    def weather(self) -> Path:
+        files = self.scaled(2000)
+        return self._kept(f"weather-{files}", lambda place: generate(place, [YEAR], files, 1500))
 
-def require_same_rows(ours: Path, theirs: Path) -> None:
-    """Averages are compared to six digits, since the order of a sum is open."""
-    for name in ("measurements", "stations", "aggregates"):
-        rounded = "COLUMNS('^(country|year|min_|max_)'), round(COLUMNS('^avg_'), 6)" if name == "aggregates" else "*"
-        left, right = (f"SELECT {rounded} FROM '{side}/{name}/**/*.parquet'" for side in (ours, theirs))
-        odd = f"SELECT count(*) FROM (({left} EXCEPT ALL {right}) UNION ALL ({right} EXCEPT ALL {left}))"
-        if duckdb.sql(odd).fetchall() != [(0,)] or not duckdb.sql(f"{left} LIMIT 1").fetchall():
-            raise SystemExit(f"the {name} in {ours} and {theirs} differ, or are empty")
+    def tenfold_weather(self) -> Path:
+        """Each file ten times over. Generating as many rows would take longer than the benchmark."""
+
+        def repeat(place: Path) -> None:
+            for file in shutil.copytree(once, place).glob("*/*.gz"):
+                file.write_bytes(file.read_bytes() * 10)
+
+        return self._kept(f"tenfold-{(once := self.weather()).name}", repeat)
+
+    def demo(self) -> Path:
+        """Three years of 20,000 rows."""
+        return self._kept("demo", generate)
+
+    def feed(self) -> tuple[str, dict[str, Path]]:
+        """Returns the kind of feed and the variables of the job `live`. A generated one is as large as the real one."""
+        archive, aircraft = self.real / "current_obs/all_xml-2013-01-23.zip", self.real / "adsb/los-angeles.json"
+        if archive.exists() and aircraft.exists():
+            return "real", {"feed": archive, "aircraft": aircraft}
+        made = self._kept("feed", lambda place: generate_live(place, stations=4113, aircraft=170))
+        return "generated", {"feed": made / "all_xml.zip", "aircraft": made / "aircraft.json"}
+
+    def shop(self, rows: int) -> Path:
+        rows = self.scaled(rows)
+        return self._kept(f"shop-{rows}", lambda place: shop.generate(place, rows))
+
+    def days(self, count: int) -> Path:
+        """A folder for each day up to `LAST_DAY`. A day has the same sales whatever the count."""
+
+        def write(place: Path) -> None:
+            for day in (LAST_DAY - timedelta(back) for back in range(count)):
+                chance, lines = random.Random(str(day)), ["sale_id,store,product,quantity,price"]
+                for sale in range(200):
+                    store, product = chance.choice(["north", "south", "east", "west"]), chance.randrange(30)
+                    lines.append(f"{sale},{store},{product},{chance.randrange(6)},{chance.uniform(1, 90):.2f}")
+                (place / f"day={day}").mkdir(parents=True)
+                (place / f"day={day}" / "sales.csv").write_text("\n".join(lines) + "\n")
+
+        return self._kept(f"days-{count}", write)
+
+    def _kept(self, name: str, write: Callable[[Path], None]) -> Path:
+        if not (place := self.folder / name).exists():
+            shutil.rmtree(draft := self.folder / "draft", ignore_errors=True)
+            write(draft)
+            draft.rename(place)
+        # Otherwise the first program would pay for reading it from the disk.
+        for file in filter(Path.is_file, place.rglob("*")):
+            file.read_bytes()
+        return place
 
 
 def _write_project(folder: Path, model: dict[str, object]) -> Path:
@@ -75,13 +114,16 @@ def project_with_targets(folder: Path, count: int) -> Path:
     relations, mappings, targets = {}, {}, {}
     for number in range(count + 1):
         name, checks = f"t{number}", [{"kind": "expression", "expression": "id > 0"}]
-        relations[name] = stored | {"location": f"{folder}/{name}", "schema": {"fields": fields}, "checks": checks}
+        location = f"$basedir/{name}" if number else str(folder / name)
+        relations[name] = stored | {"location": location, "schema": {"fields": fields}, "checks": checks}
         mappings[name] = {"kind": "relation", "relation": name, "partitions": {"year": "$year"}}
         if number:
             mappings[f"{name}_new"] = {"kind": "sql", "sql": f"SELECT a.* FROM t{number // 2} a JOIN t0 b USING (id)"}
             written = {"relation": name, "partition": {"year": "$year"}}
             targets[name] = {"kind": "relation", "mapping": f"{name}_new", **written}
+    (source := folder / "t0" / f"year={YEAR}").mkdir(parents=True)
+    values = ", ".join(f"id / {number + 1} AS value_{number}" for number in range(5))
+    duckdb.sql(f"SELECT range::INT AS id, {values} FROM range(1, 1001)").write_parquet(str(source / "rows.parquet"))
     job = {"parameters": [{"name": "year", "type": "int"}], "targets": list(targets)}
-    return _write_project(
-        folder, {"relations": relations, "mappings": mappings, "targets": targets, "jobs": {"main": job}}
-    )
+    model = {"relations": relations, "mappings": mappings, "targets": targets, "jobs": {"main": job}}
+    return _write_project(folder, {"environment": [f"basedir={folder}"], **model})
