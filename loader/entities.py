@@ -122,6 +122,10 @@ class Read:
         return id(self.relation), f"{self.selection!r} {self.if_missing}"
 
     def resources(self) -> list[Resource]:
+        return list(self._resources)
+
+    @cached_property
+    def _resources(self) -> list[Resource]:
         with located(self.relation.origin.location, self.relation.label):
             return self.relation.resources(self.selection)
 
@@ -187,6 +191,10 @@ class Target(Entity):
 
     def reads(self) -> list[Read]:
         """Everything that the target's rows come from."""
+        return list(self._reads)
+
+    @cached_property
+    def _reads(self) -> list[Read]:
         return _own_reads(self.mappings_behind)
 
     @cached_property

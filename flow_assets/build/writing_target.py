@@ -25,7 +25,7 @@ from flow_assets.core.execution import Execution, Inputs
 from flow_assets.core.mapping import Mapping
 from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.core.relations.base import Relation, Removal, SchemaRelation
-from flow_assets.core.relations.destination import Destination, Mode
+from flow_assets.core.relations.destination import Destination, Mode, Published
 from flow_assets.core.relations.migration import Ddl
 from flow_assets.core.relations.removal import KeptInFiles, RelationRemoval, remove_all
 from flow_assets.core.relations.subscription import is_topic
@@ -112,9 +112,17 @@ class WritingTarget(Target):
         evenly = self._default("rebalance", "").lower() == "true" if self.rebalance is None else self.rebalance
         return frame if files <= 0 else frame.repartition(files) if evenly else frame.coalesce(files)
 
+    def published(self, stores: Stores) -> Published:
+        """What the output holds. Unlike `destination`, it does not compare the place with every other relation's."""
+        with located(self.origin.location, self.label):
+            return self.sink_destination(stores).published()
+
+    def sink_destination(self, stores: Stores) -> Destination:
+        return self.sink.destination(self.output().selection, self.output_mode, self.name, stores)
+
     def destination(self, stores: Stores) -> Destination:
         with located(self.origin.location, self.label):
-            destination = self.sink.destination(self.output().selection, self.output_mode, self.name, stores)
+            destination = self.sink_destination(stores)
             if self.output_mode is not Mode.APPEND:
                 refuse_nested(self, Resource(destination.uri))
             return destination

@@ -60,7 +60,8 @@ def _run_job(app: App, wanted: JobRuns, words: Sequence[str], name: str, no_life
     runner, phase = JobRunner(app, wanted, RunOptions(**options)), Phase(name)
     phases = [phase] if no_lifecycle else phase.lifecycle
     if runner.options.dry_run:
-        _show_dry_run(app, runner.dry_run(phases))
+        with runner.runtime.stores.listing_once():
+            _show_dry_run(app, runner.dry_run(phases))
     if phase.removes:
         steps = (step for index in range(len(wanted.runs)) for step in runner.job_run(index).steps(phase))
         approve(runner, steps, _given(app, wanted, words), is_approved)

@@ -37,7 +37,9 @@ def plan(app: App, /, words: Sequence[str], as_json: bool, **options: Any) -> Ex
     from flow_assets.cli.job_runner import JobRunner
     from flow_assets.cli.run_requests import job_runs
 
-    planned = list(JobRunner(app, job_runs(app, words), RunOptions(**options)).plan())
+    runner = JobRunner(app, job_runs(app, words), RunOptions(**options))
+    with runner.runtime.stores.listing_once():
+        planned = list(runner.plan())
     entries = [_entry(*each) for each in planned]
     app.terminal.print(json.dumps(entries, indent=2)) if as_json else _show(app, entries)
     refusals = [(step, decision.refusal) for step, decision, _ in planned if decision.refusal]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from flow_assets.common.errors import StorageError
 from flow_assets.storage.build_record import Stored
@@ -128,8 +129,11 @@ class Swap:
         path = self._path(folder)
         if not folder and (os.path.ismount(path) or not os.access(parent(path), os.W_OK)):
             return False
-        if os.path.lexists(path) and os.lstat(path).st_dev != os.stat(self.staging).st_dev:
+        device = os.stat(self.staging).st_dev
+        if os.path.lexists(path) and os.lstat(path).st_dev != device:
             return False
+        if device in self.store.exchanging_devices:
+            return True
         probes = [join(self.staging, "probe-a"), join(self.staging, "probe-b")]
         try:
             for probe in probes:
@@ -137,6 +141,7 @@ class Swap:
             exchange(*probes)
         except OSError:
             return False
+        self.store.exchanging_devices.add(device)
         return True
 
     def _path(self, folder: str) -> str:
@@ -163,7 +168,9 @@ class Swap:
                     with suppress(OSError):
                         os.link(join(self.location, name), join(aside, name))
         self.store.move_in([(file, join(aside, name)) for file, name in moves])
-        self.store.write(join(aside, SUCCESS), b"")
+        # No reader looks here yet, and writing the manifest syncs the folder.
+        with explained("write", aside):
+            Path(aside, SUCCESS).touch()
         self.store.write(join(aside, MANIFEST), change.manifest.encode())
         return change
 

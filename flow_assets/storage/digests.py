@@ -3,18 +3,16 @@
 import hashlib
 import os
 import sqlite3
-import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
 from flow_assets.common.state_folder import prepare_state_folder, state_folder
-from flow_assets.storage.store import StoredFile
+from flow_assets.storage.store import StoredFile, is_at_rest
 from flow_assets.storage.stores import Stores, scheme_of
 
 _TABLE = "CREATE TABLE IF NOT EXISTS files (place BLOB PRIMARY KEY, status TEXT, version TEXT) WITHOUT ROWID"
-_TICK_SECONDS, _COARSE_TICK_SECONDS = 0.05, 2.0
 
 
 def content_versions(files: Mapping[str, StoredFile], stores: Stores) -> dict[str, str]:
@@ -23,7 +21,7 @@ def content_versions(files: Mapping[str, StoredFile], stores: Stores) -> dict[st
     cache = _Cache(state_folder(stores.project)) if others and stores.keeps_state else None
     known = cache.find(others) if cache else {}
     if unread := [file for file in others if file not in known]:
-        resting = list(filter(_is_stable, unread))
+        resting = [file for file in unread if is_at_rest(file.arrived or file.modified)]
         with ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="digests") as pool:
             known |= zip(unread, pool.map(lambda file: version_of_head(file, file.size, stores), unread), strict=True)
         if cache and resting:
@@ -45,12 +43,6 @@ def version_of_head(file: StoredFile, size: int, stores: Stores) -> str:
 def status_of(file: StoredFile) -> str:
     """A text that changes whenever the content may have. It uses the inode's time, which cannot be set back."""
     return f"{file.stamp}/{file.arrived}/{file.inode}"
-
-
-def _is_stable(file: StoredFile) -> bool:
-    """Whether the file is old enough to cache: two changes within one clock tick have the same status."""
-    changed = file.arrived or file.modified
-    return abs(time.time() - changed) > (_TICK_SECONDS if changed % 1 else _COARSE_TICK_SECONDS)
 
 
 class _Cache:

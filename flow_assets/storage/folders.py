@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from flow_assets.common.errors import Damaged
 from flow_assets.storage.manifest import MANIFEST, SUCCESS, TOMBSTONE, DamagedManifest, Manifest, attempt_of
-from flow_assets.storage.store import Entries, Store, StoredFile, is_hidden, join
+from flow_assets.storage.store import Entries, Pick, Store, StoredFile, is_hidden, join
 from loader.errors import some
 from loader.resources import glob_pattern, has_glob
 
@@ -87,7 +87,15 @@ def plain_file(file: StoredFile) -> Folder:
     return Folder(file.uri, Entries({file.name: file}), exists=True, is_file=True)
 
 
-def open_folder(store: Store, uri: str) -> Folder:
+def open_folder(store: Store, uri: str, pick: Pick | None = None) -> Folder:
+    """With `pick`, the folder may lack the entries that are not picked."""
+    if pick:
+        entries = store.picked_entries(uri, lambda names: [*pick(names), *(names & {MANIFEST})])
+        if entries is None:
+            return _file_or_nothing(store, uri)
+        # A manifest is compared with all of the folder.
+        if MANIFEST not in entries.files:
+            return Folder(uri, entries, exists=True)
     # A commit between listing and reading the manifest looks like damage, until the next look.
     for _ in range(_LISTINGS):
         folder = _look(store, uri)
@@ -96,10 +104,14 @@ def open_folder(store: Store, uri: str) -> Folder:
     return folder
 
 
+def _file_or_nothing(store: Store, uri: str) -> Folder:
+    return plain_file(file) if (file := store.stat(uri)) else Folder(uri)
+
+
 def _look(store: Store, uri: str) -> Folder:
     entries = store.entries(uri)
     if entries is None:
-        return plain_file(file) if (file := store.stat(uri)) else Folder(uri)
+        return _file_or_nothing(store, uri)
     if MANIFEST not in entries.files:
         return Folder(uri, entries, exists=True)
     try:
@@ -125,24 +137,25 @@ def has_wildcard(path: str) -> bool:
     return "*" in path or "?" in path
 
 
-def matching(store: Store, glob: str) -> list[Folder]:
+def matching(store: Store, glob: str, pick: Pick | None = None) -> list[Folder]:
     """The files and folders that a path in Hadoop's glob syntax names. A path that exists as it is written wins."""
-    if (literal := open_folder(store, glob)).exists or not has_glob(glob):
+    if (literal := open_folder(store, glob, pick)).exists or not has_glob(glob):
         return [literal] if literal.exists else []
     segments = glob.split("/")
     fixed = next(index for index, segment in enumerate(segments) if has_glob(segment))
-    return matching_below(store, "/".join(segments[:fixed]) or "/", "/".join(segments[fixed:]))
+    return matching_below(store, "/".join(segments[:fixed]) or "/", "/".join(segments[fixed:]), pick)
 
 
-def matching_below(store: Store, base: str, glob: str) -> list[Folder]:
+def matching_below(store: Store, base: str, glob: str, pick: Pick | None = None) -> list[Folder]:
     if not has_glob(glob):
-        return [folder] if (folder := open_folder(store, join(base, glob))).exists else []
+        return [folder] if (folder := open_folder(store, join(base, glob), pick)).exists else []
     name, _, rest = glob.partition("/")
     if not has_glob(name):
-        return matching_below(store, join(base, name), rest)
-    above, pattern = open_folder(store, base), glob_pattern(name)
+        return matching_below(store, join(base, name), rest, pick)
+    pattern = glob_pattern(name)
+    above = open_folder(store, base, lambda names: filter(pattern.fullmatch, names))
     names = filter(pattern.fullmatch, above.subfolders)
-    found = [folder for name in names for folder in matching_below(store, join(base, name), rest)]
+    found = [folder for name in names for folder in matching_below(store, join(base, name), rest, pick)]
     if not rest and not above.is_file and any(pattern.fullmatch(file.name) for file in above.files):
         found += [plain_file(file) for file in above.checked().files if pattern.fullmatch(file.name)]
     return found

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 
 from flow_assets.common.errors import StorageError
 from flow_assets.common.file_locks import note_holder, try_flock
-from flow_assets.storage.store import CHUNK_SIZE, Entries, Lock, Store, StoredFile, parent
+from flow_assets.storage.local_names import FolderNames
+from flow_assets.storage.store import CHUNK_SIZE, Entries, Lock, Pick, Store, StoredFile, parent
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 _DRAFT = re.compile(r"\.[0-9a-f]{32}\.draft")
@@ -39,6 +40,11 @@ def _stored(path: str, status: os.stat_result) -> StoredFile:
 
 
 class LocalStore(Store):
+    def __init__(self) -> None:
+        self._names = FolderNames()
+        self.exchanging_devices: set[int] = set()
+        """The file systems that have shown that they can exchange two folders."""
+
     def entries(self, folder: str) -> Entries | None:
         found = Entries()
         with explained("list", folder):
@@ -52,6 +58,24 @@ class LocalStore(Store):
                         found.folders.append(entry.name)
                     elif entry.is_file():
                         found.files[entry.name] = _stored(entry.path, entry.stat())
+        return found
+
+    def picked_entries(self, folder: str, pick: Pick) -> Entries | None:
+        if self.kept_listings is not None:
+            return super().picked_entries(folder, pick)
+        found = Entries()
+        with explained("list", folder):
+            try:
+                names = self._names.of(folder)
+            except _ABSENT:
+                return None
+            for name in sorted(set(pick(names))):
+                with suppress(FileNotFoundError):
+                    status = os.stat(path := os.path.join(folder, name))
+                    if stat.S_ISDIR(status.st_mode):
+                        found.folders.append(name)
+                    elif stat.S_ISREG(status.st_mode):
+                        found.files[name] = _stored(path, status)
         return found
 
     def stat(self, uri: str) -> StoredFile | None:
@@ -111,6 +135,8 @@ class LocalStore(Store):
         # An interrupted Spark task may still be adding files, or another writer sweeping the same leftover.
         for _ in range(3):
             shutil.rmtree(uri, ignore_errors=True)
+            if not os.path.lexists(uri):
+                return
         with explained("delete", uri), suppress(FileNotFoundError):
             shutil.rmtree(uri)
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 
 from flow_assets.common.errors import StorageError
 from flow_assets.common.lock_waits import LockWait
@@ -45,7 +46,8 @@ class Locks:
 
     @contextmanager
     def hold(self, slot: str) -> Iterator[Lock]:
-        was_there = self.store.entries(self.location) not in (None, Entries(folders=[STAGING]))
+        any_two = self.store.picked_entries(self.location, lambda names: islice(names, 2))
+        was_there = any_two not in (None, Entries(folders=[STAGING]))
         what = f"another writer of {self.location}"
         wait = LockWait(what, self.store.lock_timeout, lambda: self.store.holder(self._last_tried))
         lock = wait.until(partial(self._enter, slot))

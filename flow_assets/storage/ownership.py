@@ -175,8 +175,9 @@ class OwnershipScan:
     @cached_property
     def _records(self) -> list[Manifest]:
         records = []
-        for name, file in (self.store.entries(self.location) or Entries()).files.items():
+        top = self.store.picked_entries(self.location, lambda names: filter(is_record, names)) or Entries()
+        for file in top.files.values():
             with suppress(DamagedManifest):
-                if is_record(name) and (record := Manifest.decode(self.store.read(file.uri) or b"", file.uri)):
+                if record := Manifest.decode(self.store.read(file.uri) or b"", file.uri):
                     records.append(record)
         return records

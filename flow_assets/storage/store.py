@@ -1,7 +1,8 @@
 """What a file system or object store has to offer. Paths are normalized URIs without a trailing slash."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -10,6 +11,9 @@ from flow_assets.common.lock_waits import DEFAULT_TIMEOUT, LockWait, holder_in
 
 CHUNK_SIZE = 8 * 1024**2
 _DEBRIS = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp", "~")
+_TICK_SECONDS, _COARSE_TICK_SECONDS = 0.05, 2.0
+Pick = Callable[[Set[str]], Iterable[str]]
+"""Chooses among the names of a folder's files and subfolders."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,27 @@ class Lock(ABC):
 
 class Store(ABC):
     lock_timeout = DEFAULT_TIMEOUT
+    kept_listings: dict[str, tuple[Entries | None, frozenset[str]]] | None = None
+    """What `picked_entries` has listed. Set only while the process writes nothing; see `Stores.listing_once`."""
 
     @abstractmethod
     def entries(self, folder: str) -> Entries | None:
         """List one level of a folder. Return None if there is no such folder."""
+
+    def picked_entries(self, folder: str, pick: Pick) -> Entries | None:
+        """Like `entries`, with only the picked names. It is quicker where a folder holds thousands of others."""
+        kept = {} if self.kept_listings is None else self.kept_listings
+        if folder not in kept:
+            listed = self.entries(folder)
+            kept[folder] = listed, frozenset([*listed.files, *listed.folders] if listed else ())
+        whole, names = kept[folder]
+        if whole is None:
+            return None
+        picked = sorted(set(pick(names)))
+        files = {name: whole.files[name] for name in picked if name in whole.files}
+        # On S3 a file and a folder can have the same name.
+        both = files.keys() & whole.folders if files and len(names) < len(whole.files) + len(whole.folders) else set()
+        return Entries(files, [name for name in picked if name not in files or name in both])
 
     @abstractmethod
     def stat(self, uri: str) -> StoredFile | None:
@@ -184,6 +205,16 @@ class Store(ABC):
                     yield from self.scan(uri[:-1], after, enters)
                 except StorageError as error:
                     yield Unreadable(uri[:-1], error)
+
+
+def no_names(names: Set[str]) -> Iterable[str]:
+    """The `Pick` of a caller that only asks whether the folder exists."""
+    return ()
+
+
+def is_at_rest(changed: float) -> bool:
+    """Whether a time of change is old enough to go by: two changes within one clock tick have the same time."""
+    return abs(time.time() - changed) > (_TICK_SECONDS if changed % 1 else _COARSE_TICK_SECONDS)
 
 
 def join(folder: str, *names: str) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -47,6 +48,7 @@ class Stores:
         self.keeps_state = True
         self.take_over = False
         self._opened: dict[tuple[str, str], Store] = {}
+        self._lists_once = False
 
     def of(self, uri: str) -> Store:
         scheme = scheme_of(uri)
@@ -55,7 +57,22 @@ class Stores:
             store = LocalStore() if scheme == "file" else (self._s3 if scheme == "s3" else self._hdfs)(authority)
             store.lock_timeout = lock_timeout(self.project)
             self._opened[scheme, authority] = store
+            store.kept_listings = {} if self._lists_once else None
         return self._opened[scheme, authority]
+
+    @contextmanager
+    def listing_once(self) -> Iterator[None]:
+        """For a block that writes nothing, such as a plan: the folder above the partitions is listed only once."""
+        self._keep_listings(True)
+        try:
+            yield
+        finally:
+            self._keep_listings(False)
+
+    def _keep_listings(self, keeps: bool) -> None:
+        self._lists_once = keeps
+        for store in self._opened.values():
+            store.kept_listings = {} if keeps else None
 
     def _s3(self, bucket: str) -> Store:
         from flow_assets.storage.s3 import S3Store

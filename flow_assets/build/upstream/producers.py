@@ -187,7 +187,7 @@ class Producers:
         scope = asset.templates[job.name].target.scope.with_values(arguments)
         if not isinstance(target := scope.entity("target", asset.target.name), WritingTarget):
             return None
-        record = target.destination(self._runtime.stores).published().record
+        record = target.published(self._runtime.stores).record
         is_own = record and record.target == target.name and record.project in (None, target.scope.project.name)
         return record if is_own else None
 

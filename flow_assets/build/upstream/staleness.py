@@ -38,7 +38,7 @@ def staleness_of(
 ) -> Staleness:
     """Judges the published partition, or the partitions that an `earlier` dynamic overwrite has written."""
     inputs = _what_is_left(target, runtime)
-    published = Published(record=earlier) if earlier else target.destination(runtime.stores).published()
+    published = Published(record=earlier) if earlier else target.published(runtime.stores)
     if published.record is None:
         return Staleness.STALE
     record = upgraded(published.record, target, inputs, runtime.lenient)

@@ -3,16 +3,15 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
-from fractions import Fraction
+from functools import partial
 from typing import Any
 
+from flow_assets.connectors.files.partition_folders import folder_value, folders_with, is_folder_of
 from flow_assets.storage.commit_protocols import STAGING
 from flow_assets.storage.folders import Folder, descend, matching, matching_below, open_folder
 from flow_assets.storage.manifest import attempt_of
-from flow_assets.storage.store import Store, StoredFile, join
+from flow_assets.storage.store import Pick, Store, StoredFile, join, no_names
 from loader.entities import Selection
 from loader.errors import ProjectError
 from loader.field_types import INTEGER_BITS
@@ -136,7 +135,7 @@ class Layout:
 
     def find(self, store: Store, selection: Selection) -> list[PartitionFiles] | None:
         """List the selected partitions that have a folder. Returns None if the location does not exist."""
-        roots = matching(store, self.location)
+        roots = matching(store, self.location, self._pick(selection, 0))
         return [each for root in roots for each in self._find_below(store, root, selection)] if roots else None
 
     def removable(self, selection: Selection) -> list[str]:
@@ -156,7 +155,8 @@ class Layout:
         if self.pattern:
             found = [folder for glob in globs for folder in matching_below(store, self.location, glob)]
         else:
-            found = [top for _, top in self._hive_folders(store, open_folder(store, self.location), selection, {})]
+            root = open_folder(store, self.location, self._pick(selection, 0))
+            found = [top for _, top in self._hive_folders(store, root, selection, {})]
         paths = {folder.uri.removeprefix(self.location + "/") for folder in found}
         return sorted(path for path in paths if path.partition("/")[0] != STAGING)
 
@@ -195,33 +195,22 @@ class Layout:
             yield values, folder
             return
         key = self.keys[len(values)]
-        wanted = set(selection[key.name]) if key.name in selection else None
-        for name in folder.subfolders:
-            spelled, _, text = map(unescape_path_name, name.partition("="))
-            if spelled.lower() != key.name.lower():
+        names = folder.subfolders
+        for name in sorted(pick(set(names))) if (pick := self._pick(selection, len(values))) else names:
+            if not is_folder_of(key, name):
                 continue
             try:
-                # By value, not by name, so that `month=01` is month 1.
-                value = None if text == NULL_PARTITION else _folder_value(key, text)
+                value = folder_value(key, name)
             except ProjectError as error:
-                if wanted is not None:
-                    continue
                 hint = "Declare a type that holds the value, or rename the folder."
                 raise ProjectError(f"{join(folder.uri, name)} is no partition: {error.message}", hint=hint) from None
-            if wanted is None or value in wanted:
-                below = open_folder(store, join(folder.uri, name))
-                yield from self._hive_folders(store, below, selection, values | {key.name: value})
+            below = open_folder(store, join(folder.uri, name), self._pick(selection, len(values) + 1))
+            yield from self._hive_folders(store, below, selection, values | {key.name: value})
 
-
-def _folder_value(key: Key, text: str) -> Any:
-    """Parse a folder's value exactly. Unlike a job argument, it may not be rounded or lose a fraction of a second."""
-    value = key.parse_exactly(text)
-    if key.type.name == "timestamp":
-        with suppress(ValueError):
-            return value.replace(microsecond=datetime.fromisoformat(text).microsecond)
-    if key.type.name == "decimal":
-        digits, places = key.type.sizes
-        units = value.is_finite() and abs(value.adjusted()) < 100 and Fraction(value) * 10**places
-        if "," in text or units is False or units.denominator > 1 or abs(units) >= 10**digits:
-            raise ProjectError(f"{key.name}: '{text}' does not fit {key.type}")
-    return value
+    def _pick(self, selection: Selection, depth: int) -> Pick | None:
+        """Return what picks the selected subfolders at that depth below the location. None stands for all."""
+        if self.keys and self.pattern:
+            return no_names
+        if depth == len(self.keys) or (key := self.keys[depth]).name not in selection:
+            return None
+        return partial(folders_with, key, set(selection[key.name]))

@@ -83,11 +83,10 @@ class MergeTarget(WritingTarget):
     def _key(self) -> list[str]:
         return self.merge_key or ([] if self.condition else self.sink.upsert_key())
 
-    def destination(self, stores: Stores) -> Destination:
+    def sink_destination(self, stores: Stores) -> Destination:
         if any(rule.severity is Severity.REJECT for rule in self.sink.rules()):
             raise self.error("a merge cannot set rows aside", "Give the relation's checks the severity error or warn.")
-        with located(self.origin.location, self.label):
-            return self.sink.merge_destination(self._merge, self.name, stores)
+        return self.sink.merge_destination(self._merge, self.name, stores)
 
     @cached_property
     def _merge(self) -> Merge:

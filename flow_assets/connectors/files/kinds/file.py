@@ -17,7 +17,7 @@ from flow_assets.storage.folders import has_wildcard, matching, open_folder
 from flow_assets.storage.locking import Locks
 from flow_assets.storage.manifest import SUCCESS
 from flow_assets.storage.ownership import Owner
-from flow_assets.storage.store import Entries, Store, join
+from flow_assets.storage.store import Entries, Store, join, no_names
 from flow_assets.storage.stores import Stores
 from loader import entities
 from loader.entities import Selection
@@ -319,7 +319,7 @@ class FileRelation(ReadableFiles):
     def exists(self, stores: Stores) -> bool:
         if self.request:
             return is_served(self, self.request, stores)
-        return bool(matching(stores.of(self.layout.location), self.layout.location))
+        return bool(matching(stores.of(self.layout.location), self.layout.location, no_names))
 
     def is_loaded(self, selection: Selection, stores: Stores) -> bool:
         if self.request:
@@ -374,7 +374,7 @@ class FileRelation(ReadableFiles):
 
     def _is_glob(self, store: Store) -> bool:
         location = self.layout.location
-        return has_wildcard(location) or any(found.uri != location for found in matching(store, location))
+        return has_wildcard(location) or any(found.uri != location for found in matching(store, location, no_names))
 
     def _removal(self, verb: str, selection: Selection, stores: Stores) -> tuple[Store, str, removal.Finder, Owner]:
         """Prepare a removal, and refuse an unsafe one before any lock is taken."""

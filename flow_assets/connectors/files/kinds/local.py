@@ -16,7 +16,7 @@ from flow_assets.storage.build_record import BuildRecord
 from flow_assets.storage.folder_deletion import refuse_escape
 from flow_assets.storage.folders import has_wildcard, matching
 from flow_assets.storage.single_file import SingleFile
-from flow_assets.storage.store import join, parent
+from flow_assets.storage.store import join, no_names, parent
 from flow_assets.storage.stores import Stores
 from loader.arguments import render_path
 from loader.entities import Selection
@@ -102,7 +102,7 @@ class LocalRelation(RelationOfFiles):
         return [SingleFile(store, path) for path in paths if store.stat(path)]
 
     def exists(self, stores: Stores) -> bool:
-        return bool(matching(stores.of(self._folder), self._folder))
+        return bool(matching(stores.of(self._folder), self._folder, no_names))
 
     def is_loaded(self, selection: Selection, stores: Stores) -> bool:
         return any(part.files for part in self.layout.find(stores.of(self._folder), selection) or [])
