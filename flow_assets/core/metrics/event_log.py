@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from flow_assets.common.disk_space import lack_of_room
 from flow_assets.engines.spark import sql
 
 _SECONDS_TO_WAIT = 30
 """How long to wait for the log's next line."""
+_SECONDS_ON_FULL_DISK = 1
 _WANTED = (b"TaskEnd", b"JobStart", b"SQLExecutionStart", b"SQLAdaptiveExecutionUpdate")
 
 
@@ -49,14 +51,15 @@ class EventLog:
         mark = f"flow_assets_end_{uuid.uuid4().hex}"
         self._spark.sql(f"SELECT * FROM VALUES (1) AS marks({mark})").collect()
         events: list[dict[str, Any]] = []
-        deadline = time.monotonic() + _SECONDS_TO_WAIT
+        patience = _SECONDS_ON_FULL_DISK if lack_of_room(self._folder) else _SECONDS_TO_WAIT
+        deadline = time.monotonic() + patience
         while time.monotonic() < deadline:
             for line in self._new_lines():
                 if mark.encode() in line:
                     return events
                 if line.startswith(b'{"Event"') and any(name in line[:120] for name in _WANTED):
                     events.append(json.loads(line))
-                deadline = time.monotonic() + _SECONDS_TO_WAIT
+                deadline = time.monotonic() + patience
             time.sleep(0.005)
         raise TimeoutError("Spark's event log has fallen behind")
 

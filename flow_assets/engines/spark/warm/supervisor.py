@@ -19,6 +19,7 @@ from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.errors import explain
 from flow_assets.engines.spark.event_folder import drop_finished_parts
 from flow_assets.engines.spark.warm.client import open_session
+from flow_assets.engines.spark.warm.disk_space import DeletedFileWatch, collect_garbage
 from flow_assets.engines.spark.warm.folder import WATCHING, EngineFolder, EngineRecord
 from flow_assets.engines.spark.warm.server import start_warm
 from loader.secrets import remember
@@ -37,18 +38,21 @@ class StartRequest(BaseModel):
 
 
 def _clean_up(folder: EngineFolder, record: EngineRecord, engine: sql.SparkSession) -> None:
-    """Cancels the Spark jobs of ended clients, and frees caches once no client is building."""
+    """Cancels the Spark jobs of ended clients, and frees caches and disk space once no client is building."""
     ended = folder.leases(taken=False)
     for lease in ended:
         with suppress(Exception), open_session(record, lease.stem) as spark:
             spark.interruptAll()
         lease.unlink(missing_ok=True)
-    if ended:
-        with folder.controlled(wait=False) as is_alone:
-            if is_alone and all(lease.suffix == WATCHING for lease in folder.leases(taken=True)):
-                engine.catalog.clearCache()
-                drop_finished_parts()
-                _end_python_workers()
+    if not ended:
+        return
+    with folder.controlled(wait=False) as is_alone:
+        if not is_alone or any(lease.suffix != WATCHING for lease in folder.leases(taken=True)):
+            return
+        engine.catalog.clearCache()
+        drop_finished_parts()
+        _end_python_workers()
+    collect_garbage(engine)
 
 
 def _end_python_workers() -> None:
@@ -73,9 +77,10 @@ def _logging_only_the_start() -> Iterator[None]:
 
 def _serve(folder: EngineFolder, token: str, engine: sql.SparkSession) -> None:
     """Serves until the engine is idle for too long, its record is removed, or the JVM exits."""
-    last_used = time.monotonic()
+    last_used, deleted = time.monotonic(), DeletedFileWatch(engine)
     while (record := folder.record()) and record.token == token and os.waitpid(-1, os.WNOHANG) == (0, 0):
         _clean_up(folder, record, engine)
+        deleted.check()
         if folder.leases(taken=True):
             last_used = time.monotonic()
         elif time.monotonic() - last_used > record.idle_seconds:

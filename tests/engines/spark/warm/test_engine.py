@@ -1,7 +1,9 @@
 """The warm engine, from the command line. A build that has no Java can only have used it."""
 
+import shutil
 import stat
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -11,6 +13,7 @@ from pyarrow import parquet
 from flow_assets.engines.spark.warm import control
 from flow_assets.engines.spark.warm.folder import EngineFolder
 from tests.cli.scripts import answers
+from tests.kills.faults import small_disk
 from tests.kills.scenarios import HOLD, UNLESS_HELD
 from tests.support import FLOW_ASSETS, Workshop, is_alive, processes_below, wait_for, without_java
 from tests.trust.searching import leaks, texts_below
@@ -26,6 +29,8 @@ MODEL = f"""
       given: {{kind: relation, relation: given, cache: MEMORY_ONLY}}
       kept: {{kind: filter, input: given, condition: $condition}}
       zone: {{kind: sql, sql: "SELECT current_timezone() AS zone"}}
+      large: {{kind: sql, sql: "SELECT sha2(string(id), 512) AS text FROM range(400000)"}}
+      shuffled: {{kind: sql, sql: "SELECT /*+ REPARTITION(3) */ * FROM large"}}
       loud: {{kind: sql, sql: "SELECT LOUD FROM VALUES (1) AS t(loud)"}}
       hold: {{kind: sql, sql: "SELECT reflect('java.lang.System', 'setProperty', '{HOLD}', 'yes') FROM VALUES (1)"}}
       views: {{kind: python, input: zone, function: "own.py:views"}}
@@ -33,8 +38,10 @@ MODEL = f"""
     tests:
       one: &loud {{assertions: {{loud: {{kind: sql, query: SELECT count(*) FROM loud, expected: [[1]]}}}}}}
       two: *loud
-    targets: {{out: {{kind: relation, mapping: kept, relation: out}}}}
-    jobs: {{main: {{targets: [out]}}}}
+    targets:
+      out: {{kind: relation, mapping: kept, relation: out}}
+      large: {{kind: relation, mapping: large, relation: {{kind: file, format: parquet, location: $data/disk/large}}}}
+    jobs: {{main: {{targets: [out]}}, large: {{targets: [large]}}}}
 """
 VIEWS = """
     def views(rows):
@@ -56,6 +63,7 @@ VIEWS = """
 class Engine:
     def __init__(self, shop):
         self.shop, self.folder = shop, EngineFolder(shop.folder / ".flow-assets")
+        self.scratch = shop.folder.with_name("scratch")
         shop.define(MODEL)
         shop.write("own.py", VIEWS)
         shop.put("in/a.csv", "1\n2\n")
@@ -97,7 +105,8 @@ class Engine:
 def engine(tmp_path_factory):
     """The tests share it, and those that end it come last."""
     engine = Engine(Workshop(tmp_path_factory.mktemp("engine"), None))
-    started = engine.shop.command("--conf", "spark.sql.caseSensitive=true", "engine", "start")
+    words = ("--conf", "spark.sql.caseSensitive=true", "engine", "start")
+    started = engine.shop.command(*words, env={"SPARK_LOCAL_DIRS": str(engine.scratch)})
     assert (started.returncode, started.stdout.splitlines()[0]) == (0, "The engine is running."), started.stderr
     yield engine
     control.stop(engine.folder)
@@ -167,6 +176,22 @@ def test_a_project_that_it_does_not_fit_says_so_and_starts_its_own(engine):
     done = engine.shop.command("--conf", "spark.driver.memory=900m", "mapping", "count", "given")
     assert (done.returncode, done.stdout.strip()) == (0, "2")
     assert "a Spark of its own, without the warm engine: it was started with another spark.driver.memory" in done.stderr
+
+
+def test_it_gives_back_the_disk_that_a_failed_write_has_filled_while_another_client_stays(engine):
+    (disk := engine.shop.data / "disk").mkdir()
+    jvm = engine.jvm
+    with small_disk(disk), closing(engine.folder.take_lease()):
+        failed = engine.shop.command("job", "build", "large")
+        assert "No space left on device" in failed.stderr
+        wait_for(lambda: shutil.disk_usage(disk).used == 0, "the space to come back", seconds=30)
+    assert engine.jvm == jvm
+
+
+def test_it_deletes_the_shuffle_files_once_the_last_client_has_left(engine):
+    engine.run("mapping", "show", "shuffled")
+    assert any(engine.scratch.glob("blockmgr-*/*"))
+    wait_for(lambda: not any(engine.scratch.glob("blockmgr-*/*/shuffle_*")), "the shuffle files to go", seconds=30)
 
 
 def test_the_job_of_a_killed_run_is_interrupted(engine):
