@@ -45,7 +45,8 @@ class _Spellings:
                 if is_folder_of(key, name):
                     self._by_value.setdefault(folder_value(key, name), set()).add(name)
             self._parsed.add(name)
-        self._last = names
+        # A listing that a store has kept comes again as the same object.
+        self._last = names if isinstance(names, frozenset) else self._last
         return [name for value in values for name in names & self._by_value.get(value, set())]
 
 
