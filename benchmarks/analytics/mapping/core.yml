@@ -60,13 +60,16 @@ mappings:
   fct_order_lines_new:
     kind: sql
     sql: |
+      WITH priced AS (
+        SELECT l.*, o.customer_id, o.order_date, round(l.quantity * l.unit_price * o.rate, 2) AS gross_amount
+        FROM order_lines l
+        JOIN orders_with_rate o ON o.order_id = l.order_id
+      )
       SELECT
-        l.order_id, l.line_number, o.customer_id, l.product_id, o.order_date, l.quantity,
-        round(l.quantity * l.unit_price * o.rate, 2) AS gross_amount,
-        round(l.quantity * l.unit_price * (1 - coalesce(l.discount, 0)) * o.rate, 2) AS net_amount,
+        l.order_id, l.line_number, l.customer_id, l.product_id, l.order_date, l.quantity, l.gross_amount,
+        round(l.gross_amount * (1 - coalesce(l.discount, 0)), 2) AS net_amount,
         l.quantity * p.unit_cost AS cost_amount
-      FROM order_lines l
-      JOIN orders_with_rate o ON o.order_id = l.order_id
+      FROM priced l
       JOIN dim_products p ON p.product_id = l.product_id
 
   order_totals:
