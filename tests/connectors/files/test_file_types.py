@@ -255,7 +255,7 @@ def test_a_footer_on_s3_is_read_without_the_rest(shop, bucket, file_format):
     assert sum(sizes) < len(content) / 5
 
 
-def test_orc_neither_cuts_a_zoned_time_nor_moves_a_day(shop):
+def test_orc_neither_cuts_a_zoned_time_nor_moves_a_day(shop, spark):
     shop.define("""
         relations:
           orc: {kind: file, format: orc, location: $data/orc, schema: {fields: [{name: t, type: timestamp}]}}
@@ -265,7 +265,10 @@ def test_orc_neither_cuts_a_zoned_time_nor_moves_a_day(shop):
           out: {kind: file, format: orc, mapping: days, location: $data/out}
     """)
     orc.write_table(pa.table({"t": pa.array([10**18 + 5], pa.timestamp("ns", "UTC"))}), shop.put("orc/a.orc", ""))
-    with pytest.raises(LostValue, match=r"2001-09-09 01:46:40\.000000005"):
+    error, message = LostValue, r"2001-09-09 01:46:40\.000000005"
+    if spark.version.startswith("4.1."):
+        error, message = BuildError, r"(?s)a\.orc: the column 't' .* Spark 4\.1 cannot read.*Use Spark 4\.2"
+    with pytest.raises(error, match=message):
         shop.stored("orc")
     assert shop.build() == {"out": "built"}
     shop.edit("10-04", "10-05")

@@ -174,7 +174,8 @@ class FileRelation(ReadableFiles):
 
     Parquet timestamps are written as microseconds. For a reader that needs `INT96`, such as Hive 2, set
     `spark.sql.parquet.outputTimestampType`. Spark cannot write 5 to 14 October 1582 to ORC. In ORC files that Arrow
-    wrote, 15 to 24 October 1582 are refused, and so are times before 1970 with a fraction of a second.
+    wrote, 15 to 24 October 1582 are refused, and so are times before 1970 with a fraction of a second. An ORC file
+    that has a timestamp with a zone needs Spark 4.2.
 
     ## Excel
 

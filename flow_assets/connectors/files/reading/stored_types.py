@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from flow_assets.common.errors import BuildError
 from flow_assets.core.conversion.conformer import Conformer, Loss
+from flow_assets.core.execution import Execution
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import spark_type
-from loader.field_types import INTEGER_BITS, STRING, FieldType
+from loader.field_types import INTEGER_BITS, STRING, Column, FieldType
 
 INT, BIGINT, BINARY, DATE, VOID = map(FieldType, ("int", "bigint", "binary", "date", "void"))
 TIMESTAMP, WALL_TIME = FieldType("timestamp"), FieldType("timestamp_ntz")
@@ -137,6 +138,20 @@ def bits_of(stored: FieldType) -> FieldType:
 
 def plain_type(stored: FieldType) -> FieldType:
     return stored.with_leaves(lambda leaf: encoding.plain if (encoding := _encoding(leaf)) else leaf)
+
+
+def require_readable(columns: Sequence[Column], file: str, execution: Execution) -> None:
+    """Spark 4.1 fails on an ORC file that has a timestamp with a zone, even if that column is not read."""
+    for each in columns:
+        if _holds(each.type, ORC_INSTANT) and execution.spark.version.startswith("4.1."):
+            raise BuildError(
+                f"{file}: the column '{each.name}' holds an {ORC_INSTANT.name}, which Spark 4.1 cannot read",
+                hint="Use Spark 4.2, or have the file written as Parquet or with timestamps that have no zone.",
+            )
+
+
+def _holds(stored: FieldType, leaf: FieldType) -> bool:
+    return stored == leaf or any(_holds(member.type, leaf) for member in stored.members)
 
 
 def _keeps_its_meaning(have: FieldType, want: FieldType) -> bool:

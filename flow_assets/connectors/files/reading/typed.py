@@ -26,7 +26,7 @@ from flow_assets.connectors.files.reading.schema_evolution import (
     merged,
 )
 from flow_assets.connectors.files.reading.schema_groups import group_by_schema
-from flow_assets.connectors.files.reading.stored_types import StoredTypeConformer, bits_of
+from flow_assets.connectors.files.reading.stored_types import StoredTypeConformer, bits_of, require_readable
 from flow_assets.core.checks.rules import LOSSLESS
 from flow_assets.core.conversion.column_metadata import redeclared
 from flow_assets.core.conversion.conformer import Conformer, Loss, Policies, TextPolicy
@@ -126,6 +126,7 @@ class _TypedRead:
             raise UnreadableInput(f"cannot read {file.place}: {damage}", hint="Replace or remove the file.")
         groups, appended = [], {each.name.lower() for each in self._appended}
         for footer, files in found.groups.items():
+            require_readable(footer.columns, files[0].place, self.execution)
             columns = {each.name: each for each in footer.columns}
             if declared and self._goes_by_position(footer):
                 pairs = zip(footer.columns, without(declared, self._appended), strict=False)
