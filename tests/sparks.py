@@ -46,11 +46,13 @@ def served_spark(folder, connect_port):
 
     words = [sys.executable, "-m", "tests.sparks", folder, str(connect_port)]
     server = subprocess.Popen(words, stdin=subprocess.PIPE, cwd=ROOT)
-    with (
-        killed_at_end(server, listens, "Spark Connect"),
-        sql.SparkSession.builder.remote(f"sc://127.0.0.1:{connect_port}").getOrCreate() as session,
-    ):
-        yield session
+    with killed_at_end(server, listens, "Spark Connect"):
+        # In PySpark 4.1, a Connect session is no context manager.
+        session = sql.SparkSession.builder.remote(f"sc://127.0.0.1:{connect_port}").getOrCreate()
+        try:
+            yield session
+        finally:
+            session.stop()
 
 
 if __name__ == "__main__":
