@@ -28,7 +28,7 @@ class JobTemplate:
     def __init__(self, project: Project, job: Job, arguments: Arguments | None = None) -> None:
         self.project, self.job = project, job
         self.samples = job.defaults() | (arguments or {})
-        self._scopes: dict[frozenset[str], Scope] = {}
+        self._scopes = {frozenset(job.parameters): project.placeholder_scope(job, renew=True)}
 
     @cached_property
     def targets(self) -> dict[str, TargetTemplate]:

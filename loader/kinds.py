@@ -5,6 +5,7 @@ import inspect
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from types import ModuleType
 from typing import Annotated, ClassVar, Literal, Self, get_args, get_origin
 
@@ -33,6 +34,7 @@ class Entity(Model):
     """`labels`: names and values of your own."""
 
     @classmethod
+    @cache
     def spellings(cls) -> tuple[str, ...]:
         annotation = cls.model_fields["kind"].annotation
         return get_args(annotation) if get_origin(annotation) is Literal else ()

@@ -119,12 +119,15 @@ class Model(BaseModel):
 
     @property
     def origin(self) -> Origin:
-        return self._origin
+        # Pydantic reaches a private attribute through `__getattr__`, which takes ten times as long.
+        origin: Origin | None = (self.__pydantic_private__ or {}).get("_origin")
+        return origin or self._origin
 
     @property
     def scope(self) -> "Scope":
-        assert self._origin.scope is not None
-        return self._origin.scope
+        scope = self.origin.scope
+        assert scope is not None
+        return scope
 
     def error(self, message: str, hint: str | None = None) -> ProjectError:
         return self._origin.error(message, hint)

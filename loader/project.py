@@ -24,6 +24,7 @@ from loader.secrets import remember_if_secret
 from loader.settings import Settings
 from loader.templates import check_template_keys
 from loader.templating import to_text
+from loader.templating.unknown import placeholder
 from loader.yaml_reader import Node, read_yaml
 
 log = logging.getLogger(__name__)
@@ -96,6 +97,7 @@ class Project:
         self.imports: dict[str, Project] = {}
         """By name. The top project has them all, also those that its imports import."""
         self._jobs: dict[str, Job] = {}
+        self._placeholder_scopes: dict[str, dict[tuple[bool, bool], Scope]] = {}
         problems = [] if errors is None else errors
         unreadable: list[FlowAssetsError] = []
         files = module_files(self.file, header.modules, header.origin.location)
@@ -195,6 +197,16 @@ class Project:
     ) -> Scope:
         """The project as one run of `job` sees it."""
         return Run(self.top, job, arguments or {}, force, dry_run).scope(self)
+
+    def placeholder_scope(self, job: Job, force: bool = False, dry_run: bool = False, renew: bool = False) -> Scope:
+        """The project with a placeholder for each parameter of the job. It is shared until a caller renews it."""
+        scopes = self._placeholder_scopes.setdefault(job.name, {})
+        if renew:
+            scopes.clear()
+        if (scope := scopes.get((force, dry_run))) is None or scope.job is not job:
+            arguments = {name: placeholder(name) for name in job.parameters}
+            scopes[force, dry_run] = scope = self.scope(job, arguments, force, dry_run)
+        return scope
 
     def _bare_scope(self) -> Scope:
         """Returns a scope without any job, not even the import's."""

@@ -74,6 +74,8 @@ class Reader:
             return self._read(annotation, node)
 
     def _read(self, annotation: Any, node: Node) -> Any:
+        if annotation is str:
+            return self._read_scalar(str, node)
         outer, arguments = get_origin(annotation) or annotation, get_args(annotation)
         if outer is Node:
             return node
@@ -91,6 +93,9 @@ class Reader:
             return outer.from_yaml(node, self, *arguments)
         if isinstance(outer, type) and issubclass(outer, Model):
             return self.model(outer, node)
+        return self._read_scalar(annotation, node)
+
+    def _read_scalar(self, annotation: Any, node: Node) -> object:
         if self.keys_only and not self.verbatim and is_template(node.text()):
             return None
         return _convert(annotation, self.text(node))
@@ -174,14 +179,14 @@ class Reader:
 
     def fields(self, model: type[Model], entries: dict[str, Node]) -> dict[str, Any]:
         """The values of some of a model's keys, by field name."""
-        names, values = field_names(model), {}
+        names, declared, values = field_names(model), model.model_fields, {}
         errors: list[FlowAssetsError] = []
         for key, node in entries.items():
             with collected(errors):
                 if key not in names:
                     meant = _SYNONYMS[key] if _SYNONYMS.get(key) in names else key
                     raise self.origin(node).error(f"unknown key '{key}'", suggest(meant, names))
-                field = model.model_fields[names[key]]
+                field = declared[names[key]]
                 with unquoted_if_secret(key, node.value):
                     value = None if node.value is None else self.marked(field.metadata).read(field.annotation, node)
                 if type(value) is str and field.default is None:

@@ -31,6 +31,11 @@ class Run:
     places: tuple[Callable[[str], str], ...] = ()
     """What the places of data pass through."""
 
+    @property
+    def is_altered(self) -> bool:
+        """Whether it has variables, definitions or places that its job does not give it, as a test does."""
+        return bool(self.environment or self.overrides or self.places)
+
     @cached_property
     def entities(self) -> dict[tuple[str, str, bool], Entity]:
         """By category, qualified name, and whether it is an override."""

@@ -43,6 +43,7 @@ from loader.phases import Phase
 from loader.resources import Resource
 
 _DEFAULTS = "flowman.default.target."
+_PHASES = frozenset(Phase) - {Phase.VALIDATE}
 _USUAL_FILES, _INPUT_BYTES_PER_FILE = 16, 256 * 1000**2
 
 
@@ -78,7 +79,7 @@ class WritingTarget(Target):
         return cast(Relation, self.output().relation)
 
     def phases(self) -> set[Phase]:
-        return set(Phase) - {Phase.VALIDATE}
+        return set(_PHASES)
 
     def written(self) -> Read | None:
         return self.output() if self.is_asset else None

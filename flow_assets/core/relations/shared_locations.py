@@ -10,7 +10,7 @@ from loader.entities import Relation
 from loader.errors import FlowAssetsError
 from loader.resources import has_glob
 from loader.scope import Scope
-from loader.templating.unknown import is_unknown, placeholder
+from loader.templating.unknown import is_unknown
 
 _known: WeakKeyDictionary[Scope, set[tuple[str, str]]] = WeakKeyDictionary()
 
@@ -65,8 +65,7 @@ def _scopes(scope: Scope) -> list[Scope]:
     scopes, project = [scope], scope.project
     for name in project.definitions["job"]:
         with suppress(FlowAssetsError):
-            job = project.job(name)
-            scopes.append(project.scope(job, {parameter: placeholder(parameter) for parameter in job.parameters}))
+            scopes.append(project.placeholder_scope(project.job(name)))
     return scopes
 
 
