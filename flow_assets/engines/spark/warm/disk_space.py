@@ -4,6 +4,8 @@ A task that fails on a full disk leaves its files open, so deleting them frees n
 deletes the shuffle files of finished queries, only in a garbage collection, which an idle JVM never makes.
 """
 
+from __future__ import annotations
+
 import stat
 from contextlib import suppress
 from pathlib import Path
