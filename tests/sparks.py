@@ -1,6 +1,5 @@
 """The tests' Spark, in their process or in one of its own."""
 
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -39,14 +38,14 @@ def embedded_spark(folder, connect_port):
 
 @contextmanager
 def served_spark(folder, connect_port):
-    def listens():
+    def is_ready():
         assert server.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", connect_port)) == 0
+        # The port opens before the server has its own session, without which Spark 4.1 fails each request.
+        return (folder / "ready").exists()
 
     words = [sys.executable, "-m", "tests.sparks", folder, str(connect_port)]
     server = subprocess.Popen(words, stdin=subprocess.PIPE, cwd=ROOT)
-    with killed_at_end(server, listens, "Spark Connect"):
+    with killed_at_end(server, is_ready, "Spark Connect"):
         # In PySpark 4.1, a Connect session is no context manager.
         session = sql.SparkSession.builder.remote(f"sc://127.0.0.1:{connect_port}").getOrCreate()
         try:
@@ -57,4 +56,5 @@ def served_spark(folder, connect_port):
 
 if __name__ == "__main__":
     with embedded_spark(Path(sys.argv[1]), sys.argv[2]):
+        Path(sys.argv[1], "ready").touch()
         sys.stdin.read()
