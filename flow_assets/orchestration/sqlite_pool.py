@@ -28,10 +28,6 @@ def pool_connections(instance_folder: Path) -> None:
     registry.register("sqlite", __name__, _DialectChoice.__name__)
 
 
-def close_idle_connections() -> None:
-    _pool.close_idle()
-
-
 def _identity(path: str) -> tuple[int, int] | None:
     with suppress(OSError):
         status = os.stat(path)

@@ -10,6 +10,7 @@ import pytest
 
 from flow_assets.core.metrics.meter import Meter
 from flow_assets.history.pending import PendingRuns
+from flow_assets.orchestration import sqlite_pool
 from flow_assets.orchestration.cli_instance import open_instance
 from flow_assets.orchestration.exporting import Exporter
 from flow_assets.orchestration.history_catch_up import catch_up
@@ -70,6 +71,8 @@ def test_the_command_line_records_a_kill_a_success_and_a_failure(copying, connec
     assert 2 in [row["value"] for row in metrics if row["metric"] == "records.out"]
     with open_instance(shop.load()) as instance:
         assert instance.get_run_by_id(killed["run_id"]).is_failure
+    # Closing them deletes the write-ahead logs, which must not happen between listing and reading.
+    sqlite_pool._pool.close_idle()
     state = contents(shop.folder / ".flow-assets" / "dagster")
     assert [name for name, data in state.items() if b"zq81-vvk2" in data] == []
     assert dict(good["labels"])["note"] == "by ***"

@@ -34,11 +34,11 @@ def create(file):
 
 @pytest.fixture
 def file(tmp_path, monkeypatch):
-    sqlite_pool.close_idle_connections()
+    sqlite_pool._pool.close_idle()
     monkeypatch.setattr(sqlite_pool, "_SECONDS_KEPT", 3600)
     sqlite_pool.pool_connections(tmp_path / "instance")
     yield create(tmp_path / "instance" / "events.db")
-    sqlite_pool.close_idle_connections()
+    sqlite_pool._pool.close_idle()
 
 
 def test_only_the_instances_engines_share_a_connection_and_a_compiled_statement(file, tmp_path):
