@@ -4,7 +4,7 @@ import re
 from typing import Self
 
 from loader.errors import ProjectError
-from loader.models import Model, Value
+from loader.models import Choice, Model, Value
 from loader.quantities import Span
 from loader.reading import Reader
 from loader.secrets import redact
@@ -37,6 +37,12 @@ class Master(str, Value):
         return self.startswith("sc://")
 
 
+class EngineChoice(Choice):
+    AUTO = "auto"
+    SPARK = "spark"
+    SAIL = "sail"
+
+
 class EngineSettings(Model):
     """Where Spark runs, and how the [warm engine](../../guides/build.md#make-builds-start-sooner) behaves.
 
@@ -56,6 +62,9 @@ class EngineSettings(Model):
       `AWS_*`, `AZURE_*` or `GOOGLE_*`.
     """
 
+    use: EngineChoice = EngineChoice.AUTO
+    """`auto` runs a target on Sail where that is known to give Spark's answer, and else on Spark. `sail` fails where
+    `auto` would take Spark. `--engine` and `FLOW_ASSETS_ENGINE` come before it."""
     master: Master | None = None
     """Where Spark runs. The first of these that is not blank counts: `--spark-master`, this key, `spark.remote` in
     `config`, `SPARK_REMOTE`, `spark.master` in `config`, `PYSPARK_SUBMIT_ARGS`, `spark-defaults.conf`. By default

@@ -47,6 +47,10 @@ class Entity(Model):
     def labels(self) -> dict[str, str]:
         return self.metadata.labels if self.metadata else {}
 
+    def why_spark(self) -> str | None:
+        """What keeps it from running on Sail, such as `a database`. A plug-in's kind opts in by returning None."""
+        return None
+
     def resolved(self) -> "Entity":
         """What the definition stands for, once it is read. A kind may give another entity of its category."""
         return self

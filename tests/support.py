@@ -145,9 +145,14 @@ class Workshop:
     def _collect(self, frame_of, lenient):
         project = self.load()
         job = project.job("main") if "main" in project.definitions["job"] else None
-        with self.runtime(project, lenient).execution() as execution:
-            frame = frame_of(project.scope(job, job.defaults() if job else {}), execution)
-            return frame.dtypes, in_order(frame.collect())
+        runtime = self.runtime(project, lenient)
+
+        def collect():
+            with runtime.execution() as execution:
+                frame = frame_of(project.scope(job, job.defaults() if job else {}), execution)
+                return frame.dtypes, in_order(frame.collect())
+
+        return runtime.computed(collect)
 
     def table(self, mapping, lenient=False):
         """A mapping's column names with their types, and its rows in sorted order."""

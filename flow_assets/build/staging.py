@@ -16,7 +16,9 @@ from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import Relation
 from flow_assets.core.relations.destination import Destination, Mode, Staged
 from flow_assets.core.relations.merge import is_merge_column
+from flow_assets.engines.base import Losses
 from flow_assets.engines.spark import F, sql
+from flow_assets.engines.spark.conditions import any_of
 from flow_assets.engines.spark.types import column, columns_of
 from flow_assets.storage.build_record import Finding, Severity
 from loader.entities import Read
@@ -37,17 +39,18 @@ class StagedRows:
 def stage(frame: sql.DataFrame, output: Read, destination: Destination, execution: Execution) -> Iterator[StagedRows]:
     columns, conformer = _conformed(frame, output, execution)
     columns += [column(name) for name in frame.columns if destination.takes_merge_columns and is_merge_column(name)]
-    observation = sql.Observation()
-    frame = frame.observe(observation, *_measures(conformer)).select(*columns)
+    happens = any_of(loss.happens for loss in conformer.losses) if conformer.losses else None
     with ExitStack() as staging:
-        with execution.meter.writing(output.relation):
-            staged = staging.enter_context(destination.stage(frame, execution))
-        execution.files.confirm()
-        # With no row, Spark may have dropped the observation with the rest of the plan.
-        observed = observation.get if staged.saw_rows else {}
-        if staged.saw_rows and not observed and not staged.read().isEmpty():
-            # Through Connect, one that never arrives reads as empty, which would pass for no loss.
-            raise BuildError("Spark wrote rows, and did not report its counts", hint="Nothing was published.")
+
+        def write(rows: sql.DataFrame) -> Staged:
+            with execution.meter.writing(output.relation):
+                written = staging.enter_context(destination.stage(rows.select(*columns), execution))
+            execution.files.confirm()
+            return written
+
+        staged, observed = execution.engine.write_counting(
+            frame, Losses(happens, loss_measures(conformer.losses)), write
+        )
         if execution.files.may_be_unshared and staged.files is not None:
             _require_all_rows(staged, observed.get("rows", 0) if staged.saw_rows else frame.count())
         execution.meter.staged(output.relation, observed.get("rows", 0))
@@ -68,16 +71,12 @@ def dry_run_losses(frame: sql.DataFrame, output: Read, execution: Execution) -> 
     columns, conformer = _conformed(frame, output, execution)
     # Spark parses only the cells that a query needs.
     every_cell = F.max(F.length(F.struct(*columns).cast("string")))
-    measured = frame.select(*_measures(conformer), every_cell).collect()[0].asDict()
+    measured = frame.select(*loss_measures(conformer.losses), every_cell).collect()[0].asDict()
     return _lossless(conformer, measured, output, execution)
 
 
 def as_staged(frame: sql.DataFrame, output: Read, execution: Execution) -> sql.DataFrame:
     return frame.select(*_conformed(frame, output, execution)[0])
-
-
-def _measures(conformer: Conformer) -> list[sql.Column]:
-    return [F.count(F.lit(1)).alias("rows"), *loss_measures(conformer.losses)]
 
 
 def _conformed(frame: sql.DataFrame, output: Read, execution: Execution) -> tuple[list[Any], Conformer]:

@@ -13,10 +13,13 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from flow_assets.common.errors import BuildError, LostValue, MissingInput, UnreadableInput
 from flow_assets.core.conversion.column_metadata import declared_columns_of, declared_frame, without_lengths
+from flow_assets.core.engine_needs import require_engine_for
 from flow_assets.core.metrics.meter import Meter
 from flow_assets.core.metrics.report import Measurement
 from flow_assets.core.relations.missing_partitions import may_have_gaps, refuse_gaps
 from flow_assets.core.spark_files import SparkFiles
+from flow_assets.engines.base import Engine
+from flow_assets.engines.choice import engine_of
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import attributed, explain
 from flow_assets.engines.spark.interrupts import interrupt_all, is_ctrl_c, restoring_ctrl_c
@@ -144,8 +147,12 @@ class Execution:
         self.cleanup.enter_context(configured(spark, build_settings(self.project.config)))
         spark.addTag(self._tag)
         self.at_end(spark.removeTag, self._tag)
-        self.meter.start(spark, self._tag)
+        self.meter.start(engine_of(spark), self._tag)
         return spark
+
+    @property
+    def engine(self) -> Engine:
+        return engine_of(self.spark)
 
     def at_end(self, action: Callable[..., object], *arguments: object) -> None:
         """Tidy up in Spark later, if it is still alive by then."""
@@ -205,6 +212,7 @@ class Execution:
     def outputs(self, mapping: Mapping) -> dict[str, sql.DataFrame]:
         if id(mapping) not in self._frames:
             with attributed(mapping.origin):
+                require_engine_for(mapping)
                 frames = mapping.frames(self)
                 for frame in frames.values():
                     # Spark Connect analyses lazily, and would blame a later mapping. A filter's schema is cached.
@@ -257,6 +265,7 @@ class Execution:
         self._reads[read.identity] = frame
 
     def _read(self, relation: Relation, read: Read) -> sql.DataFrame:
+        require_engine_for(relation)
         if not self.inputs.is_absent(read):
             return relation.read(self.inputs.snapshot(read), self)
         if (columns := relation.all_columns(self)) is None:

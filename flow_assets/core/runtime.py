@@ -6,20 +6,34 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
 
+from flow_assets.core.engine_needs import why_definitions_need_spark
 from flow_assets.core.execution import Execution, Inputs
 from flow_assets.core.metrics.meter import Meter
 from flow_assets.core.metrics.report import BuildReport, Status
+from flow_assets.engines.choice import (
+    attempt_session,
+    chosen_engine,
+    on_an_engine,
+    require_spark,
+    why_project_needs_spark,
+)
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.errors import explain
 from flow_assets.engines.spark.interrupts import restoring_ctrl_c
 from flow_assets.storage.stores import Stores
 from flow_assets.storage.transfers import Transfer
+from loader.engine_settings import EngineChoice
 from loader.entities import Target
 from loader.project import Project
 from loader.resources import ResourceIndex
+
+T = TypeVar("T")
 
 
 class Progress:
@@ -56,16 +70,43 @@ class Runtime:
     """Whether data that the project did not write may be replaced or removed."""
     keeps_state: bool = True
     """False in a test, which neither uses nor changes what the state folder remembers."""
+    why_spark: str | None = None
+    """Why none of the run's work may go to Sail, such as the user's own Spark resource."""
     _report: BuildReport | None = field(default=None, init=False)
     """The report of the target that is being built."""
 
     def __post_init__(self) -> None:
-        self.stores.start_spark, self.stores.keeps_state = self.start_spark, self.keeps_state
+        self.stores.start_spark, self.stores.keeps_state = self._spark_for_hive, self.keeps_state
         self.stores.take_over = self.take_over
 
     def execution(self, inputs: Inputs | None = None) -> Execution:
         meter = Meter(self._report, self.project.settings.metrics.count_mappings)
-        return Execution(self.project, inputs or Inputs(self.stores), self.start_spark, self.lenient, meter)
+        session = partial(attempt_session, self.start_spark)
+        return Execution(self.project, inputs or Inputs(self.stores), session, self.lenient, meter)
+
+    def _spark_for_hive(self) -> sql.SparkSession:
+        require_spark("Hive")
+        return self.start_spark()
+
+    def computed(self, work: Callable[[], T], uses: object = ()) -> T:
+        """Run `work` on the right engine. It may be called twice. `uses` holds the definitions that it starts from.
+
+        An execution that is made outside of this runs on Spark.
+        """
+        choice, why_spark = chosen_engine(self.project), None
+        if choice is not EngineChoice.SPARK:
+            why_spark = self.why_spark or why_project_needs_spark(self.project) or why_definitions_need_spark(uses)
+        return on_an_engine(work, choice, why_spark)
+
+    def run(self, phase: Callable[[Runtime, BuildReport], None], target: Target, report: BuildReport) -> None:
+        """Run a phase of a target, such as its `build`. A dropped attempt leaves only its time in the report."""
+        before = {name: copy(value) for name, value in vars(report).items() if name != "seconds"}
+
+        def attempt() -> None:
+            vars(report).update({name: copy(value) for name, value in before.items()})
+            phase(self, report)
+
+        self.computed(attempt, target)
 
     def note_rebuilt(self, target: Target) -> None:
         for resource in target.provides():

@@ -94,7 +94,7 @@ class AssetBody:
                     report.started = datetime.now(UTC)
                     stack.enter_context(hooks.target(target, report))
                     stack.enter_context(step.upstream.building(own, step.runtime, report))
-                (target.build if builds else target.verify)(step.runtime, report)
+                step.runtime.run(target.build if builds else target.verify, target, report)
         except BaseException:
             # An interrupted step yields nothing more.
             context.log_event(events.observation(key, report, step.run_metadata))
@@ -193,7 +193,7 @@ class _RunStep:
                 self.runtime.reporting(step.target, report),
                 self.upstream.building(step, self.runtime, report),
             ):
-                step.target.build(self.runtime, report)
+                self.runtime.run(step.target.build, step.target, report)
             if isinstance(report.error, MissingInput) and self.upstream.is_absent(step):
                 # Its own run reports that.
                 continue

@@ -25,12 +25,12 @@ def run_phase(target: Target, phase: Phase, runtime: Runtime, report: BuildRepor
     report.phase = phase
     with runtime.reporting(target, report):
         if phase is Phase.BUILD:
-            target.build(runtime, report)
+            runtime.run(target.build, target, report)
         elif reason := why_skipped(target, phase, runtime, builds_next):
             report.status, report.reason = Status.SKIPPED, reason
         else:
             report.status = _DONE[phase]
-            getattr(target, "run_validation" if phase is Phase.VALIDATE else phase.value)(runtime, report)
+            runtime.run(getattr(target, "run_validation" if phase is Phase.VALIDATE else phase.value), target, report)
 
 
 def why_skipped(target: Target, phase: Phase, runtime: Runtime, builds_next: bool = False) -> str | None:

@@ -181,6 +181,9 @@ class CatalogRelation(Relation):
     def execution(self, stores: Stores) -> Execution:
         return Execution(stores.project, Inputs(stores), catalog_of(stores).start)
 
+    def why_spark(self) -> str | None:
+        return "Hive"
+
 
 class NamedTable(CatalogRelation):
     """Whatever Spark's catalog has under a name, with Hive or without. It is not a YAML kind."""

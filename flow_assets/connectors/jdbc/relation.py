@@ -113,6 +113,9 @@ class JdbcRelation(PartitionedRelation):
             values = [c.value(checked if used is None or c.name.lower() in used else unchecked) for c in scan.cells]
         return frame.select(*values)
 
+    def why_spark(self) -> str | None:
+        return "a database"
+
 
 class QueriedRelation(JdbcRelation):
     sql: Annotated[str | None, Mark.DATABASE_SQL] = None

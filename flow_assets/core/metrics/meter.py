@@ -10,9 +10,11 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from flow_assets.core.metrics.event_log import EventLog
-from flow_assets.core.metrics.report import BuildReport, Engine
+from flow_assets.core.metrics.report import BuildReport, EngineUsed
 from flow_assets.core.metrics.sources import ReadMetrics, collecting, note_source
 from flow_assets.core.metrics.spark_tasks import NodeOutput, SparkTasks, Task
+from flow_assets.engines.base import Engine
+from flow_assets.engines.choice import current_attempt
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import explain
 from loader.entities import Mapping, Read, Relation
@@ -53,13 +55,16 @@ class Meter:
         self._steps: dict[int, _MappingStage] = {}
         self._sinks: dict[str, Figures] = {}
 
-    def start(self, spark: sql.SparkSession, tag: str) -> None:
+    def start(self, engine: Engine, tag: str) -> None:
         """Start measuring. `tag` is on all of the execution's Spark jobs."""
         if self._report:
+            spark = engine.spark
             self._spark, self._tag, self._log = spark, tag, EventLog.of(spark)
             # Now, since a build that is cancelled asks Spark nothing more.
             master = spark.conf.get("spark.master", None)
-            self._report.engine = Engine(spark.version, master and redact(master), None)
+            self._report.engine = EngineUsed(
+                engine.name, engine.version, master and redact(master), None, current_attempt().reason
+            )
 
     def stage_name(self, role: str, entity: Entity) -> str:
         """Return the entity's name, with its role in front if an earlier stage has that name."""

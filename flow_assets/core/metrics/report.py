@@ -52,13 +52,16 @@ class Metric:
 
 
 @dataclass(frozen=True)
-class Engine:
-    """The Spark that did the work."""
+class EngineUsed:
+    """The engine that did the work."""
 
+    name: str
     version: str
     master: str | None
     executors: int | None
     """How many executors ran its tasks."""
+    reason: str | None = None
+    """Why it was Spark, unless the user chose that."""
 
 
 @dataclass
@@ -91,7 +94,7 @@ class BuildReport:
     """By source, how its files differ from what was declared."""
     sink: str | None = None
     """The stage that `findings` are about."""
-    engine: Engine | None = None
+    engine: EngineUsed | None = None
     emptied: list[Resource] = field(default_factory=list)
     """The places whose data was removed, so that Dagster can show them as missing."""
     error: FlowAssetsError | None = None

@@ -264,6 +264,9 @@ class Relation(entities.Relation):
                 if name.lower() not in map(str.lower, names):
                     raise self.error(f"{what} names '{name}', which is no column", suggest(name, names))
 
+    def why_spark(self) -> str | None:
+        return "a Pandera schema of your own" if self.pandera else None
+
 
 class SchemaRelation(Relation):
     schema_: entities.Schema | None = None

@@ -160,6 +160,9 @@ class Topic(Relation):
         """Each entry is a level and a text."""
         raise NotImplementedError
 
+    def why_spark(self) -> str | None:
+        return "a topic"
+
 
 def is_topic(read: Read) -> bool:
     return isinstance(read.relation, Topic)

@@ -35,7 +35,7 @@ def evaluate(rules: Sequence[Rule], more: Flags, subject: Subject) -> Verdicts:
 
 def _count(flags: Flags, frame: sql.DataFrame) -> Verdicts:
     def analyse(part: Flags) -> Verdicts:
-        _ = part and frame.select(F.array(*part.values())).schema
+        _ = part and frame.select(F.array(*part.values()).alias("flags")).schema
         return {}
 
     def count(part: Flags) -> Verdicts:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from flow_assets.common.disk_space import lack_of_room
 from flow_assets.common.errors import BuildError, LostValue, MetastoreInUse, UnreadableInput
+from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.storage.s3_cache import origin_of
 from loader.errors import FlowAssetsError, located
 from loader.models import Origin
@@ -31,6 +32,12 @@ _LONGEST = 400
 def stop_marks(remedy: str) -> tuple[str, str]:
     """What stands before and after the message of a `raise_error` that is to be explained as a lost value."""
     return "<lost>", f"<remedy>{remedy}</lost>"
+
+
+def stop_in(text: str) -> str | None:
+    """The message between the stop marks, with them, in the text of an error."""
+    found = re.search("<lost>.*?<remedy>.*?</lost>", text, re.DOTALL)
+    return found and found[0]
 
 
 def is_spark_error(error: BaseException) -> bool:
@@ -123,6 +130,9 @@ def attributed(origin: Origin) -> Iterator[None]:
     with located(origin.location, origin.entity):
         try:
             yield
+        except NeedsSpark as needs:
+            needs.location = needs.location or origin.location
+            raise
         except Exception as error:
             if is_spark_error(error):
                 raise explain(error) from error

@@ -34,6 +34,10 @@ def installed_settings() -> dict[str, str]:
 
 def master_of(project: Project) -> Master:
     """Returns the project's Spark master, or a blank one if spark-submit has already chosen it."""
+    return Master("local[*]") if (master := configured_master(project)) is None else master
+
+
+def configured_master(project: Project) -> Master | None:
     top = project.top
     config, given = top.config, top.overrides.config
     by_rank = [
@@ -46,7 +50,8 @@ def master_of(project: Project) -> Master:
         installed_settings().get(MASTER),
     ]
     is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    return Master(next(filter(None, by_rank), "" if is_submitted else "local[*]").strip())
+    master = next(filter(None, by_rank), "" if is_submitted else None)
+    return None if master is None else Master(master.strip())
 
 
 def cluster_of(spark: sql.SparkSession) -> Master | None:

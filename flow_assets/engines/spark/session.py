@@ -48,6 +48,13 @@ def result_settings(config: Mapping[str, str]) -> dict[str, str]:
     return _RESULTS | {k: v for k, v in config.items() if k.startswith(relevant) and not _SPEED_ONLY.match(k)}
 
 
+def unproved_settings(settings: Mapping[str, str]) -> list[str]:
+    """The keys of the settings that may change rows, and that Sail has not been compared with Spark under."""
+    usual = _RESULTS | _READING | _WRITING
+    relevant = {key: value for key, value in settings.items() if key.startswith("spark.sql.")}
+    return [key for key, value in relevant.items() if usual.get(key) != value and not _SPEED_ONLY.match(key)]
+
+
 def configured(spark: sql.SparkSession, settings: Mapping[str, str]) -> AbstractContextManager[None]:
     """Apply the settings that a running Spark can take."""
     usable = {k: v for k, v in settings.items() if k.startswith("spark.sql.") and spark.conf.isModifiable(k)}

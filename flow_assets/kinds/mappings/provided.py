@@ -26,3 +26,6 @@ class ProvidedMapping(Mapping):
 
     def transform(self, execution: Execution) -> sql.DataFrame:
         return execution.spark.table(self.table)
+
+    def why_spark(self) -> str | None:
+        return "a table of the Spark session"

@@ -196,6 +196,9 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
         given = tracer.columns(self.inputs_[0])
         return Columns.of(Traced(c.name) for c in given.visible) if self.may_reject and not given.rest else UNKNOWN
 
+    def why_spark(self) -> str | None:
+        return "Python on DataFrames" if self.mode is PythonMode.FRAMES else None
+
 
 def _kept(frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
     """Cache the rows, so that the function runs once however often they are used."""

@@ -25,3 +25,6 @@ class ProvidedRelation(SchemaRelation):
 
     def read(self, snapshot: Snapshot, execution: Execution) -> sql.DataFrame:
         return execution.spark.table(self.table)
+
+    def why_spark(self) -> str | None:
+        return "a table of the Spark session"

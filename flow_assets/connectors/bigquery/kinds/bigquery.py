@@ -270,3 +270,6 @@ class BigQueryRelation(PartitionedRelation):
             self._refuse_foreign([self.remote], runtime)
             BigQueryManifests(self.remote).forget()
             self.remote.drop()
+
+    def why_spark(self) -> str | None:
+        return "BigQuery"

@@ -104,6 +104,9 @@ class GenericRelation(SchemaRelation):
                 raise self.error(f"refusing to write to {place}, {reason}", "Give the relation a folder of its own.")
         return _SparkSink(self, _SPARK_MODES[mode], stores)
 
+    def why_spark(self) -> str | None:
+        return "a generic data source"
+
 
 def _is_listable(uri: str) -> bool:
     return uri.startswith(("/", *(f"{scheme}://" for scheme in SCHEMES)))

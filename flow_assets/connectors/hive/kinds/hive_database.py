@@ -111,3 +111,6 @@ class HiveDatabaseTarget(Target):
                 f"refusing to destroy the database {self.database}, since Hive would delete the files in {folder}",
                 hint="They may be an external table's. Move or remove them first.",
             )
+
+    def why_spark(self) -> str | None:
+        return "Hive"

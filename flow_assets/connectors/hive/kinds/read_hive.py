@@ -60,3 +60,6 @@ class ReadHiveMapping(FilteredMapping):
 
     def lineage(self, tracer: Tracer) -> Columns:
         return UNKNOWN.picked(self.columns) if self.columns else UNKNOWN
+
+    def why_spark(self) -> str | None:
+        return "Hive"

@@ -1,0 +1,49 @@
+"""What an engine has to provide beyond PySpark's API, and how one hands its work over to Spark."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, TypeVar
+
+from flow_assets.engines.spark import sql
+
+
+class Written(Protocol):
+    @property
+    def saw_rows(self) -> bool: ...
+
+    def read(self) -> sql.DataFrame: ...
+
+
+W = TypeVar("W", bound=Written)
+
+
+@dataclass(frozen=True)
+class Losses:
+    """How to find the values that a write loses."""
+
+    happens: sql.Column | None
+    """True for a row that loses one. None if no row can."""
+    measures: Sequence[sql.Column]
+    """Named aggregates that describe them."""
+
+
+class Engine(ABC):
+    """A session, with all that its engine does in a way of its own."""
+
+    name: ClassVar[str]
+
+    def __init__(self, spark: sql.SparkSession) -> None:
+        self.spark = spark
+
+    @property
+    @abstractmethod
+    def version(self) -> str: ...
+
+    @abstractmethod
+    def write_counting(
+        self, frame: sql.DataFrame, losses: Losses, write: Callable[[sql.DataFrame], W]
+    ) -> tuple[W, dict[str, Any]]:
+        """Call `write`, maybe twice. Also return `rows` and the measures; those that are missing are zero."""

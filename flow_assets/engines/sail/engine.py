@@ -1,0 +1,45 @@
+"""Sail as an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from flow_assets.engines.base import Engine, Losses, W
+from flow_assets.engines.sail.session import gateway_of
+from flow_assets.engines.spark import F, sql
+from flow_assets.engines.spark.errors import stop_marks
+
+_LOSS = "a value is lost in writing".join(stop_marks(""))
+
+
+class SailEngine(Engine):
+    name = "sail"
+
+    @property
+    def version(self) -> str:
+        return version("pysail")
+
+    def write_counting(
+        self, frame: sql.DataFrame, losses: Losses, write: Callable[[sql.DataFrame], W]
+    ) -> tuple[W, dict[str, Any]]:
+        """Sail cannot measure rows while it writes them. So a loss stops the write, and costs two more passes."""
+        gateway, measured = gateway_of(self.spark), {}
+        gateway.rows_written = None
+        stopping = frame if losses.happens is None else frame.where(_stop_if(losses.happens))
+        try:
+            written = write(stopping)
+        except Exception as error:
+            if _LOSS not in f"{error} {error.__cause__}":
+                raise
+            measured = frame.agg(*losses.measures).collect()[0].asDict()
+            written = write(frame)
+        rows = gateway.rows_written
+        if rows is None:
+            rows = written.read().count() if written.saw_rows else 0
+        return written, measured | {"rows": rows}
+
+
+def _stop_if(condition: sql.Column) -> sql.Column:
+    return F.when(condition, F.raise_error(F.lit(_LOSS))).otherwise(True)

@@ -1,0 +1,77 @@
+"""Functions that match text against a pattern, which has to be a literal."""
+
+from __future__ import annotations
+
+import re
+
+from pyspark.sql.types import ArrayType
+
+from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.sail import types as t
+from flow_assets.engines.sail.functions.regex import LINE_ENDS, Regex, translated
+from flow_assets.engines.sail.functions.table import call, entry
+from flow_assets.engines.sail.values import Value, computed, literal, only_if, text
+
+_TYPE_TEST = re.compile(r"\^\([a-z_|]+\)\\b")
+"""How the guards ask for the family of a `typeof`."""
+
+
+def _subject(value: Value, regex: Regex) -> Value:
+    ends_a_line = f"{{0}} RLIKE {text(f'[{LINE_ENDS}]$')}"
+    return (
+        only_if(f"NOT {ends_a_line}", "`$` in text that ends with a line break", value) if regex.has_dollar else value
+    )
+
+
+def _finding(pattern: Value) -> Regex:
+    if not (regex := translated(pattern.constant)).finds_same_text:
+        raise NeedsSpark(f"the regular expression {pattern.constant!r}")
+    return regex
+
+
+@entry("rlike regexp regexp_like", "text =text")
+def _matches(value: Value, pattern: Value) -> Value:
+    if (value.constant or "é").isascii() and _TYPE_TEST.fullmatch(pattern.constant):
+        return literal(bool(re.match(pattern.constant, value.constant)), t.BOOLEAN)
+    regex = translated(pattern.constant)
+    return computed(f"({{0}} RLIKE {text(regex.rust)})", t.BOOLEAN, _subject(value, regex))
+
+
+@entry("like", "text =text")
+def _like(value: Value, pattern: Value) -> Value:
+    parts = re.findall(r"(?s)\\[%_\\]|.", pattern.constant)
+    if "\\" in parts:
+        raise NeedsSpark("an escape in a `like` pattern")
+    regex = "".join({"%": ".*", "_": "."}.get(part) or rf"\x{{{ord(part[-1]):x}}}" for part in parts)
+    return computed(f"({{0}} RLIKE {text(f'(?s)^(?:{regex})$')})", t.BOOLEAN, value)
+
+
+@entry("ilike", "text =text")
+def _like_in_any_case(value: Value, pattern: Value) -> Value:
+    if not pattern.constant.isascii():
+        raise NeedsSpark("`ilike` with a pattern that is not ASCII")
+    return _like(call("lower", value), literal(pattern.constant.lower(), t.STRING))
+
+
+@entry("regexp_extract", "text =text =int?")
+def _extract(value: Value, pattern: Value, group: Value | None = None) -> Value:
+    regex, index = _finding(pattern), group.constant if group else 1
+    if not 0 <= index <= regex.groups:
+        raise NeedsSpark("`regexp_extract` of a group that the pattern lacks")
+    template = f"CASE WHEN {{0}} IS NOT NULL THEN regexp_extract({{0}}, {text(regex.rust)}, {index}) END"
+    return computed(template, t.STRING, _subject(value, regex))
+
+
+@entry("regexp_replace", "text =text =text")
+def _replace(value: Value, pattern: Value, replacement: Value) -> Value:
+    regex, new = _finding(pattern), replacement.constant
+    if re.search(r"\\|\$(?!\d(?!\d))", new) or any(int(each) > regex.groups for each in re.findall(r"\$(\d)", new)):
+        raise NeedsSpark(f"the replacement {new!r}")
+    braced = text(re.sub(r"\$(\d)", r"${\1}", new))
+    return computed(f"regexp_replace({{0}}, {text(regex.rust)}, {braced})", t.STRING, _subject(value, regex))
+
+
+@entry("split", "text =text =int?")
+def _split(value: Value, pattern: Value, limit: Value | None = None) -> Value:
+    regex, most = _finding(pattern), limit.constant if limit and limit.constant > 0 else -1
+    return computed(f"split({{0}}, {text(regex.rust)}, {most})", ArrayType(t.STRING, False), _subject(value, regex))

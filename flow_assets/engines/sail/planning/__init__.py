@@ -1,0 +1,1 @@
+"""Types a query by Spark's rules, and writes it as a plan that leaves Sail nothing to infer."""

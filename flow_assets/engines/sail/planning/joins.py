@@ -1,0 +1,70 @@
+"""Plans joins."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from pyspark.sql.connect import proto
+
+from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.sail import syntax as s
+from flow_assets.engines.sail import types as t
+from flow_assets.engines.sail.functions.table import call
+from flow_assets.engines.sail.planning.plan import Column, Plan, expression
+from flow_assets.engines.sail.planning.resolver import Resolver, conjuncts
+from flow_assets.engines.sail.values import Value
+
+JOIN_TYPES = {
+    "inner": proto.Join.JOIN_TYPE_INNER,
+    "left": proto.Join.JOIN_TYPE_LEFT_OUTER,
+    "right": proto.Join.JOIN_TYPE_RIGHT_OUTER,
+    "full": proto.Join.JOIN_TYPE_FULL_OUTER,
+    "semi": proto.Join.JOIN_TYPE_LEFT_SEMI,
+    "anti": proto.Join.JOIN_TYPE_LEFT_ANTI,
+}
+
+
+def joined_on(left: Plan, right: Plan, how: str, conditions: Sequence[Value]) -> Plan:
+    """The two sides share no column."""
+    if any(each.type != t.BOOLEAN for each in conditions):
+        raise NeedsSpark("a condition that is no boolean")
+    # What may raise comes last, and is computed only where the rest holds.
+    safe, stopping = ([each for each in conditions if each.may_stop is stops] for stops in (False, True))
+    ordered = [*safe, reduce(lambda a, b: call("and", a, b), [*safe, *stopping])] if stopping and safe else conditions
+    sql = " AND ".join(each.proved() for each in ordered) or "TRUE"
+    join = proto.Join(
+        left=left.relation, right=right.relation, join_type=JOIN_TYPES[how], join_condition=expression(sql)
+    )
+    columns = _nullable(left.columns, how in ("right", "full"))
+    columns += [] if how in ("semi", "anti") else _nullable(right.columns, how in ("left", "full"))
+    has_one_row = how == "inner" and not conditions and left.has_one_row and right.has_one_row
+    deeper = replace(left, depth=max(left.depth, right.depth))
+    return deeper.then(proto.Relation(join=join), columns=columns, order=(), partitions=None, has_one_row=has_one_row)
+
+
+def _nullable(columns: Sequence[Column], may_be_missing: bool) -> list[Column]:
+    return [replace(column, nullable=True) if may_be_missing else column for column in columns]
+
+
+def joined(left: Plan, right: Plan, how: str, condition: s.Node | None, using: Sequence[str] = ()) -> Plan:
+    right = right.with_new_ids()
+    if using:
+        return _joined_using(left, right, how, using)
+    resolve: Callable[[s.Node], Value] = Resolver([*left.columns, *right.columns])
+    return joined_on(left, right, how, list(map(resolve, conjuncts(condition))))
+
+
+def _joined_using(left: Plan, right: Plan, how: str, names: Sequence[str]) -> Plan:
+    lefts, rights = ([Resolver(side.columns).column(s.Name([name]))[0] for name in names] for side in (left, right))
+    plan = joined_on(left, right, how, [call("=", a.value, b.value) for a, b in zip(lefts, rights, strict=True)])
+    now, computed = {column.id: column for column in plan.columns}, {}
+    keys = [now[column.id] for column in (rights if how == "right" else lefts)]
+    if how == "full":
+        either = [call("coalesce", now[a.id].value, now[b.id].value) for a, b in zip(lefts, rights, strict=True)]
+        keys = [Column(key.name, value.type) for key, value in zip(lefts, either, strict=True)]
+        computed = {key.id: value.proved() for key, value in zip(keys, either, strict=True)}
+    shown, used = {key.id for key in keys}, {column.id for column in (*lefts, *rights)}
+    others = [replace(c, is_hidden=True) if c.id in used else c for c in plan.columns if c.id not in shown]
+    return plan.projected([*keys, *others], computed)

@@ -1,0 +1,189 @@
+"""A plan for Sail, with the columns that Spark would give it. In Sail, each column goes by a name of our making."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+from pyspark.sql.connect import proto
+from pyspark.sql.types import DataType, StructField, StructType
+
+from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.sail import types as t
+from flow_assets.engines.sail.values import Value
+
+_ids = count()
+_DEEPEST = 400
+"""Sail plans by recursion, and an overflow of its stack would end this process."""
+
+
+def new_id() -> str:
+    return f"c{next(_ids)}"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str | None
+    """None where Spark would make up a name from the expression."""
+    type: DataType
+    nullable: bool = True
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    id: str = field(default_factory=new_id)
+    qualifier: str | None = None
+    plan_ids: frozenset[int] = frozenset()
+    """The DataFrames that have it."""
+    is_hidden: bool = False
+    """Whether only its qualified name finds it, as for a key of `JOIN ... USING`."""
+
+    @property
+    def value(self) -> Value:
+        # Spark pads what is compared with such a column.
+        is_padded = "char(" in str(self.metadata.get("__CHAR_VARCHAR_TYPE_STRING", "")).replace("varchar(", "")
+        return Value(self.id, self.type, self.nullable, unproved="a column of the type char" if is_padded else None)
+
+    def is_named(self, name: str) -> bool:
+        return self.name is not None and self.name.lower() == name.lower()
+
+
+@dataclass(frozen=True)
+class SortKey:
+    id: str
+    ascends: bool
+    nulls_first: bool
+
+    @property
+    def sql(self) -> str:
+        return f"{self.id} {'ASC' if self.ascends else 'DESC'} NULLS {'FIRST' if self.nulls_first else 'LAST'}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    relation: proto.Relation
+    columns: Sequence[Column]
+    order: Sequence[SortKey] = ()
+    """The order that the rows are meant to have. Sail keeps none, so they are sorted only where it shows."""
+    partitions: int | None = None
+    """How many files the rows are meant to fill."""
+    has_one_row: bool = False
+    depth: int = 0
+
+    @classmethod
+    def of_source(cls, relation: proto.Relation, schema: StructType) -> Plan:
+        """For a relation that Sail gives these columns, in this order."""
+        t.spelled(StructType([StructField(f"c{i}", each.dataType) for i, each in enumerate(schema)]))
+        columns = [Column(each.name, each.dataType, each.nullable, each.metadata) for each in schema]
+        return cls(proto.Relation(to_df=proto.ToDF(input=relation, column_names=[c.id for c in columns])), columns)
+
+    @classmethod
+    def of_one_row(cls) -> Plan:
+        return cls(proto.Relation(range=proto.Range(start=0, end=1, step=1, num_partitions=1)), [], has_one_row=True)
+
+    @property
+    def visible(self) -> list[Column]:
+        return [column for column in self.columns if not column.is_hidden]
+
+    def schema(self, needs_names: bool = True) -> StructType:
+        if needs_names and any(column.name is None for column in self.visible):
+            raise NeedsSpark("an expression without a name")
+        return StructType([StructField(c.name or c.id, c.type, c.nullable, dict(c.metadata)) for c in self.visible])
+
+    def then(self, relation: proto.Relation, **changes: Any) -> Plan:
+        if self.depth > _DEEPEST:
+            raise NeedsSpark("a very long chain of mappings")
+        return replace(self, relation=relation, depth=self.depth + 1, **changes)
+
+    def projected(self, columns: Sequence[Column], computed: Mapping[str, str]) -> Plan:
+        """`computed` has the SQL of each new column, by its id."""
+        ids = dict.fromkeys([*(column.id for column in columns), *(key.id for key in self.order)])
+        items = [aliased(computed[each], each) if each in computed else reference(each) for each in ids]
+        project = proto.Project(input=self.relation, expressions=items or [aliased("TRUE", new_id())])
+        return self.then(proto.Relation(project=project), columns=columns)
+
+    def extended(self, computed: Mapping[str, str]) -> Plan:
+        """Add columns that no name finds."""
+        added = [Column(None, t.VOID, id=each, is_hidden=True) for each in computed]
+        return self.projected([*self.columns, *added], computed) if computed else self
+
+    def filtered(self, condition: Value) -> Plan:
+        if condition.type not in (t.BOOLEAN, t.VOID):
+            raise NeedsSpark("a condition that is no boolean")
+        if condition.constant is True:
+            return self
+        plan, sql = self, "FALSE" if condition.is_null else condition.proved()
+        if condition.may_stop:
+            # As a column of its own, it is not merged with the filters before it.
+            plan, sql = self.extended({(name := new_id()): sql}), name
+        kept = proto.Filter(input=plan.relation, condition=expression(sql))
+        return plan.then(proto.Relation(filter=kept), has_one_row=False, columns=self.columns)
+
+    def aggregated(self, keys: Sequence[str], aggregates: Mapping[str, str], columns: Sequence[Column]) -> Plan:
+        grouped = proto.Aggregate(
+            input=self.relation,
+            group_type=proto.Aggregate.GROUP_TYPE_GROUPBY,
+            grouping_expressions=map(reference, keys),
+            aggregate_expressions=[aliased(sql, name) for name, sql in (aggregates or {new_id(): "count(1)"}).items()],
+        )
+        return self.then(
+            proto.Relation(aggregate=grouped), columns=columns, order=(), partitions=None, has_one_row=not keys
+        )
+
+    def sorted(self) -> Plan:
+        if not self.order:
+            return self
+        keys = [
+            proto.Expression.SortOrder(
+                child=reference(key.id),
+                direction="SORT_DIRECTION_ASCENDING" if key.ascends else "SORT_DIRECTION_DESCENDING",
+                null_ordering="SORT_NULLS_FIRST" if key.nulls_first else "SORT_NULLS_LAST",
+            )
+            for key in self.order
+        ]
+        return self.then(proto.Relation(sort=proto.Sort(input=self.relation, order=keys, is_global=True)))
+
+    def limited(self, limit: int | None, offset: int = 0) -> Plan:
+        relation = self.sorted().relation
+        if offset:
+            relation = proto.Relation(offset=proto.Offset(input=relation, offset=offset))
+        if limit is not None:
+            relation = proto.Relation(limit=proto.Limit(input=relation, limit=limit))
+        return self.then(relation, has_one_row=False)
+
+    def renamed(self, names: Sequence[str]) -> Plan:
+        if len(names) != len(self.visible):
+            raise NeedsSpark("a list of names that does not fit the columns")
+        pairs = zip(self.visible, names, strict=True)
+        return replace(self, columns=[replace(c, name=name, qualifier=None, plan_ids=frozenset()) for c, name in pairs])
+
+    def qualified(self, qualifier: str | None) -> Plan:
+        return replace(self, columns=[replace(column, qualifier=qualifier) for column in self.visible])
+
+    def with_new_ids(self) -> Plan:
+        """The same rows, in no order, for use beside another plan that shares some of its columns."""
+        columns = [replace(column, id=new_id()) for column in self.columns]
+        return replace(self, order=()).projected(
+            columns, {new.id: old.id for new, old in zip(columns, self.columns, strict=True)}
+        )
+
+    def output(self, names: Iterable[str] | None = None) -> proto.Relation:
+        """The finished relation, whose columns have these names or else their own."""
+        ordered = replace(self.sorted(), order=())
+        names = [column.name or column.id for column in self.visible] if names is None else names
+        items = [aliased(column.id, name) for column, name in zip(self.visible, names, strict=True)]
+        return proto.Relation(project=proto.Project(input=ordered.relation, expressions=items))
+
+
+def expression(sql: str) -> proto.Expression:
+    return proto.Expression(expression_string=proto.Expression.ExpressionString(expression=sql))
+
+
+def reference(name: str) -> proto.Expression:
+    return proto.Expression(unresolved_attribute=proto.Expression.UnresolvedAttribute(unparsed_identifier=name))
+
+
+def aliased(sql: str, *names: str) -> proto.Expression:
+    is_column = sql[0] == "c" and sql[1:].isdigit()
+    return proto.Expression(
+        alias=proto.Expression.Alias(expr=reference(sql) if is_column else expression(sql), name=names)
+    )

@@ -1,0 +1,131 @@
+"""The Sail server of this process, and the requests that it gets."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+
+import grpc
+import psutil
+from pyspark.errors.exceptions.connect import SparkRuntimeException
+from pyspark.sql.connect import proto
+from pyspark.sql.connect.proto.base_pb2_grpc import SparkConnectServiceStub
+from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
+from pyspark.sql.types import StructType
+
+from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.sail.values import UNPROVED_END, UNPROVED_START
+from flow_assets.engines.spark.errors import stop_in
+
+_SETTINGS = {
+    "RUST_LOG": "off",
+    # Without a limit, the system would end the process instead of the query failing.
+    "SAIL_RUNTIME__MEMORY_POOL__TYPE": "greedy",
+    # The caches go by size and time, which a replaced file may share with the old one.
+    "SAIL_PARQUET__FILE_METADATA_CACHE__TYPE": "none",
+    "SAIL_PARQUET__FILE_STATISTICS_CACHE__TYPE": "none",
+    "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(10**8),
+}
+MEMORY_LIMIT = "SAIL_RUNTIME__MEMORY_POOL__GREEDY__MAX_SIZE"
+_SESSION_SETTINGS = {"spark.sql.ansi.enabled": "false", "spark.sql.session.timeZone": "UTC"}
+_CHANNEL = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_send_message_length", -1),
+    # An error travels in the metadata.
+    ("grpc.max_metadata_size", 1 << 24),
+]
+_starting = threading.Lock()
+
+
+class Server:
+    def __init__(self) -> None:
+        from pysail.spark import SparkConnectServer
+
+        limit = os.environ.get(MEMORY_LIMIT) or str(psutil.virtual_memory().total // 2)
+        with _environment(_SETTINGS | {MEMORY_LIMIT: limit}):
+            self._server = SparkConnectServer("127.0.0.1", 0)
+            self._server.start()
+        _, port = self._server.listening_address or ("", 0)
+        self._stub = SparkConnectServiceStub(grpc.insecure_channel(f"127.0.0.1:{port}", _CHANNEL))  # type: ignore[no-untyped-call]
+        self._session = str(uuid.uuid4())
+        pairs = [proto.KeyValue(key=key, value=value) for key, value in _SESSION_SETTINGS.items()]
+        setting = proto.ConfigRequest.Operation(set=proto.ConfigRequest.Set(pairs=pairs))
+        self._stub.Config(proto.ConfigRequest(session_id=self._session, operation=setting))
+
+    def schema(self, relation: proto.Relation) -> StructType:
+        question = proto.AnalyzePlanRequest.Schema(plan=proto.Plan(root=relation))
+        with _translated_errors():
+            reply = self._stub.AnalyzePlan(proto.AnalyzePlanRequest(session_id=self._session, schema=question))
+        schema = proto_schema_to_pyspark_data_type(reply.schema.schema)
+        assert isinstance(schema, StructType)
+        return schema
+
+    def execute(self, plan: proto.Plan) -> Iterator[proto.ExecutePlanResponse]:
+        """The work stops when the caller does, as at Ctrl-C."""
+        operation = str(uuid.uuid4())
+        replies = self._stub.ExecutePlan(
+            proto.ExecutePlanRequest(session_id=self._session, plan=plan, operation_id=operation)
+        )
+        try:
+            with _translated_errors():
+                yield from replies
+        finally:
+            if replies.cancel():
+                self._interrupt(operation)
+
+    def _interrupt(self, operation: str) -> None:
+        request = proto.InterruptRequest(
+            session_id=self._session, interrupt_type="INTERRUPT_TYPE_OPERATION_ID", operation_id=operation
+        )
+        with suppress(grpc.RpcError):
+            self._stub.Interrupt(request, timeout=5)
+
+
+def running_server() -> Server:
+    with _starting:
+        return _server_of(os.getpid())
+
+
+@cache
+def _server_of(process: int) -> Server:
+    return Server()
+
+
+def require_types(found: StructType, expected: StructType) -> None:
+    """A last check of the table: Sail has to arrive at the types that Spark's rules give."""
+    for have, want in zip(found, expected, strict=True):
+        if have.dataType.simpleString() != want.dataType.simpleString():
+            raise NeedsSpark(f"Sail giving {have.dataType.simpleString()} for {want.dataType.simpleString()}")
+
+
+@contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    """Sail takes its settings from the environment alone. The user's own would undo what was proved."""
+    before = {key: os.environ.pop(key) for key in list(os.environ) if key.startswith("SAIL_") or key in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for key in settings:
+            del os.environ[key]
+        os.environ.update(before)
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    """A lost value is the data's fault, and is raised as Spark would. Any other error is left for Spark to judge."""
+    try:
+        yield
+    except grpc.RpcError as error:
+        text = error.details() or ""
+        if found := re.match(f".*?{UNPROVED_START}(.*?){UNPROVED_END}", text, re.DOTALL):
+            raise NeedsSpark(found[1]) from error
+        if stop := stop_in(text):
+            raise SparkRuntimeException(f"[USER_RAISED_EXCEPTION] {stop}") from None
+        raise NeedsSpark(f"an error of Sail's ({' '.join(text.split())[:200]})") from error

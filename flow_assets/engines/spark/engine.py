@@ -1,0 +1,30 @@
+"""Spark as an engine: embedded, warm, or on a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from flow_assets.common.errors import BuildError
+from flow_assets.engines.base import Engine, Losses, W
+from flow_assets.engines.spark import F, sql
+
+
+class SparkEngine(Engine):
+    name = "spark"
+
+    @property
+    def version(self) -> str:
+        return self.spark.version
+
+    def write_counting(
+        self, frame: sql.DataFrame, losses: Losses, write: Callable[[sql.DataFrame], W]
+    ) -> tuple[W, dict[str, Any]]:
+        observation = sql.Observation()
+        written = write(frame.observe(observation, F.count(F.lit(1)).alias("rows"), *losses.measures))
+        # With no row, Spark may have dropped the observation with the rest of the plan.
+        observed = observation.get if written.saw_rows else {}
+        if written.saw_rows and not observed and not written.read().isEmpty():
+            # Through Connect, one that never arrives reads as empty, which would pass for no loss.
+            raise BuildError("Spark wrote rows, and did not report its counts", hint="Nothing was published.")
+        return written, observed
