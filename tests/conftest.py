@@ -95,6 +95,12 @@ def _one_spark(request, monkeypatch):
     monkeypatch.setattr("flow_assets.engines.selection.launch", lambda *_: request.getfixturevalue("spark"))
 
 
+@pytest.fixture(autouse=True)
+def _engine(request, monkeypatch):
+    if request.node.get_closest_marker("on_spark"):
+        monkeypatch.setenv("FLOW_ASSETS_ENGINE", "spark")
+
+
 @pytest.fixture(scope="session")
 def connect_url(spark, connect_port):
     return f"sc://127.0.0.1:{connect_port}"
