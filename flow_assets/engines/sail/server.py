@@ -35,6 +35,8 @@ MEMORY_LIMIT = "SAIL_RUNTIME__MEMORY_POOL__GREEDY__MAX_SIZE"
 _SESSION_SETTINGS = {"spark.sql.ansi.enabled": "false", "spark.sql.session.timeZone": "UTC"}
 _CHANNEL = [
     ("grpc.enable_http_proxy", 0),
+    # Sail would gzip the rows, which takes longer than computing them.
+    ("grpc.compression_enabled_algorithms_bitset", 1),
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_send_message_length", -1),
     # An error travels in the metadata.
