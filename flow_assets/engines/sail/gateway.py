@@ -13,11 +13,13 @@ from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type, pyspark
 from pyspark.sql.types import StructType
 
 from flow_assets.engines.fallback import NeedsSpark
-from flow_assets.engines.sail import reading, writing
+from flow_assets.engines.sail import reading
 from flow_assets.engines.sail.parsing.queries import parse_type
 from flow_assets.engines.sail.planning.dataframes import DataFramePlanner
 from flow_assets.engines.sail.planning.plan import Plan
 from flow_assets.engines.sail.server import require_types, running_server
+from flow_assets.engines.sail.writing.checkpoints import checkpoint
+from flow_assets.engines.sail.writing.operation import write
 from flow_assets.engines.spark.session import build_settings, unproved_settings
 
 _NO_LIMIT = str(2**62)
@@ -125,10 +127,10 @@ class Gateway:
             view = command.create_dataframe_view
             self._planner.views[view.name.lower()] = self._plan(view.input)
         elif sort == "checkpoint_command":
-            plan = writing.checkpoint(self._plan(command.checkpoint_command.relation), self._cleanup)
+            plan = checkpoint(self._plan(command.checkpoint_command.relation), self._cleanup)
             reply.checkpoint_command_result.relation.relation_id = self._keep(plan)
         elif sort == "write_operation":
-            self.rows_written = writing.write(self._plan(command.write_operation.input), command.write_operation)
+            self.rows_written = write(self._plan(command.write_operation.input), command.write_operation)
         elif sort not in ("remove_cached_remote_relation_command", "ml_command"):
             raise NeedsSpark(f"the command `{sort}`")
         return reply

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import atexit
+import json
 import os
 import re
+import shutil
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import cache
+from pathlib import Path
+from typing import cast
 
 import grpc
 import psutil
+import pyarrow as pa
 from pyspark.errors.exceptions.connect import SparkRuntimeException
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.proto.base_pb2_grpc import SparkConnectServiceStub
 from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 from pyspark.sql.types import StructType
 
+from flow_assets.common.temporary_folders import folder_of_this_process
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.values import UNPROVED_END, UNPROVED_START
 from flow_assets.engines.spark.errors import stop_in
@@ -50,7 +57,10 @@ class Server:
         from pysail.spark import SparkConnectServer
 
         limit = os.environ.get(MEMORY_LIMIT) or str(psutil.virtual_memory().total // 2)
-        with _environment(_SETTINGS | {MEMORY_LIMIT: limit}):
+        self.folder = _temporary_folder()
+        """It holds the checkpoints, and what Sail spills."""
+        spills = {"SAIL_RUNTIME__TEMPORARY_FILES__PATHS": json.dumps([str(self.folder)], ensure_ascii=False)}
+        with _environment(_SETTINGS | spills | {MEMORY_LIMIT: limit}):
             self._server = SparkConnectServer("127.0.0.1", 0)
             self._server.start()
         _, port = self._server.listening_address or ("", 0)
@@ -68,7 +78,7 @@ class Server:
         assert isinstance(schema, StructType)
         return schema
 
-    def execute(self, plan: proto.Plan) -> Iterator[proto.ExecutePlanResponse]:
+    def execute(self, plan: proto.Plan) -> Generator[proto.ExecutePlanResponse]:
         """The work stops when the caller does, as at Ctrl-C."""
         operation = str(uuid.uuid4())
         replies = self._stub.ExecutePlan(
@@ -80,6 +90,15 @@ class Server:
         finally:
             if replies.cancel():
                 self._interrupt(operation)
+
+    def tables(self, relation: proto.Relation, expected: StructType | None = None) -> Generator[pa.Table]:
+        """The rows, in at least one table."""
+        with closing(self.execute(proto.Plan(root=relation))) as replies:
+            for reply in replies:
+                if expected and reply.HasField("schema"):
+                    require_types(cast(StructType, proto_schema_to_pyspark_data_type(reply.schema)), expected)
+                if reply.HasField("arrow_batch"):
+                    yield pa.ipc.open_stream(reply.arrow_batch.data).read_all()
 
     def _interrupt(self, operation: str) -> None:
         request = proto.InterruptRequest(
@@ -97,6 +116,13 @@ def running_server() -> Server:
 @cache
 def _server_of(process: int) -> Server:
     return Server()
+
+
+@cache
+def _temporary_folder() -> Path:
+    folder, owner = folder_of_this_process("flow-assets-sail-"), os.getpid()
+    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+    return folder
 
 
 def require_types(found: StructType, expected: StructType) -> None:

@@ -1,18 +1,12 @@
 """A place for the event log of an engine that we start. Plans can quote secrets, so it is private and short-lived."""
 
 import atexit
-import os
-import shutil
-import tempfile
-import time
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from flow_assets.common.file_locks import flock, try_flock
+from flow_assets.common.temporary_folders import folder_of_this_process
 
 _PREFIX = "flow-assets-events-"
-_SECONDS_TO_SETTLE = 60
 _UNREAD = ("StageSubmitted", "StageCompleted", "TaskStart", "EnvironmentUpdate")
 LOG_SETTINGS = {
     "spark.eventLog.enabled": "true",
@@ -36,10 +30,7 @@ def drop_finished_parts() -> None:
 
 @cache
 def _folder() -> Path:
-    _sweep()
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
-    # Held until the process ends.
-    flock(os.open(folder, os.O_RDONLY))
+    folder = folder_of_this_process(_PREFIX)
     atexit.register(_empty, folder)
     return folder
 
@@ -48,15 +39,3 @@ def _empty(folder: Path) -> None:
     """Deletes the event files but keeps the folder, which the JVM needs until it exits."""
     for file in folder.glob("*/events_*"):
         file.unlink(missing_ok=True)
-
-
-def _sweep() -> None:
-    """Removes the folders of processes that have ended."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with suppress(OSError):
-            handle = os.open(folder, os.O_RDONLY)
-            try:
-                if try_flock(handle) and time.time() - folder.stat().st_mtime > _SECONDS_TO_SETTLE:
-                    shutil.rmtree(folder)
-            finally:
-                os.close(handle)

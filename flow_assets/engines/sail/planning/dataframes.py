@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
@@ -18,7 +17,7 @@ from flow_assets.engines.sail.parsing.queries import parse_query, parse_type
 from flow_assets.engines.sail.planning import sets
 from flow_assets.engines.sail.planning.dataframe_expressions import alias_of, node_of, order_of
 from flow_assets.engines.sail.planning.joins import JOIN_TYPES, joined
-from flow_assets.engines.sail.planning.plan import Column, Plan
+from flow_assets.engines.sail.planning.plan import Column, Plan, Spread
 from flow_assets.engines.sail.planning.queries import QueryPlanner
 from flow_assets.engines.sail.planning.resolver import Resolver, UnknownColumn
 from flow_assets.engines.sail.planning.selection import Item, has_aggregate, ordered, selected
@@ -176,11 +175,14 @@ class DataFramePlanner:
     def _hint(self, hint: proto.Hint) -> Plan:
         return self(hint.input)
 
-    def _repartition(self, change: Any) -> Plan:
-        return replace(self(change.input), partitions=change.num_partitions or None)
+    def _repartition(self, change: proto.Repartition) -> Plan:
+        plan, wanted = self(change.input), change.num_partitions
+        if change.shuffle:
+            return replace(plan, partitions=wanted, spread=Spread.EVENLY, order=plan.order if wanted == 1 else ())
+        return replace(plan, partitions=min(wanted, plan.partitions or wanted))
 
     def _repartition_by_expression(self, change: proto.RepartitionByExpression) -> Plan:
         resolve = Resolver(self(change.input).columns)
         for each in change.partition_exprs:
             resolve(node_of(each))
-        return self._repartition(change)
+        return replace(self(change.input), partitions=change.num_partitions or None, spread=Spread.BY_KEYS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from itertools import count
 from typing import Any
 
@@ -58,6 +59,13 @@ class SortKey:
         return f"{self.id} {'ASC' if self.ascends else 'DESC'} NULLS {'FIRST' if self.nulls_first else 'LAST'}"
 
 
+class Spread(Enum):
+    """How a `repartition` has divided the rows."""
+
+    EVENLY = auto()
+    BY_KEYS = auto()
+
+
 @dataclass(frozen=True)
 class Plan:
     relation: proto.Relation
@@ -65,7 +73,8 @@ class Plan:
     order: Sequence[SortKey] = ()
     """The order that the rows are meant to have. Sail keeps none, so they are sorted only where it shows."""
     partitions: int | None = None
-    """How many files the rows are meant to fill."""
+    """How many files the rows are meant to fill. Without a `spread`, it is an upper limit."""
+    spread: Spread | None = None
     has_one_row: bool = False
     depth: int = 0
 
@@ -92,6 +101,8 @@ class Plan:
     def then(self, relation: proto.Relation, **changes: Any) -> Plan:
         if self.depth > _DEEPEST:
             raise NeedsSpark("a very long chain of mappings")
+        if "partitions" in changes:
+            changes.setdefault("spread", None)
         return replace(self, relation=relation, depth=self.depth + 1, **changes)
 
     def projected(self, columns: Sequence[Column], computed: Mapping[str, str]) -> Plan:

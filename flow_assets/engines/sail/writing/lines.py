@@ -1,0 +1,190 @@
+"""CSV, JSON and plain text, byte for byte as Spark writes them."""
+
+from __future__ import annotations
+
+import json
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+import pyarrow as pa
+from pyarrow import compute as pc
+from pyspark.sql.types import DataType, DecimalType
+
+from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.sail import types as t
+from flow_assets.engines.sail.casts import cast
+from flow_assets.engines.sail.planning.plan import Column
+from flow_assets.engines.sail.values import Value
+from flow_assets.engines.sail.writing.file_format import Append, FileFormat
+
+_TEXT = pa.large_string()
+_FLAG = "(?i)true|false"
+_COMPRESSION = {"compression": "(?i)none|uncompressed|gzip"}
+_TO_THE_MICROSECOND = r"yyyy-MM-dd'T'HH:mm:ss\.SSSSSS"
+_PARSED = _COMPRESSION | {
+    "encoding": "(?i)UTF-8",
+    "dateformat": "yyyy-MM-dd",
+    "timestampformat": f"{_TO_THE_MICROSECOND}XXXXX",
+    "timestampntzformat": _TO_THE_MICROSECOND,
+    # Only a reader looks at these.
+    "mode": "(?i)permissive|dropmalformed|failfast",
+    "multiline": _FLAG,
+}
+_MOST_PLAIN_PLACES = 6
+"""With more, Java spells a small decimal with an exponent."""
+
+
+class _Lines(FileFormat):
+    extension: ClassVar[str]
+
+    @property
+    def _is_gzip(self) -> bool:
+        return self.options.get("compression", "").lower() == "gzip"
+
+    @property
+    def suffix(self) -> str:
+        return self.extension + ".gz" * self._is_gzip
+
+    def flag(self, name: str, default: bool) -> bool:
+        return self.options.get(name, str(default)).lower() == "true"
+
+    @abstractmethod
+    def lines(self, cells: Sequence[pa.Array]) -> pa.Array: ...
+
+    def header(self) -> pa.Array | None:
+        return None
+
+    @contextmanager
+    def open(self, path: Path) -> Iterator[Append]:
+        with pa.output_stream(path, compression="gzip" if self._is_gzip else None) as stream:
+
+            def write(lines: pa.Array) -> None:
+                ended = _joined(lines, self.options.get("linesep", "\n"))
+                whole = pa.LargeListArray.from_arrays([0, len(ended)], ended)
+                stream.write(pc.binary_join(whole, pa.scalar("", _TEXT))[0].as_buffer())
+
+            if (header := self.header()) is not None:
+                write(header)
+            yield lambda rows: write(self.lines([each.combine_chunks() for each in rows.columns]))
+
+
+class Text(_Lines):
+    name, extension = "text", ".txt"
+    allowed: ClassVar = _COMPRESSION | {"linesep": r"[\x01-\x7f]+"}
+
+    def cell(self, column: Column) -> Value:
+        if column.type != t.STRING or len(self.columns) > 1:
+            raise self.refuse(column)
+        return super().cell(column)
+
+    def lines(self, cells: Sequence[pa.Array]) -> pa.Array:
+        return cells[0].cast(_TEXT).fill_null("")
+
+
+class _Parsed(_Lines):
+    def cell(self, column: Column) -> Value:
+        kind, value = column.type, super().cell(column)
+        if kind in t.FLOATS:
+            return cast(value, t.STRING)
+        has_format = {t.TIMESTAMP: "timestampformat", t.TIMESTAMP_NTZ: "timestampntzformat"}.get(kind)
+        is_plain = kind in (t.STRING, t.BOOLEAN, t.DATE, *t.INTEGERS) or isinstance(kind, DecimalType)
+        if not (is_plain or has_format in self.options):
+            raise self.refuse(column)
+        return value
+
+    def texts(self, cells: Sequence[pa.Array]) -> Iterator[tuple[Column, pa.Array]]:
+        return ((column, _spelled(cell, column.type)) for column, cell in zip(self.columns, cells, strict=True))
+
+
+class Csv(_Parsed):
+    name, extension = "csv", ".csv"
+    allowed: ClassVar = _PARSED | {
+        "header": _FLAG,
+        "sep": r"[,;|\t]",
+        "delimiter": r"[,;|\t]",
+        "quote": '"',
+        "escape": '"',
+        "quoteall": "(?i)false",
+        "emptyvalue": '""',
+        "nullvalue": r'""|[A-Za-z\\/]*',
+        "linesep": "\n",
+        "ignoreleadingwhitespace": "(?i)false",
+        "ignoretrailingwhitespace": "(?i)false",
+        # Only a reader looks at this one.
+        "inferschema": _FLAG,
+    }
+
+    def __init__(self, columns: Sequence[Column], options: Mapping[str, str]) -> None:
+        super().__init__(columns, options)
+        if missing := sorted({"escape", "ignoreleadingwhitespace", "ignoretrailingwhitespace"} - self.options.keys()):
+            raise NeedsSpark(f"writing csv without the option `{missing[0]}`")
+        self._separator = self.options.get("sep", self.options.get("delimiter", ","))
+        self._null = self.options.get("nullvalue", "")
+        if len(columns) == 1 and not self._null:
+            raise NeedsSpark("writing csv with blank lines")
+
+    def header(self) -> pa.Array | None:
+        names = [pa.array([column.name], _TEXT) for column in self.columns]
+        return (
+            self._line([self._quoted(name, at) for at, name in enumerate(names)])
+            if self.flag("header", False)
+            else None
+        )
+
+    def lines(self, cells: Sequence[pa.Array]) -> pa.Array:
+        texts = enumerate(self.texts(cells))
+        return self._line([self._quoted(text, at) if column.type == t.STRING else text for at, (column, text) in texts])
+
+    def _quoted(self, text: pa.Array, position: int) -> pa.Array:
+        # At the start of a line, `#` would begin a comment.
+        needs_quotes = pc.match_substring_regex(text, f'["\r\n{self._separator}]|^$' + "|^#" * (position == 0))
+        if not needs_quotes.true_count:
+            return text
+        return pc.if_else(needs_quotes, _joined('"', pc.replace_substring(text, '"', '""'), '"'), text)
+
+    def _line(self, texts: Sequence[pa.Array]) -> pa.Array:
+        return _joined(*(text.fill_null(self._null) for text in texts), separator=self._separator)
+
+
+class Json(_Parsed):
+    name, extension = "json", ".json"
+    allowed: ClassVar = _PARSED | {"ignorenullfields": _FLAG, "linesep": "\r?\n"}
+
+    def lines(self, cells: Sequence[pa.Array]) -> pa.Array:
+        members = []
+        for column, text in self.texts(cells):
+            value = _json_value(text, column.type)
+            value = value if self.flag("ignorenullfields", True) else value.fill_null("null")
+            key = _json_value(pa.array([column.name], _TEXT), t.STRING)[0].as_py()
+            members.append(_joined(f",{key}:", value).fill_null(""))
+        return _joined("{", pc.utf8_ltrim(_joined(*members), ","), "}")
+
+
+def _json_value(text: pa.Array, kind: DataType) -> pa.Array:
+    if kind in t.FLOATS:
+        return pc.if_else(pc.match_substring_regex(text, "NaN|Infinity"), _joined('"', text, '"'), text)
+    if kind == t.STRING and pc.match_substring_regex(text, r'["\\\x00-\x1f]').true_count:
+        for character in '\\"' + "".join(map(chr, range(0x20))):
+            escape = json.dumps(character)[1:-1]
+            text = pc.replace_substring(text, character, escape[:2] + escape[2:].upper())
+    return _joined('"', text, '"') if kind == t.STRING or kind in t.MOMENTS else text
+
+
+def _spelled(cells: pa.Array, kind: DataType) -> pa.Array:
+    if isinstance(kind, DecimalType) and kind.scale > _MOST_PLAIN_PLACES:
+        return pa.array([None if each is None else str(each) for each in cells.to_pylist()], _TEXT)
+    if kind not in t.MOMENTS:
+        return cells.cast(_TEXT)
+    text = (cells if kind == t.DATE else cells.cast(pa.timestamp("us"))).cast(_TEXT)
+    if pc.match_substring_regex(text, r"^\d{4}-").false_count or pc.starts_with(text, "0000").true_count:
+        raise NeedsSpark("writing a year outside 1 to 9999")
+    return _joined(pc.replace_substring(text, " ", "T"), "Z" * (kind == t.TIMESTAMP))
+
+
+def _joined(*parts: pa.Array | str, separator: str = "") -> pa.Array:
+    """Join the parts row by row. A NULL among them gives NULL."""
+    typed = [pa.scalar(each, _TEXT) if isinstance(each, str) else each for each in (*parts, separator)]
+    return pc.binary_join_element_wise(*typed)
