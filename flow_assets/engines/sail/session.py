@@ -56,6 +56,16 @@ class SailSession(SparkSession):
         # Made directly, it does not become PySpark's active session, which Spark's may be.
         super().__init__(cast(Any, _GatewayChannel(self.gateway)))
         self.client.disable_reattachable_execute()
+        self.client.execute_command = self._as_active()(self.client.execute_command)  # type: ignore[method-assign]
+
+    @contextmanager
+    def _as_active(self) -> Iterator[None]:
+        """PySpark gives a checkpoint to the thread's active session, whichever one has asked for it."""
+        before, self._active_session.session = getattr(self._active_session, "session", None), self
+        try:
+            yield
+        finally:
+            self._active_session.session = before
 
 
 _of_thread = threading.local()

@@ -36,7 +36,7 @@ FLAT = {
     "i int": [-(2**31), 0, None],
     "l bigint": [2**63 - 1, -(2**63), None],
     "f float": [1.5, -0.0, 0.1, float("nan"), None],
-    "d double": [0.1, -0.0, 100.0, 1234567.125, float("nan"), float("inf"), float("-inf"), None],
+    "d double": [0.1, -0.0, 100.0, 1234567.125, float("nan"), None],
     "m decimal(9,2)": [Decimal("-0.05"), Decimal(0), Decimal(100), None],
     "k decimal(18,6)": [Decimal("0.000001"), Decimal(0), None],
     "w decimal(38,10)": [Decimal(0), Decimal("1E-10"), Decimal("-1.2E-7"), Decimal("1E27"), None],

@@ -45,7 +45,10 @@ def write(plan: Plan, operation: proto.WriteOperation) -> int | None:
     if not operation.path.startswith("file:///") or (folder := Path(operation.path.removeprefix("file://"))).exists():
         raise NeedsSpark("writing to anything but a new folder of this machine")
     keys = _keys(plan, operation.partitioning_columns)
-    file_format = kind([column for column in plan.visible if not any(column is key for key in keys)], operation.options)
+    file_format = kind(
+        [column for column in plan.visible if not any(column.is_named(str(key.name)) for key in keys)],
+        operation.options,
+    )
     with handing_over():
         return _write(plan, file_format, keys, folder)
 
@@ -61,7 +64,7 @@ def _keys(plan: Plan, names: Sequence[str]) -> list[Column]:
     wanted = {name.lower() for name in names}
     if len(set(present)) < len(present) or len(wanted) < len(names) or not wanted < set(present):
         raise NeedsSpark("writing these columns")
-    keys = [plan.visible[present.index(name.lower())] for name in names]
+    keys = [replace(plan.visible[present.index(name.lower())], name=name) for name in names]
     for key in keys:
         if key.type not in KEY_TYPES:
             raise NeedsSpark(f"a partition column of the type {key.type.simpleString()}")

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
+import pyarrow as pa
 import pyspark
 from pyarrow import parquet
-from pyspark.sql.pandas.types import to_arrow_schema
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.types import ArrayType, DataType, DecimalType, MapType, StructField, StructType
 
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.planning.plan import Column
@@ -18,6 +18,17 @@ from flow_assets.engines.sail.values import Value
 from flow_assets.engines.sail.writing.file_format import Append, FileFormat
 
 _SUFFIXES = {"none": "", "snappy": ".snappy", "gzip": ".gz", "zstd": ".zstd"}
+_ARROW_TYPES: dict[DataType, pa.DataType] = {
+    **{kind: pa.type_for_alias(f"int{t.bits(kind)}") for kind in t.INTEGERS},
+    t.BOOLEAN: pa.bool_(),
+    t.STRING: pa.large_string(),
+    t.BINARY: pa.large_binary(),
+    t.FLOAT: pa.float32(),
+    t.DOUBLE: pa.float64(),
+    t.DATE: pa.date32(),
+    t.TIMESTAMP: pa.timestamp("us", "UTC"),
+    t.TIMESTAMP_NTZ: pa.timestamp("us"),
+}
 
 
 class Parquet(FileFormat):
@@ -44,7 +55,7 @@ class Parquet(FileFormat):
     @contextmanager
     def open(self, path: Path) -> Iterator[Append]:
         fields = StructType([StructField(c.name or c.id, c.type, c.nullable, dict(c.metadata)) for c in self.columns])
-        schema = to_arrow_schema(fields)
+        schema = pa.schema(_arrow_type(fields))
         # Arrow leaves NaN out of a column's range, so Spark would skip rows that it takes for the greatest.
         with_range = [each.name for each in fields if not (t.is_nested(each.dataType) or each.dataType in t.FLOATS)]
         with parquet.ParquetWriter(
@@ -63,3 +74,15 @@ class Parquet(FileFormat):
                     "org.apache.spark.sql.parquet.row.metadata": fields.json(),
                 }
             )
+
+
+def _arrow_type(kind: DataType) -> pa.DataType:
+    if isinstance(kind, StructType):
+        return pa.struct([pa.field(each.name, _arrow_type(each.dataType), each.nullable) for each in kind])
+    if isinstance(kind, ArrayType):
+        return pa.list_(pa.field("element", _arrow_type(kind.elementType), kind.containsNull))
+    if isinstance(kind, MapType):
+        return pa.map_(
+            _arrow_type(kind.keyType), pa.field("value", _arrow_type(kind.valueType), kind.valueContainsNull)
+        )
+    return pa.decimal128(kind.precision, kind.scale) if isinstance(kind, DecimalType) else _ARROW_TYPES[kind]
