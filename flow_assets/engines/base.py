@@ -43,6 +43,12 @@ class Engine(ABC):
     def version(self) -> str: ...
 
     @abstractmethod
+    def load_files(
+        self, reader: sql.DataFrameReader, paths: list[str], name_column: str | None, path_column: str | None
+    ) -> sql.DataFrame:
+        """Read files, and add the columns that are named: each row's file name, and its URL without escapes."""
+
+    @abstractmethod
     def write_counting(
         self, frame: sql.DataFrame, losses: Losses, write: Callable[[sql.DataFrame], W]
     ) -> tuple[W, dict[str, Any]]:

@@ -30,7 +30,7 @@ class Format(FormatOptions):
     name_column: str | None = None
     """The column that gets the name of each row's file."""
     path_column: str | None = None
-    """The column that gets the URL by which Spark read each row's file."""
+    """The column that gets the URL by which each row's file was read, without escapes."""
 
     @property
     def spark_name(self) -> str:
@@ -129,14 +129,8 @@ class Format(FormatOptions):
         if base is not None:
             reader = reader.option("basePath", path_of(base))
         paths = [path_of(file.uri) for file in files]
-        frame = reader.load(list(map(escape_glob, paths)))
+        frame = execution.engine.load_files(reader, list(map(escape_glob, paths)), self.name_column, self.path_column)
         self._note_scan(paths)
-        if self.name_column:
-            # Spark gives the name as a URL spells it, where a plus is no space.
-            spelled = F.replace(frame.metadataColumn("_metadata")["file_name"], F.lit("+"), F.lit("%2B"))
-            frame = frame.withColumn(self.name_column, F.url_decode(spelled))
-        if self.path_column:
-            frame = frame.withColumn(self.path_column, frame.metadataColumn("_metadata")["file_path"])
         for wanted, read in zip(columns or (), stored or (), strict=True):
             if wanted != read:
                 frame = frame.withColumn(wanted.name, column(wanted.name).try_cast(spark_type(wanted.type)))

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from flow_assets.engines.base import Engine, Losses, W
+from flow_assets.engines.sail.reading import NAME_COLUMN, PATH_COLUMN
 from flow_assets.engines.sail.session import gateway_of
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import stop_marks
@@ -20,6 +21,15 @@ class SailEngine(Engine):
     @property
     def version(self) -> str:
         return version("pysail")
+
+    def load_files(
+        self, reader: sql.DataFrameReader, paths: list[str], name_column: str | None, path_column: str | None
+    ) -> sql.DataFrame:
+        wanted = {added: name for added, name in ((NAME_COLUMN, name_column), (PATH_COLUMN, path_column)) if name}
+        frame = reader.options(**dict.fromkeys(wanted, "true")).load(paths)
+        for added, name in wanted.items():
+            frame = frame.withColumn(name, F.col(added)).drop(added)
+        return frame
 
     def write_counting(
         self, frame: sql.DataFrame, losses: Losses, write: Callable[[sql.DataFrame], W]

@@ -44,11 +44,12 @@ class Gateway:
         self.rows_written: int | None = None
         """The rows of the last write."""
         self._settings = build_settings({}) | _CLIENT_SETTINGS
-        self._planner, self._cleanup = DataFramePlanner(reading.read), ExitStack()
+        self._cleanup = ExitStack()
+        self._planner = DataFramePlanner(reading.FileReader(self._cleanup))
 
     def clear(self) -> None:
         """Forget all plans, and remove the checkpoints."""
-        self._planner = DataFramePlanner(reading.read)
+        self._planner = DataFramePlanner(reading.FileReader(self._cleanup))
         self._cleanup.close()
 
     def Config(self, request: proto.ConfigRequest) -> proto.ConfigResponse:

@@ -17,6 +17,17 @@ class SparkEngine(Engine):
     def version(self) -> str:
         return self.spark.version
 
+    def load_files(
+        self, reader: sql.DataFrameReader, paths: list[str], name_column: str | None, path_column: str | None
+    ) -> sql.DataFrame:
+        frame = reader.load(paths)
+        for name, member in ((name_column, "file_name"), (path_column, "file_path")):
+            if name:
+                # Spark gives both as a URL spells them, where a plus is no space.
+                spelled = F.replace(frame.metadataColumn("_metadata")[member], F.lit("+"), F.lit("%2B"))
+                frame = frame.withColumn(name, F.url_decode(spelled))
+        return frame
+
     def write_counting(
         self, frame: sql.DataFrame, losses: Losses, write: Callable[[sql.DataFrame], W]
     ) -> tuple[W, dict[str, Any]]:

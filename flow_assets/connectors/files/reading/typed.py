@@ -242,8 +242,8 @@ def _place(any_file: InputFile) -> sql.Column:
     """Return the location of each row's file as the relation spells it. Spark's URL may be that of a local copy."""
     if any_file.place != any_file.stored.uri:
         return F.lit(any_file.place)
-    path = F.url_decode(F.replace(column(_PATH), F.lit("+"), F.lit("%2B")))
-    return F.regexp_replace(F.regexp_replace(path, "^(file:.*/work/[0-9a-f]{32}/s3/|s3a://)", "s3://"), "^file:/+", "/")
+    url = F.regexp_replace(column(_PATH), "^(file:.*/work/[0-9a-f]{32}/s3/|s3a://)", "s3://")
+    return F.regexp_replace(url, "^file:/+", "/")
 
 
 def _merged_groups(groups: Sequence[_Group], wanted: Sequence[Column]) -> list[_Group]:
