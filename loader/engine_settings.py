@@ -1,7 +1,7 @@
-"""`engine` in `assets.yml`: where Spark runs."""
+"""`engine` in `assets.yml`: which engine computes rows, and where Spark runs."""
 
 import re
-from typing import Self
+from typing import ClassVar, Self
 
 from loader.errors import ProjectError
 from loader.models import Choice, Model, Value
@@ -44,9 +44,12 @@ class EngineChoice(Choice):
 
 
 class EngineSettings(Model):
-    """Where Spark runs, and how the [warm engine](../../guides/build.md#make-builds-start-sooner) behaves.
+    """Which [engine](../../concepts/engines.md) computes rows, and where Spark runs.
 
-    The warm engine belongs to the state folder, so every command, Dagster run and project with that folder shares
+    `engine: sail` is short for `engine: {use: sail}`.
+
+    The [warm engine](../../guides/build.md#make-builds-start-sooner) is a local Spark that stays up.
+    It belongs to the state folder, so every command, Dagster run and project with that folder shares
     it. Each process has a session of its own, with its own views, `spark.sql.*` settings, cached rows and task
     metrics. When a process is killed, the engine cancels its Spark jobs. When the engine dies or is stopped, its
     builds fail and publish nothing; the next build replaces a dead one.
@@ -62,6 +65,8 @@ class EngineSettings(Model):
       `AWS_*`, `AZURE_*` or `GOOGLE_*`.
     """
 
+    shorthand: ClassVar[str | None] = "use"
+
     use: EngineChoice = EngineChoice.AUTO
     """`auto` runs a target on Sail where that is known to give Spark's answer, and else on Spark. `sail` fails where
     `auto` would take Spark. `--engine` and `FLOW_ASSETS_ENGINE` come before it."""
@@ -70,7 +75,8 @@ class EngineSettings(Model):
     `config`, `SPARK_REMOTE`, `spark.master` in `config`, `PYSPARK_SUBMIT_ARGS`, `spark-defaults.conf`. By default
     Spark is local."""
     warm: bool = True
-    """Whether builds use the warm engine. If so, `ui` keeps a running one alive, or starts one that ends with it."""
+    """Whether builds use the warm engine. If so, `ui` keeps a running one alive. For a project that needs
+    Spark it starts one, which ends with it."""
     idle: Span = Span(minutes=30)
     """How long the warm engine waits for a user before it stops. An open `shell` counts as a user."""
 

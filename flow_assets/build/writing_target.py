@@ -231,8 +231,7 @@ class WritingTarget(Target):
         return [needed for relation in self._created() for needed in relation.prerequisites()]
 
     def pending_ddl(self, runtime: Runtime) -> list[Ddl]:
-        with runtime.execution() as execution:
-            return [ddl for relation in self._created() for ddl in relation.pending_ddl(execution)]
+        return runtime.executed(lambda execution: [ddl for r in self._created() for ddl in r.pending_ddl(execution)])
 
     def create(self, runtime: Runtime, report: BuildReport) -> None:
         for relation in self._created():

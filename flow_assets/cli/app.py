@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
@@ -114,21 +114,25 @@ class App:
 
         self.terminal.print(self.rendered(with_secrets_masked))
 
-    @contextmanager
-    def execution(self) -> Iterator[Execution]:
-        """Yields an execution for reading rows. It reuses cached mappings while their inputs are unchanged."""
+    def computed(self, work: Callable[[Execution], T], uses: object = ()) -> T:
+        """Runs `work` on the right engine, maybe twice. It reuses cached mappings while their inputs are unchanged."""
         if self.caching and (cause := _why_stale(self.caching)):
             self.terminal.warn(f"{cause}, so no mapping is cached any more")
             self.forget_cached()
-        execution = self.caching or self.runtime().execution()
-        try:
-            yield execution
-        except BaseException:
-            execution.interrupt()
-            raise
-        finally:
-            if execution is not self.caching:
-                execution.cleanup.close()
+        runtime = replace(self.runtime(), why_spark="a cached mapping" if self.caching else None)
+
+        def attempt() -> T:
+            execution = self.caching or runtime.execution()
+            try:
+                return work(execution)
+            except BaseException:
+                execution.interrupt()
+                raise
+            finally:
+                if execution is not self.caching:
+                    execution.cleanup.close()
+
+        return runtime.computed(attempt, uses)
 
     def forget_cached(self) -> None:
         if self.caching:

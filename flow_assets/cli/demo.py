@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from flow_assets.cli.app import App, Exit, pass_app
+from flow_assets.cli.options import engine_option
 
 _YEAR = 2013
 _GENERATORS = {"isd": "generate.py", "live": "generate_live.py"}
@@ -18,6 +19,7 @@ _GENERATORS = {"isd": "generate.py", "live": "generate_live.py"}
 
 @click.command()
 @click.argument("folder", default="flow-assets-demo", type=click.Path(file_okay=False, path_type=Path), metavar="[DIR]")
+@engine_option
 @pass_app
 def demo(app: App, folder: Path) -> Exit:
     """Copy the weather project to DIR, generate sample data, build it and show the result."""

@@ -6,10 +6,12 @@ import click
 
 from flow_assets.cli import groups
 from flow_assets.cli.app import App, job_and_arguments, pass_app
+from flow_assets.cli.options import engine_option
 
 
 @groups.documentation.command()
 @click.argument("words", nargs=-1, metavar="[JOB] [k=v]...")
+@engine_option
 @pass_app
 def generate(app: App, words: Sequence[str]) -> None:
     """Write a site about the project, with the job's variables, and run the checks for it."""

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
+from collections.abc import Sequence
 from datetime import timedelta
+from textwrap import indent
 from typing import TYPE_CHECKING
 
 import click
 
 from flow_assets.cli.app import App, Exit, pass_app
+from flow_assets.cli.options import job_words, lenient, only
 
 if TYPE_CHECKING:
     from flow_assets.engines.spark.warm.folder import EngineFolder
 
-engine = click.Group("engine", help="Keep a local Spark warm, so that later commands need not start one.")
+engine = click.Group("engine", help="Compare Sail with Spark, or keep a local Spark warm for later commands.")
 
 
 def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
@@ -33,6 +37,34 @@ def _folder(app: App) -> EngineFolder:
     from flow_assets.engines.spark.warm.folder import EngineFolder
 
     return EngineFolder(state_folder(app.project) if app.is_loaded else state_folder_at(app.path))
+
+
+@engine.command()
+@job_words
+@only
+@lenient
+@pass_app
+def compare(app: App, words: Sequence[str], only: Sequence[str]) -> Exit:
+    """Compute each target's rows on Sail and on Spark, and publish nothing. Exits with 3 if they differ."""
+    from flow_assets.build.engine_comparison import Agreement, compare_engines
+    from flow_assets.build.lifecycle.job_run import RunOptions
+    from flow_assets.build.writing_target import WritingTarget
+    from flow_assets.cli.job_runner import JobRunner
+    from flow_assets.cli.run_requests import job_runs
+    from loader.phases import Phase
+
+    runner, agreements = JobRunner(app, job_runs(app, words), RunOptions(only=only)), dict[str, Agreement]()
+    runtime = app.runtime()
+    for run in map(runner.job_run, range(len(runner.wanted.runs))):
+        for step in runner.steps(run, Phase.BUILD):
+            if isinstance(step.target, WritingTarget) and (label := step.report().label) not in agreements:
+                comparison = compare_engines(step.target, runtime)
+                agreements[label] = comparison.agreement
+                lines = [f"{label}: {comparison.agreement} ({comparison.summary})"]
+                app.terminal.print("\n".join(lines + [indent(line, "  ") for line in comparison.examples]))
+    counts = Counter(agreements.values())
+    app.terminal.print("Targets: " + (", ".join(f"{n} {each}" for each, n in counts.items()) or "none writes rows"))
+    return Exit.FAILED if counts[Agreement.DIFFERENT] else Exit.SUCCESS
 
 
 @engine.command()

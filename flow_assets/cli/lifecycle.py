@@ -14,6 +14,7 @@ from flow_assets.cli.options import (
     allow_empty,
     dirty,
     dry_run,
+    engine_option,
     force,
     job_words,
     keep_going,
@@ -95,7 +96,8 @@ def _show_dry_run(app: App, steps: Iterable[tuple[Step, bool, str]]) -> None:
 
 
 def _with_options(command: Callable[..., Exit], *options: Decorator) -> Any:
-    return together(*options, force, keep_going, dry_run, take_over, allow_empty, lenient, pass_app)(command)
+    shared = force, keep_going, dry_run, take_over, allow_empty, lenient, engine_option, pass_app
+    return together(*options, *shared)(command)
 
 
 def _confirmation_options(phase: str) -> list[Decorator]:

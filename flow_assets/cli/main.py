@@ -17,6 +17,7 @@ from flow_assets.cli import rows as _rows  # noqa: F401
 from flow_assets.cli import tests as _tests  # noqa: F401
 from flow_assets.cli.app import App, key_values, pass_app
 from flow_assets.cli.failures import exit_code_of
+from flow_assets.cli.options import engine_option
 from flow_assets.cli.plan import plan
 
 _ASSIGNMENTS: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE", "callback": key_values}
@@ -35,6 +36,7 @@ _LOG_LEVELS = click.Choice(["ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "F
 @click.option("--conf", "config", help="Set a Spark or Flowman setting.", **_ASSIGNMENTS)
 @click.option("--label", "labels", help="Record a label with each run.", **_ASSIGNMENTS)
 @click.option("--lenient", is_flag=True, help="Let NULLs, repeated keys and lost values pass as counted warnings.")
+@engine_option
 @click.option("--spark-master", metavar="URL", help="local[*], spark://, yarn, k8s://, or sc:// for Spark Connect.")
 @click.option("--spark-name", metavar="NAME", help="The Spark application's name.")
 @click.option("--spark-logging", type=_LOG_LEVELS, metavar="LEVEL", help="Spark's log level, such as WARN.")
@@ -70,6 +72,7 @@ cli.add_command(completion.completion)
 cli.add_command(groups.relation, "model")
 completion.complete_names_in_groups()
 completion.complete_names(plan, "job")
+completion.complete_names(engine.compare, "job")
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """The options and arguments that several commands share."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import click
@@ -21,6 +22,25 @@ def together(*decorators: Decorator) -> Decorator:
 
 def _set_lenient(context: click.Context, _: click.Parameter, value: bool) -> None:
     context.ensure_object(App).lenient_flag |= value
+
+
+def engine_option(command: Callable[..., Any]) -> Any:
+    """`--engine`, which holds until the command ends."""
+
+    @click.option(
+        "--engine",
+        type=click.Choice(["auto", "spark", "sail"], case_sensitive=False),
+        help="What computes rows. auto takes Sail where that gives Spark's answer.",
+    )
+    @wraps(command)
+    def with_engine(*arguments: Any, engine: str | None, **options: Any) -> Any:
+        if engine:
+            from flow_assets.engines.choice import choosing
+
+            click.get_current_context().with_resource(choosing(engine))
+        return command(*arguments, **options)
+
+    return with_engine
 
 
 def _patterns(*names: str, text: str) -> Decorator:

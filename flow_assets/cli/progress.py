@@ -20,7 +20,7 @@ from flow_assets.storage.build_record import Severity
 from flow_assets.storage.transfers import Transfer
 from loader.errors import counted
 
-_DOING = {"start": "starting Spark", "stage": "writing", "verify": "verifying", "publish": "publishing"}
+_DOING = {"start": "starting the engine", "stage": "writing", "verify": "verifying", "publish": "publishing"}
 _STYLES = {
     Status.BUILT: "green",
     Status.VERIFIED: "green",
@@ -117,6 +117,10 @@ class TerminalProgress(Progress):
             self.terminal.error(str(report.error))
 
 
+def engine_cell(name: str, reason: str | None) -> str:
+    return f"{name} ({reason})" if reason else name
+
+
 def closing_table(terminal: Terminal, reports: Sequence[BuildReport]) -> None:
     rows: list[list[str | Text]] = [
         [
@@ -125,8 +129,9 @@ def closing_table(terminal: Terminal, reports: Sequence[BuildReport]) -> None:
             Text(report.status, _STYLES.get(report.status, "dim")),
             f"{report.rows:,}" if report.rows is not None and report.status.is_good else "-",
             f"{report.total_seconds:.1f} s" if report.seconds else "-",
+            engine_cell(report.engine.name, report.engine.reason) if report.engine else "-",
         ]
         for report in reports
     ]
     if rows:
-        terminal.table(["target", "partition", "status", "rows", "time"], rows, numeric=["rows", "time"])
+        terminal.table(["target", "partition", "status", "rows", "time", "engine"], rows, numeric=["rows", "time"])

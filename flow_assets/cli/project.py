@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, cast
 import click
 
 from flow_assets.cli.app import App, Exit, pass_app
+from flow_assets.cli.options import engine_option
 
 if TYPE_CHECKING:
+    from loader.catalog import Catalog
     from loader.errors import FlowAssetsError
     from loader.project import Project
 
@@ -59,8 +61,21 @@ def check(app: App) -> Exit:
     return Exit.ERROR if errors else Exit.SUCCESS
 
 
+def _will_start_spark(app: App, catalog: Catalog) -> bool:
+    """Whether some target is known to need Spark, and Spark can start."""
+    from flow_assets.engines.choice import chosen_engine
+    from flow_assets.engines.spark.java import find_java
+    from loader.engine_settings import EngineChoice
+
+    choice, runtime = chosen_engine(app.project), app.runtime()
+    if choice is EngineChoice.SAIL or not find_java():
+        return False
+    return choice is EngineChoice.SPARK or any(runtime.why_never_sail(a.target) for a in catalog.assets.values())
+
+
 @click.command()
 @click.option("-p", "--port", type=click.IntRange(0, 65535), help="By default 3000, or the next free one.")
+@engine_option
 @pass_app
 def ui(app: App, port: int | None) -> Exit:
     """Serve Dagster's UI and daemon for the project, on loopback."""
@@ -71,7 +86,7 @@ def ui(app: App, port: int | None) -> Exit:
     from loader.catalog import Catalog
 
     # A mistake is clearer here than behind a page of the UI.
-    Catalog(app.project)
+    catalog = Catalog(app.project)
     port = free_port(*range(3000, 3020), 0) if port is None else free_port(port)
     log = app.terminal.open_log(state_folder(app.project))
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -81,7 +96,7 @@ def ui(app: App, port: int | None) -> Exit:
             engine = running.enter_context(ExitStack())
             process = running.enter_context(serving(app.project, port, app.lenient_flag, log))
             # It ends last, once Dagster has ended its runs.
-            engine.enter_context(temporary_engine(app.project, app.terminal.say))
+            engine.enter_context(temporary_engine(app.project, app.terminal.say, _will_start_spark(app, catalog)))
             app.terminal.print(f"http://{HOST}:{port}")
             app.terminal.say("Press Ctrl-C to stop.")
             process.wait()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +12,10 @@ import click
 
 from flow_assets.cli import groups
 from flow_assets.cli.app import App, Exit, comma_separated, key_values, pass_app
-from flow_assets.cli.options import display_options, together
+from flow_assets.cli.options import display_options, engine_option, together
 
 if TYPE_CHECKING:
+    from flow_assets.core.execution import Execution
     from flow_assets.engines.spark import sql
     from loader.entities import Read
     from loader.field_types import Column
@@ -42,12 +43,17 @@ _export_options = together(
 )
 
 
-def show_rows(app: App, frame: sql.DataFrame, limit: int, csv: bool, no_header: bool) -> None:
+def show_rows(
+    app: App, rows: Callable[[Execution], sql.DataFrame], uses: object, limit: int, csv: bool, no_header: bool
+) -> None:
     from flow_assets.core.row_display import as_csv, as_table
 
-    text = (as_csv if csv else as_table)(frame, min(limit, _MOST_ROWS), not no_header)
-    # A lone NULL is an empty line too.
-    if text or (limit and not frame.isEmpty()):
+    def as_text(execution: Execution) -> str | None:
+        text = (as_csv if csv else as_table)(frame := rows(execution), min(limit, _MOST_ROWS), not no_header)
+        # A lone NULL is an empty line too.
+        return text if text or (limit and not frame.isEmpty()) else None
+
+    if (text := app.computed(as_text, uses)) is not None:
         app.terminal.data(text) if csv else app.terminal.print(text)
 
 
@@ -90,13 +96,16 @@ def _relation_columns(app: App, name: str, partition: dict[str, str], by_spark: 
 
     read = _read(app, name, partition)
     relation: Any = read.relation
-    with app.execution() as execution:
+
+    def columns(execution: Execution) -> list[Column]:
         declared: list[Column] | None = None if by_spark else relation.all_columns(execution)
         return columns_of(execution.read(read).schema) if declared is None else declared
 
+    return app.computed(columns)
+
 
 @groups.relation.command("describe")
-@together(_name, _partition, _by_spark, pass_app)
+@together(_name, _partition, _by_spark, engine_option, pass_app)
 def describe_relation(app: App, name: str, partition: dict[str, str], by_spark: bool) -> None:
     """Show a relation's columns."""
     from flow_assets.cli.trees import column_tree
@@ -105,19 +114,18 @@ def describe_relation(app: App, name: str, partition: dict[str, str], by_spark: 
 
 
 @groups.relation.command("export-schema")
-@together(_name, _export_options, _partition, _by_spark, pass_app)
+@together(_name, _export_options, _partition, _by_spark, engine_option, pass_app)
 def export_relation(app: App, name: str, file: Path | None, form: str, **options: Any) -> None:
     """Write a relation's schema to FILE, or print it."""
     _export(app, _relation_columns(app, name, **options), file, form)
 
 
 @groups.relation.command("show")
-@together(_name, _columns, _partition, display_options, pass_app)
+@together(_name, _columns, _partition, display_options, engine_option, pass_app)
 def show_relation(app: App, name: str, columns: Sequence[str], partition: dict[str, str], **display: Any) -> None:
     """Show a relation's first rows."""
     read = _read(app, name, partition)
-    with app.execution() as execution:
-        show_rows(app, _only(execution.read(read), columns), **display)
+    show_rows(app, lambda execution: _only(execution.read(read), columns), read.relation, **display)
 
 
 def render_all_behind(refs: Sequence[Ref[Any]]) -> None:
@@ -147,23 +155,17 @@ def _mapping(app: App, text: str) -> Ref[Any]:
     return app.rendered(render)
 
 
-@contextmanager
-def _frame(app: App, name: str) -> Iterator[sql.DataFrame]:
-    ref = _mapping(app, name)
-    with app.execution() as execution:
-        yield execution.frame(ref)
-
-
 def _mapping_columns(app: App, name: str, by_spark: bool) -> list[Column]:
     from flow_assets.engines.spark.types import columns_of
 
     ref = _mapping(app, name)
-    with app.execution() as execution:
-        return columns_of(execution.frame(ref).schema) if by_spark else execution.describe(ref)
+    return app.computed(
+        lambda execution: columns_of(execution.frame(ref).schema) if by_spark else execution.describe(ref)
+    )
 
 
 @groups.mapping.command("describe")
-@together(_name, _by_spark, pass_app)
+@together(_name, _by_spark, engine_option, pass_app)
 def describe_mapping(app: App, name: str, by_spark: bool) -> None:
     """Show a mapping's columns. Sources that declare a schema need no data."""
     from flow_assets.cli.trees import column_tree
@@ -172,67 +174,89 @@ def describe_mapping(app: App, name: str, by_spark: bool) -> None:
 
 
 @groups.mapping.command("export-schema")
-@together(_name, _export_options, _by_spark, pass_app)
+@together(_name, _export_options, _by_spark, engine_option, pass_app)
 def export_mapping(app: App, name: str, file: Path | None, form: str, by_spark: bool) -> None:
     """Write a mapping's schema to FILE, or print it."""
     _export(app, _mapping_columns(app, name, by_spark), file, form)
 
 
 @groups.mapping.command("show")
-@together(_name, _columns, display_options, pass_app)
+@together(_name, _columns, display_options, engine_option, pass_app)
 def show_mapping(app: App, name: str, columns: Sequence[str], **display: Any) -> None:
     """Show a mapping's first rows."""
-    with _frame(app, name) as frame:
-        show_rows(app, _only(frame, columns), **display)
+    ref = _mapping(app, name)
+    show_rows(app, lambda execution: _only(execution.frame(ref), columns), ref, **display)
 
 
 @groups.mapping.command()
-@together(_name, pass_app)
+@together(_name, engine_option, pass_app)
 def count(app: App, name: str) -> None:
     """Count a mapping's rows."""
-    with _frame(app, name) as frame:
-        app.terminal.print(str(frame.count()))
+    ref = _mapping(app, name)
+    app.terminal.print(str(app.computed(lambda execution: execution.frame(ref).count(), ref)))
 
 
 @groups.mapping.command()
-@together(_name, click.option("-e", "--extended", is_flag=True, help="Show the logical plans too."), pass_app)
+@together(
+    _name, click.option("-e", "--extended", is_flag=True, help="Show the logical plans too."), engine_option, pass_app
+)
 def explain(app: App, name: str, extended: bool) -> None:
     """Show Spark's plan for a mapping."""
-    with _frame(app, name) as frame, redirect_stdout(io.StringIO()) as plan:
-        frame.explain(extended)
-    app.show_rendered(lambda _: plan.getvalue().rstrip())
+    from flow_assets.engines.choice import require_spark
+
+    def plan_of(execution: Execution) -> str:
+        require_spark("`mapping explain`")
+        frame = execution.frame(ref)
+        with redirect_stdout(io.StringIO()) as printed:
+            frame.explain(extended)
+        return printed.getvalue().rstrip()
+
+    ref = _mapping(app, name)
+    plan = app.computed(plan_of)
+    app.show_rendered(lambda _: plan)
 
 
 @groups.mapping.command()
-@together(_name, pass_app)
+@together(_name, engine_option, pass_app)
 def cache(app: App, name: str) -> None:
     """Keep a mapping's rows in Spark, for the shell's next commands."""
+    from flow_assets.engines.choice import require_spark
     from loader.errors import counted
 
-    ref = _mapping(app, name)
-    with app.execution() as execution:
+    def cached(execution: Execution) -> int:
+        require_spark("`mapping cache`")
         frame = execution.frame(ref).persist()
         execution.at_end(frame.unpersist)
         rows, app.caching = frame.count(), execution
-    app.terminal.say(f"Cached {counted(rows, 'row')}.")
+        return rows
+
+    ref = _mapping(app, name)
+    app.terminal.say(f"Cached {counted(app.computed(cached), 'row')}.")
 
 
 @groups.mapping.command()
-@together(click.argument("names", nargs=-1, callback=comma_separated), pass_app)
+@together(click.argument("names", nargs=-1, callback=comma_separated), engine_option, pass_app)
 def validate(app: App, names: Sequence[str]) -> Exit:
-    """Have Spark analyse the named mappings, or all, without computing rows."""
+    """Analyse the named mappings, or all, without computing rows."""
+    from flow_assets.common.errors import MissingJava
     from flow_assets.engines.spark.errors import attributed
     from loader.errors import FlowAssetsError, collected, counted, distinct
 
-    errors: list[FlowAssetsError] = []
-    names = names or app.names("mapping")
-    with app.execution() as execution:
+    def mistakes(execution: Execution) -> list[FlowAssetsError]:
+        errors: list[FlowAssetsError] = []
         for name in (text.partition(":")[0] for text in names):
             with collected(errors):
                 app.require("mapping", name)
                 ref = _mapping(app, f"{name}:{_first_output(app, name)}")
                 with attributed(ref.origin):
                     execution.describe(ref)
+            # That says nothing about this mapping, and the others would say it again.
+            if errors and isinstance(errors[-1], MissingJava):
+                raise MissingJava(errors[-1].message, hint=errors[-1].hint)
+        return errors
+
+    names = names or app.names("mapping")
+    errors = app.computed(mistakes)
     for error in distinct(errors):
         app.terminal.error(str(error))
     app.terminal.print(f"{len(names) - len(errors)} of {counted(len(names), 'mapping')} valid")
@@ -249,12 +273,12 @@ def _first_output(app: App, name: str) -> str:
 @click.argument("path", type=click.Path())
 @click.option("-f", "--format", "form", default="csv", metavar="FORMAT", help="A format of Spark's; csv by default.")
 @click.option("-o", "--option", "options", multiple=True, callback=key_values, metavar="KEY=VALUE", help="For Spark.")
+@engine_option
 @pass_app
 def save(app: App, name: str, path: str, form: str, options: dict[str, str]) -> None:
     """Write a mapping's rows into the folder PATH, which has to be new or empty."""
     from flow_assets.cli.saving import save_new
 
     uri, ref = app.scope().uri(path), _mapping(app, name)
-    with app.execution() as execution:
-        save_new(ref, uri, form, options, execution)
+    app.computed(lambda execution: save_new(ref, uri, form, options, execution), ref)
     app.terminal.say(f"Saved to {uri}")

@@ -12,7 +12,7 @@ import click
 
 from flow_assets.cli.app import App, ShellContext, job_and_arguments, pass_app
 from flow_assets.cli.completion import EntityName
-from flow_assets.cli.options import display_options
+from flow_assets.cli.options import display_options, engine_option
 from flow_assets.cli.rows import render_all_behind, show_rows
 
 if TYPE_CHECKING:
@@ -28,9 +28,10 @@ class Quit(BaseException):
 
 
 @click.command()
+@engine_option
 @click.pass_context
 def shell(context: click.Context) -> int:
-    """Run commands one after another, on one loaded project and one Spark."""
+    """Run commands one after another, on one loaded project."""
     from flow_assets.cli.repl import Repl
 
     root = context.find_root().command
@@ -146,8 +147,7 @@ def query(app: App, /, text: str, **display: Any) -> None:
     # Spark would write through the view, into the files of a relation.
     if re.search(r"(?i)(^|\0)insert\0(into|overwrite)\0", "\0".join(statement.words)):
         raise click.UsageError("sql only reads. To write rows, use a target or: mapping save")
-    with app.execution() as execution:
-        show_rows(app, execution.query(statement), **display)
+    show_rows(app, lambda execution: execution.query(statement), statement, **display)
 
 
 @click.command("eval")

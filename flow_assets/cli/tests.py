@@ -12,6 +12,7 @@ import click
 
 from flow_assets.cli import groups
 from flow_assets.cli.app import App, Exit, comma_separated, pass_app
+from flow_assets.cli.options import engine_option
 
 if TYPE_CHECKING:
     from flow_assets.cli.terminal import Terminal
@@ -33,9 +34,10 @@ def inspect(app: App, name: str) -> None:
 @groups.test.command()
 @click.argument("names", nargs=-1, callback=comma_separated)
 @click.option("-k", "--keep-going", is_flag=True, help="Go on after a failed target, assertion or test.")
-@click.option("--dry-run", is_flag=True, help="Show what would run, and start no Spark.")
+@click.option("--dry-run", is_flag=True, help="Show what would run, and compute nothing.")
 @click.option("-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Run this many tests at once.")
 @click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write the results as JUnit XML.")
+@engine_option
 @pass_app
 def run(app: App, names: Sequence[str], keep_going: bool, dry_run: bool, jobs: int, junit: Path | None) -> Exit:
     """Run the named tests, or all. Whatever they write goes to a temporary folder."""

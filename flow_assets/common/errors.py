@@ -43,6 +43,10 @@ class Damaged(StorageError):
     """The store answers, but the data is not what its manifest says."""
 
 
+class MissingJava(BuildError):
+    """Spark is needed, and cannot start."""
+
+
 class MetastoreInUse(BuildError):
     def __init__(self) -> None:
         super().__init__(

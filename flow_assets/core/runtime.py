@@ -21,6 +21,7 @@ from flow_assets.engines.choice import (
     chosen_engine,
     on_an_engine,
     require_spark,
+    spark_session,
     why_project_needs_spark,
 )
 from flow_assets.engines.spark import sql
@@ -86,17 +87,28 @@ class Runtime:
 
     def _spark_for_hive(self) -> sql.SparkSession:
         require_spark("Hive")
-        return self.start_spark()
+        return spark_session(self.start_spark)
 
     def computed(self, work: Callable[[], T], uses: object = ()) -> T:
         """Run `work` on the right engine. It may be called twice. `uses` holds the definitions that it starts from.
 
         An execution that is made outside of this runs on Spark.
         """
-        choice, why_spark = chosen_engine(self.project), None
-        if choice is not EngineChoice.SPARK:
-            why_spark = self.why_spark or why_project_needs_spark(self.project) or why_definitions_need_spark(uses)
-        return on_an_engine(work, choice, why_spark)
+        choice = chosen_engine(self.project)
+        return on_an_engine(work, choice, None if choice is EngineChoice.SPARK else self.why_never_sail(uses))
+
+    def executed(self, work: Callable[[Execution], T], uses: object = ()) -> T:
+        """Like `computed`, with an execution of its own for each attempt."""
+
+        def attempt() -> T:
+            with self.execution() as execution:
+                return work(execution)
+
+        return self.computed(attempt, uses)
+
+    def why_never_sail(self, uses: object) -> str | None:
+        """The need for Spark that shows in the settings and the kinds, before any SQL is planned."""
+        return self.why_spark or why_project_needs_spark(self.project) or why_definitions_need_spark(uses)
 
     def run(self, phase: Callable[[Runtime, BuildReport], None], target: Target, report: BuildReport) -> None:
         """Run a phase of a target, such as its `build`. A dropped attempt leaves only its time in the report."""

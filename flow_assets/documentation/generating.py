@@ -38,8 +38,8 @@ def generate(settings: DocumentationSettings, scope: Scope, runtime: Runtime) ->
         # Before the checks, which may take long.
         with located(generator.origin.location):
             require_own(generator.folder)
-    with runtime.execution() as execution:
-        site = collect(scope, execution, {collector.kind for collector in settings.collectors})
+    collectors = {collector.kind for collector in settings.collectors}
+    site = runtime.executed(lambda execution: collect(scope, execution, collectors))
     for page in site.pages.values():
         for problem in [] if page.expects_problems else page.problems:
             log.warning("the page of %s '%s' is incomplete: %s", *page.name, problem)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from flow_assets.common.errors import BuildError
+from flow_assets.common.errors import BuildError, MissingJava
 from flow_assets.engines.base import Engine
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.spark import sql, using_connect
@@ -18,6 +18,7 @@ from flow_assets.engines.spark.engine import SparkEngine
 from flow_assets.engines.spark.master import configured_master, installed_settings
 from flow_assets.engines.spark.session import unproved_settings
 from loader.engine_settings import EngineChoice
+from loader.errors import located
 from loader.project import Project
 from loader.secrets import redact
 
@@ -31,6 +32,7 @@ class Attempt:
     on_sail: bool = False
     reason: str | None = None
     """Why it is on Spark, unless the user chose that."""
+    only_plans: bool = False
     cleanup: ExitStack = field(default_factory=ExitStack)
 
 
@@ -43,7 +45,18 @@ def current_attempt() -> Attempt:
 
 def chosen_engine(project: Project) -> EngineChoice:
     given = os.environ.get(VARIABLE, "").strip()
-    return EngineChoice.parse(given) if given else project.top.settings.engine.use
+    with located(None, VARIABLE):
+        return EngineChoice.parse(given) if given else project.top.settings.engine.use
+
+
+@contextmanager
+def choosing(name: str) -> Iterator[None]:
+    """Choose the engine for this process, and for those that it starts."""
+    before, os.environ[VARIABLE] = os.environ.get(VARIABLE, ""), name
+    try:
+        yield
+    finally:
+        os.environ[VARIABLE] = before
 
 
 def why_project_needs_spark(project: Project) -> str | None:
@@ -59,15 +72,29 @@ def on_an_engine(work: Callable[[], T], choice: EngineChoice, why_spark: str | N
             return work()
     if why_spark is None:
         try:
-            with _attempting(Attempt(on_sail=True)):
-                return work()
+            return on_sail(work)
         except NeedsSpark as needs:
             why_spark = redact(needs.reason)
             log.debug("on Spark, because of %s", why_spark, exc_info=True)
     with _attempting(Attempt(reason=why_spark)):
         if choice is EngineChoice.SAIL:
-            raise BuildError(f"Sail cannot run this, because of {why_spark}", hint="Use --engine auto, or spark.")
+            raise BuildError(_refusal(why_spark), hint="Use --engine auto, or spark.")
         return work()
+
+
+def on_sail(work: Callable[[], T]) -> T:
+    """The caller handles `NeedsSpark`."""
+    with _attempting(Attempt(on_sail=True)):
+        return work()
+
+
+def planning_on_sail() -> AbstractContextManager[None]:
+    """In the block, a query that has been planned raises `NeedsRows` instead of running."""
+    return _attempting(Attempt(on_sail=True, only_plans=True))
+
+
+def _refusal(reason: str) -> str:
+    return f"Sail cannot run this, because of {reason}"
 
 
 @contextmanager
@@ -86,9 +113,20 @@ def require_spark(cause: str) -> None:
         raise NeedsSpark(cause)
 
 
+def spark_session(start_spark: Callable[[], sql.SparkSession]) -> sql.SparkSession:
+    """Without Java, the error says why Sail would not do. That is often a mistake which only Spark can confirm."""
+    try:
+        return start_spark()
+    except MissingJava as error:
+        if not (reason := current_attempt().reason):
+            raise
+        hint = f"If that is no mistake, install Java. {error.hint}"
+        raise MissingJava(f"{_refusal(reason)}. {error.message}", hint=hint) from None
+
+
 def attempt_session(start_spark: Callable[[], sql.SparkSession]) -> sql.SparkSession:
     if not current_attempt().on_sail:
-        return start_spark()
+        return spark_session(start_spark)
     from flow_assets.engines.sail.session import sail_session
 
     return current_attempt().cleanup.enter_context(sail_session())

@@ -6,6 +6,7 @@ import json
 import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import cast
 
 from flow_assets.build import verification
@@ -47,7 +48,8 @@ def forward(runtime: Runtime, pending: PendingRuns) -> list[str]:
             if not outbox.is_empty:
                 with locked(outbox.lock, lock_timeout(runtime.project)):
                     for batch, rows in outbox.batches():
-                        _append(_relation(runtime.project, table), table, batch, rows, runtime)
+                        relation = _relation(runtime.project, table)
+                        runtime.computed(partial(_append, relation, table, batch, rows, runtime), relation)
         except Exception as error:
             logging.getLogger("flow_assets.trace").debug("%s was not sent", table, exc_info=error)
             problems.append(f"the history's {table} were not sent to '{name}', and will be later: {explain(error)}")

@@ -29,7 +29,7 @@ from flow_assets.orchestration.exporting import pending_of
 from flow_assets.orchestration.phase_jobs import Context, Observer
 from flow_assets.orchestration.removals import report_removals
 from flow_assets.orchestration.reported_versions import ReportedVersions
-from flow_assets.orchestration.resources import ResourceKeys, RunSettings, s3_client
+from flow_assets.orchestration.resources import ResourceKeys, RunSettings, s3_client, why_resource_needs_spark
 from flow_assets.orchestration.run_log import own_tags, trigger_of
 from flow_assets.orchestration.tags import BACKFILL_TAG, PARTITION_TAG
 from flow_assets.storage.stores import Stores
@@ -231,6 +231,7 @@ class _RunStep:
             min_share=settings.min_share,
             allow_empty=settings.allow_empty,
             take_over=settings.take_over,
+            why_spark=why_resource_needs_spark(getattr(resources, keys.spark)),
         )
 
     def job_run(self, from_partition: Arguments, asset: Asset | None) -> JobRun:

@@ -8,6 +8,7 @@ import dagster as dg
 
 from flow_assets.core.metrics.figures import metrics_of
 from flow_assets.core.metrics.report import BuildReport, Status
+from flow_assets.engines.spark.engine import SparkEngine
 from flow_assets.storage.build_record import Finding, Severity
 from loader.assets import as_text, table_schema
 from loader.field_types import Column
@@ -61,10 +62,14 @@ def _stages(report: BuildReport) -> dict[str, Any]:
 
 def _times_and_engine(report: BuildReport) -> dict[str, Any]:
     times = {"started_at": report.started, "ended_at": report.ended}
-    engine = asdict(report.engine) if report.engine else {}
+    engine: dict[str, Any] = {}
+    if used := report.engine:
+        engine = {"engine": used.name, "engine_version": used.version, "engine_reason": used.reason}
+        if used.name == SparkEngine.name:
+            engine |= {"spark_version": used.version, "spark_master": used.master, "spark_executors": used.executors}
     return {
         **{name: time.isoformat() for name, time in times.items() if time},
-        **{f"spark_{name}": value for name, value in engine.items() if value is not None},
+        **{name: value for name, value in engine.items() if value is not None},
     }
 
 

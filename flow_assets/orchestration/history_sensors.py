@@ -11,7 +11,7 @@ from flow_assets.core.runtime import Runtime
 from flow_assets.history.forwarding import forward, has_unsent
 from flow_assets.orchestration.automatic import dagster_name, forwarding_job_name
 from flow_assets.orchestration.exporting import ENDED, Exporter, pending_of
-from flow_assets.orchestration.resources import ResourceKeys, s3_client
+from flow_assets.orchestration.resources import ResourceKeys, s3_client, why_resource_needs_spark
 from flow_assets.orchestration.tags import MAX_RETRIES_TAG
 from flow_assets.storage.stores import Stores
 from loader.assets import AssetGraph
@@ -23,15 +23,17 @@ _PAUSE_IF_UNENDED = 3600
 
 
 def forwarding_jobs(project: Project) -> list[dg.JobDefinition]:
-    """Sending needs Spark, for which a tick has no time. The runs of this job are no part of the history."""
+    """Sending needs an engine, for which a tick has no time. The runs of this job are no part of the history."""
     name, keys = forwarding_job_name(project), ResourceKeys.of(project)
 
     @dg.op(name=f"{name}_rows", required_resource_keys=set(astuple(keys)))
     def send(context: dg.OpExecutionContext) -> None:
         resources = context.resources
         stores = Stores(project, partial(s3_client, getattr(resources, keys.s3)))
-        lenient = getattr(resources, keys.run).lenient
-        runtime = Runtime(project, stores, lambda: getattr(resources, keys.spark).spark_session, lenient)
+        lenient, spark = getattr(resources, keys.run).lenient, getattr(resources, keys.spark)
+        runtime = Runtime(
+            project, stores, lambda: spark.spark_session, lenient, why_spark=why_resource_needs_spark(spark)
+        )
         if problems := forward(runtime, pending_of(project, context.instance)):
             raise dg.Failure("\n".join(problems), allow_retries=False)
 

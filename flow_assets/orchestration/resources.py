@@ -140,6 +140,11 @@ class _ProjectSpark:
         return session
 
 
+def why_resource_needs_spark(resource: object) -> str | None:
+    """A user's session may have settings, functions and views that Sail lacks."""
+    return None if isinstance(resource, _ProjectSpark) else "a Spark resource of your own"
+
+
 def spark_resource(project: Project) -> Any:
     return dg.ResourceDefinition.hardcoded_resource(_ProjectSpark(project), "Spark, with the project's config.")
 

@@ -8,9 +8,10 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 
 from flow_assets.build.lifecycle.phases import run_phase
@@ -86,17 +87,20 @@ class Runner:
         if workers <= 1 or self.dry_run:
             yield from (run(self, name) for name in names)
             return
-        spark = self.runtime.start_spark()
+        spark, starting = cache(self.runtime.start_spark), threading.Lock()
         busy: dict[str, sql.SparkSession] = {}
 
         def run_apart(name: str) -> Result:
-            # In one session, the first test to end would take its settings away from the others.
-            with side_session(spark) as session:
-                busy[name] = session
-                try:
-                    return run(replace(self, runtime=replace(self.runtime, start_spark=lambda: session)), name)
-                finally:
-                    del busy[name]
+            @cache
+            def session() -> sql.SparkSession:
+                # In one session, the first test to end would take its settings away from the others.
+                with starting:
+                    busy[name] = opened = sessions.enter_context(side_session(spark()))
+                sessions.callback(busy.pop, name)
+                return opened
+
+            with ExitStack() as sessions:
+                return run(replace(self, runtime=replace(self.runtime, start_spark=session)), name)
 
         with ThreadPoolExecutor(workers) as pool:
             try:
@@ -137,8 +141,7 @@ class Runner:
         )
         self._build(targets, runtime, result)
         if not self.dry_run and (self.keep_going or not (result.errors or result.has_tolerated_errors)):
-            with runtime.execution() as execution:
-                result.verdicts += verdicts(assertions, execution, self.keep_going)
+            result.verdicts += runtime.executed(lambda on: list(verdicts(assertions, on, self.keep_going)), assertions)
 
     def _build(self, targets: Mapping[str, Target], runtime: Runtime, result: Result) -> None:
         """Runs the targets' phases up to verify. Nothing is destroyed, since the sandbox is removed whole."""

@@ -25,10 +25,9 @@ def weather(shop, connect_url):
 
 
 def table(result):
-    return [
-        " ".join(line.split()[:-2] if line.endswith(" s") else line.split()[:-1])
-        for line in result.stdout.splitlines()[1:]
-    ]
+    """The closing table, without times and engines."""
+    header, *lines = result.stdout.splitlines()
+    return [" ".join(line[: header.index("rows") + len("rows")].split()) for line in lines]
 
 
 def runs(shop):
@@ -107,7 +106,7 @@ def test_a_failure_stops_the_rest_or_with_keep_going_only_what_depends_on_it(wea
         (["job", "build", "main", "-t", "nothing"], 5, "no target of the job matches 'nothing'"),
         (["-P", "absent", "plan"], 5, "there is no profile 'absent'"),
         (["job", "build", "main", "year=1850", "-t", "measurements"], 3, "there is no data at"),
-        (["job", "build", "main"], 3, "Spark needs Java 17 or later"),
+        (["job", "build", "main", "--engine", "spark"], 3, "Spark needs Java 17 or later"),
     ],
 )
 def test_mistakes_have_flowexecs_exit_codes(shop, words, code, message):
@@ -119,7 +118,7 @@ def test_mistakes_have_flowexecs_exit_codes(shop, words, code, message):
     )
 
 
-@pytest.mark.parametrize("words", [["--help"], ["plan"]])
+@pytest.mark.parametrize("words", [["--help"], ["plan", "--engine", "spark"]])
 def test_help_and_plan_import_neither_spark_nor_dagster(shop, words):
     shop.use_weather_project(shop.data)
     result = shop.command(*words, env={"PYTHONPROFILEIMPORTTIME": "1"})
@@ -167,7 +166,7 @@ def test_ctrl_c_stops_spark_and_leaves_the_old_data(shop):
             out, err = process.communicate(timeout=300)
         finally:
             process.kill()
-    assert (process.returncode, out.split()[5:8]) == (130, ["out", "-", "cancelled"]), err
+    assert (process.returncode, out.split()[6:9]) == (130, ["out", "-", "cancelled"]), err
     assert "Traceback" not in err
     assert children
     wait_for(lambda: not any(map(is_alive, children)), "the JVM to end")

@@ -39,7 +39,7 @@ def test_from_the_command_line_and_then_from_dagster(shop, connect_url, paramete
           main: {{targets: out, parameters: {parameters[:-1]}, {{name: note, default: plain}}]}}
     """)
     result = shop.command("job", "build", "main", *words, env={"SPARK_REMOTE": connect_url})
-    assert result.stdout.split()[5:8] == ["out", key, "built"], result.stderr
+    assert result.stdout.split()[6:9] == ["out", key, "built"], result.stderr
 
     with dg.DagsterInstance.from_config(str(shop.folder / ".flow-assets" / "dagster")) as instance:
         job = load_definitions(shop.folder, environment=shop.environment).resolve_job_def("shop_main")

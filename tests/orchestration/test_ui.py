@@ -87,7 +87,7 @@ def test_the_ui_on_s3_from_one_year_to_a_backfill_with_a_bad_one(shop, bucket, s
     bucket.upload(shop.data / "isd", "isd")
     shop.use_weather_project(f"{bucket.url}/isd")
     shop.environment["basedir"] = f"{bucket.url}/out"
-    server = serve(env={"SPARK_REMOTE": ""})
+    server = serve(env={"SPARK_REMOTE": "", "FLOW_ASSETS_ENGINE": "spark"})
     engine = EngineFolder(shop.folder / ".flow-assets")
     wait_for(engine.record, "the engine to start")
     materialize(page, f"{server.url}/locations/weather/jobs/weather_main", "2013")

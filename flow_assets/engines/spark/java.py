@@ -12,7 +12,7 @@ from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
 
-from flow_assets.common.errors import BuildError
+from flow_assets.common.errors import MissingJava
 from flow_assets.engines.spark.master import MASTER
 from loader.engine_settings import Master
 
@@ -23,10 +23,15 @@ _OWN_SPARK_VARIABLES = ("SPARK_HOME", "SPARK_CONF_DIR")
 _HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 
 
-def require_java() -> Path:
+def find_java() -> str | None:
     home = os.environ.get("JAVA_HOME")
-    if not (java := shutil.which("java", path=os.path.join(home, "bin") if home else None)):
-        raise BuildError(
+    return shutil.which("java", path=os.path.join(home, "bin") if home else None)
+
+
+def require_java() -> Path:
+    if not (java := find_java()):
+        home = os.environ.get("JAVA_HOME")
+        raise MissingJava(
             f"Spark needs Java 17 or later, and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}",
             hint="Run: sudo apt install default-jre-headless (Debian, Ubuntu), or brew install openjdk@17 (macOS).",
         )

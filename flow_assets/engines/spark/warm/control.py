@@ -102,15 +102,17 @@ def _end(folder: EngineFolder) -> bool:
 
 
 @contextmanager
-def temporary_engine(project: Project, say: Callable[[str], None]) -> Iterator[None]:
-    """Keeps the running engine from idling out, or else starts one that ends with the block."""
+def temporary_engine(project: Project, say: Callable[[str], None], is_needed: bool = True) -> Iterator[None]:
+    """Keeps the running engine from idling out, or else, if one is needed, starts one that ends with the block."""
     if compatibility.why_unwanted(project):
         yield
         return
     folder = EngineFolder(state_folder(project), lock_timeout(project))
     try:
         with closing(folder.take_lease(WATCHING)):
-            if reason := compatibility.why_impossible(project) or _start_unless_up(folder, project, say):
+            if is_needed and (
+                reason := compatibility.why_impossible(project) or _start_unless_up(folder, project, say)
+            ):
                 say(f"Each run starts a Spark of its own, without the warm engine: {reason}")
             yield
     finally:
