@@ -32,7 +32,7 @@ _WORDS: dict[object, str] = {
 
 def reference_pages(kinds: Kinds) -> dict[str, str]:
     """Returns the text of every reference page, by relative path."""
-    pages = {"index.md": _index(kinds)}
+    pages = {"index.md": _index(kinds), "sail.md": _sail_page()}
     for category in kinds.categories():
         pages[f"{_folder(category)}/README.md"] = _category_page(kinds, category)
         for model in models_of(kinds, category):
@@ -80,6 +80,29 @@ def _index(kinds: Kinds) -> str:
         "tables `orders` (`id`, `total`) and `job_log`.",
         _table(["Category", "Kinds"], [[f"[{c}]({_folder(c)}/README.md)", links(c)] for c in kinds.categories()]),
         "The keys of each file: " + ", ".join(f"[{file}](files/{file}.md)" for file in FILES) + ".",
+        "The functions and casts that [run on Sail](sail.md).",
+    )
+
+
+def _sail_page() -> str:
+    # The table imports PySpark, which the page of a single kind does not need.
+    from flow_assets.documentation.reference.sail_table import cast_rows, function_rows
+    from flow_assets.engines.sail.functions import Role
+
+    headings = {Role.SCALAR: "Functions and operators", Role.AGGREGATE: "Aggregates", Role.WINDOW: "Window functions"}
+    return _joined(
+        "# What runs on Sail",
+        "These give Spark's answer on [Sail](../concepts/engines.md). A target that uses anything else runs on Spark. "
+        "So does one with a pattern, a format or a value that an entry does not cover.",
+        "An argument is of the named sort, or one that Spark casts to it. `plain` is any type but an array, a map or a "
+        "struct. `=` asks for a literal, `?` marks an optional argument, and `*` one that may be repeated or left out.",
+        *(
+            part
+            for role, heading in headings.items()
+            for part in (f"## {heading}", _table(["Names", "Arguments"], function_rows(role)))
+        ),
+        "## Casts",
+        _table(["From", "To"], cast_rows()),
     )
 
 
