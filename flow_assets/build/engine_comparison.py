@@ -80,7 +80,7 @@ def _computed(target: WritingTarget, runtime: Runtime, folder: Path) -> Computed
     try:
         with runtime.execution() as execution:
             rows = as_staged(target.rows(execution), target.output(), execution)
-            rows.toDF(*(f"c{at}" for at in range(len(rows.columns)))).write.parquet(str(folder))
+            rows.toDF(*(f"c{at}" for at in range(len(rows.columns)))).write.parquet(f"file://{folder}")
             return Computed(rows.dtypes, folder)
     except MissingJava:
         raise

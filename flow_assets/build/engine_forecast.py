@@ -75,9 +75,13 @@ class Forecaster:
     def _plan_output(self, target: WritingTarget, execution: Execution) -> None:
         sink, rows = target.sink, target.rows(execution)
         with attributed(sink.origin):
-            columns = sink.with_partitions(columns_of(as_staged(rows, target.output(), execution).schema))
+            staged = as_staged(rows, target.output(), execution)
+            columns = sink.with_partitions(columns_of(staged.schema))
             for place in sink.resources({}):
                 self._written.add(place, tuple(columns))
+            keys = [] if target.output().selection else [key.name for key in sink.partition_keys()]
+            with suppress(NeedsRows):
+                sink.plan_write(staged, keys, execution)
             stored = Subject(declared_frame(execution.spark, columns), execution, sink)
         checked = [(rule, stored) for rule in sink.rules()]
         checked += [(rule, Subject(execution.outputs(m)[at], execution)) for m, at, rule in target.mapping_rules()]

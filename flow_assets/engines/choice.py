@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from flow_assets.common.errors import BuildError, MissingJava
 from flow_assets.engines.base import Engine
-from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.fallback import NeedsRows, NeedsSpark
 from flow_assets.engines.spark import sql, using_connect
 from flow_assets.engines.spark.engine import SparkEngine
 from flow_assets.engines.spark.master import configured_master, installed_settings
@@ -111,6 +111,12 @@ def require_spark(cause: str) -> None:
     """Drop the attempt if it is on Sail."""
     if current_attempt().on_sail:
         raise NeedsSpark(cause)
+
+
+def require_rows() -> None:
+    """Called once a query is planned, just before it runs."""
+    if current_attempt().only_plans:
+        raise NeedsRows
 
 
 def spark_session(start_spark: Callable[[], sql.SparkSession]) -> sql.SparkSession:

@@ -91,6 +91,11 @@ def test_plan_sees_a_check_that_needs_spark_and_computes_no_row(shop, no_java):
     assert engines(shop.command("plan").stdout)[0] == f"spark (`java_method` at {shop.folder}/model/main.yml:13)"
 
 
+def test_plan_sees_a_format_that_only_spark_writes(shop, no_java):
+    shop.edit("format: parquet, location: $data/first", "format: orc, location: $data/first")
+    assert engines(shop.command("plan", "-t", "first").stdout)[0].startswith("spark (")
+
+
 def test_the_option_comes_before_the_variable_and_that_before_the_settings(shop, no_java):
     shop.write("assets.yml", "engine: spark")
     words, sail = ["mapping", "count", "doubled"], {"FLOW_ASSETS_ENGINE": "sail"}

@@ -14,6 +14,7 @@ from flow_assets.connectors.files.layout import Layout, PartitionFiles
 from flow_assets.connectors.files.reading.bad_records import OnError, Threshold
 from flow_assets.connectors.files.reading.folder_columns import with_folder_types
 from flow_assets.connectors.files.reading.input_files import InputFile, input_files_of
+from flow_assets.connectors.files.writing.text import write_rows
 from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.sources import note_source
 from flow_assets.core.parsing.limits import DocumentLimits
@@ -206,6 +207,9 @@ class RelationOfFiles(PartitionedRelation):
         note_source(bytes=sum(file.stored.size for file in files))
         frame = with_folder_types(read_files(self, files, non_data, execution), files, self, execution)
         return self.as_input(frame, execution)
+
+    def plan_write(self, frame: sql.DataFrame, keys: Sequence[str], execution: Execution) -> None:
+        write_rows(frame, self.file_format, f"file:///{STAGING}/planned", keys, self.origin, execution)
 
     @property
     def may_reject(self) -> bool:

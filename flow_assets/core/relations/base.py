@@ -139,6 +139,9 @@ class Relation(entities.Relation):
         """Where the target named `writer` puts its rows. Touches no storage."""
         raise self.error(f"a relation of kind '{self.kind}' cannot be written")
 
+    def plan_write(self, frame: sql.DataFrame, keys: Sequence[str], execution: Execution) -> None:
+        """Ask the engine for the write that a build would, in an attempt that only plans. `keys` go into folders."""
+
     def merge_destination(self, merge: Merge, writer: str, stores: Stores) -> Destination:
         raise self.error(
             f"rows cannot be merged into a relation of kind '{self.kind}'", "An 'upsert' mapping merges rows by key."

@@ -12,8 +12,8 @@ from pyspark.sql.connect import proto
 from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type, pyspark_types_to_proto_types
 from pyspark.sql.types import StructType
 
-from flow_assets.engines.choice import current_attempt
-from flow_assets.engines.fallback import NeedsRows, NeedsSpark
+from flow_assets.engines.choice import current_attempt, require_rows
+from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import reading
 from flow_assets.engines.sail.parsing.queries import parse_type
 from flow_assets.engines.sail.planning.dataframes import DataFramePlanner
@@ -111,8 +111,7 @@ class Gateway:
             return
         plan = self._plan(relation)
         schema = plan.schema(needs_names=False)
-        if current_attempt().only_plans:
-            raise NeedsRows
+        require_rows()
         for reply in running_server().execute(proto.Plan(root=plan.output(f"_{at}" for at in range(len(schema))))):
             if reply.HasField("schema"):
                 found = proto_schema_to_pyspark_data_type(reply.schema)
@@ -123,8 +122,6 @@ class Gateway:
 
     def _command(self, command: proto.Command) -> proto.ExecutePlanResponse:
         sort, reply = command.WhichOneof("command_type"), proto.ExecutePlanResponse()
-        if sort in ("checkpoint_command", "write_operation") and current_attempt().only_plans:
-            raise NeedsRows
         if sort == "sql_command":
             plan = self._plan(command.sql_command.input)
             plan.schema()
@@ -133,7 +130,8 @@ class Gateway:
             view = command.create_dataframe_view
             self._planner.views[view.name.lower()] = self._plan(view.input)
         elif sort == "checkpoint_command":
-            plan = checkpoint(self._plan(command.checkpoint_command.relation), self._cleanup)
+            plan = self._plan(command.checkpoint_command.relation)
+            plan = plan if current_attempt().only_plans else checkpoint(plan, self._cleanup)
             reply.checkpoint_command_result.relation.relation_id = self._keep(plan)
         elif sort == "write_operation":
             self.rows_written = write(self._plan(command.write_operation.input), command.write_operation)

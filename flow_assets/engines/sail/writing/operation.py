@@ -16,6 +16,7 @@ from pyarrow import compute as pc
 from pyspark.sql.connect import proto
 from pyspark.sql.types import StructField, StructType
 
+from flow_assets.engines.choice import require_rows
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.planning.plan import Column, Plan, SortKey, Spread
@@ -49,6 +50,7 @@ def write(plan: Plan, operation: proto.WriteOperation) -> int | None:
         [column for column in plan.visible if not any(column.is_named(str(key.name)) for key in keys)],
         operation.options,
     )
+    require_rows()
     with handing_over():
         return _write(plan, file_format, keys, folder)
 
@@ -56,6 +58,7 @@ def write(plan: Plan, operation: proto.WriteOperation) -> int | None:
 def _compute(plan: Plan, operation: proto.WriteOperation) -> None:
     rows = plan.output(f"_{at}" for at in range(len(plan.visible)))
     discard = proto.WriteOperation(input=rows, source="noop", mode=operation.mode)
+    require_rows()
     list(running_server().execute(proto.Plan(command=proto.Command(write_operation=discard))))
 
 
