@@ -31,8 +31,8 @@ targets:
 jobs:
   main: {targets: [first, second]}
 tests:
-  one: {assertions: {sum: {kind: sql, query: SELECT sum(twice) FROM doubled, expected: [12]}}}
-  two: {assertions: {count: {kind: sql, query: SELECT count(*) FROM doubled, expected: [3]}}}
+  one: {assertions: {twice: {kind: sql, query: SELECT n FROM doubled WHERE twice <> n + n}}}
+  two: {assertions: {small: {kind: sql, query: SELECT n FROM doubled WHERE n > 3}}}
 """
 
 
