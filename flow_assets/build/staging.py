@@ -40,9 +40,12 @@ def stage(frame: sql.DataFrame, output: Read, destination: Destination, executio
     columns, conformer = _conformed(frame, output, execution)
     columns += [column(name) for name in frame.columns if destination.takes_merge_columns and is_merge_column(name)]
     happens = any_of(loss.happens for loss in conformer.losses) if conformer.losses else None
+    noted = len(execution.parse_losses), len(execution.diagnoses)
     with ExitStack() as staging:
 
         def write(rows: sql.DataFrame) -> Staged:
+            # A second call notes again what the format cannot hold.
+            del execution.parse_losses[noted[0] :], execution.diagnoses[noted[1] :]
             with execution.meter.writing(output.relation):
                 written = staging.enter_context(destination.stage(rows.select(*columns), execution))
             execution.files.confirm()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import sys
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -22,8 +21,8 @@ from flow_assets.engines.base import Engine
 from flow_assets.engines.choice import engine_of
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import attributed, explain
-from flow_assets.engines.spark.interrupts import interrupt_all, is_ctrl_c, restoring_ctrl_c
-from flow_assets.engines.spark.session import build_settings, configured, is_connect
+from flow_assets.engines.spark.interrupts import is_ctrl_c, restoring_ctrl_c
+from flow_assets.engines.spark.session import is_connect
 from flow_assets.storage.build_record import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE, Finding
 from flow_assets.storage.digests import content_versions
 from flow_assets.storage.stores import Stores
@@ -144,10 +143,10 @@ class Execution:
     @cached_property
     def spark(self) -> sql.SparkSession:
         spark = self._start_spark()
-        self.cleanup.enter_context(configured(spark, build_settings(self.project.config)))
+        self.cleanup.enter_context((engine := engine_of(spark)).configured(self.project.config))
         spark.addTag(self._tag)
         self.at_end(spark.removeTag, self._tag)
-        self.meter.start(engine_of(spark), self._tag)
+        self.meter.start(engine, self._tag, self.cleanup)
         return spark
 
     @property
@@ -167,8 +166,7 @@ class Execution:
         """Stop this execution's Spark jobs, which go on when the Python call to them is cut short."""
         if "spark" in self.__dict__:
             with suppress(Exception):
-                # An embedded Spark knows the tag only on the connection that Ctrl-C has just cut.
-                interrupt_all(self.spark) if is_ctrl_c(sys.exception()) else self.spark.interruptTag(self._tag)
+                self.engine.interrupt(self._tag)
 
     def __enter__(self) -> Self:
         return self

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
+from flow_assets.engines.choice import require_spark
 from flow_assets.engines.spark.errors import is_spark_error
 from flow_assets.engines.spark.master import cluster_of
 from flow_assets.engines.spark.session import temporary_settings
@@ -62,6 +63,8 @@ class SparkFiles:
         return staging if self._is_direct(staging) else str(self._workspace / staging.rpartition("/")[2])
 
     def path(self, uri: str) -> str:
+        if scheme_of(uri) != "file":
+            require_spark(f"files on {scheme_of(uri).upper()}")
         if scheme_of(uri) == "file" and self._cluster:
             self._warn_of_local_path(uri)
         return spark_path(uri)
@@ -98,6 +101,10 @@ class SparkFiles:
         access = self._execution.project.settings.storage.s3_access
         if scheme_of(uri) != "s3" or access is S3Access.CACHE:
             return scheme_of(uri) != "s3"
+        if not self._execution.engine.may_reach_s3:
+            if access is S3Access.DIRECT:
+                require_spark("direct access to S3")
+            return False
         store = cast("S3Store", self._stores.of(uri))
         if store.bucket not in self._direct:
             self._execution.cleanup.enter_context(temporary_settings(self._execution.spark, self._settings(store)))

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from flow_assets.engines.spark import sql
+from flow_assets.engines.spark.session import build_settings, configured
+from flow_assets.engines.work import Recording
 
 
 class Written(Protocol):
@@ -34,6 +37,8 @@ class Engine(ABC):
     """A session, with all that its engine does in a way of its own."""
 
     name: ClassVar[str]
+    may_reach_s3: ClassVar[bool]
+    """Whether it can have a connector of its own. If not, files pass through local disk."""
 
     def __init__(self, spark: sql.SparkSession) -> None:
         self.spark = spark
@@ -47,6 +52,18 @@ class Engine(ABC):
         self, reader: sql.DataFrameReader, paths: list[str], name_column: str | None, path_column: str | None
     ) -> sql.DataFrame:
         """Read files, and add the columns that are named: each row's file name, and its URL without escapes."""
+
+    def configured(self, config: Mapping[str, str]) -> AbstractContextManager[None]:
+        """Apply the project's settings for the block."""
+        return configured(self.spark, build_settings(config))
+
+    @abstractmethod
+    def recording(self, tag: str) -> AbstractContextManager[Recording]:
+        """Follow the work that has the tag."""
+
+    @abstractmethod
+    def interrupt(self, tag: str) -> None:
+        """Stop the work that has the tag, after the call that waited for it was cut short."""
 
     @abstractmethod
     def write_counting(

@@ -5,18 +5,17 @@ from __future__ import annotations
 import logging
 import statistics
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from flow_assets.core.metrics.event_log import EventLog
 from flow_assets.core.metrics.report import BuildReport, EngineUsed
 from flow_assets.core.metrics.sources import ReadMetrics, collecting, note_source
-from flow_assets.core.metrics.spark_tasks import NodeOutput, SparkTasks, Task
 from flow_assets.engines.base import Engine
 from flow_assets.engines.choice import current_attempt
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import explain
+from flow_assets.engines.work import NodeOutput, Recording, Task, Work
 from loader.entities import Mapping, Read, Relation
 from loader.kinds import Entity
 from loader.secrets import redact
@@ -43,23 +42,23 @@ class _MappingStage:
 
 
 class Meter:
-    """Collects an execution's metrics without another pass over the data. It does nothing without a report."""
+    """Collects an execution's metrics without a costly pass over the data. It does nothing without a report."""
 
     def __init__(self, report: BuildReport | None = None, counts_mappings: bool = False) -> None:
         self._report, self._counts_mappings = report, counts_mappings and report is not None
         self._spark: sql.SparkSession | None = None
-        self._log: EventLog | None = None
+        self._recording = Recording()
         self._tag = ""
         self._names: dict[tuple[str, str], str] = {}
         self._sources: dict[str, dict[tuple[int, str], _ReadStage]] = {}
         self._steps: dict[int, _MappingStage] = {}
         self._sinks: dict[str, Figures] = {}
 
-    def start(self, engine: Engine, tag: str) -> None:
+    def start(self, engine: Engine, tag: str, cleanup: ExitStack) -> None:
         """Start measuring. `tag` is on all of the execution's Spark jobs."""
         if self._report:
             spark = engine.spark
-            self._spark, self._tag, self._log = spark, tag, EventLog.of(spark)
+            self._spark, self._tag, self._recording = spark, tag, cleanup.enter_context(engine.recording(tag))
             # Now, since a build that is cancelled asks Spark nothing more.
             master = spark.conf.get("spark.master", None)
             self._report.engine = EngineUsed(
@@ -81,13 +80,15 @@ class Meter:
             yield
 
     def source_rows(self, read: Read, frame: sql.DataFrame) -> sql.DataFrame:
-        if self._counts_mappings and self._log:
-            stage = self._sources[self.stage_name("source", read.relation)][read.identity]
+        stage = self._sources[self.stage_name("source", read.relation)][read.identity]
+        if self._counts_mappings and self._recording.counts_filters:
             frame, stage.counter = _with_row_counter(frame)
+        elif stage.rows is None:
+            stage.counter = self._recording.mark_source(frame, stage.bytes)
         return frame
 
     def mapping_rows(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:
-        if not (self._counts_mappings and self._log):
+        if not (self._counts_mappings and self._recording.counts_filters):
             return frames
         step, counted = self._steps.setdefault(id(mapping), _MappingStage(mapping)), {}
         for output, frame in frames.items():
@@ -119,6 +120,7 @@ class Meter:
 
     def staged(self, relation: Relation, rows: int) -> None:
         """Count the rows that reached a sink. A second staging, without the rejects, leaves the count as it is."""
+        self._recording.settle()
         figures = self._sinks[self.stage_name("sink", relation)]
         figures |= {IN: figures.get(IN, rows), OUT: 0}
 
@@ -133,17 +135,17 @@ class Meter:
         for name, reads in self._sources.items():
             if detected := [redact(note) for source in reads.values() for note in source.detected]:
                 self._report.detected[name] = detected
-        work = SparkTasks([], self._tag)
+        work = Work()
         try:
-            work = SparkTasks(self._log.events() if self._log else [], self._tag)
-            executors = len({task.executor for task in work.tasks}) or None
+            work = self._recording.work()
+            executors = len({task.executor for task in work.tasks} - {None}) or None
             self._report.engine = self._report.engine and replace(self._report.engine, executors=executors)
         except Exception as error:
             level = logging.DEBUG if quietly else logging.WARNING
             log.log(level, "%s: no task metrics: %s", self._report.label, explain(error).message)
         self._report.stages |= {stage: figures for stage, figures in self._stages(work) if figures}
 
-    def _stages(self, work: SparkTasks) -> Iterator[tuple[str | None, Figures]]:
+    def _stages(self, work: Work) -> Iterator[tuple[str | None, Figures]]:
         yield None, _times(work.tasks)
         read_rows: dict[tuple[int, str], int | None] = {}
         for name, reads in self._sources.items():
@@ -159,7 +161,7 @@ class Meter:
             yield name, figures | _times([task for task in tasks if task.wrote_rows] or tasks)
 
     def _mapping_stages(
-        self, work: SparkTasks, read_rows: dict[tuple[int, str], int | None]
+        self, work: Work, read_rows: dict[tuple[int, str], int | None]
     ) -> Iterator[tuple[str, Figures]]:
         by_node = {
             (key, output): produced
@@ -186,7 +188,7 @@ def _with_row_counter(frame: sql.DataFrame) -> tuple[sql.DataFrame, str]:
     return frame.where(F.spark_partition_id() != number), f"SPARK_PARTITION_ID() = {number})"
 
 
-def _scanned(source: _ReadStage, work: SparkTasks) -> NodeOutput | None:
+def _scanned(source: _ReadStage, work: Work) -> NodeOutput | None:
     marks = [[source.counter]] if source.counter else source.scans
     seen = _joined([produced for mark in marks if (produced := work.output_of(mark))])
     if source.rows is not None:

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from importlib.metadata import version
 from typing import Any
 
 from flow_assets.engines.base import Engine, Losses, W
+from flow_assets.engines.sail.memory import memory_limit
 from flow_assets.engines.sail.reading import NAME_COLUMN, PATH_COLUMN
+from flow_assets.engines.sail.recording import SailRecording
+from flow_assets.engines.sail.server import limit_memory, observed_by
 from flow_assets.engines.sail.session import gateway_of
 from flow_assets.engines.spark import F, sql
-from flow_assets.engines.spark.errors import stop_marks
+from flow_assets.engines.spark.errors import stop_in, stop_marks
+from flow_assets.engines.work import Recording
 
 _LOSS = "a value is lost in writing".join(stop_marks(""))
 
 
 class SailEngine(Engine):
     name = "sail"
+    may_reach_s3 = False
 
     @property
     def version(self) -> str:
@@ -31,6 +37,18 @@ class SailEngine(Engine):
             frame = frame.withColumn(name, F.col(added)).drop(added)
         return frame
 
+    def configured(self, config: Mapping[str, str]) -> AbstractContextManager[None]:
+        limit_memory(memory_limit(config))
+        return super().configured(config)
+
+    @contextmanager
+    def recording(self, tag: str) -> Iterator[Recording]:
+        with observed_by((recording := SailRecording(self.spark)).note):
+            yield recording
+
+    def interrupt(self, tag: str) -> None:
+        """A query stops with the call that waits for it, so none is left."""
+
     def write_counting(
         self, frame: sql.DataFrame, losses: Losses, write: Callable[[sql.DataFrame], W]
     ) -> tuple[W, dict[str, Any]]:
@@ -41,7 +59,8 @@ class SailEngine(Engine):
         try:
             written = write(stopping)
         except Exception as error:
-            if _LOSS not in f"{error} {error.__cause__}":
+            # Any other stop comes again, and is then explained from rows that do not have this one.
+            if losses.happens is None or not stop_in(f"{error} {error.__cause__}"):
                 raise
             measured = frame.agg(*losses.measures).collect()[0].asDict()
             written = write(frame)

@@ -21,6 +21,7 @@ from flow_assets.engines.sail.planning.plan import Plan
 from flow_assets.engines.sail.server import require_types, running_server
 from flow_assets.engines.sail.writing.checkpoints import checkpoint
 from flow_assets.engines.sail.writing.operation import write
+from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.session import build_settings, unproved_settings
 
 _NO_LIMIT = str(2**62)
@@ -44,6 +45,7 @@ class Gateway:
     def __init__(self) -> None:
         self.rows_written: int | None = None
         """The rows of the last write."""
+        self._last_described = Plan.of_one_row()
         self._settings = build_settings({}) | _CLIENT_SETTINGS
         self._cleanup = ExitStack()
         self._planner = DataFramePlanner(reading.FileReader(self._cleanup))
@@ -52,6 +54,11 @@ class Gateway:
         """Forget all plans, and remove the checkpoints."""
         self._planner = DataFramePlanner(reading.FileReader(self._cleanup))
         self._cleanup.close()
+
+    def plan_of(self, frame: sql.DataFrame) -> Plan:
+        # A frame shows its plan only by asking about it, and one that is new has no schema to remember.
+        _ = frame.select("*").schema
+        return self._last_described
 
     def Config(self, request: proto.ConfigRequest) -> proto.ConfigResponse:
         sort = request.operation.WhichOneof("op_type") or ""
@@ -77,7 +84,8 @@ class Gateway:
     def AnalyzePlan(self, request: proto.AnalyzePlanRequest) -> proto.AnalyzePlanResponse:
         sort, reply = request.WhichOneof("analyze") or "", proto.AnalyzePlanResponse(session_id=request.session_id)
         if sort == "schema":
-            reply.schema.schema.CopyFrom(pyspark_types_to_proto_types(self._plan(request.schema.plan.root).schema()))
+            self._last_described = self._plan(request.schema.plan.root)
+            reply.schema.schema.CopyFrom(pyspark_types_to_proto_types(self._last_described.schema()))
         elif sort == "ddl_parse":
             reply.ddl_parse.parsed.CopyFrom(pyspark_types_to_proto_types(parse_type(request.ddl_parse.ddl_string)))
         elif sort == "spark_version":
@@ -88,10 +96,6 @@ class Gateway:
         else:
             raise NeedsSpark(f"the question `{sort}` about a DataFrame")
         return reply
-
-    def Interrupt(self, request: proto.InterruptRequest) -> proto.InterruptResponse:
-        """A query stops with the call that waits for it, so none is left to interrupt."""
-        return proto.InterruptResponse(session_id=request.session_id)
 
     def ExecutePlan(self, request: proto.ExecutePlanRequest) -> Iterator[proto.ExecutePlanResponse]:
         has_root = request.plan.HasField("root")

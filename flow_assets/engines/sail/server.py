@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import atexit
+import ctypes
 import json
 import os
 import re
 import shutil
+import signal
 import threading
+import time
 import uuid
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import cast
 
 import grpc
-import psutil
 import pyarrow as pa
 from pyspark.errors.exceptions.connect import SparkRuntimeException
 from pyspark.sql.connect import proto
@@ -26,6 +29,8 @@ from pyspark.sql.types import StructType
 
 from flow_assets.common.temporary_folders import folder_of_this_process
 from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.sail.listener import stop_listening
+from flow_assets.engines.sail.memory import MEMORY_LIMIT, memory_limit
 from flow_assets.engines.sail.values import UNPROVED_END, UNPROVED_START
 from flow_assets.engines.spark.errors import stop_in
 
@@ -38,7 +43,6 @@ _SETTINGS = {
     "SAIL_PARQUET__FILE_STATISTICS_CACHE__TYPE": "none",
     "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(10**8),
 }
-MEMORY_LIMIT = "SAIL_RUNTIME__MEMORY_POOL__GREEDY__MAX_SIZE"
 _SESSION_SETTINGS = {"spark.sql.ansi.enabled": "false", "spark.sql.session.timeZone": "UTC"}
 _CHANNEL = [
     ("grpc.enable_http_proxy", 0),
@@ -48,31 +52,39 @@ _CHANNEL = [
     ("grpc.max_send_message_length", -1),
     # An error travels in the metadata.
     ("grpc.max_metadata_size", 1 << 24),
+    # The server takes no second connection, so this one has to last.
+    ("grpc.client_idle_timeout_ms", 2**31 - 1),
 ]
+Observer = Callable[[proto.Plan, int, float], None]
+"""It gets a query that has ended, its rows and its seconds."""
+_limit = ContextVar[int | None]("memory_limit", default=None)
+_observer = ContextVar[Observer | None]("query_observer", default=None)
 _starting = threading.Lock()
+_servers: dict[int, Server] = {}
+"""By their memory limits, which are fixed at the start."""
 
 
 class Server:
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
         from pysail.spark import SparkConnectServer
 
-        limit = os.environ.get(MEMORY_LIMIT) or str(psutil.virtual_memory().total // 2)
-        self.folder = _temporary_folder()
-        """It holds the checkpoints, and what Sail spills."""
-        spills = {"SAIL_RUNTIME__TEMPORARY_FILES__PATHS": json.dumps([str(self.folder)], ensure_ascii=False)}
-        with _environment(_SETTINGS | spills | {MEMORY_LIMIT: limit}):
-            self._server = SparkConnectServer("127.0.0.1", 0)
-            self._server.start()
-        _, port = self._server.listening_address or ("", 0)
-        self._stub = SparkConnectServiceStub(grpc.insecure_channel(f"127.0.0.1:{port}", _CHANNEL))  # type: ignore[no-untyped-call]
-        self._session = str(uuid.uuid4())
+        self.process, self.is_lost, self._session = os.getpid(), False, str(uuid.uuid4())
+        spills = {"SAIL_RUNTIME__TEMPORARY_FILES__PATHS": json.dumps([str(temporary_folder())], ensure_ascii=False)}
         pairs = [proto.KeyValue(key=key, value=value) for key, value in _SESSION_SETTINGS.items()]
         setting = proto.ConfigRequest.Operation(set=proto.ConfigRequest.Set(pairs=pairs))
-        self._stub.Config(proto.ConfigRequest(session_id=self._session, operation=setting))
+        with _keeping_ctrl_c(), self._translated_errors():
+            with _environment(_SETTINGS | spills | {MEMORY_LIMIT: str(limit)}):
+                self._server = SparkConnectServer("127.0.0.1", 0)
+                self._server.start()
+            self.address = self._server.listening_address or ("", 0)
+            channel = grpc.insecure_channel("{}:{}".format(*self.address), _CHANNEL)
+            self._stub = SparkConnectServiceStub(channel)  # type: ignore[no-untyped-call]
+            self._stub.Config(proto.ConfigRequest(session_id=self._session, operation=setting))
+            stop_listening(self.address)
 
     def schema(self, relation: proto.Relation) -> StructType:
         question = proto.AnalyzePlanRequest.Schema(plan=proto.Plan(root=relation))
-        with _translated_errors():
+        with self._translated_errors():
             reply = self._stub.AnalyzePlan(proto.AnalyzePlanRequest(session_id=self._session, schema=question))
         schema = proto_schema_to_pyspark_data_type(reply.schema.schema)
         assert isinstance(schema, StructType)
@@ -80,13 +92,17 @@ class Server:
 
     def execute(self, plan: proto.Plan) -> Generator[proto.ExecutePlanResponse]:
         """The work stops when the caller does, as at Ctrl-C."""
-        operation = str(uuid.uuid4())
+        operation, start, rows = str(uuid.uuid4()), time.perf_counter(), 0
         replies = self._stub.ExecutePlan(
             proto.ExecutePlanRequest(session_id=self._session, plan=plan, operation_id=operation)
         )
         try:
-            with _translated_errors():
-                yield from replies
+            with self._translated_errors():
+                for reply in replies:
+                    rows += reply.arrow_batch.row_count
+                    yield reply
+            if observer := _observer.get():
+                observer(plan, rows, time.perf_counter() - start)
         finally:
             if replies.cancel():
                 self._interrupt(operation)
@@ -107,19 +123,54 @@ class Server:
         with suppress(grpc.RpcError):
             self._stub.Interrupt(request, timeout=5)
 
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        """A lost value is the data's fault, and is raised as Spark would. Spark has to judge any other error."""
+        try:
+            yield
+        except grpc.RpcError as error:
+            self.is_lost |= error.code() is grpc.StatusCode.UNAVAILABLE
+            text = error.details() or ""
+            if found := re.match(f".*?{UNPROVED_START}(.*?){UNPROVED_END}", text, re.DOTALL):
+                raise NeedsSpark(found[1]) from error
+            if stop := stop_in(text):
+                raise SparkRuntimeException(f"[USER_RAISED_EXCEPTION] {stop}") from None
+            raise NeedsSpark(f"an error of Sail's ({' '.join(text.split())[:200]})") from error
+
 
 def running_server() -> Server:
+    # Its threads are gone in a copy of the process, where a request would wait for ever.
+    if any(server.process != os.getpid() for server in list(_servers.values())):
+        raise NeedsSpark("a process that was forked after Sail had started")
+    limit = _limit.get() or memory_limit({})
     with _starting:
-        return _server_of(os.getpid())
+        if limit not in _servers or _servers[limit].is_lost:
+            try:
+                _servers[limit] = Server(limit)
+            except (OSError, RuntimeError) as error:
+                raise NeedsSpark(f"Sail failing to start ({error})") from error
+        return _servers[limit]
+
+
+def limit_memory(size: int) -> None:
+    """It holds for this thread's queries from now on."""
+    _limit.set(size)
+
+
+@contextmanager
+def observed_by(observer: Observer) -> Iterator[None]:
+    before = _observer.get()
+    _observer.set(observer)
+    try:
+        yield
+    finally:
+        if _observer.get() is observer:
+            _observer.set(before)
 
 
 @cache
-def _server_of(process: int) -> Server:
-    return Server()
-
-
-@cache
-def _temporary_folder() -> Path:
+def temporary_folder() -> Path:
+    """It holds the checkpoints, the copies of files and what Sail spills."""
     folder, owner = folder_of_this_process("flow-assets-sail-"), os.getpid()
     atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
     return folder
@@ -146,14 +197,11 @@ def _environment(settings: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _translated_errors() -> Iterator[None]:
-    """A lost value is the data's fault, and is raised as Spark would. Any other error is left for Spark to judge."""
+def _keeping_ctrl_c() -> Iterator[None]:
+    """Sail installs a handler that shuts its server down for good. Python can put ours back only in the main thread."""
+    sigaction, before = ctypes.CDLL(None).sigaction, ctypes.create_string_buffer(512)
+    sigaction(signal.SIGINT, None, before)
     try:
         yield
-    except grpc.RpcError as error:
-        text = error.details() or ""
-        if found := re.match(f".*?{UNPROVED_START}(.*?){UNPROVED_END}", text, re.DOTALL):
-            raise NeedsSpark(found[1]) from error
-        if stop := stop_in(text):
-            raise SparkRuntimeException(f"[USER_RAISED_EXCEPTION] {stop}") from None
-        raise NeedsSpark(f"an error of Sail's ({' '.join(text.split())[:200]})") from error
+    finally:
+        sigaction(signal.SIGINT, before, None)

@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from flow_assets.common.errors import BuildError
 from flow_assets.engines.base import Engine, Losses, W
 from flow_assets.engines.spark import F, sql
+from flow_assets.engines.spark.event_log import EventLog
+from flow_assets.engines.spark.interrupts import interrupt_all, is_ctrl_c
+from flow_assets.engines.spark.tasks import SparkTasks
+from flow_assets.engines.work import Recording, Work
+
+
+@dataclass
+class _LoggedWork(Recording):
+    log: EventLog
+    tag: str
+    counts_filters = True
+
+    def work(self) -> Work:
+        return SparkTasks(self.log.events(), self.tag)
 
 
 class SparkEngine(Engine):
     name = "spark"
+    may_reach_s3 = True
 
     @property
     def version(self) -> str:
@@ -27,6 +45,14 @@ class SparkEngine(Engine):
                 spelled = F.replace(frame.metadataColumn("_metadata")[member], F.lit("+"), F.lit("%2B"))
                 frame = frame.withColumn(name, F.url_decode(spelled))
         return frame
+
+    @contextmanager
+    def recording(self, tag: str) -> Iterator[Recording]:
+        yield _LoggedWork(log, tag) if (log := EventLog.of(self.spark)) else Recording()
+
+    def interrupt(self, tag: str) -> None:
+        # An embedded Spark knows the tag only on the connection that Ctrl-C has just cut.
+        interrupt_all(self.spark) if is_ctrl_c(sys.exception()) else self.spark.interruptTag(tag)
 
     def write_counting(
         self, frame: sql.DataFrame, losses: Losses, write: Callable[[sql.DataFrame], W]

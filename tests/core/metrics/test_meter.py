@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
-from flow_assets.core.metrics.event_log import EventLog
 from flow_assets.core.metrics.figures import metrics_of
+from flow_assets.engines.spark.event_log import EventLog
 
 TIMES = {f"process.time.{name}" for name in ("total", "avg", "min", "max", "stddev")}
 PROJECT = """

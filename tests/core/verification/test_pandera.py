@@ -7,7 +7,7 @@ from pandera.config import config_context
 from pandera.errors import SchemaError, SchemaWarning
 
 from flow_assets import pandera_schema
-from flow_assets.core.metrics.event_log import EventLog
+from flow_assets.engines.spark.event_log import EventLog
 from tests.kinds.checks.every_kind import failures, findings
 
 PROJECT = """

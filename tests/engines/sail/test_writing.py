@@ -16,7 +16,7 @@ from flow_assets.connectors.files.formats import Format
 from flow_assets.connectors.files.writing.text import for_writing
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.parsing.queries import parse_type
-from flow_assets.engines.sail.server import running_server
+from flow_assets.engines.sail.server import temporary_folder
 from flow_assets.engines.sail.session import gateway_of, sail_session
 from flow_assets.engines.sail.writing.operation import FORMATS
 from flow_assets.engines.spark import using_connect
@@ -258,5 +258,5 @@ def test_a_checkpoint_keeps_rows_types_and_order_until_the_work_ends(condition):
         assert (kept.schema, repr(kept.collect())) == (rows.schema, repr(rows.collect()))
         assert kept.select().localCheckpoint().count() == rows.count()
         assert kept.join(kept, "i").count() == rows.join(rows, "i").count()
-        assert list(running_server().folder.glob("*.arrow"))
-    assert not list(running_server().folder.glob("*.arrow"))
+        assert list(temporary_folder().glob("*.arrow"))
+    assert not list(temporary_folder().glob("*.arrow"))

@@ -16,6 +16,7 @@ from pyspark.sql.types import StructField, StructType
 
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.planning.plan import Column, Plan
+from flow_assets.engines.sail.server import temporary_folder
 from flow_assets.engines.sail.values import literal, text
 
 _PIECE = 200
@@ -39,7 +40,7 @@ class Scratch:
 
     @cached_property
     def _folder(self) -> str:
-        return self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="flow-assets-"))
+        return self.cleanup.enter_context(tempfile.TemporaryDirectory(dir=temporary_folder()))
 
     def new_path(self) -> str:
         return f"{self._folder}/{next(self._numbers)}"

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyspark.sql.connect import proto
 
 from flow_assets.engines.sail.planning.plan import Plan
-from flow_assets.engines.sail.server import running_server
+from flow_assets.engines.sail.server import running_server, temporary_folder
 from flow_assets.engines.sail.writing.failures import handing_over
 
 
@@ -18,7 +18,7 @@ def checkpoint(plan: Plan, cleanup: ExitStack) -> Plan:
     """The file is in Arrow's own format, which keeps every type and has no statistics to skip rows by."""
     # This also keeps the keys of the order, and adds a column where there is none.
     server, rows = running_server(), plan.projected(plan.columns, {}).relation
-    path = server.folder / f"{uuid.uuid4().hex}.arrow"
+    path = temporary_folder() / f"{uuid.uuid4().hex}.arrow"
     cleanup.callback(path.unlink, missing_ok=True)
     with handing_over(), closing(server.tables(rows)) as tables:
         first = next(tables)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from flow_assets.core.metrics.event_log import EventLog
+from flow_assets.engines.spark.event_log import EventLog
 from flow_assets.engines.spark.start_settings import start_settings
 
 ENABLED, FOLDER, COMPRESS = (f"spark.eventLog.{name}" for name in ("enabled", "dir", "compress"))

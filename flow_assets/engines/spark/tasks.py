@@ -7,16 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from flow_assets.engines.work import NodeOutput, Task, Work
+
 _ROWS = "number of output rows"
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    seconds: float
-    executor: str
-    partition: int
-    tags: str
-    wrote_rows: bool
 
 
 @dataclass(frozen=True)
@@ -26,15 +19,7 @@ class _Node:
     """For a filter, the timer of the generated code around it, which also tells of tasks that passed no row."""
 
 
-@dataclass(frozen=True)
-class NodeOutput:
-    """The rows that came out of a node, and the tasks that ran it."""
-
-    rows: int
-    tasks: frozenset[Task]
-
-
-class SparkTasks:
+class SparkTasks(Work):
     def __init__(self, events: Iterable[dict[str, Any]], tag: str) -> None:
         self.tasks: list[Task] = []
         self._nodes: dict[int, _Node] = {}
