@@ -97,6 +97,10 @@ class Gateway:
             raise NeedsSpark(f"the question `{sort}` about a DataFrame")
         return reply
 
+    def Interrupt(self, request: proto.InterruptRequest) -> proto.InterruptResponse:
+        """A query stops with the call that waits for it, so none is left to interrupt."""
+        return proto.InterruptResponse(session_id=request.session_id)
+
     def ExecutePlan(self, request: proto.ExecutePlanRequest) -> Iterator[proto.ExecutePlanResponse]:
         has_root = request.plan.HasField("root")
         for reply in self._rows(request.plan.root) if has_root else [self._command(request.plan.command)]:
