@@ -13,6 +13,7 @@ from typing import TypeVar
 from flow_assets.common.errors import BuildError, MissingJava
 from flow_assets.engines.base import Engine
 from flow_assets.engines.fallback import NeedsRows, NeedsSpark
+from flow_assets.engines.repeated_warnings import RepeatedWarnings
 from flow_assets.engines.spark import sql, using_connect
 from flow_assets.engines.spark.engine import SparkEngine
 from flow_assets.engines.spark.master import configured_master, installed_settings
@@ -62,6 +63,8 @@ def choosing(name: str) -> Iterator[None]:
 def why_project_needs_spark(project: Project) -> str | None:
     if configured_master(project) is not None:
         return "a configured Spark master"
+    if project.settings.metrics.count_mappings:
+        return "the setting countMappings"
     return next((f"the setting {key}" for key in unproved_settings(installed_settings() | project.config)), None)
 
 
@@ -70,13 +73,15 @@ def on_an_engine(work: Callable[[], T], choice: EngineChoice, why_spark: str | N
     if choice is EngineChoice.SPARK:
         with _attempting(Attempt()):
             return work()
+    warnings = RepeatedWarnings()
     if why_spark is None:
         try:
-            return on_sail(work)
+            with warnings.noted():
+                return on_sail(work)
         except NeedsSpark as needs:
             why_spark = redact(needs.reason)
             log.debug("on Spark, because of %s", why_spark, exc_info=True)
-    with _attempting(Attempt(reason=why_spark)):
+    with _attempting(Attempt(reason=why_spark)), warnings.left_out():
         if choice is EngineChoice.SAIL:
             raise BuildError(_refusal(why_spark), hint="Use --engine auto, or spark.")
         return work()

@@ -1,6 +1,7 @@
 """The figures of sources, mappings and sinks."""
 
 import gzip
+from importlib.metadata import version
 
 import pytest
 
@@ -79,7 +80,8 @@ def test_sources_and_sinks_count_each_row_once_through_a_self_join_and_a_sort(sa
     assert 0 < stages["sales"]["process.time.total"] < stages[None]["process.time.total"]
     assert (stages["sales"]["check.id.expression.passed"], stages["sales"]["check.id.expression.failing"]) == (0, 10)
     assert stages[None]["phase.build.time"] >= stages[None]["phase.build.stage.time"] > 0
-    assert (report.engine.version, report.engine.master, report.engine.executors) == (spark.version, "local[2]", 1)
+    engines = {"spark": (spark.version, "local[2]", 1), "sail": (version("pysail"), None, None)}
+    assert (report.engine.version, report.engine.master, report.engine.executors) == engines[report.engine.name]
     assert built(sales)[1] == {}, "a skip measures nothing"
 
 
@@ -100,6 +102,7 @@ def test_the_switch_counts_every_mapping_and_changes_no_row(sales):
     assert sales.stored("sales") == [(id, ["Oslo", "Bern"][id % 2]) for id in range(40, 90)]
 
 
+@pytest.mark.on_spark
 def test_without_an_event_log_what_is_unknown_is_left_out(sales, monkeypatch):
     monkeypatch.setattr(EventLog, "of", lambda spark: None)
     report, stages = built(sales)

@@ -15,6 +15,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import memory, server
 from flow_assets.engines.sail.memory import MEMORY_LIMIT, memory_limit
 from flow_assets.engines.sail.server import Server, running_server, temporary_folder
+from flow_assets.engines.spark import F
 from tests.engines.sail.test_writing import on_sail
 from tests.support import wait_for
 
@@ -71,15 +72,16 @@ def test_the_memory_limit_follows_the_drivers_and_the_containers(monkeypatch, se
     assert memory_limit({"spark.driver.memory": setting} if setting else {}) == megabytes << 20
 
 
-def test_a_sort_beyond_the_limit_spills_and_a_join_is_left_to_spark(tmp_path, monkeypatch):
+def test_an_aggregation_beyond_the_limit_spills_and_a_join_is_left_to_spark(tmp_path, monkeypatch):
+    cores = os.cpu_count()
     monkeypatch.setattr(server, "_limit", type(server._limit)("limit", default=None))
-    monkeypatch.setenv(MEMORY_LIMIT, str((32 * os.cpu_count()) << 20))
-    size = 3_000_000 * os.cpu_count()
+    monkeypatch.setenv(MEMORY_LIMIT, str(32 * cores << 20))
+    size = 3_000_000 * cores
     with on_sail() as sail:
         rows = sail.range(size).selectExpr("id", "id % 1000 AS key")
-        rows.orderBy("key", "id").write.parquet(f"file://{tmp_path}/sorted")
-        assert parquet.read_table(tmp_path / "sorted")["id"][:3].to_pylist() == [0, 1000, 2000]
-        with pytest.raises(NeedsSpark, match="Resources exhausted"):
+        rows.groupBy("id").agg(F.max("key").alias("key")).write.parquet(f"file://{tmp_path}/grouped")
+        assert parquet.ParquetDataset(tmp_path / "grouped").read(["key"]).num_rows == size
+        with pytest.raises(NeedsSpark, match=r"memory pool|allocate"):
             rows.join(rows.toDF("id", "other"), "id").write.parquet(f"file://{tmp_path}/joined")
     wait_for(lambda: not any(each.is_file() for each in temporary_folder().rglob("*")), "the spills to go", 30)
 
