@@ -143,6 +143,13 @@ def attempt_session(start_spark: Callable[[], sql.SparkSession]) -> sql.SparkSes
     return current_attempt().cleanup.enter_context(sail_session())
 
 
+def interrupt_sail() -> None:
+    """Stop the queries that other threads wait for. Ctrl-C reaches only the main thread."""
+    from flow_assets.engines.sail.server import running_server
+
+    running_server().interrupt()
+
+
 def engine_of(spark: sql.SparkSession) -> Engine:
     if not current_attempt().on_sail:
         return SparkEngine(spark)

@@ -19,6 +19,7 @@ from flow_assets.core.assertions.base import AssertionVerdict, verdicts
 from flow_assets.core.metrics.report import BuildReport, Status
 from flow_assets.core.runtime import Progress, Runtime
 from flow_assets.core.target import Target
+from flow_assets.engines.choice import interrupt_sail
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.errors import explain
 from flow_assets.engines.spark.warm.session import side_session
@@ -87,12 +88,15 @@ class Runner:
         if workers <= 1 or self.dry_run:
             yield from (run(self, name) for name in names)
             return
-        spark, starting = cache(self.runtime.start_spark), threading.Lock()
+        spark, starting, interrupted = cache(self.runtime.start_spark), threading.Lock(), threading.Event()
         busy: dict[str, sql.SparkSession] = {}
 
         def run_apart(name: str) -> Result:
             @cache
             def session() -> sql.SparkSession:
+                # A query that is interrupted on Sail would be tried again on Spark.
+                if interrupted.is_set():
+                    raise KeyboardInterrupt
                 # In one session, the first test to end would take its settings away from the others.
                 with starting:
                     busy[name] = opened = sessions.enter_context(side_session(spark()))
@@ -105,11 +109,14 @@ class Runner:
         with ThreadPoolExecutor(workers) as pool:
             try:
                 yield from pool.map(run_apart, names)
-            finally:
+            except BaseException:
                 stop.set()
+                interrupted.set()
+                interrupt_sail()
                 for session in list(busy.values()):
                     with suppress(Exception):
                         session.interruptAll()
+                raise
 
     def run(self, name: str, may_start: bool = True) -> Result:
         result, start = Result(name), time.perf_counter()

@@ -1,15 +1,20 @@
 """The choice of engine as the commands show it. Except for `engine compare`, they get no Java."""
 
 import json
+import signal
+import subprocess
+from types import SimpleNamespace
 
 import dagster as dg
+import psutil
 import pytest
 
+from flow_assets import load_definitions
 from flow_assets.cli.app import App
 from flow_assets.cli.project import _will_start_spark
 from loader.catalog import Catalog
 from tests.cli.scripts import answers
-from tests.support import contents, without_java
+from tests.support import FLOW_ASSETS, contents, wait_for, without_java
 
 MODEL = """\
 mappings:
@@ -131,6 +136,41 @@ def test_the_commands_on_rows_need_no_java(shop, no_java):
     assert "main.yml:11" in misspelt
     assert f"Sail cannot run this, because of {shop.reason}\n  Use --engine auto" in refused
     assert "because of `mapping cache`. Spark needs Java" in cached
+
+
+def test_documentation_needs_no_java(shop, no_java):
+    shop.define("mappings: {answer: {kind: sql, sql: SELECT 42 AS found}}")
+    shop.write("documentation.yml", "collectors: [{kind: mappings}]\ngenerators: [{kind: file, location: $data/site}]")
+    done = shop.command("documentation", "generate")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert any(b">found<" in page for page in contents(shop.data / "site").values())
+
+
+def test_ctrl_c_stops_tests_that_run_side_by_side_on_sail(shop, no_java):
+    digits = f"VALUES {', '.join(f'({n})' for n in range(100))}"
+    joined = " CROSS JOIN ".join(f"(SELECT * FROM {digits} AS t({name}))" for name in "abcdefg")
+    shop.edit("SELECT n FROM doubled WHERE n > 3", f'"SELECT max(a + b + c + d + e + f + g) AS most FROM {joined}"')
+    words = [*FLOW_ASSETS, *shop.options(), "test", "run", "-j", "2"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline().startswith("one: passed")
+            used = psutil.Process(process.pid).cpu_times
+            before = used().user
+            wait_for(lambda: process.poll() is not None or used().user > before + 3, "the query to run")
+            process.send_signal(signal.SIGINT)
+            _, said = process.communicate(timeout=300)
+        finally:
+            process.kill()
+    assert (process.returncode, said.strip()) == (130, "Interrupted. Nothing unfinished was published.")
+
+
+def test_a_users_own_spark_resource_means_spark(shop, spark):
+    own = dg.ResourceDefinition.hardcoded_resource(SimpleNamespace(spark_session=spark))
+    job = load_definitions(shop.folder, environment=shop.environment, spark=own).resolve_job_def("shop_main")
+    events = job.execute_in_process().get_asset_observation_events()
+    noted = [event.asset_observation_data.asset_observation.metadata for event in events]
+    reasons = [(each["engine"].value, each["engine_reason"].value) for each in noted]
+    assert reasons == [("spark", "a Spark resource of your own")] * 2
 
 
 def test_the_ui_starts_spark_only_where_it_is_needed_and_can_start(shop, monkeypatch):

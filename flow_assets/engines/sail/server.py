@@ -105,7 +105,7 @@ class Server:
                 observer(plan, rows, time.perf_counter() - start)
         finally:
             if replies.cancel():
-                self._interrupt(operation)
+                self.interrupt(operation)
 
     def tables(self, relation: proto.Relation, expected: StructType | None = None) -> Generator[pa.Table]:
         """The rows, in at least one table."""
@@ -116,10 +116,11 @@ class Server:
                 if reply.HasField("arrow_batch"):
                     yield pa.ipc.open_stream(reply.arrow_batch.data).read_all()
 
-    def _interrupt(self, operation: str) -> None:
-        request = proto.InterruptRequest(
-            session_id=self._session, interrupt_type="INTERRUPT_TYPE_OPERATION_ID", operation_id=operation
-        )
+    def interrupt(self, operation: str | None = None) -> None:
+        """Stop one query, or those of all threads."""
+        sorts = proto.InterruptRequest
+        sort = sorts.INTERRUPT_TYPE_OPERATION_ID if operation else sorts.INTERRUPT_TYPE_ALL
+        request = proto.InterruptRequest(session_id=self._session, interrupt_type=sort, operation_id=operation)
         with suppress(grpc.RpcError):
             self._stub.Interrupt(request, timeout=5)
 
