@@ -83,6 +83,6 @@ def _repeats(subject: Subject, values: list[sql.Column]) -> list[sql.Row]:
     groups = cells.where("value IS NOT NULL").groupBy("place", "value")
     repeated = groups.agg(F.count("*").alias("__rows"), F.max("new").alias("new")).where("__rows > 1 AND new")
     place = sql.Window.partitionBy("place")
-    rank = F.row_number().over(place.orderBy(F.desc("__rows")))
+    rank = F.row_number().over(place.orderBy(F.desc("__rows"), "value"))
     ranked = repeated.withColumns({"keys": F.count("*").over(place), "rank": rank}).where(F.col("rank") <= SAMPLES)
     return ranked.groupBy("place").agg(F.max("keys"), F.collect_list(as_sample(F.struct("value", "__rows")))).collect()

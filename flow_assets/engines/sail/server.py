@@ -36,6 +36,8 @@ from flow_assets.engines.spark.errors import stop_in
 
 _SETTINGS = {
     "RUST_LOG": "off",
+    # Sail plans by recursion, and an overflow would end this process. Only the part in use takes memory.
+    "SAIL_RUNTIME__STACK_SIZE": str(256 << 20),
     # Without a limit, the system would end the process instead of the query failing.
     "SAIL_RUNTIME__MEMORY_POOL__TYPE": "greedy",
     # The caches go by size and time, which a replaced file may share with the old one.

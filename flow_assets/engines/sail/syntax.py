@@ -103,6 +103,8 @@ class Over(Node):
     partition: list[Node]
     order: list[Order]
     frame: Frame | None = None
+    name: str | None = None
+    """The window of the WINDOW clause that it stands for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +166,11 @@ class Select:
     having: Node | None = None
     is_distinct: bool = False
     order: list[Order] = field(default_factory=list)
+    groups_by_all: bool = False
+    grouping_sets: list[list[Node]] | None = None
+    """Each holds some of the `groups`."""
+    windows: Mapping[str, Over] = field(default_factory=dict)
+    qualify: Node | None = None
 
 
 @dataclass(frozen=True)

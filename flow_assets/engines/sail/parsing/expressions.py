@@ -23,6 +23,7 @@ _CAST_FUNCTIONS = {
 }  # fmt: skip
 _BINARY = [("=", "==", "<>", "!=", "<", "<=", ">", ">=", "<=>"), ("+", "-", "||"), ("*", "/", "%", "DIV")]
 _FIELDS = {"YEAR", "QUARTER", "MONTH", "DAY", "HOUR", "MINUTE"}
+_MAY_IGNORE_NULLS = {"FIRST", "FIRST_VALUE", "LAST", "LAST_VALUE"}
 KEYWORDS = {
     "ALL", "AND", "ANTI", "AS", "BETWEEN", "BY", "CASE", "CLUSTER", "COLLATE", "CROSS", "DISTINCT", "DISTRIBUTE", "DIV",
     "ELSE", "END", "ESCAPE", "EXCEPT", "FROM", "FULL", "GROUP", "HAVING", "ILIKE", "IN", "INNER", "INTERSECT",
@@ -37,12 +38,15 @@ def _negated(node: s.Node, is_negated: bool = True) -> s.Node:
     return s.Call("not", [node]) if is_negated else node
 
 
+def _in_a_window(node: s.Node) -> s.Node:
+    if isinstance(node, s.Call) and node.name in ("first", "last"):
+        return replace(node, name=f"{node.name}_value")
+    return node
+
+
 class ExpressionParser(Tokens, ABC):
     @abstractmethod
     def query(self) -> s.Query: ...
-
-    @abstractmethod
-    def named_window(self, name: str) -> s.Over: ...
 
     def sees_query(self, ahead: int = 0) -> bool:
         return self.peek(ahead).key in ("SELECT", "WITH")
@@ -172,11 +176,13 @@ class ExpressionParser(Tokens, ABC):
         if isinstance(node, s.Call) and self.accept("FILTER", "(", "WHERE"):
             node = replace(node, where=self.expression())
             self.expect(")")
+        if isinstance(node, s.Call) and name in _MAY_IGNORE_NULLS and self.accept("IGNORE", "NULLS"):
+            node = replace(node, arguments=[*node.arguments, s.Literal(True, t.BOOLEAN)])
         if not self.accept("OVER"):
             return node
-        return replace(
-            self.enclosed(self.window) if self.sees("(") else self.named_window(self.identifier()), call=node
-        )
+        if self.sees("("):
+            return replace(self.enclosed(self.window), call=_in_a_window(node))
+        return s.Over(_in_a_window(node), [], [], name=self.identifier())
 
     def _arguments(self, name: str) -> s.Node:
         if name in ("CAST", "TRY_CAST"):
@@ -188,7 +194,8 @@ class ExpressionParser(Tokens, ABC):
         if name == "EXTRACT":
             field = self.one_of(*_FIELDS) or self.refuse()
             self.expect("FROM")
-            return s.Call(field.lower(), [self._value()])
+            # The cast changes no value. It keeps the column from being named as a call of the function is.
+            return s.Cast(s.Call(field.lower(), [self._value()]), t.INT)
         is_distinct = self.accept("DISTINCT")
         item = self.named_expression if name == "STRUCT" else self.expression
         return s.Call(name.lower(), [] if self.sees(")") else self.listed(item), is_distinct)
@@ -209,7 +216,7 @@ class ExpressionParser(Tokens, ABC):
             return None
         if self.accept("CURRENT", "ROW"):
             return 0
-        distance = self.integer()
+        distance = self.integer() or self.refuse()
         return -distance if (self.one_of("PRECEDING", "FOLLOWING") or self.refuse()) == "PRECEDING" else distance
 
     def order(self) -> s.Order:

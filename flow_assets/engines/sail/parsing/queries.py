@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from itertools import combinations
 from typing import TypeVar
 
+import pyspark
 from pyspark.sql.types import DataType
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
-from flow_assets.engines.sail.parsing.expressions import ExpressionParser
+from flow_assets.engines.sail.parsing.expressions import KEYWORDS, ExpressionParser
 
 T = TypeVar("T")
 _JOINS = {
@@ -19,6 +21,8 @@ _JOINS = {
     **{(side, *outer, "JOIN"): side.lower() for side in ("LEFT", "RIGHT", "FULL") for outer in ((), ("OUTER",))},
     **{(*left, how, "JOIN"): how.lower() for how in ("SEMI", "ANTI") for left in ((), ("LEFT",))},
 }  # fmt: skip
+_HAS_QUALIFY = not pyspark.__version__.startswith("4.1.")
+_MOST_CUBED = 6
 
 
 def _whole(sql: str, part: Callable[[_Parser], T]) -> T:
@@ -45,6 +49,15 @@ def parse_type(sql: str) -> DataType:
         return _whole(sql, _Parser.fields)
 
 
+def _grouping_sets(how: str, keys: list[s.Node]) -> list[list[s.Node]]:
+    sizes = range(len(keys), -1, -1)
+    if how == "ROLLUP":
+        return [keys[:size] for size in sizes]
+    if len(keys) > _MOST_CUBED:
+        raise NeedsSpark("a cube of many keys")
+    return [list(each) for size in sizes for each in combinations(keys, size)]
+
+
 class _Parser(ExpressionParser):
     def query(self) -> s.Query:
         named = self.listed(self._common_table) if self.accept("WITH") else []
@@ -52,21 +65,10 @@ class _Parser(ExpressionParser):
             ("UNION", "EXCEPT", "MINUS"), lambda: self._set_operations(("INTERSECT",), self._term)
         )
         if self.accept("ORDER", "BY"):
-            body = replace(
-                body if isinstance(body, s.Select) else s.Select([s.Star()], body), order=self.listed(self.order)
-            )
+            select = body if isinstance(body, s.Select) else s.Select([s.Star()], body)
+            body = replace(select, order=self.listed(self.order))
         limit = self.integer() if self.accept("LIMIT") else None
         return s.Query(body, named, limit, self.integer() if self.accept("OFFSET") else 0)
-
-    def named_window(self, name: str) -> s.Over:
-        """Looks ahead, since a WINDOW clause comes after the expressions that use it."""
-        here, depth = self.at, 0
-        while not (depth <= 0 and self.accept("WINDOW")):
-            if self.peek().sort == "end" or (depth <= 0 and self.sees("SELECT")):
-                raise NeedsSpark(f"the window `{name}`")
-            depth += {"(": 1, ")": -1}.get(self.take().key, 0)
-        windows, self.at = self._windows(), here
-        return windows.get(name) or self.refuse()
 
     def _windows(self) -> dict[str, s.Over]:
         def definition() -> tuple[str, s.Over]:
@@ -74,7 +76,8 @@ class _Parser(ExpressionParser):
             self.expect("AS")
             return name, self.enclosed(self.window)
 
-        return dict(self.listed(definition))
+        windows = self.listed(definition)
+        return dict(windows) if len({name.lower() for name, _ in windows}) == len(windows) else self.refuse()
 
     def _column_names(self) -> list[str]:
         return self.enclosed(lambda: self.listed(self.identifier)) if self.sees("(") else []
@@ -102,16 +105,34 @@ class _Parser(ExpressionParser):
         items = self.listed(self.named_expression)
         source = self._from() if self.accept("FROM") else None
         where = self.expression() if self.accept("WHERE") else None
-        groups = self.listed(self.expression) if self.accept("GROUP", "BY") else None
+        select = s.Select(items, source, where, is_distinct=is_distinct)
+        select = self._grouped(select) if self.accept("GROUP", "BY") else select
         having = self.expression() if self.accept("HAVING") else None
-        if self.accept("WINDOW"):
-            self._windows()
-        return s.Select(items, source, where, groups, having, is_distinct)
+        windows = self._windows() if self.accept("WINDOW") else {}
+        qualify = self.expression() if _HAS_QUALIFY and self.accept("QUALIFY") else None
+        return replace(select, having=having, windows=windows, qualify=qualify)
+
+    def _grouped(self, select: s.Select) -> s.Select:
+        if self.accept("ALL"):
+            return replace(select, groups=[], groups_by_all=True)
+        if self.accept("GROUPING", "SETS"):
+            sets = self.enclosed(lambda: self.listed(self._grouping_set))
+            return replace(select, groups=[key for each in sets for key in each], grouping_sets=sets)
+        if self.peek(1).key == "(" and (how := self.one_of("ROLLUP", "CUBE")):
+            keys = self.enclosed(lambda: self.listed(self.expression))
+        else:
+            keys = self.listed(self.expression)
+            how = (self.one_of("ROLLUP", "CUBE") or self.refuse()) if self.accept("WITH") else None
+        return replace(select, groups=keys, grouping_sets=_grouping_sets(how, keys) if how else None)
+
+    def _grouping_set(self) -> list[s.Node]:
+        return [] if self.accept("(", ")") else self._row()
 
     def _from(self) -> s.Source:
-        source = self._joins()
+        source = self._joins(self._table())
+        # Unlike in standard SQL, a comma binds as tightly as JOIN.
         while self.accept(","):
-            source = s.Join(source, self._joins(), "inner")
+            source = self._joins(s.Join(source, self._table(), "inner"))
         while self.accept("LATERAL", "VIEW"):
             is_outer, name = self.accept("OUTER"), self.identifier().lower()
             arguments = self.enclosed(lambda: self.listed(self.expression))
@@ -120,11 +141,10 @@ class _Parser(ExpressionParser):
             source = s.LateralView(source, generator, table, self.listed(self.identifier) if self.accept("AS") else [])
         return source
 
-    def _joins(self) -> s.Source:
-        source = self._table()
-        while how := next((how for words, how in _JOINS.items() if self.accept(*words)), None):
-            right = self._table()
-            if self.accept("USING"):
+    def _joins(self, source: s.Source) -> s.Source:
+        while words := next((words for words in _JOINS if self.accept(*words)), None):
+            how, right = _JOINS[words], self._table()
+            if "CROSS" not in words and self.accept("USING"):
                 source = s.Join(source, right, how, using=self._column_names() or self.refuse())
             else:
                 source = s.Join(source, right, how, self.expression() if self.accept("ON") else None)
@@ -138,6 +158,8 @@ class _Parser(ExpressionParser):
             source = self.enclosed(self.query)
         else:
             source = s.Table(self.identifier())
+        if self.sees("AS") and self.peek(1).key in KEYWORDS:
+            self.refuse()
         if (name := self.alias()) is None:
             return source if isinstance(source, s.Table) else s.Aliased(source, None)
         return s.Aliased(source, name, self._column_names())

@@ -52,7 +52,7 @@ class Tokens:
             raise NeedsSpark("a variable in SQL")
         while position < len(sql):
             if not (match := _TOKEN.match(sql, position)):
-                raise NeedsSpark(f"the SQL at `{sql[position : position + 12].split()[0]}`")
+                raise NeedsSpark(f"the SQL at `{sql[position : position + 12].split(' ')[0].strip()}`")
             if match.lastgroup != "space":
                 self._tokens.append(Token(match.lastgroup or "", match[0]))
             position = match.end()

@@ -15,12 +15,14 @@ from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.parsing.queries import parse_query, parse_type
 from flow_assets.engines.sail.planning import sets
+from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate
 from flow_assets.engines.sail.planning.dataframe_expressions import alias_of, node_of, order_of
 from flow_assets.engines.sail.planning.joins import JOIN_TYPES, joined
+from flow_assets.engines.sail.planning.ordering import ordered
 from flow_assets.engines.sail.planning.plan import Column, Plan, Spread
 from flow_assets.engines.sail.planning.queries import QueryPlanner
-from flow_assets.engines.sail.planning.resolver import Resolver, UnknownColumn
-from flow_assets.engines.sail.planning.selection import Item, has_aggregate, ordered, selected
+from flow_assets.engines.sail.planning.resolver import Item, Resolver
+from flow_assets.engines.sail.planning.selection import selected
 from flow_assets.engines.sail.planning.subqueries import Subqueries
 
 _HOW = {number: how for how, number in JOIN_TYPES.items()} | {proto.Join.JOIN_TYPE_CROSS: "inner"}
@@ -104,8 +106,7 @@ class DataFramePlanner:
         plan = self(change.input)
         columns = plan.visible
         for each in change.renames:
-            renamed = {"name": each.new_col_name, "qualifier": None, "plan_ids": frozenset[int]()}
-            columns = [replace(c, **renamed) if c.is_named(each.col_name) else c for c in columns]  # type: ignore[arg-type]
+            columns = [c.renamed(each.new_col_name) if c.is_named(each.col_name) else c for c in columns]
         return replace(plan, columns=columns)
 
     def _to_df(self, change: proto.ToDF) -> Plan:
@@ -115,13 +116,8 @@ class DataFramePlanner:
         plan = self(drop.input)
         gone = [column for column in plan.visible if any(map(column.is_named, drop.column_names))]
         for node in map(node_of, drop.columns):
-            if not isinstance(node, s.Name) or node.plan_id is not None:
+            if not isinstance(node, s.Name) or node.plan_id is not None or Resolver(plan.columns).knows(node):
                 gone.append(self._column(plan, node))
-                continue
-            try:
-                gone.append(self._column(plan, node))
-            except UnknownColumn:
-                continue
         return replace(plan, columns=[column for column in plan.visible if not any(column is each for each in gone)])
 
     def _column(self, plan: Plan, node: s.Node) -> Column:

@@ -8,11 +8,19 @@ from pyspark.sql.connect import proto
 from pyspark.sql.types import ArrayType
 
 from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.planning.plan import Column, Plan, aliased, new_id, reference
 from flow_assets.engines.sail.values import Value
 
 GENERATORS = {"explode", "explode_outer", "posexplode", "posexplode_outer"}
+
+
+def generator_in(item: s.Node | Column) -> s.Call | None:
+    match item.child if isinstance(item, s.Alias) else item:
+        case s.Call(arguments=[_], is_distinct=False, where=None) as generator if generator.name in GENERATORS:
+            return generator
+    return None
 
 
 def generated(plan: Plan, name: str, array: Value, names: Sequence[str]) -> tuple[Plan, list[Column]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -40,8 +40,8 @@ def joined_on(left: Plan, right: Plan, how: str, conditions: Sequence[Value]) ->
     columns = _nullable(left.columns, how in ("right", "full"))
     columns += [] if how in ("semi", "anti") else _nullable(right.columns, how in ("left", "full"))
     has_one_row = how == "inner" and not conditions and left.has_one_row and right.has_one_row
-    deeper = replace(left, depth=max(left.depth, right.depth))
-    return deeper.then(proto.Relation(join=join), columns=columns, order=(), partitions=None, has_one_row=has_one_row)
+    both = left.beside(right)
+    return both.then(proto.Relation(join=join), columns=columns, order=(), partitions=None, has_one_row=has_one_row)
 
 
 def _nullable(columns: Sequence[Column], may_be_missing: bool) -> list[Column]:
@@ -51,12 +51,18 @@ def _nullable(columns: Sequence[Column], may_be_missing: bool) -> list[Column]:
 def joined(left: Plan, right: Plan, how: str, condition: s.Node | None, using: Sequence[str] = ()) -> Plan:
     right = right.with_new_ids()
     if using:
-        return _joined_using(left, right, how, using)
-    resolve: Callable[[s.Node], Value] = Resolver([*left.columns, *right.columns])
+        return _joined_using(_with_unique_ids(left), right, how, using)
+    resolve = Resolver([*left.columns, *right.columns])
     return joined_on(left, right, how, list(map(resolve, conjuncts(condition))))
 
 
+def _with_unique_ids(plan: Plan) -> Plan:
+    return plan if len({column.id for column in plan.columns}) == len(plan.columns) else plan.with_new_ids()
+
+
 def _joined_using(left: Plan, right: Plan, how: str, names: Sequence[str]) -> Plan:
+    if len({name.lower() for name in names}) < len(names):
+        raise NeedsSpark("a key that USING names twice")
     lefts, rights = ([Resolver(side.columns).column(s.Name([name]))[0] for name in names] for side in (left, right))
     plan = joined_on(left, right, how, [call("=", a.value, b.value) for a, b in zip(lefts, rights, strict=True)])
     now, computed = {column.id: column for column in plan.columns}, {}
@@ -65,6 +71,6 @@ def _joined_using(left: Plan, right: Plan, how: str, names: Sequence[str]) -> Pl
         either = [call("coalesce", now[a.id].value, now[b.id].value) for a, b in zip(lefts, rights, strict=True)]
         keys = [Column(key.name, value.type) for key, value in zip(lefts, either, strict=True)]
         computed = {key.id: value.proved() for key, value in zip(keys, either, strict=True)}
-    shown, used = {key.id for key in keys}, {column.id for column in (*lefts, *rights)}
-    others = [replace(c, is_hidden=True) if c.id in used else c for c in plan.columns if c.id not in shown]
-    return plan.projected([*keys, *others], computed)
+    shown, used = {key.id for key in keys}, [column.id for column in (*lefts, *rights)]
+    hidden = [replace(now[each], is_hidden=True) for each in used if each in now and each not in shown]
+    return plan.projected([*keys, *hidden, *(column for column in plan.columns if column.id not in used)], computed)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import count
 from typing import Any
 
+from google._upb._message import SetAllowOversizeProtos
 from pyspark.sql.connect import proto
 from pyspark.sql.types import DataType, StructField, StructType
 
@@ -16,8 +18,19 @@ from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.values import Value
 
 _ids = count()
-_DEEPEST = 400
+_DEEPEST = 300
 """Sail plans by recursion, and an overflow of its stack would end this process."""
+_MOST_STEPS = 2000
+"""A view is planned anew for each use, so views that each use the one before twice grow very fast."""
+_LONGEST_INLINED = 20_000
+"""Sail writes a column's SQL into each filter that uses it, and so on down to the source."""
+
+# Otherwise, protobuf refuses to copy a plan of more than about 45 steps.
+SetAllowOversizeProtos(True)
+
+
+def ids_in(sql: str) -> list[str]:
+    return re.findall(r"\bc\d+\b", sql)
 
 
 def new_id() -> str:
@@ -47,6 +60,12 @@ class Column:
     def is_named(self, name: str) -> bool:
         return self.name is not None and self.name.lower() == name.lower()
 
+    def renamed(self, name: str) -> Column:
+        return replace(self, name=name, qualifier=None, plan_ids=frozenset())
+
+    def is_of(self, table: str) -> bool:
+        return self.qualifier is not None and self.qualifier.lower() == table.lower()
+
 
 @dataclass(frozen=True)
 class SortKey:
@@ -57,6 +76,15 @@ class SortKey:
     @property
     def sql(self) -> str:
         return f"{self.id} {'ASC' if self.ascends else 'DESC'} NULLS {'FIRST' if self.nulls_first else 'LAST'}"
+
+    @property
+    def message(self) -> proto.Expression.SortOrder:
+        order = proto.Expression.SortOrder
+        return order(
+            child=reference(self.id),
+            direction=order.SORT_DIRECTION_ASCENDING if self.ascends else order.SORT_DIRECTION_DESCENDING,
+            null_ordering=order.SORT_NULLS_FIRST if self.nulls_first else order.SORT_NULLS_LAST,
+        )
 
 
 class Spread(Enum):
@@ -77,6 +105,9 @@ class Plan:
     spread: Spread | None = None
     has_one_row: bool = False
     depth: int = 0
+    steps: int = 0
+    inlined: Mapping[str, int] = field(default_factory=dict)
+    """How long the SQL of each computed column is in terms of the source."""
 
     @classmethod
     def of_source(cls, relation: proto.Relation, schema: StructType) -> Plan:
@@ -99,18 +130,30 @@ class Plan:
         return StructType([StructField(c.name or c.id, c.type, c.nullable, dict(c.metadata)) for c in self.visible])
 
     def then(self, relation: proto.Relation, **changes: Any) -> Plan:
-        if self.depth > _DEEPEST:
-            raise NeedsSpark("a very long chain of mappings")
+        if self.depth > _DEEPEST or self.steps > _MOST_STEPS:
+            raise NeedsSpark("a query of very many steps")
         if "partitions" in changes:
             changes.setdefault("spread", None)
-        return replace(self, relation=relation, depth=self.depth + 1, **changes)
+        return replace(self, relation=relation, depth=self.depth + 1, steps=self.steps + 1, **changes)
+
+    def beside(self, other: Plan) -> Plan:
+        """This plan, counted as large as both, for a step that has the two as its inputs."""
+        inlined = {name: max(self.inlined.get(name, 0), size) for name, size in other.inlined.items()}
+        depth, steps = max(self.depth, other.depth), self.steps + other.steps
+        return replace(self, depth=depth, steps=steps, inlined={**self.inlined, **inlined})
 
     def projected(self, columns: Sequence[Column], computed: Mapping[str, str]) -> Plan:
         """`computed` has the SQL of each new column, by its id."""
         ids = dict.fromkeys([*(column.id for column in columns), *(key.id for key in self.order)])
+        computed, inlined = dict(computed), {each: self.inlined.get(each, 0) for each in ids}
+        for name, sql in computed.items():
+            inlined[name] = len(sql) + sum(self.inlined.get(each, 0) for each in ids_in(sql))
+            if inlined[name] > _LONGEST_INLINED:
+                # Sail does not repeat what holds `rand`.
+                computed[name], inlined[name] = f"CASE WHEN rand() < 2 THEN {sql} END", 0
         items = [aliased(computed[each], each) if each in computed else reference(each) for each in ids]
         project = proto.Project(input=self.relation, expressions=items or [aliased("TRUE", new_id())])
-        return self.then(proto.Relation(project=project), columns=columns)
+        return self.then(proto.Relation(project=project), columns=columns, inlined=inlined)
 
     def extended(self, computed: Mapping[str, str]) -> Plan:
         """Add columns that no name finds."""
@@ -143,14 +186,7 @@ class Plan:
     def sorted(self) -> Plan:
         if not self.order:
             return self
-        keys = [
-            proto.Expression.SortOrder(
-                child=reference(key.id),
-                direction="SORT_DIRECTION_ASCENDING" if key.ascends else "SORT_DIRECTION_DESCENDING",
-                null_ordering="SORT_NULLS_FIRST" if key.nulls_first else "SORT_NULLS_LAST",
-            )
-            for key in self.order
-        ]
+        keys = [key.message for key in self.order]
         return self.then(proto.Relation(sort=proto.Sort(input=self.relation, order=keys, is_global=True)))
 
     def limited(self, limit: int | None, offset: int = 0) -> Plan:
@@ -165,7 +201,7 @@ class Plan:
         if len(names) != len(self.visible):
             raise NeedsSpark("a list of names that does not fit the columns")
         pairs = zip(self.visible, names, strict=True)
-        return replace(self, columns=[replace(c, name=name, qualifier=None, plan_ids=frozenset()) for c, name in pairs])
+        return replace(self, columns=[column.renamed(name) for column, name in pairs])
 
     def qualified(self, qualifier: str | None) -> Plan:
         return replace(self, columns=[replace(column, qualifier=qualifier) for column in self.visible])
@@ -173,9 +209,8 @@ class Plan:
     def with_new_ids(self) -> Plan:
         """The same rows, in no order, for use beside another plan that shares some of its columns."""
         columns = [replace(column, id=new_id()) for column in self.columns]
-        return replace(self, order=()).projected(
-            columns, {new.id: old.id for new, old in zip(columns, self.columns, strict=True)}
-        )
+        copies = {new.id: old.id for new, old in zip(columns, self.columns, strict=True)}
+        return replace(self, order=()).projected(columns, copies)
 
     def output(self, names: Iterable[str] | None = None) -> proto.Relation:
         """The finished relation, whose columns have these names or else their own."""

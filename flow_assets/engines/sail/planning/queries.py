@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+
+from pyspark.sql.types import StructType
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail.planning.generators import generated
 from flow_assets.engines.sail.planning.joins import joined
+from flow_assets.engines.sail.planning.ordering import sliced
 from flow_assets.engines.sail.planning.plan import Column, Plan
 from flow_assets.engines.sail.planning.resolver import Resolver
 from flow_assets.engines.sail.planning.selection import selected
 from flow_assets.engines.sail.planning.sets import combined, union
 from flow_assets.engines.sail.planning.subqueries import Subqueries
-from flow_assets.engines.sail.types import VOID
+from flow_assets.engines.sail.types import STRING, VOID, leaves
 
 
 @dataclass(frozen=True)
@@ -31,17 +34,10 @@ class QueryPlanner:
                     raise NeedsSpark(f"the table `{name}`")
                 return self.tables[name.lower()].qualified(name)
             case s.Aliased(inner, name, columns):
-                return (self(inner).renamed(columns) if columns else self(inner)).qualified(name)
+                plan = self(inner)
+                return (plan.renamed(columns) if columns else plan).qualified(name)
             case s.Values(rows):
-                like = [Column(f"col{index + 1}", VOID) for index in range(len(rows[0]))]
-                values = [list(map(Resolver([]), row)) for row in rows]
-                if any(
-                    len({row[at].type.typeName() == "string" for row in values if row[at:] and row[at].type != VOID})
-                    > 1
-                    for at in range(len(like))
-                ):
-                    raise NeedsSpark("VALUES that mix text with other types")
-                return union([(Plan.of_one_row(), row) for row in values], like)
+                return _inline_table(rows)
             case s.Join(left, right, how, condition, using):
                 return joined(self(left), self(right), how, condition, using)
             case s.LateralView():
@@ -53,7 +49,7 @@ class QueryPlanner:
                 return selected(subqueries.filtered(self(source.source), source.where), source, subqueries.value)
             case s.Query():
                 plan = self.within(source)(source.body)
-                return plan.limited(source.limit, source.offset) if source.limit is not None or source.offset else plan
+                return sliced(plan, source.limit, source.offset) if source.limit is not None or source.offset else plan
 
     def within(self, query: s.Query) -> QueryPlanner:
         """The planner that also knows the query's common table expressions."""
@@ -70,3 +66,15 @@ class QueryPlanner:
             raise NeedsSpark(f"`{view.generator.name}`")
         plan, added = generated(source, view.generator.name, Resolver(source.columns)(array), view.columns)
         return replace(plan, columns=[*source.columns, *(replace(column, qualifier=view.name) for column in added)])
+
+
+def _inline_table(rows: Sequence[Sequence[s.Node]]) -> Plan:
+    values = [list(map(Resolver([]), row)) for row in rows]
+    if any(len(row) == 1 and isinstance(row[0].type, StructType) for row in values):
+        raise NeedsSpark("a struct as a row of VALUES")
+    for column in zip(*values, strict=False):
+        places_of_text = {tuple(leaf == STRING for leaf in leaves(each.type)) for each in column if each.type != VOID}
+        if len(places_of_text) > 1:
+            raise NeedsSpark("VALUES that mix text with other types")
+    like = [Column(f"col{index + 1}", VOID) for index in range(len(rows[0]))]
+    return union([(Plan.of_one_row(), row) for row in values], like)

@@ -18,6 +18,8 @@ from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.plan import Column, new_id
 from flow_assets.engines.sail.values import Value, literal
 
+Item = s.Node | Column
+"""What a SELECT lists, once `*` is spelled out."""
 Special = Callable[[s.Node], Value | None]
 """Gives the value of a node that the plain rules do not cover, such as an aggregate or a subquery."""
 
@@ -34,17 +36,11 @@ def conjuncts(node: s.Node | None) -> Iterator[s.Node]:
         yield node
 
 
-def name_of(node: s.Node) -> str | None:
-    """The name that Spark gives an expression, where that is easy to tell."""
+def given_name(node: s.Node) -> str | None:
+    """The name that an alias, a column or a member brings along."""
     match node:
-        case s.Alias(names=[name]):
+        case s.Alias(names=[name]) | s.Name(parts=[*_, name]) | s.Member(key=s.Literal(value=str(name))):
             return name
-        case s.Name(parts=parts):
-            return parts[-1]
-        case s.Call(name="count", arguments=[s.Star(qualifier=[])], is_distinct=False, where=None):
-            return "count(1)"
-        case s.Literal(value=int(number), type=t.INT):
-            return str(number)
     return None
 
 
@@ -64,38 +60,43 @@ class Resolver:
             case s.Literal():
                 return literal(node.value, node.type)
             case s.Name():
-                column, members = self.column(node)
-                return reduce(field_of, members, column.value)
+                return self.member(self.column(node)[0].value, node)
             case s.Cast():
                 return cast(self(node.child), node.type, node.is_try)
             case s.Alias():
                 return self(node.child)
             case s.Member():
                 return self._member(self(node.child), self(node.key))
-            case s.Lambda():
-                return Value("", t.VOID, body=partial(self._applied, node))
-            case s.Call(name="struct"):
+            case s.Call(name="struct", is_distinct=False, where=None):
                 return self._struct(node.arguments)
             case s.Call(is_distinct=False, where=None):
-                entry, arguments = entry_for(node.name, list(map(self, node.arguments)), node.is_sql)
+                entry, arguments = entry_for(node.name, list(map(self._argument, node.arguments)), node.is_sql)
                 if entry.role is Role.SCALAR:
                     return entry.rewrite(*arguments)
-        raise NeedsSpark(
-            f"`{node.name}` in this place" if isinstance(node, s.Call) else "a subquery, window or `*` in this place"
-        )
+        what = f"`{node.name}`" if isinstance(node, s.Call) else "a subquery, window, lambda or `*`"
+        raise NeedsSpark(f"{what} in this place")
+
+    def _argument(self, node: s.Node) -> Value:
+        return Value("", t.VOID, body=partial(self._applied, node)) if isinstance(node, s.Lambda) else self(node)
+
+    def _candidates(self, name: s.Name) -> tuple[list[Column], Sequence[str]]:
+        first, *rest = name.parts
+        named = self._by_name.get(rest[0].lower(), []) if rest else []
+        if qualified := [column for column in named if column.is_of(first)]:
+            return qualified, rest[1:]
+        named = self._by_name.get(first.lower(), [])
+        return [column for column in named if not column.is_hidden or name.plan_id is not None], rest
+
+    def knows(self, name: s.Name) -> bool:
+        return bool(self._candidates(name)[0])
+
+    def member(self, start: Value, name: s.Name) -> Value:
+        """What the name means, if `start` stands for the column that it starts with."""
+        return reduce(field_of, self.column(name)[1], start)
 
     def column(self, name: s.Name) -> tuple[Column, Sequence[str]]:
         """The column that a name starts with, and the members that follow."""
-        first, *rest = name.parts
-        found = (
-            [c for c in self._by_name.get(rest[0].lower(), ()) if (c.qualifier or "").lower() == first.lower()]
-            if rest
-            else []
-        )
-        members = rest[1:] if found else rest
-        found = found or [
-            c for c in self._by_name.get(first.lower(), ()) if not c.is_hidden or name.plan_id is not None
-        ]
+        found, members = self._candidates(name)
         found = [column for column in found if name.plan_id is None or name.plan_id in column.plan_ids]
         if not found:
             raise UnknownColumn(f"the name `{'.'.join(name.parts)}`, which is no column")
@@ -103,16 +104,16 @@ class Resolver:
             raise NeedsSpark(f"the name `{'.'.join(name.parts)}`, which is that of two columns")
         return found[0], members
 
-    def expanded(self, items: Sequence[s.Node]) -> list[s.Node | Column]:
+    def expanded(self, items: Sequence[Item]) -> list[Item]:
         return [each for item in items for each in (self._star(item) if isinstance(item, s.Star) else [item])]
 
-    def _star(self, star: s.Star) -> Sequence[s.Node | Column]:
+    def _star(self, star: s.Star) -> Sequence[Item]:
         if star.plan_id is not None:
             raise NeedsSpark("all columns of one DataFrame")
         if not star.qualifier:
             return [column for column in self._columns if not column.is_hidden]
         wanted = ".".join(star.qualifier).lower()
-        if found := [column for column in self._columns if (column.qualifier or "").lower() == wanted]:
+        if found := [column for column in self._columns if column.is_of(wanted)]:
             # Spark puts the keys of `JOIN ... USING` first.
             return sorted(found, key=lambda column: not column.is_hidden)
         if not isinstance(kind := self(s.Name(star.qualifier)).type, StructType):
@@ -125,9 +126,7 @@ class Resolver:
             if isinstance(item, Column):
                 name, value = item.name, item.value
             else:
-                is_unsure = isinstance(item, s.Member | s.Cast)
-                name = name_of(item) if is_unsure or isinstance(item, s.Name | s.Alias) else f"col{index}"
-                value = self(item)
+                name, value = given_name(item) or f"col{index}", self(item)
             if name is None:
                 raise NeedsSpark("a member of a struct without a name")
             parts += [literal(name, t.STRING), value]
@@ -158,10 +157,5 @@ class Resolver:
 
         body = Resolver([], parameter, outer)(function.body)
         names = ", ".join(each.sql for each in bound.values())
-        return replace(
-            body,
-            sql=f"{f'({names})' if len(bound) > 1 else names} -> {body.sql}",
-            is_literal=False,
-            constant=None,
-            always_stops=False,
-        )
+        sql = f"({names}) -> {body.sql}" if len(bound) > 1 else f"{names} -> {body.sql}"
+        return replace(body, sql=sql, is_literal=False, constant=None, always_stops=False)

@@ -10,6 +10,7 @@ from pyspark.sql.connect import proto
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
+from flow_assets.engines.sail.functions.aggregates import without_negative_zero
 from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.joins import joined_on
 from flow_assets.engines.sail.planning.plan import Column, Plan, new_id
@@ -29,6 +30,12 @@ def distinct(plan: Plan) -> Plan:
 def distinct_by(plan: Plan, keys: Sequence[Column]) -> Plan:
     """Where rows of one key differ, Spark keeps the first that it meets, and only Spark knows which that is."""
     positions = [plan.visible.index(key) for key in keys]
+    # `distinct` makes -0.0 a plain zero, which Spark does only to the keys.
+    others = [column for at, column in enumerate(plan.visible) if at not in positions and column.type in t.FLOATS]
+    for column in others:
+        checked = replace(column, id=new_id())
+        columns = [checked if each is column else each for each in plan.columns]
+        plan = plan.projected(columns, {checked.id: without_negative_zero(column.value).proved()})
     plan = distinct(plan)
     if len(set(positions)) == len(plan.visible):
         return plan
@@ -55,21 +62,17 @@ def _aligned(parts: Sequence[Rows], like: Sequence[Column]) -> tuple[list[Plan],
         replace(column, id=new_id(), type=kind, nullable=any(row[at].nullable for row in rows))
         for at, (column, kind) in enumerate(zip(like, kinds, strict=True))
     ]
-    plans = [
-        replace(plan, order=()).projected(
-            columns, {c.id: value.proved() for c, value in zip(columns, row, strict=True)}
-        )
-        for (plan, _), row in zip(parts, rows, strict=True)
-    ]
+    plans = []
+    for (plan, _), row in zip(parts, rows, strict=True):
+        computed = {column.id: value.proved() for column, value in zip(columns, row, strict=True)}
+        plans.append(replace(plan, order=()).projected(columns, computed))
     return plans, columns
 
 
 def _both(left: Plan, right: Plan) -> Plan:
-    both = proto.SetOperation(
-        left_input=left.relation, right_input=right.relation, set_op_type="SET_OP_TYPE_UNION", is_all=True
-    )
-    deeper = replace(left, depth=max(left.depth, right.depth))
-    return deeper.then(proto.Relation(set_op=both), partitions=None, has_one_row=False)
+    sort = proto.SetOperation.SET_OP_TYPE_UNION
+    both = proto.SetOperation(left_input=left.relation, right_input=right.relation, set_op_type=sort, is_all=True)
+    return left.beside(right).then(proto.Relation(set_op=both), partitions=None, has_one_row=False)
 
 
 def _rows(plan: Plan) -> Rows:
@@ -83,10 +86,17 @@ def combined(name: str, left: Plan, right: Plan, keeps_repeats: bool) -> Plan:
         return plan if keeps_repeats else distinct(plan)
     if keeps_repeats:
         raise NeedsSpark(f"`{name} all`")
-    (left, right), _ = _aligned([_rows(left), _rows(right)], left.visible)
+    sides = [_rows(left), _rows(right)]
+    (left, right), columns = _aligned(sides, left.visible)
     right = right.with_new_ids()
     equal = [call("<=>", a.value, b.value) for a, b in zip(left.visible, right.visible, strict=True)]
-    return distinct(joined_on(left, right, "semi" if name == "intersect" else "anti", equal))
+    plan = joined_on(left, right, "semi" if name == "intersect" else "anti", equal)
+    deciding = [values for _, values in (sides if name == "intersect" else sides[:1])]
+    columns = [
+        replace(column, nullable=all(cast(values[at], column.type).nullable for values in deciding))
+        for at, column in enumerate(columns)
+    ]
+    return distinct(replace(plan, columns=columns))
 
 
 def union_by_name(left: Plan, right: Plan, fills: bool) -> Plan:

@@ -12,17 +12,37 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions.table import call
+from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate
+from flow_assets.engines.sail.planning.generators import generator_in
 from flow_assets.engines.sail.planning.joins import joined_on
 from flow_assets.engines.sail.planning.plan import Column, Plan
 from flow_assets.engines.sail.planning.resolver import Resolver, UnknownColumn, conjuncts
-from flow_assets.engines.sail.planning.selection import has_aggregate, selected
-from flow_assets.engines.sail.values import Value, computed
+from flow_assets.engines.sail.planning.selection import selected
+from flow_assets.engines.sail.planning.windows import has_window
+from flow_assets.engines.sail.values import Value, computed, literal
 
 if TYPE_CHECKING:
     from flow_assets.engines.sail.planning.queries import QueryPlanner
 
 Join = Callable[[Plan], Plan]
 _TRUE = s.Literal(True, t.BOOLEAN)
+_COUNT = s.Call("count", [s.Star()])
+
+
+@dataclass(frozen=True)
+class _Rows:
+    plan: Plan
+    """The rows of a subquery, after the conditions on them alone."""
+    conditions: Sequence[s.Node]
+    """The conditions that use the outer query."""
+
+    def resolved(self, outer: Sequence[Column]) -> list[Value]:
+        inner = Resolver(self.plan.columns)
+
+        def inner_first(node: s.Node) -> Value | None:
+            return inner(node) if isinstance(node, s.Name) and inner.knows(node) else None
+
+        return list(map(Resolver(outer, inner_first), self.conditions))
 
 
 @dataclass(frozen=True)
@@ -55,7 +75,10 @@ class Subqueries:
         return reduce(lambda joined, join: join(joined), joins, plan).filtered(value)
 
     def value(self, node: s.Node, outer: Sequence[Column]) -> tuple[Value, Join] | None:
-        """The value of a scalar subquery, and the join that brings it in."""
+        """The value of a scalar subquery or of EXISTS, and the join that brings it in."""
+        if isinstance(node, s.Exists):
+            count, join = self._aggregate(self._rows_of(node.query), _COUNT, outer)
+            return replace(call(">", count, literal(0, t.LONG)), nullable=False), join
         if not isinstance(node, s.ScalarSubquery):
             return None
         try:
@@ -63,7 +86,7 @@ class Subqueries:
         except UnknownColumn:
             return self._correlated_value(node.query, outer)
         if not inner.has_one_row:
-            raise NeedsSpark("a subquery that may give several rows")
+            inner = selected(inner.renamed(["value"]), s.Select([_only_value(s.Name(["value"]))]))
         return replace(inner.visible[0].value, nullable=True), lambda plan: _beside(plan, inner, "inner", [])
 
     def _one_column(self, query: s.Query) -> Plan:
@@ -71,17 +94,8 @@ class Subqueries:
             raise NeedsSpark("a subquery with several columns")
         return plan
 
-    def _correlated(self, query: s.Query) -> tuple[s.Select, Plan, list[s.Node]]:
-        """A plain SELECT, its rows after the conditions on them alone, and the conditions on the outer query."""
-        select = query.body
-        if (
-            not isinstance(select, s.Select)
-            or select.groups
-            or select.having
-            or query.limit is not None
-            or query.offset
-        ):
-            raise NeedsSpark("this form of correlated subquery")
+    def _correlated(self, query: s.Query) -> _Rows:
+        select = _plain_select(query)
         planner = self.planner.within(query)
         rows, correlated = planner(select.source).with_new_ids(), []
         for condition in conjuncts(select.where):
@@ -89,49 +103,77 @@ class Subqueries:
                 rows = Subqueries(planner).filtered(rows, condition)
             except UnknownColumn:
                 correlated.append(condition)
-        return select, rows, correlated
+        return _Rows(rows, correlated)
+
+    def _rows_of(self, query: s.Query) -> _Rows:
+        """The rows that EXISTS asks for."""
+        with suppress(UnknownColumn):
+            return _Rows(self.planner(query).with_new_ids(), [])
+        select, rows = _plain_select(query), self._correlated(query)
+        if any(map(has_aggregate, select.items)):
+            raise NeedsSpark("EXISTS of an aggregate")
+        # Spark refuses a faulty list of columns, though it does not need them.
+        selected(rows.plan, select)
+        return rows
 
     def _correlated_value(self, query: s.Query, outer: Sequence[Column]) -> tuple[Value, Join]:
-        select, rows, correlated = self._correlated(query)
-        if len(select.items) != 1 or not has_aggregate(select.items[0]) or select.order:
-            raise NeedsSpark("a correlated subquery that is no single aggregate")
-        keys, others = zip(*(_sides(each, rows, outer) for each in correlated), strict=True) if correlated else ((), ())
-        by_key = selected(rows, s.Select([*select.items, _TRUE, *keys], groups=list(keys))).with_new_ids()
-        of_no_rows = selected(rows.limited(0), s.Select(select.items)).with_new_ids()
+        select, rows = _plain_select(query), self._correlated(query)
+        item, *more = select.items
+        if more or select.is_distinct or not rows.conditions:
+            raise NeedsSpark("this form of correlated subquery")
+        return self._aggregate(rows, item if has_aggregate(item) else _only_value(item), outer)
+
+    def _aggregate(self, rows: _Rows, item: s.Node, outer: Sequence[Column]) -> tuple[Value, Join]:
+        """An aggregate of the rows that belong to each outer row, even where there are none."""
+        if not rows.conditions:
+            whole = selected(rows.plan, s.Select([item])).with_new_ids()
+            return whole.visible[0].value, lambda plan: _beside(plan, whole, "inner", [])
+        keys, others = zip(*(_sides(each, rows.plan, outer) for each in rows.conditions), strict=True)
+        by_key = selected(rows.plan, s.Select([item, _TRUE, *keys], groups=list(keys))).with_new_ids()
+        of_no_rows = selected(rows.plan.limited(0), s.Select([item])).with_new_ids()
         found, is_found, *key_columns = (column.value for column in by_key.visible)
         equal = [call("=", key, other) for key, other in zip(key_columns, others, strict=True)]
         value = replace(call("when", is_found, found, of_no_rows.visible[0].value), nullable=True)
         return value, lambda plan: _beside(_beside(plan, by_key, "left", equal), of_no_rows, "inner", [])
 
     def _exists(self, plan: Plan, query: s.Query, is_negated: bool) -> Plan:
-        select, rows, correlated = self._correlated(query)
-        if selected(rows, select).has_one_row:
-            raise NeedsSpark("EXISTS of an aggregate")
-        inner = Resolver(rows.columns)
-
-        def inner_first(node: s.Node) -> Value | None:
-            with suppress(UnknownColumn):
-                return inner(node) if isinstance(node, s.Name) else None
-            return None
-
-        conditions = list(map(Resolver(plan.columns, inner_first), correlated))
-        return joined_on(plan, rows, "anti" if is_negated else "semi", conditions)
+        rows = self._rows_of(query)
+        return joined_on(plan, rows.plan, "anti" if is_negated else "semi", rows.resolved(plan.columns))
 
     def _in(self, plan: Plan, test: s.InSubquery, is_negated: bool) -> Plan:
-        inner, value = self._one_column(test.query), Resolver(plan.columns)(test.value)
-        candidate = inner.visible[0].value
+        value, conditions = Resolver(plan.columns)(test.value), []
+        try:
+            inner = self._one_column(test.query)
+            candidate = inner.visible[0].value
+        except UnknownColumn:
+            item, *more = _plain_select(test.query).items
+            if is_negated or more:
+                raise NeedsSpark("this form of correlated subquery") from None
+            rows = self._correlated(test.query)
+            inner, candidate, conditions = rows.plan, Resolver(rows.plan.columns)(item), rows.resolved(plan.columns)
         if (value.type == t.STRING) != (candidate.type == t.STRING):
             raise NeedsSpark("IN of a subquery that compares text with another type")
-        plan = joined_on(plan, inner, "anti" if is_negated else "semi", [call("=", value, candidate)])
+        plan = joined_on(plan, inner, "anti" if is_negated else "semi", [call("=", value, candidate), *conditions])
         if not is_negated:
             return plan
         # NOT IN holds for every row if there are no candidates, and else for none that is compared with NULL.
-        counts = [s.Call("count", [each]) for each in (s.Star(), s.Name(["candidate"]))]
-        totals = selected(inner.renamed(["candidate"]), s.Select(list(counts))).with_new_ids()
-        holds = computed(
-            "({0} = 0 OR {0} = {1} AND {2} IS NOT NULL)", t.BOOLEAN, *(c.value for c in totals.visible), value
-        )
+        counts = s.Select([_COUNT, s.Call("count", [s.Name(["candidate"])])])
+        totals = selected(inner.renamed(["candidate"]), counts).with_new_ids()
+        every, known = (column.value for column in totals.visible)
+        holds = computed("({0} = 0 OR {0} = {1} AND {2} IS NOT NULL)", t.BOOLEAN, every, known, value)
         return _beside(plan, totals, "inner", []).filtered(holds)
+
+
+def _plain_select(query: s.Query) -> s.Select:
+    match query:
+        case s.Query(body=s.Select(groups=None, having=None, qualify=None, order=[]) as select, limit=None, offset=0):
+            if not any(generator_in(item) or has_window(item) for item in select.items):
+                return select
+    raise NeedsSpark("this form of correlated subquery")
+
+
+def _only_value(node: s.Node) -> s.Node:
+    return s.Call("only_value", [node], is_sql=False)
 
 
 def _beside(plan: Plan, inner: Plan, how: str, conditions: Sequence[Value]) -> Plan:
@@ -145,9 +187,7 @@ def _sides(condition: s.Node, rows: Plan, outer: Sequence[Column]) -> tuple[s.No
     inner = Resolver(rows.columns)
 
     def is_inner(name: s.Node) -> bool:
-        with suppress(UnknownColumn):
-            return isinstance(name, s.Name) and bool(inner(name))
-        return False
+        return isinstance(name, s.Name) and inner.knows(name)
 
     if isinstance(condition, s.Call) and condition.name in ("=", "=="):
         for key, other in (condition.arguments, condition.arguments[::-1]):
