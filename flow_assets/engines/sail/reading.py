@@ -21,14 +21,46 @@ from flow_assets.engines.sail.formats.scans import File, Scratch
 from flow_assets.engines.sail.planning.dataframes import schema_of
 from flow_assets.engines.sail.planning.plan import Column, Plan
 
+_FLAG = "(?i)true|false"
+_VALUES = {
+    "dateFormat": ".+",
+    "timestampFormat": ".+",
+    "timestampNTZFormat": ".+",
+    "mode": "(?i)PERMISSIVE|FAILFAST",
+    "columnNameOfCorruptRecord": ".+",
+}
+_CSV = {"sep": r"[,;|:~^\t ]|\\t", "quote": '"', "escape": r'["\\]', "nullValue": "(?s).*"}
+_JSON = {"allowNonNumericNumbers": "(?i)true"} | dict.fromkeys(
+    # Only strict JSON is parsed here, so these change nothing.
+    ("allowComments", "allowUnquotedFieldNames", "allowSingleQuotes", "allowNumericLeadingZeros",
+     "allowBackslashEscapingAnyCharacter", "allowUnquotedControlChars"),
+    _FLAG,
+)  # fmt: skip
+_PARSED_FILES = _VALUES | {
+    "mode": "(?i)PERMISSIVE|FAILFAST|DROPMALFORMED",
+    # What Spark puts in such a column depends on the columns in use. The search for bad rows uses all.
+    "columnNameOfCorruptRecord": "_unparsed_row",
+    "multiLine": _FLAG,
+    "encoding": "(?i)UTF-8",
+    "compression": ".*",
+    "decimalSeparator": ".*",
+}
+_ENCODINGS = "(?i)UTF-?8|US-ASCII|ISO-8859-1|ISO-8859-15|latin1|windows-1252|cp1252"
+OF_TEXTS = {"csv": _VALUES | _CSV, "json": _VALUES | _JSON}
+"""The options of `from_csv` and `from_json`."""
 FORMATS: dict[str, dict[str, str]] = {
+    "csv": _PARSED_FILES | _CSV | {
+        "delimiter": _CSV["sep"], "header": _FLAG, "lineSep": r"\r?\n", "encoding": _ENCODINGS, "charset": _ENCODINGS,
+        "inferSchema": _FLAG, "enforceSchema": "(?i)true", "quoteAll": _FLAG, "escapeFormulas": _FLAG,
+    },
+    "json": _PARSED_FILES | _JSON | {"ignoreNullFields": _FLAG},
     "parquet": {"compression": ".*", "mergeSchema": "(?i)false"},
     "text": {"compression": ".*", "wholetext": "(?i)false"},
-}
+}  # fmt: skip
 """By format, the options and a pattern for the values that each may have. A module of `formats` reads each."""
 ANY_FORMAT = {
     "basePath": ".*",
-    "recursiveFileLookup": "(?i)true|false",
+    "recursiveFileLookup": _FLAG,
     "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
     "fs.file.impl.disable.cache": "true",
 }

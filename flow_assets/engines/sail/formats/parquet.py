@@ -48,7 +48,7 @@ def read(files: Sequence[File], schema: T.StructType | None, options: Mapping[st
                 known[key] = _Layout(opened, schema)
             layout = known[key]
             is_direct = layout.is_direct and not layout.hides_nan(opened)
-        readable.append(file if is_direct else scratch.copy(file, layout.wanted, layout.write_copy))
+        readable.append(file if is_direct else scratch.copy(file, layout.wanted, layout.write_copy)[0])
     assert schema is not None
     plan = scan("parquet", readable, schema, {}, scratch)
     columns, computed = list(plan.columns), {}

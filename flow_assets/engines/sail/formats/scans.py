@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from pyspark.sql.connect import proto
@@ -19,6 +20,7 @@ from flow_assets.engines.sail.planning.plan import Column, Plan
 from flow_assets.engines.sail.server import temporary_folder
 from flow_assets.engines.sail.values import literal, text
 
+T = TypeVar("T")
 _PIECE = 200
 """The characters of a value that fit into the name of one folder."""
 
@@ -35,7 +37,7 @@ class Scratch:
     """Temporary files, which last as long as the plans that read them."""
 
     cleanup: ExitStack
-    _copies: dict[Hashable, str] = field(default_factory=dict)
+    _copies: dict[Hashable, tuple[str, Any]] = field(default_factory=dict)
     _numbers: count[int] = field(default_factory=count)
 
     @cached_property
@@ -45,14 +47,14 @@ class Scratch:
     def new_path(self) -> str:
         return f"{self._folder}/{next(self._numbers)}"
 
-    def copy(self, file: File, purpose: Hashable, write: Callable[[str, str], None]) -> File:
-        """Have `write` make a copy that Sail reads correctly, once for each version of the file."""
+    def copy(self, file: File, purpose: Hashable, write: Callable[[str, str], T]) -> tuple[File, T]:
+        """Have `write` make a copy that Sail can read, once for each version of the file. Also returns its result."""
         status = os.stat(file.path)
         key = file.path, status.st_ino, status.st_size, status.st_mtime_ns, purpose
         if key not in self._copies:
-            write(file.path, path := self.new_path())
-            self._copies[key] = path
-        return File(self._copies[key], file.constants)
+            self._copies[key] = (path := self.new_path()), write(file.path, path)
+        path, result = self._copies[key]
+        return File(path, file.constants), result
 
 
 def scan(

@@ -36,7 +36,7 @@ def read(files: Sequence[File], schema: StructType | None, options: Mapping[str,
     for file in files:
         start = _start_of(file.path)
         if start.startswith(BOM_UTF8) or _LONE_CR.search(start):
-            file = scratch.copy(file, "lines", _write_lines)
+            file, _ = scratch.copy(file, "lines", _write_lines)
         by_compression[compression_suffix(file.path)].append(file)
     # Left to find the ends of lines itself, Sail adds an empty line where a batch ends between CR and LF.
     plan, *others = (scan("text", group, schema, {"lineSep": "\n"}, scratch) for group in by_compression.values())

@@ -69,6 +69,10 @@ class Resolver:
                 return self._member(self(node.child), self(node.key))
             case s.Call(name="struct", is_distinct=False, where=None):
                 return self._struct(node.arguments)
+            case s.Call(name="from_json" | "from_csv", is_sql=False):
+                from flow_assets.engines.sail.formats.functions import parsed
+
+                return parsed(node, self)
             case s.Call(is_distinct=False, where=None):
                 entry, arguments = entry_for(node.name, list(map(self._argument, node.arguments)), node.is_sql)
                 if entry.role is Role.SCALAR:

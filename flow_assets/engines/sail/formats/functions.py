@@ -1,0 +1,103 @@
+"""`from_json` and `from_csv` of the DataFrame API. Sail calls back the parsers that also read files."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import compute as pc
+from pyspark.sql.connect import proto
+from pyspark.sql.connect.types import pyspark_types_to_proto_types
+from pyspark.sql.types import DataType, StructType
+
+from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.sail import syntax as s
+from flow_assets.engines.sail import types as t
+from flow_assets.engines.sail.formats import csv, json
+from flow_assets.engines.sail.formats.arrow_types import arrow_type
+from flow_assets.engines.sail.formats.records import data_fields
+from flow_assets.engines.sail.parsing.queries import parse_type
+from flow_assets.engines.sail.planning.dataframes import schema_of
+from flow_assets.engines.sail.reading import OF_TEXTS, proved_options
+from flow_assets.engines.sail.server import running_server
+from flow_assets.engines.sail.values import UNPROVED_END, UNPROVED_START, Value, computed
+
+_ARROW_FUNCTION = 250
+"""Spark Connect's code for a Python function from Arrow arrays to an Arrow array."""
+
+
+def parsed(call: s.Call, resolve: Callable[[s.Node], Value]) -> Value:
+    name, (text, spelled, *rest) = call.name.removeprefix("from_"), call.arguments
+    if rest and not (isinstance(rest[0], s.Call) and rest[0].name == "map"):
+        raise NeedsSpark(f"these options of `{call.name}`")
+    schema, *pairs = _constants([spelled, *(rest[0].arguments if rest else ())], resolve)  # type: ignore[attr-defined]
+    options = proved_options(name, dict(zip(pairs[::2], pairs[1::2], strict=True)), OF_TEXTS[name])
+    if (value := resolve(text)).type != t.STRING:
+        raise NeedsSpark(f"`{call.name}` of {value.type.simpleString()}")
+    kind = _type_of(schema)
+    t.spelled(kind)
+    if isinstance(kind, StructType):
+        data_fields(kind, options)
+    elif name == "csv" or not t.is_nested(kind):
+        raise NeedsSpark(f"`{call.name}` to {kind.simpleString()}")
+    function = _registered(os.getpid(), name, kind, tuple(options.items()))
+    return computed(f"{function}({{0}})", kind, value, nullable=True)
+
+
+def _constants(nodes: Sequence[s.Node], resolve: Callable[[s.Node], Value]) -> list[str]:
+    found = [resolve(node).constant for node in nodes]
+    if not all(isinstance(each, str) for each in found):
+        raise NeedsSpark("a schema or an option that is no constant")
+    return found
+
+
+def _type_of(spelled: str) -> DataType:
+    """Anything in it may be NULL."""
+    if spelled.startswith("{"):
+        schema = schema_of(f'{{"type":"struct","fields":[{{"name":"a","nullable":true,"metadata":{{}},"type":{spelled}}}]}}')
+        return schema.toNullable()[0].dataType
+    return StructType().add("a", parse_type(spelled)).toNullable()[0].dataType
+
+
+@cache
+def _registered(process: int, name: str, kind: DataType, options: tuple[tuple[str, str], ...]) -> str:
+    function = proto.PythonUDF(
+        output_type=pyspark_types_to_proto_types(kind),
+        eval_type=_ARROW_FUNCTION,
+        command=pickle.dumps((partial(_parse, name, kind, dict(options)), kind)),
+        python_ver="{}.{}".format(*sys.version_info),
+    )
+    named = proto.CommonInlineUserDefinedFunction(
+        function_name=f"parse_{uuid.uuid4().hex}", deterministic=True, python_udf=function
+    )
+    list(running_server().execute(proto.Plan(command=proto.Command(register_function=named))))
+    return named.function_name
+
+
+def _parse(name: str, kind: DataType, options: Mapping[str, str], texts: Any) -> Any:
+    try:
+        present = texts.drop_null().cast(pa.string())
+        if not len(present):
+            return pa.nulls(len(texts), arrow_type(kind))
+        values = _values(name, kind, options, present)
+    except NeedsSpark as needs:
+        raise ValueError(UNPROVED_START + needs.cause + UNPROVED_END) from None
+    if not texts.null_count:
+        return values
+    places = pc.subtract(pc.cumulative_sum(texts.is_valid().cast(pa.int64())), 1)
+    return values.take(pc.if_else(texts.is_valid(), places, None))
+
+
+def _values(name: str, kind: DataType, options: Mapping[str, str], texts: Any) -> Any:
+    if not isinstance(kind, StructType):
+        return json.fitting(json.loaded(texts.to_pylist()), kind, options)
+    records = (csv.parse_texts if name == "csv" else json.parse_texts)(texts, data_fields(kind, options), options)
+    if records.misfits and options.get("mode", "").upper() == "FAILFAST":
+        raise NeedsSpark("a malformed record")
+    return pa.StructArray.from_arrays(records.with_bad_texts(kind, options), kind.names)
