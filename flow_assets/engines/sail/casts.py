@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 
 from pyspark.sql.types import ArrayType, DataType, DecimalType
 
@@ -17,7 +20,14 @@ CASTS: dict[tuple[str, str], Rewrite] = {}
 
 _BLANKS = r"[\x00-\x20\x7f]*"
 _DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_TIME = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,6})?)?"
+_JAVA_BLANKS = r"[\x00-\x20]*"
+_TIME = r"([01][0-9]|2[0-3]):[0-5][0-9]"
+_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)"
+_DATE_WORDS = r"(?is:\P{L}*(epoch|now|today|yesterday|tomorrow).*)"
+"""Spark takes these for a date, but only in a constant."""
+_SPARE_PLACES = text(r"(\.[0-9]{39})[0-9]+")
+EXACT_DOUBLES = "9e15D"
+"""From about here on, Java 17 spells some doubles with more digits than they need."""
 
 
 def family(kind: DataType) -> str:
@@ -25,6 +35,12 @@ def family(kind: DataType) -> str:
 
 
 def cast(value: Value, to: DataType, is_try: bool = False) -> Value:
+    result = _cast(value, to, is_try)
+    may_fail = is_try and not (t.same(value.type, to) or to == t.STRING or _is_wider(value.type, to))
+    return replace(result, is_folded=result.is_literal, nullable=result.nullable or may_fail)
+
+
+def _cast(value: Value, to: DataType, is_try: bool) -> Value:
     if t.same(value.type, to):
         return value
     if value.is_null:
@@ -38,6 +54,14 @@ def cast(value: Value, to: DataType, is_try: bool = False) -> Value:
     return unproved(f"a cast from {value.type.simpleString()} to {to.simpleString()}", to)
 
 
+def _is_wider(source: DataType, to: DataType) -> bool:
+    if isinstance(to, DecimalType) and family(source) in ("integer", "decimal"):
+        have = t.as_decimal(source)
+        return to.scale >= have.scale and to.precision - to.scale >= have.precision - have.scale
+    order = t.INTEGERS + t.FLOATS
+    return source in order and to in order[order.index(source) :]
+
+
 def _folded(value: Value, to: DataType) -> Value | None:
     if value.type == t.BINARY and to == t.STRING:
         with suppress(UnicodeError):
@@ -46,6 +70,9 @@ def _folded(value: Value, to: DataType) -> Value | None:
         return literal(value.constant, to)
     if value.type in t.INTEGERS and to in t.FLOATS and abs(value.constant) < 2**24:
         return literal(float(value.constant), to)
+    if value.type == t.STRING and to == t.DATE and re.fullmatch(_DAY, value.constant):
+        with suppress(ValueError):
+            return replace(literal((date.fromisoformat(value.constant) - date(1970, 1, 1)).days, to), nullable=True)
     return None
 
 
@@ -65,14 +92,11 @@ def _casts(sources: str, targets: str) -> Callable[[Rewrite], Rewrite]:
 
 
 @_casts("integer floating boolean", "floating")
-@_casts("integer boolean decimal", "string")
+@_casts("integer boolean", "string")
 @_casts("boolean", "integer")
 @_casts("string", "binary")
 def _plain(value: Value, to: DataType, is_try: bool = False) -> Value:
-    # Spark spells a very small decimal with an exponent.
-    if to == t.STRING and isinstance(value.type, DecimalType) and value.type.scale > 6:
-        value = only_if("abs({0}) >= 0.000001", "a very small decimal as text", value)
-    return computed(f"CAST({{0}} AS {t.spelled(to)})", to, value, nullable=is_try or None)
+    return computed(f"CAST({{0}} AS {t.spelled(to)})", to, value)
 
 
 def _tried(value: Value, to: DataType, nullable: bool | None = True) -> Value:
@@ -94,24 +118,40 @@ def _resized(value: Value, to: DataType, is_try: bool) -> Value:
     return computed(f"CAST({wrapped} AS {t.spelled(to)})", to, value)
 
 
-@_casts("floating decimal", "integer")
-def _truncated(value: Value, to: DataType, is_try: bool) -> Value:
-    # Spark wraps or clamps what is out of range, and the two engines draw the line differently.
-    limit = 2 ** (t.bits(to) - 1) - 1 if to != t.LONG else 9e18
-    beyond = "NULL" if is_try else hand_over("a number that overflows in a cast", to)
-    size, name = "abs(CAST({0} AS DOUBLE))", t.spelled(to)
-    near = f"WHEN {size} <= {2.0 ** t.bits(to)}D THEN {hand_over('a number near the limit of its type', to)}"
-    template = (
-        f"CASE WHEN {size} <= {limit}D THEN CAST({{0}} AS {name}) {near} WHEN {{0}} IS NOT NULL THEN {beyond} END"
-    )
-    return computed(template, to, value, nullable=True)
+@_casts("floating", "integer")
+def _floating_as_integer(value: Value, to: DataType, is_try: bool) -> Value:
+    """Java clamps what is out of range, and gets to the small types by way of an int."""
+    if not is_try and t.bits(to) < t.bits(t.INT):
+        return cast(cast(value, t.INT), to)
+    value, limit = cast(value, t.DOUBLE), 2 ** (t.bits(to) - 1)
+    zero, least, most = (literal(each, to).sql for each in (0, -limit, limit - 1))
+    if not is_try:
+        special = f"WHEN isnan({{0}}) THEN {zero} WHEN {{0}} >= {limit}D THEN {most} WHEN {{0}} < -{limit}D THEN {least}"
+    elif to == t.LONG:
+        # Spark compares with the largest bigint as a double, which is one more.
+        special = f"WHEN {{0}} = {limit}D THEN {most}"
+    else:
+        return _tried(value, to)
+    return computed(f"CASE {special} ELSE try_cast({{0}} AS {t.spelled(to)}) END", to, value, nullable=True)
+
+
+@_casts("decimal", "integer")
+def _decimal_as_integer(value: Value, to: DataType, is_try: bool) -> Value:
+    have, limit = t.as_decimal(value.type), 2 ** (t.bits(to) - 1)
+    if 10 ** (have.precision - have.scale) < limit:
+        return _tried(value, to)
+    size = "abs(CAST({0} AS DOUBLE))"
+    if not is_try:
+        value = only_if(f"{size} < {limit}D", "a number that overflows in a cast", value)
+    elif have.scale and have.precision > 15 and to != t.LONG:
+        # Spark tests the range on the nearest double.
+        value = only_if(f"abs({size} - {limit}.5D) > 0.6D", "a number near the limit of its type", value)
+    return _tried(value, to)
 
 
 @_casts("integer decimal", "decimal")
 def _rescaled(value: Value, to: DataType, is_try: bool) -> Value:
-    have, want = t.as_decimal(value.type), t.as_decimal(to)
-    fits = want.scale >= have.scale and want.precision - want.scale >= have.precision - have.scale
-    return _plain(value, to, is_try) if fits else _tried(value, to)
+    return _plain(value, to) if _is_wider(value.type, to) else _tried(value, to)
 
 
 @_casts("decimal", "floating")
@@ -129,12 +169,19 @@ def _decimal_as_floating(value: Value, to: DataType, is_try: bool) -> Value:
 @_casts("floating", "decimal")
 def _floating_as_decimal(value: Value, to: DataType, is_try: bool) -> Value:
     """Spark rounds the shortest spelling of the number, not its binary value."""
-    # Java 17 spells some large numbers with more digits than they need.
-    value = only_if("abs({0}) < 1e15D OR abs({0}) > 1e38D", "a large double as a decimal", cast(value, t.DOUBLE))
-    name = t.spelled(to)
-    plain, short = f"try_cast(format_string('%s', {{0}}) AS {name})", f"try_cast(CAST({{0}} AS STRING) AS {name})"
-    template = f"CASE WHEN abs({{0}}) < 1e-4D AND abs({{0}}) > 0D THEN {plain} WHEN abs({{0}}) < 1e15D THEN {short} END"
-    return computed(template, to, value, nullable=True)
+    have = t.as_decimal(to)
+    limit, name = f"1e{have.precision - have.scale}D", t.spelled(to)
+    large = f"WHEN abs({{0}}) <= {limit} THEN {hand_over('a large double as a decimal', to)}"
+    template = (
+        f"CASE WHEN abs({{0}}) < 1e-4D THEN {_in_full_as_decimal('{0}', to)} "
+        f"WHEN abs({{0}}) < {EXACT_DOUBLES} THEN try_cast(CAST({{0}} AS STRING) AS {name}) {large} END"
+    )
+    return computed(template, to, cast(value, t.DOUBLE), nullable=True)
+
+
+def _in_full_as_decimal(double: str, to: DataType) -> str:
+    """Sail's cast reads no exponent, nor hundreds of places."""
+    return f"try_cast(regexp_replace(format_string('%s', {double}), {_SPARE_PLACES}, '$1') AS {t.spelled(to)})"
 
 
 @_casts("integer floating decimal", "boolean")
@@ -144,8 +191,34 @@ def _is_not_zero(value: Value, to: DataType, is_try: bool) -> Value:
 
 @_casts("floating", "string")
 def _floating_as_text(value: Value, to: DataType, is_try: bool) -> Value:
-    is_plain = "abs({0}) >= 0.001D AND abs({0}) < 1e7D OR abs({0}) = 0D OR isnan({0})"
-    return _plain(only_if(is_plain, "a very large or small floating-point number as text", value), to)
+    size, in_full = "abs(CAST({0} AS DOUBLE))", "format_string('%s', {0})"
+    first_and_rest = text(r"^(-?)0*([1-9])([0-9]*[1-9]|0)0*$")
+    digits = f"regexp_replace(concat(replace({in_full}, '.', ''), '0'), {first_and_rest}, '$1$2.$3')"
+    exponent = f"CAST(length(regexp_extract({in_full}, '[0-9]([0-9]*)', 1)) AS STRING)"
+    least, most = ("1e-300D", EXACT_DOUBLES) if value.type == t.DOUBLE else ("1e-7D", "1.6e7D")
+    template = (
+        f"CASE WHEN {size} >= 0.001D AND {size} < 1e7D OR {size} = 0D OR isnan({{0}}) THEN CAST({{0}} AS STRING) "
+        f"WHEN {size} >= {least} AND {size} < 1D THEN concat({digits}, {_negative_exponent(in_full)}) "
+        f"WHEN {size} >= 1D AND {size} < {most} THEN concat({digits}, 'E', {exponent}) "
+        f"WHEN {size} = {literal(math.inf, t.DOUBLE).sql} THEN replace(CAST({{0}} AS STRING), 'inf', 'Infinity') "
+        f"WHEN {{0}} IS NOT NULL THEN {hand_over('a very large or small floating-point number as text', to)} END"
+    )
+    return computed(template, to, value)
+
+
+def _negative_exponent(in_full: str) -> str:
+    return f"concat('E-', CAST(length(regexp_extract({in_full}, '[.](0*[1-9]|0+$)', 1)) AS STRING))"
+
+
+@_casts("decimal", "string")
+def _decimal_as_text(value: Value, to: DataType, is_try: bool) -> Value:
+    """Spark spells a very small decimal with an exponent, except in `try_cast`."""
+    if is_try or t.as_decimal(value.type).scale <= 6:
+        return _plain(value, to)
+    plain = "CAST({0} AS STRING)"
+    digits = f"rtrim('.', regexp_replace({plain}, '0[.]0*([0-9])', '$1.'))"
+    small = f"concat({digits}, {_negative_exponent(plain)})"
+    return computed(f"CASE WHEN {plain} RLIKE '^-?0[.]000000' THEN {small} ELSE {plain} END", to, value)
 
 
 @_casts("string", "integer")
@@ -158,55 +231,84 @@ def _text_as_integer(value: Value, to: DataType, is_try: bool) -> Value:
     return computed(template, to, value, nullable=True)
 
 
-def _parsed(value: Value, to: DataType, cases: dict[str, str], invalid: str) -> Value:
-    """Read text by the first pattern that it matches. It is NULL if it matches `invalid`, and else left to Spark."""
+def _parsed(value: Value, to: DataType, cases: dict[str, str], unusual: str | None = None) -> Value:
+    """Read text by the first pattern that it matches. What matches `unusual` is left to Spark, and the rest is NULL."""
+    if unusual:
+        cases = cases | {unusual: hand_over(f"unusual text in a cast to {to.simpleString()}", to)}
     known = " ".join(f"WHEN {_matches(pattern)} THEN {result}" for pattern, result in cases.items())
-    unknown = hand_over(f"unusual text in a cast to {to.simpleString()}", to)
-    return computed(f"CASE {known} WHEN NOT {_matches(invalid)} THEN {unknown} END", to, value, nullable=True)
+    return computed(f"CASE {known} END", to, value, nullable=True)
+
+
+def _padded(pattern: str) -> str:
+    return f"{_JAVA_BLANKS}(?:{pattern}){_JAVA_BLANKS}"
+
+
+def _without(pattern: str) -> str:
+    return f"regexp_replace({{0}}, {text(pattern)}, '')"
 
 
 @_casts("string", "floating")
 def _text_as_floating(value: Value, to: DataType, is_try: bool) -> Value:
-    name = t.spelled(to)
+    number, name = f"{_NUMBER}([eE][+-]?[0-9]{{1,4}})?", t.spelled(to)
+    bare = _without(r"[\x00-\x20fFdD]")
     cases = {
-        r" *[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,4})? *": f"CAST(trim({{0}}) AS {name})",
-        "NaN|nan|[+-]?([Ii]nf|Infinity)": f"CAST({{0}} AS {name})",
+        number: f"try_cast({{0}} AS {name})",
+        _padded(f"{number}[fFdD]?"): f"try_cast({bare} AS {name})",
+        _padded("[+-]NaN|(?i-u:nan)"): literal(math.nan, to).sql,
+        _padded("[+]?(?i-u:inf|infinity)"): literal(math.inf, to).sql,
+        _padded("-(?i-u:inf|infinity)"): literal(-math.inf, to).sql,
     }
-    # Java also reads hexadecimal digits, a suffix such as `d`, and words for NaN and infinity.
-    return _parsed(value, to, cases, r"[^0-9nN]*|(?s:.*)[[!-~]&&[^-+.0-9a-fA-FxXpPiInNtTyY]](?s:.*)")
+    # Java also reads hexadecimal digits.
+    return _parsed(value, to, cases, _padded(f"[+-]?0[xX].*[pP].*|{_NUMBER}[eE][+-]?[0-9]+[fFdD]?"))
 
 
 @_casts("string", "decimal")
 def _text_as_decimal(value: Value, to: DataType, is_try: bool) -> Value:
-    cases = {r" *[+-]?[0-9]{1,38}(\.[0-9]{1,38})? *": f"try_cast(trim({{0}}) AS {t.spelled(to)})"}
-    return _parsed(value, to, cases, r"\D*|(?s:.*)[[!-~]&&[^-+.0-9eE]](?s:.*)")
+    name, bare = t.spelled(to), _without(r"[\x00-\x20]")
+    cases = {
+        r"[+-]?[0-9]{1,38}(\.[0-9]{1,38})?": f"try_cast({{0}} AS {name})",
+        _padded(_NUMBER): f"try_cast(regexp_replace({bare}, {_SPARE_PLACES}, '$1') AS {name})",
+        # A double keeps fifteen digits.
+        r"[+-]?[1-9](\.[0-9]{0,14})?[eE][+-]?[0-9]{1,3}": _in_full_as_decimal("try_cast({0} AS DOUBLE)", to),
+    }
+    # Java reads the digits of any script.
+    return _parsed(value, to, cases, _padded(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"))
 
 
 @_casts("string", "boolean")
 def _text_as_boolean(value: Value, to: DataType, is_try: bool) -> Value:
     words = {"TRUE": "t|true|y|yes|1", "FALSE": "f|false|n|no|0"}
-    return _parsed(value, to, {f"{_BLANKS}(?i-u:{w}){_BLANKS}": result for result, w in words.items()}, "(?s:.*)")
+    return _parsed(value, to, {f"{_BLANKS}(?i-u:{w}){_BLANKS}": result for result, w in words.items()})
 
 
-@_casts("string", "date timestamp")
-def _text_as_moment(value: Value, to: DataType, is_try: bool) -> Value:
-    if to == t.DATE:
-        cases = {f"{_DAY}([ T](?s:.*))?": "try_cast(substr({0}, 1, 10) AS DATE)"}
-    else:
-        cases = {
-            _DAY: "CAST(try_cast({0} AS DATE) AS TIMESTAMP)",
-            f"{_DAY}[ T][0-9]{{2}}:[0-9]{{2}}:[0-9]{{2}}(\\.[0-9]{{1,6}})?(Z|[+-](0[0-9]|1[0-7]):[0-5][0-9])?": (
-                f"CASE WHEN {_matches(f'.{{11}}{_TIME}([Z+-].*)?')} THEN try_cast({{0}} AS TIMESTAMP) END"
-            ),
-        }
-    # Spark takes words such as `today` for a date, but only in a literal.
-    invalid = " *" if value.is_literal else r"[^0-9]*|[0-9]{1,2}[./-][0-9]{1,2}[./-][0-9]{2,4}|[0-9]{8}"
-    return _parsed(value, to, cases, invalid)
+def _any_date(year_digits: int) -> str:
+    return f"{_BLANKS}[+-]?[0-9]{{4,{year_digits}}}(-[0-9]{{1,2}}(-[0-9]{{1,2}}([ T](?s:.*))?)?)?{_BLANKS}"
+
+
+@_casts("string", "date")
+def _text_as_date(value: Value, to: DataType, is_try: bool) -> Value:
+    cases = {_DAY: "try_cast({0} AS DATE)", f"{_DAY}[ T](?s:.*)": "try_cast(substr({0}, 1, 10) AS DATE)"}
+    return _parsed(value, to, cases, f"{_any_date(7)}|{_DATE_WORDS}")
+
+
+@_casts("string", "timestamp timestamp_ntz")
+def _text_as_timestamp(value: Value, to: DataType, is_try: bool) -> Value:
+    name = t.spelled(to)
+    zone = "(Z|[+-](0[0-9]|1[0-7]):[0-5][0-9])?" if to == t.TIMESTAMP else ""
+    cases = {
+        rf"{_DAY}[ T]{_TIME}:[0-5][0-9](\.[0-9]{{1,6}})?{zone}": f"try_cast({{0}} AS {name})",
+        _DAY: f"CAST(try_cast({{0}} AS DATE) AS {name})",
+        f"{_DAY}[ T]{_TIME}": f"try_cast(concat({{0}}, ':00') AS {name})",
+        f"{_DAY}[ T]([2-9][4-9]|[3-9].|..:[6-9].|..:..:[6-9].)(:[0-9:]*)?": literal(None, to).sql,
+    }
+    time_alone = f"{_BLANKS}[+-]?(T[0-9]|[0-9]{{1,2}}:[0-9])(?s:.*)"
+    return _parsed(value, to, cases, f"{_any_date(6)}|{time_alone}|{_DATE_WORDS}")
 
 
 @_casts("date timestamp timestamp_ntz", "string date timestamp timestamp_ntz")
 def _from_moment(value: Value, to: DataType, is_try: bool) -> Value:
-    return _plain(within_calendar(value), to)
+    may_be_null = value.nullable or {value.type, to} == {t.DATE, t.TIMESTAMP_NTZ}
+    return replace(_plain(within_calendar(value), to), nullable=may_be_null)
 
 
 @_casts("timestamp", "integer")

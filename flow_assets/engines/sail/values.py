@@ -26,6 +26,8 @@ class Value:
     nullable: bool = True
     constant: Any = None
     is_literal: bool = False
+    is_folded: bool = False
+    """Whether it is a literal here, but an expression when Spark types it."""
     may_stop: bool = False
     """Whether it holds a `raise_error`, and so must be computed for no more rows than on Spark."""
     always_stops: bool = False

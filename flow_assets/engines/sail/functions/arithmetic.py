@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 
 from pyspark.sql.types import DataType, DecimalType
@@ -12,9 +13,10 @@ from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions.logic import beside_decimal
 from flow_assets.engines.sail.functions.table import call, entry
-from flow_assets.engines.sail.values import Value, computed, literal, unproved
+from flow_assets.engines.sail.values import Value, computed, literal, only_if, unproved
 
 _WIDEST = 76
+_DIGITS_KEPT = 34
 _TRY = {"+": "try_add", "-": "try_subtract", "*": "try_multiply"}
 _PLACES_ADDED = 4
 """Sail's quotient has this many places more than its dividend, and is cut there."""
@@ -76,6 +78,8 @@ def _of_dates(rewrite: partial[Value], left: Value, right: Value) -> Value:
 
 
 def _unless_zero(template: str, kind: DataType, left: Value, right: Value) -> Value:
+    if right.constant == 0:
+        return computed(literal(None, kind).sql, kind, left, right, nullable=True)
     if right.constant:
         return computed(template, kind, left, right, nullable=True)
     size = "abs({1})" if right.type in t.FLOATS else "{1}"
@@ -87,6 +91,8 @@ def quotient(left: Value, right: Value, kind: DecimalType) -> Value:
     (p1, s1), (p2, s2) = _sizes(left), _sizes(right)
     scale = max(s1, kind.scale + 1 - _PLACES_ADDED)
     digits = max(p1 - s1 + scale + _PLACES_ADDED + s2, p2)
+    if digits > _WIDEST:
+        return unproved("a division of decimals with this many places", kind)
     exact = f"{_widened('{0}', scale, digits)} / {_widened('{1}', s2, digits)}"
     return _unless_zero(f"try_cast({exact} AS {t.spelled(kind)})", kind, left, right)
 
@@ -103,7 +109,7 @@ def _divided(left: Value, right: Value) -> Value:
 def _remainder(left: Value, right: Value) -> Value:
     left, right = _operands(left, right)
     if not isinstance(kind := left.type, DecimalType):
-        return _unless_zero("({0} % {1})", kind, left, right)
+        return _unless_zero(f"CAST({{0}} % {{1}} AS {t.spelled(kind)})", kind, left, right)
     (p1, s1), (p2, s2) = _sizes(left), _sizes(right)
     scale = max(s1, s2)
     kind, digits = t.adjusted(min(p1 - s1, p2 - s2) + scale, scale), max(p1 - s1, p2 - s2) + scale
@@ -136,7 +142,22 @@ def _positive_remainder(left: Value, right: Value) -> Value:
 def _negative(value: Value) -> Value:
     if value.type in t.FLOATS:
         return computed("({0} * {1})", value.type, value, literal(-1.0, value.type))
+    if isinstance(value.type, DecimalType):
+        return computed(f"try_cast(0 - {{0}} AS {t.spelled(value.type)})", value.type, _unrounded(value))
     return computed("(- {0})", value.type, value)
+
+
+@entry("abs", "number")
+def _abs(value: Value) -> Value:
+    return computed("abs({0})", value.type, _unrounded(value))
+
+
+def _unrounded(value: Value) -> Value:
+    """Spark rounds a decimal to 34 digits when it changes its sign."""
+    if not isinstance(kind := value.type, DecimalType) or kind.precision <= _DIGITS_KEPT:
+        return value
+    limit = literal(Decimal(1).scaleb(_DIGITS_KEPT - kind.scale), kind)
+    return only_if(f"abs({{0}}) < {limit.sql}", "the sign of a decimal with more than 34 digits", value)
 
 
 @entry("positive", "number")

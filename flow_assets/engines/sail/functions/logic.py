@@ -19,7 +19,8 @@ _COMPARISONS = {"= ==": "=", "!= <>": "<>", "<": "<", "<=": "<=", ">": ">", ">="
 
 def beside_decimal(value: Value, other: Value) -> Value:
     """Beside a decimal, an integer literal has just the digits that it needs."""
-    if isinstance(other.type, DecimalType) and value.type in (t.SHORT, t.INT, t.LONG) and value.constant is not None:
+    is_written = value.constant is not None and not value.is_folded
+    if isinstance(other.type, DecimalType) and value.type in (t.SHORT, t.INT, t.LONG) and is_written:
         return literal(Decimal(value.constant), DecimalType(len(str(abs(value.constant))), 0))
     return value
 

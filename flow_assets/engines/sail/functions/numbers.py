@@ -7,7 +7,7 @@ from functools import partial
 from pyspark.sql.types import DecimalType
 
 from flow_assets.engines.sail import types as t
-from flow_assets.engines.sail.casts import cast
+from flow_assets.engines.sail.casts import EXACT_DOUBLES, cast
 from flow_assets.engines.sail.functions.table import entry, template
 from flow_assets.engines.sail.values import Value, computed, only_if, unproved
 
@@ -16,9 +16,12 @@ template("sign signum", "double", t.DOUBLE, "CASE WHEN abs({0}) = 0D OR isnan({0
 template("isnan", "floating", t.BOOLEAN, "coalesce(isnan({0}), FALSE)", nullable=False)
 
 
-@entry("abs", "number")
-def _abs(value: Value) -> Value:
-    return computed("abs({0})", value.type, value)
+@entry("pow power", "double =int")
+def _power(base: Value, exponent: Value) -> Value:
+    """Other powers differ from Java's in the last bit, as do logarithms and trigonometry."""
+    if exponent.constant != 2:
+        return unproved("`pow` with an exponent other than 2", t.DOUBLE)
+    return computed("({0} * {0})", t.DOUBLE, base)
 
 
 @entry("round", "number =int?")
@@ -33,8 +36,15 @@ def _round(value: Value, digits: Value | None = None) -> Value:
         return computed(
             "{0}", to := t.bounded(kind.precision - kind.scale + 1 + scale, scale), cast(value, to), nullable=True
         )
-    rounded = cast(cast(value, DecimalType(16 + places, places)), kind)
-    return computed("CASE WHEN abs({0}) <= 1e38D THEN {1} ELSE {0} END", kind, value, rounded, nullable=True)
+    double = cast(value, t.DOUBLE)
+    by_digits = cast(cast(double, DecimalType(16 + places, places)), kind)
+    template = f"WHEN abs({{0}}) < {EXACT_DOUBLES} THEN {{1}} ELSE {{2}}"
+    if kind == t.DOUBLE:
+        # Away from a tie, the error of the product cannot change the result, and no text is needed.
+        shifted = f"({{0}} * 1e{places}D + 0.5D)"
+        is_clear = f"abs({shifted}) < 1e11D AND abs(abs({shifted} % 1D) - 0.5D) < 0.499D"
+        template = f"WHEN {is_clear} THEN CAST(floor({shifted}) AS DOUBLE) / 1e{places}D {template}"
+    return computed(f"CASE {template} END", kind, double, by_digits, value, nullable=True)
 
 
 def _whole(name: str, value: Value) -> Value:

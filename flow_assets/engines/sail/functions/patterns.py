@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 from pyspark.sql.types import ArrayType
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions.regex import LINE_ENDS, Regex, translated
-from flow_assets.engines.sail.functions.table import call, entry
+from flow_assets.engines.sail.functions.table import entry
 from flow_assets.engines.sail.values import Value, computed, literal, only_if, text
 
 _TYPE_TEST = re.compile(r"\^\([a-z_|]+\)\\b")
@@ -37,20 +39,32 @@ def _matches(value: Value, pattern: Value) -> Value:
     return computed(f"({{0}} RLIKE {text(regex.rust)})", t.BOOLEAN, _subject(value, regex))
 
 
-@entry("like", "text =text")
-def _like(value: Value, pattern: Value) -> Value:
+def _like(spelled: Callable[[str], str], value: Value, pattern: Value) -> Value:
     parts = re.findall(r"(?s)\\[%_\\]|.", pattern.constant)
     if "\\" in parts:
         raise NeedsSpark("an escape in a `like` pattern")
-    regex = "".join({"%": ".*", "_": "."}.get(part) or rf"\x{{{ord(part[-1]):x}}}" for part in parts)
+    regex = "".join({"%": ".*", "_": "."}.get(part) or spelled(part[-1]) for part in parts)
     return computed(f"({{0}} RLIKE {text(f'(?s)^(?:{regex})$')})", t.BOOLEAN, value)
+
+
+def _escaped(character: str) -> str:
+    return rf"\x{{{ord(character):x}}}"
+
+
+def _in_any_case(character: str) -> str:
+    kelvin_sign = "\u212a" * (character in "kK")
+    return f"[{''.join(map(_escaped, character.lower() + character.upper() + kelvin_sign))}]"
+
+
+entry("like", "text =text")(partial(_like, _escaped))
 
 
 @entry("ilike", "text =text")
 def _like_in_any_case(value: Value, pattern: Value) -> Value:
     if not pattern.constant.isascii():
         raise NeedsSpark("`ilike` with a pattern that is not ASCII")
-    return _like(call("lower", value), literal(pattern.constant.lower(), t.STRING))
+    # In lower case, a capital I with a dot is two characters.
+    return _like(_in_any_case, computed("replace({0}, '\u0130', 'i\u0307')", t.STRING, value), pattern)
 
 
 @entry("regexp_extract", "text =text =int?")
