@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from flow_assets.core.runtime import Runtime
 from flow_assets.engines.selection import start_spark
-from flow_assets.kinds.mappings.nearest_index import EARTH_RADIUS_KM
+from flow_assets.kinds.mappings.sphere import EARTH_RADIUS_KM
 from flow_assets.kinds.registry import open_project
 from flow_assets.storage.stores import Stores
 from loader.project import Overrides

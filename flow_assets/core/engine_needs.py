@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from flow_assets.engines.choice import require_spark
+from flow_assets.engines.choice import current_attempt
 from flow_assets.engines.fallback import NeedsSpark
 from loader.entities import definitions_behind
 from loader.errors import FlowAssetsError
@@ -23,9 +23,11 @@ def why_definitions_need_spark(uses: object) -> str | None:
 
 
 def require_engine_for(entity: Entity) -> None:
-    """For work that comes upon its definitions as it goes."""
-    if cause := _cause(entity):
-        require_spark(cause)
+    """For work that comes upon its definitions as it goes. Those that are written inside the entity count too."""
+    if current_attempt().on_sail:
+        for part in walk(entity):
+            if isinstance(part, Entity) and (cause := _cause(part)):
+                raise NeedsSpark(cause, part.origin.location)
 
 
 def _cause(entity: Entity) -> str | None:

@@ -234,12 +234,12 @@ class Execution:
         """
         if self.only_describes:
             return 0
-        first = F.min(F.struct(REJECT_SOURCE, F.substring(REJECT_REASON, 1, 300)))
+        first = F.min(F.concat_ws("\0", REJECT_SOURCE, F.substring(REJECT_REASON, 1, 300)))
         count, example = records.agg(F.count("*"), first).collect()[0]
         self.meter.rejected(by, count)
         if count:
             self.rejected.append(records.select(REJECT_SOURCE, REJECT_RECORD, REJECT_REASON))
-            source, reason = map(redact, example)
+            source, reason = map(redact, example.partition("\0")[::2])
             where = "at" if source == by.label else f"{source}:"
             log.warning("%s rejected %s, such as %s %s", by.label, counted(count, "record"), where, reason)
         return int(count)

@@ -39,6 +39,8 @@ class Engine(ABC):
     name: ClassVar[str]
     may_reach_s3: ClassVar[bool]
     """Whether it can have a connector of its own. If not, files pass through local disk."""
+    caches: ClassVar[bool]
+    """Whether `persist` keeps rows. Where it does not, only a checkpoint keeps them from being computed again."""
 
     def __init__(self, spark: sql.SparkSession) -> None:
         self.spark = spark

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 from flow_assets.common.errors import ChecksFailed
+from flow_assets.core.engine_needs import require_engine_for
 from flow_assets.core.execution import Execution
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.errors import explain
@@ -68,6 +69,7 @@ def sample_and_count(frame: sql.DataFrame) -> tuple[list[sql.Row], int]:
 def verdicts(assertions: Mapping[str, Assertion], execution: Execution, keep_going: bool) -> Iterator[AssertionVerdict]:
     """Run the assertions in the YAML's order. Stops at the first that does not pass, unless `keep_going`."""
     for name, assertion in assertions.items():
+        require_engine_for(assertion)
         start, failure, raised = time.perf_counter(), None, None
         try:
             with located(assertion.origin.location, assertion.origin.entity):

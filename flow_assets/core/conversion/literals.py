@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 import struct
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
+from itertools import count, islice
 
 from flow_assets.core.conversion.column_metadata import declared_type, declaring
 from flow_assets.engines.spark import F, sql
@@ -17,6 +17,8 @@ from loader.field_types import INTEGER_BITS, Column, FieldType
 from loader.scalars import parse_scalar
 from loader.templating.times import parse_date
 
+_FIRST_MARK = 0x2400
+"""From here on, characters are tried as separators. None has a meaning in a regular expression."""
 _ZEROS: dict[str, object] = {
     **dict.fromkeys([*INTEGER_BITS, "float", "double", "decimal", "boolean", "timestamp"], 0),
     **dict.fromkeys(["string", "varchar", "char"], ""),
@@ -61,12 +63,15 @@ def literal_frame(
     """Return a frame of the rows in order, in one partition. The cells are results of `parse_cell`."""
     texts = [[_spark_text(cell) for cell in row] for row in rows]
     # createDataFrame would start Python workers, and a literal for each cell makes planning slow.
-    cells = F.explode(F.from_json(F.lit(json.dumps(texts)), "array<array<string>>"))
-    frame = spark.range(1, numPartitions=1).select(cells.alias("cells"))
+    used = set().union(*(cell or "" for row in texts for cell in row))
+    row_end, cell_end, null = islice((mark for mark in map(chr, count(_FIRST_MARK)) if mark not in used), 3)
+    whole = row_end.join(cell_end.join(null if cell is None else cell for cell in row) for row in texts)
+    lines = spark.range(min(len(texts), 1), numPartitions=1).select(F.explode(F.split(F.lit(whole), row_end)))
+    frame = lines.select(F.split("col", cell_end).alias("cells"))
 
     def typed(index: int, column: Column) -> sql.Column:
-        has_values = any(row[index] is not None for row in texts)
-        value = (F.col("cells")[index] if has_values else F.lit(None)).cast(declared_type(column.type))
+        cell, has_values = F.col("cells")[index], any(row[index] is not None for row in texts)
+        value = (F.when(cell != null, cell) if has_values else F.lit(None)).cast(declared_type(column.type))
         if not column.nullable and column.type.name in _ZEROS and all(row[index] is not None for row in texts):
             # Never taken. It is how Spark learns that the column holds no NULL.
             value = F.coalesce(value, F.lit(_ZEROS[column.type.name]).cast(spark_type(column.type)))

@@ -1,8 +1,8 @@
-"""Calls the user's function on each record. This runs on Spark's executors."""
+"""Calls the user's function on each record. This runs on Spark's executors, or on Sail in the build's process."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,7 +39,8 @@ class RecordCaller:
             arrays = [columns.get(name, [None] * count) for name in types]
             return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(types))
 
-        with redirect_stdout(sys.stderr):
+        # On Sail this runs in threads of the build's process, and only the first may put stdout back.
+        with nullcontext() if sys.stdout is sys.stderr else redirect_stdout(sys.stderr):
             try:
                 function = getattr(self.code.load(), self.name)
             except (Exception, SystemExit) as error:

@@ -9,6 +9,7 @@ from flow_assets.core.checks.base import Subject
 from flow_assets.core.checks.key_check import KeyCheck, repeats_by_column
 from flow_assets.core.checks.row_counter import CheckVerdict, count_failures
 from flow_assets.core.checks.rules import Rule
+from flow_assets.core.engine_needs import require_engine_for
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import explain, is_spark_error
 from loader.errors import FlowAssetsError
@@ -20,6 +21,8 @@ _MANY_UNIQUE = 10
 
 def evaluate(rules: Sequence[Rule], more: Flags, subject: Subject) -> Verdicts:
     """Returns a verdict for each rule, and for each key of `more`, whose flags are true for a failing row."""
+    for rule in rules:
+        require_engine_for(rule.check)
     verdicts, flags = _many_unique(rules, subject), dict(more)
     for rule in [rule for rule in rules if rule not in verdicts]:
         placed = replace(subject, path=rule.path)

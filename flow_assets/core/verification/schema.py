@@ -10,9 +10,11 @@ import pandera.pyspark as pa
 
 from flow_assets.common.errors import BuildError
 from flow_assets.core.checks.base import Subject
+from flow_assets.core.engine_needs import require_engine_for
 from flow_assets.core.execution import Execution, Inputs
 from flow_assets.core.verification.backend import OnePassSchema
 from flow_assets.core.verification.pandera_checks import NestedSchemaCheck, RequiredMembersCheck, RuleCheck, TypeCheck
+from flow_assets.engines.choice import require_spark
 from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.types import required_members, spark_type
 from loader.field_types import Column
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 
 def relation_schema(relation: Relation, execution: Execution) -> OnePassSchema:
+    require_engine_for(relation)
     stores = execution.stores
 
     @contextmanager
@@ -64,6 +67,8 @@ def _column(declared: Column, checks: Sequence[pa.Check]) -> pa.Column:
 def _extended(schema: pa.DataFrameSchema, relation: Relation) -> pa.DataFrameSchema:
     if relation.pandera is None:
         return schema
+    # A plug-in's relation may have opted in to Sail without a thought for this key.
+    require_spark("a Pandera schema of your own")
     own, error = relation.pandera.load(), relation.pandera.origin.error
     if isinstance(own, type) and issubclass(own, pa.DataFrameModel):
         own = own.to_schema()

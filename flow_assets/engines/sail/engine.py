@@ -23,6 +23,7 @@ _LOSS = "a value is lost in writing".join(stop_marks(""))
 class SailEngine(Engine):
     name = "sail"
     may_reach_s3 = False
+    caches = False
 
     @property
     def version(self) -> str:

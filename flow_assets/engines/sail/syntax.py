@@ -118,6 +118,13 @@ class Exists(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class FrameExists(Node):
+    """Whether a DataFrame has a row."""
+
+    plan_id: int
+
+
+@dataclass(frozen=True, eq=False)
 class InSubquery(Node):
     value: Node
     query: Query

@@ -30,6 +30,7 @@ class _LoggedWork(Recording):
 class SparkEngine(Engine):
     name = "spark"
     may_reach_s3 = True
+    caches = True
 
     @property
     def version(self) -> str:

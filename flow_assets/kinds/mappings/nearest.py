@@ -9,10 +9,11 @@ from flow_assets.core.lineage.tracer import Tracer
 from flow_assets.core.mapping import FilteredMapping, MappingRef
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import named_column
-from flow_assets.kinds.mappings.nearest_index import FOUND, POINT, SiteIndex, point
+from flow_assets.kinds.mappings.nearest_index import FOUND, SiteIndex
+from flow_assets.kinds.mappings.sphere import EARTH_RADIUS_KM, POINT, STEPS_PER_KM, chord, with_arc, with_point
 from loader.models import Choice, Model
 
-_SITE = "_flow_assets_site"
+_SITE, _STEPS = "_flow_assets_site", "_flow_assets_steps"
 
 
 class NearestMode(Choice):
@@ -44,13 +45,13 @@ class NearestMapping(FilteredMapping):
     tieBreak: station
     ```
 
-    Degrees may be numbers or text, and may lie in a struct, as in `at.lat`. The distance is the haversine on a sphere
+    Degrees may be numbers or text, and may lie in a struct, as in `at.lat`. The distance is measured on a sphere
     of radius 6371.0088 km, without altitude. A column name that the result would have twice is an error.
 
     ## Ties
 
-    A left row never gets two matches, and the result does not depend on the order of the rows. Distances are compared
-    in whole micrometres. Among right rows at the same distance:
+    A left row never gets two matches, and the result does not depend on the order of the rows. The straight lines to
+    the right rows are compared in whole micrometres. Among right rows at the same distance:
 
     1. The smallest value of the `tieBreak` columns wins, and NULL loses.
     2. Then the smaller latitude wins, and then the smaller longitude, counted from -180.
@@ -101,14 +102,19 @@ class NearestMapping(FilteredMapping):
         sites = self._sites(right, right_rows)
         if not execution.only_describes:
             sites = sites.localCheckpoint()
-        index = SiteIndex.of(sites.select("point", "rank"), self.max_distance_km, refine=not execution.only_describes)
-        searched = index.search(left.withColumn(POINT, _point_of(left, self.left_position)))
-        found, site = F.col(FOUND), F.col(_SITE)
-        same_place = (found["lat"] == site["lat"]) & (found["lon"] == site["lon"])
-        places = sites.select(F.struct("point.lat", "point.lon", "row").alias(_SITE))
-        joined = searched.join(places, same_place, self.mode.value)
+        index = SiteIndex.of(sites.select("point", "number"), self.max_distance_km, refine=not execution.only_describes)
+        searched, site = index.search(_with_point(left, self.left_position)), F.col(_SITE)
+        places = sites.select(F.struct("*").alias(_SITE))
+        joined = searched.join(places, F.col(FOUND) == site["number"], self.mode.value)
+        measured = with_arc(joined, _STEPS, chord(F.col(POINT), site["point"]))
+        is_near = F.col(_STEPS) <= round(min(self.max_distance_km, 4 * EARTH_RADIUS_KM) * STEPS_PER_KM)
+        if self.mode is NearestMode.INNER:
+            measured = measured.where(is_near)
+        else:
+            measured = measured.withColumn(_SITE, F.when(is_near, site))
         added = (site["row"][f"c{number}"].alias(name) for number, name in enumerate(names))
-        return joined.select("*", *added, found["km"].alias(self.distance_column)).drop(FOUND, _SITE)
+        distance = F.when(is_near, F.col(_STEPS) / STEPS_PER_KM).alias(self.distance_column)
+        return measured.select("*", *added, distance).drop(POINT, FOUND, _SITE, _STEPS)
 
     def _refuse_clashes(self, left: list[str], right: list[str]) -> None:
         taken = {name.lower() for name in left}
@@ -121,7 +127,7 @@ class NearestMapping(FilteredMapping):
             raise self.error(f"there is a column '{self.distance_column}' already", "Set another 'distanceColumn'.")
 
     def _sites(self, right: sql.DataFrame, right_rows: sql.DataFrame) -> sql.DataFrame:
-        """Each `point` of the right side once, with the `rank` and the `row` of the one that wins there."""
+        """Each `point` of the right side once, with the `row` that wins there. The lower `number` wins a tie."""
         values = [named_column(right, name) for name in self.columns or right.columns]
         ties = [named_column(right, name) for name in self.tie_break]
         rank = [
@@ -129,15 +135,18 @@ class NearestMapping(FilteredMapping):
             for tie, (_, ddl) in zip(ties, right.select(*ties).dtypes, strict=True)
             for part in (tie.isNull(), _sortable(tie, ddl))
         ]
-        rows = right.select(
-            _point_of(right, self.right_position).alias("point"),
-            _numbered(rank or [F.lit(0)]).alias("rank"),
-            _numbered(values).alias("row"),
+        keys = {f"rank{number}": part for number, part in enumerate(rank)}
+        rows = _with_point(right, self.right_position).select(
+            F.col(POINT).alias("point"), _numbered(values).alias("row"), *(v.alias(name) for name, v in keys.items())
         )
         # The row's values break any tie that `tieBreak` leaves, so the order of the rows never matters.
         by_value = (_sortable(F.col(f"row.c{number}"), ddl) for number, (_, ddl) in enumerate(right_rows.dtypes))
-        place = F.row_number().over(sql.Window.partitionBy("point.lat", "point.lon").orderBy("rank", *by_value))
-        return rows.where(F.col("point").isNotNull()).withColumn("place", place).where("place = 1").drop("place")
+        position = "point.lat", "point.lon"
+        place = F.row_number().over(sql.Window.partitionBy(*position).orderBy(*keys, *by_value))
+        # Without any partition, PySpark would warn. Only the distinct places are sorted in one task.
+        in_all = sql.Window.partitionBy(F.lit(0)).orderBy(*keys, *position)
+        winners = rows.where(F.col("point").isNotNull()).withColumn("place", place).where("place = 1")
+        return winners.select("point", "row", F.row_number().over(in_all).alias("number"))
 
     def lineage(self, tracer: Tracer) -> Columns:
         left, right = tracer.columns(self.left), tracer.columns(self.right)
@@ -159,8 +168,8 @@ def _names(position: Position | None) -> tuple[str, str]:
     return position.latitude, position.longitude
 
 
-def _point_of(frame: sql.DataFrame, position: Position | None) -> sql.Column:
-    return point(*(named_column(frame, name) for name in _names(position)))
+def _with_point(frame: sql.DataFrame, position: Position | None) -> sql.DataFrame:
+    return with_point(frame, *(named_column(frame, name) for name in _names(position)))
 
 
 def _numbered(values: list[sql.Column]) -> sql.Column:

@@ -70,13 +70,13 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
 
     The function takes a Spark DataFrame for each input, and returns one. It runs in the process of the build, and also
     on empty inputs whenever the mapping's columns are needed. Use only the DataFrame API, since the session may be
-    Spark Connect.
+    Spark Connect. The target is built on Spark, never on Sail.
 
     ## On records
 
     The function returns `None` for no row, a dict for one row, or a list or generator of dicts. It runs on Spark's
-    executors, in no set order. A build computes the results once, but Spark may repeat a task, and each target calls
-    the function again.
+    executors, or on Sail in the process of the build, in no set order. A build computes the results once, but Spark may
+    repeat a task or take a target over from Sail, and each target calls the function again.
 
     | Column type | Python value |
     |---|---|
@@ -202,6 +202,8 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
 
 def _kept(frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
     """Cache the rows, so that the function runs once however often they are used."""
+    if not execution.engine.caches:
+        return frame.localCheckpoint()
     # A view fixes the plan. Spark Connect would analyse it anew, and miss the cache for a new seed of `rand()`.
     fixed = execution.spark.table(execution.view(frame))
     # Without this, each of a shuffle's 200 partitions becomes a Python task and a file.

@@ -3,6 +3,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Literal
 
+from flow_assets.core.engine_needs import require_engine_for
 from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.report import BuildReport
 from flow_assets.engines.spark.errors import attributed
@@ -36,5 +37,6 @@ class MeasureTarget(CheckTarget):
             about = {"name": name, "category": measure.category, "kind": measure.kind, "phase": self.phase.name}
             labels = self.labels | measure.labels | where | about
             with attributed(measure.origin):
+                require_engine_for(measure)
                 taken = measure.take(execution)
             report.measurements += [replace(m, labels=labels | m.labels, stage=name, row=m.labels) for m in taken]

@@ -98,6 +98,17 @@ def test_ties_do_not_hang_on_the_order_of_rows_and_any_type_passes(shop):
     assert shop.rows("one")[0][2] == shop.rows("other")[0][2] == {"k": 1}
 
 
+def test_members_of_a_struct_of_the_left_side_can_be_picked_afterwards(shop):
+    shop.define("""
+        mappings:
+          l: {kind: sql, sql: "SELECT named_struct('y', id, 'x', id + 1, 'z', 7) AS at FROM range(1)", checkpoint: true}
+          r: {kind: values, columns: {latitude: int, longitude: int}, records: [[0, 1]]}
+          near: {kind: nearest, left: l, right: r, leftPosition: {latitude: at.y, longitude: at.x}, maxDistanceKm: 1}
+          m: {kind: sql, sql: "SELECT at.x, at.z, distance_km FROM near"}
+    """)
+    assert shop.rows("m") == [(1, 7, 0.0)]
+
+
 def test_an_empty_right_side_matches_nothing(shop):
     define(shop, [("a", 1, 2)], [], m="maxDistanceKm: 0")
     assert shop.rows("m") == [("a", 1, 2, None, None)]

@@ -128,6 +128,7 @@ def test_no_records_are_no_failure(shop):
     assert shop.table("m") == ([("id", "int"), ("city", "string"), ("age", "int")], [])
 
 
+@pytest.mark.on_spark
 def test_executors_need_neither_the_project_nor_flow_assets(shop):
     shop.write("helper.py", "ANSWER = 42")
     code = f"""
@@ -144,6 +145,7 @@ def test_executors_need_neither_the_project_nor_flow_assets(shop):
     assert shop.rows("m") == [(42, False)] * 4
 
 
+@pytest.mark.on_spark
 def test_a_package_that_executors_lack_is_no_reject(shop):
     code = f"import os\nif os.getpid() != {os.getpid()}: import not_there\ndef f(record): pass"
     define(shop, code, f"{RECORDS}, maxRejectedPercent: 100")

@@ -57,6 +57,8 @@ def node_of(message: proto.Expression) -> s.Node:
             return s.Member(node_of(part.child), node_of(part.extraction))
         case "lambda_function":
             return s.Lambda([each.name_parts[0] for each in part.arguments], node_of(part.function))
+        case "subquery_expression" if part.subquery_type == part.SUBQUERY_TYPE_EXISTS:
+            return s.FrameExists(part.plan_id)
         case "window":
             partition, order = list(map(node_of, part.partition_spec)), list(map(order_of, part.order_spec))
             frame = _frame(part.frame_spec) if part.HasField("frame_spec") else None

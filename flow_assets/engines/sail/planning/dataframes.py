@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pyspark.sql.connect import proto
@@ -19,11 +19,13 @@ from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate
 from flow_assets.engines.sail.planning.dataframe_expressions import alias_of, node_of, order_of
 from flow_assets.engines.sail.planning.joins import JOIN_TYPES, joined
 from flow_assets.engines.sail.planning.ordering import ordered
+from flow_assets.engines.sail.planning.lookups import looked_up
 from flow_assets.engines.sail.planning.plan import Column, Plan, Spread
 from flow_assets.engines.sail.planning.queries import QueryPlanner
 from flow_assets.engines.sail.planning.resolver import Item, Resolver
 from flow_assets.engines.sail.planning.selection import selected
 from flow_assets.engines.sail.planning.subqueries import Subqueries
+from flow_assets.engines.sail.values import Value
 
 _HOW = {number: how for how, number in JOIN_TYPES.items()} | {proto.Join.JOIN_TYPE_CROSS: "inner"}
 
@@ -44,6 +46,7 @@ class DataFramePlanner:
         self.kept: dict[str, Plan] = {}
         """The queries and checkpoints that DataFrames refer to by an id."""
         self._plans: dict[int, Plan] = {}
+        self._referenced: dict[int, proto.Relation] = {}
         self._read_files = read
 
     def __call__(self, relation: proto.Relation) -> Plan:
@@ -62,6 +65,17 @@ class DataFramePlanner:
     @property
     def _subqueries(self) -> Subqueries:
         return Subqueries(QueryPlanner(self.views))
+
+    def _subquery_value(self, node: s.Node, outer: Sequence[Column]) -> tuple[Value, Callable[[Plan], Plan]] | None:
+        if isinstance(node, s.FrameExists) and (rows := self._referenced[node.plan_id]).HasField("filter"):
+            return looked_up(self(rows.filter.input), node_of(rows.filter.condition), outer)
+        return self._subqueries.value(node, outer)
+
+    def _with_relations(self, whole: proto.WithRelations) -> Plan:
+        if whole.root.HasField("sql"):
+            raise NeedsSpark("SQL with parameters")
+        self._referenced |= {each.common.plan_id: each for each in whole.references}
+        return self(whole.root)
 
     def _sql(self, query: proto.SQL) -> Plan:
         if query.args or query.pos_args or query.named_arguments or query.pos_arguments:
@@ -85,12 +99,14 @@ class DataFramePlanner:
     def _map_partitions(self, mapping: proto.MapPartitions) -> Plan:
         schema = proto_schema_to_pyspark_data_type(mapping.func.python_udf.output_type)
         assert isinstance(schema, StructType)
-        mapped = proto.MapPartitions(input=self(mapping.input).output(), func=mapping.func)
+        # Sail would call the function in several threads at once, where Spark gives each call a process.
+        rows = proto.Repartition(input=self(mapping.input).output(), num_partitions=1, shuffle=False)
+        mapped = proto.MapPartitions(input=proto.Relation(repartition=rows), func=mapping.func)
         return Plan.of_source(proto.Relation(map_partitions=mapped), schema)
 
     def _project(self, project: proto.Project) -> Plan:
         source = self(project.input) if project.HasField("input") else Plan.of_one_row()
-        return selected(source, s.Select(list(map(node_of, project.expressions))), self._subqueries.value)
+        return selected(source, s.Select(list(map(node_of, project.expressions))), self._subquery_value)
 
     def _with_columns(self, change: proto.WithColumns) -> Plan:
         source, aliases = self(change.input), list(map(alias_of, change.aliases))
@@ -100,7 +116,7 @@ class DataFramePlanner:
             raise NeedsSpark("these new columns")
         items: list[Item] = [added.get((column.name or "").lower(), column) for column in source.visible]
         items += [alias for alias in added.values() if not any(item is alias for item in items)]
-        return selected(source, s.Select([]), self._subqueries.value, items)
+        return selected(source, s.Select([]), self._subquery_value, items)
 
     def _with_columns_renamed(self, change: proto.WithColumnsRenamed) -> Plan:
         plan = self(change.input)

@@ -17,6 +17,8 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.values import Value
 
+# A message copies its parts by parsing them, which by default fails for a plan of some 50 steps.
+SetAllowOversizeProtos(True)
 _ids = count()
 _DEEPEST = 300
 """Sail plans by recursion, and an overflow of its stack would end this process."""

@@ -14,6 +14,7 @@ from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions import Role, entry_for
 from flow_assets.engines.sail.functions.arrays import field_of
+from flow_assets.engines.sail.functions.json_text import to_json
 from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.plan import Column, new_id
 from flow_assets.engines.sail.values import Value, literal
@@ -73,6 +74,12 @@ class Resolver:
                 from flow_assets.engines.sail.formats.functions import parsed
 
                 return parsed(node, self)
+            case s.Call(name="<", arguments=[s.Call(name="rand"), s.Literal(value=2)], is_sql=False):
+                # It always holds. Our own code uses it to keep the optimizer from moving an expression.
+                return Value("(rand() < 2)", t.BOOLEAN, nullable=False)
+            case s.Call(name="to_json", arguments=[subject, s.Call(name="map", arguments=pairs)], is_sql=False):
+                options = [self(each).constant for each in pairs]
+                return to_json(self(subject), dict(zip(options[::2], options[1::2], strict=True)))
             case s.Call(is_distinct=False, where=None):
                 entry, arguments = entry_for(node.name, list(map(self._argument, node.arguments)), node.is_sql)
                 if entry.role is Role.SCALAR:
