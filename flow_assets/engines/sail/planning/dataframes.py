@@ -18,8 +18,8 @@ from flow_assets.engines.sail.planning import sets
 from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate
 from flow_assets.engines.sail.planning.dataframe_expressions import alias_of, node_of, order_of
 from flow_assets.engines.sail.planning.joins import JOIN_TYPES, joined
-from flow_assets.engines.sail.planning.ordering import ordered
 from flow_assets.engines.sail.planning.lookups import looked_up
+from flow_assets.engines.sail.planning.ordering import ordered
 from flow_assets.engines.sail.planning.plan import Column, Plan, Spread
 from flow_assets.engines.sail.planning.queries import QueryPlanner
 from flow_assets.engines.sail.planning.resolver import Item, Resolver

@@ -27,9 +27,6 @@ _MOST_STEPS = 2000
 _LONGEST_INLINED = 20_000
 """Sail writes a column's SQL into each filter that uses it, and so on down to the source."""
 
-# Otherwise, protobuf refuses to copy a plan of more than about 45 steps.
-SetAllowOversizeProtos(True)
-
 
 def ids_in(sql: str) -> list[str]:
     return re.findall(r"\bc\d+\b", sql)
