@@ -23,7 +23,7 @@ os.environ.update(
     # Google's client finds no credentials, and asks no metadata server for any.
     GOOGLE_APPLICATION_CREDENTIALS=os.devnull,
     NO_GCE_CHECK="true",
-    FLOW_ASSETS_ENGINE=os.environ.get("FLOW_ASSETS_ENGINE", "spark"),
+    FLOW_ASSETS_ENGINE=os.environ.get("FLOW_ASSETS_ENGINE", "auto"),
     SPARK_LOCAL_IP="127.0.0.1",
     PYSPARK_PYTHON=sys.executable,
 )
