@@ -120,9 +120,10 @@ class Server:
 
     def interrupt(self, operation: str | None = None) -> None:
         """Stop one query, or those of all threads."""
-        sorts = proto.InterruptRequest
-        sort = sorts.INTERRUPT_TYPE_OPERATION_ID if operation else sorts.INTERRUPT_TYPE_ALL
-        request = proto.InterruptRequest(session_id=self._session, interrupt_type=sort, operation_id=operation)
+        request = proto.InterruptRequest(session_id=self._session)
+        request.interrupt_type = request.INTERRUPT_TYPE_OPERATION_ID if operation else request.INTERRUPT_TYPE_ALL
+        if operation:
+            request.operation_id = operation
         with suppress(grpc.RpcError):
             self._stub.Interrupt(request, timeout=5)
 
@@ -175,7 +176,12 @@ def observed_by(observer: Observer) -> Iterator[None]:
 def temporary_folder() -> Path:
     """It holds the checkpoints, the copies of files and what Sail spills."""
     folder, owner = folder_of_this_process("flow-assets-sail-"), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(folder, ignore_errors=True)
+
     return folder
 
 

@@ -22,6 +22,7 @@ from flow_assets.engines.sail.writing.file_format import Append, FileFormat
 
 _TEXT = pa.large_string()
 _FLAG = "(?i)true|false"
+_FORMAT_OPTIONS = {"timestamp": "timestampformat", "timestamp_ntz": "timestampntzformat"}
 _COMPRESSION = {"compression": "(?i)none|uncompressed|gzip"}
 _TO_THE_MICROSECOND = r"yyyy-MM-dd'T'HH:mm:ss\.SSSSSS"
 _PARSED = _COMPRESSION | {
@@ -89,7 +90,7 @@ class _Parsed(_Lines):
         kind, value = column.type, super().cell(column)
         if kind in t.FLOATS:
             return cast(value, t.STRING)
-        has_format = {t.TIMESTAMP: "timestampformat", t.TIMESTAMP_NTZ: "timestampntzformat"}.get(kind)
+        has_format = _FORMAT_OPTIONS.get(kind.typeName())
         is_plain = kind in (t.STRING, t.BOOLEAN, t.DATE, *t.INTEGERS) or isinstance(kind, DecimalType)
         if not (is_plain or has_format in self.options):
             raise self.refuse(column)
