@@ -125,6 +125,7 @@ class Grouping:
     def _left_out(self, node: s.Call) -> Value:
         """`grouping` and `grouping_id` have a bit for each key that the row's set leaves out."""
         keys = [self._of_rows(each).sql for each in node.arguments] or list(self._keys)
+        kind: DataType
         if node.name == "grouping":
             kind, fits = t.BYTE, len(node.arguments) == 1 and keys[0] in self._keys
         else:
