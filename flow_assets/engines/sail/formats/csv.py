@@ -98,7 +98,7 @@ class _Syntax:
         table = csv.read_csv(
             pa.BufferReader(encoded),
             csv.ReadOptions(column_names=names, block_size=len(encoded) + 1, use_threads=False),
-            csv.ParseOptions(self._separator, escape_char=has_escapes and "\\", newlines_in_values=True),
+            csv.ParseOptions(delimiter=self._separator, escape_char=has_escapes and "\\", newlines_in_values=True),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
