@@ -13,15 +13,17 @@ from flow_assets.core.metrics.sources import note_scan
 from flow_assets.core.parsing.format_options import FormatOptions
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import column, columns_of, empty_frame, spark_schema, spark_type
+from flow_assets.storage.s3_cache import origin_of
 from flow_assets.storage.store import StoredFile
 from loader.field_types import STRING, Column, FieldType
 from loader.partition_names import partition_text
-from loader.resources import escape_glob
+from loader.resources import escape_glob, normalize_uri
 
 # The short name is not registered in the pyspark package.
 _SPARK_NAMES = {"avro": "org.apache.spark.sql.avro.AvroFileFormat"}
 # Hadoop takes the name of the checksum file of `10:00.csv` for a URL.
 _WITHOUT_CHECKSUMS = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
+URL_COLUMN = "_flow_assets_file"
 KNOWN_FORMATS = ("avro", "binaryFile", "csv", "excel", "json", "orc", "parquet", "text", "xml")
 
 
@@ -66,7 +68,7 @@ class Format(FormatOptions):
         if not partitions:
             if columns is None:
                 raise BuildError(f"{layout.location} holds no files to take the columns from", hint="Add a 'schema'.")
-            named = [Column(self.name_column, STRING)] if self.name_column else []
+            named = [Column(name, STRING) for name in (self.name_column, self.path_column) if name]
             return empty_frame(execution.spark, [*without(columns, keys), *named, *keys])
         groups: dict[tuple[tuple[str, ...], object], list[PartitionFiles]] = {}
         # CSV goes by position, so it matters whether a key that is among the columns is in the files too.
@@ -89,9 +91,12 @@ class Format(FormatOptions):
             frames.append(self._read_group(group, layout, keys, stored, execution))
         return reduce(lambda left, right: left.unionByName(right, allowMissingColumns=has_deeper), frames)
 
-    def scan(self, partitions: Partitions, columns: Sequence[Column] | None, execution: Execution) -> sql.DataFrame:
-        """Read the files' own columns, without those for partitions and file names."""
-        return replace(self, name_column=None, path_column=None)._load(partitions, columns, None, execution)
+    def scan(
+        self, partitions: Partitions, columns: Sequence[Column] | None, execution: Execution, with_url: bool = False
+    ) -> sql.DataFrame:
+        """Read the files' own columns, without those for partitions and file names. `with_url` adds `URL_COLUMN`."""
+        plain = replace(self, name_column=None, path_column=URL_COLUMN if with_url else None)
+        return plain._load(partitions, columns, None, execution)
 
     def _read_group(
         self,
@@ -155,6 +160,11 @@ def _by_deeper_keys(partition: PartitionFiles, layout: Layout) -> dict[tuple[str
 def _as_avro(field_type: FieldType) -> FieldType:
     """Avro has no small integers. Spark writes them as `int`, and will not read them back as anything else."""
     return field_type.with_leaves(lambda leaf: FieldType("int") if leaf.name in ("tinyint", "smallint") else leaf)
+
+
+def uri_of(url: str) -> str:
+    """Return our URI for a value of a `path_column`."""
+    return origin_of(normalize_uri(url))
 
 
 def without(columns: Sequence[Column], others: Sequence[Column]) -> list[Column]:

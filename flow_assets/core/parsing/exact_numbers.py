@@ -8,13 +8,12 @@ from dataclasses import replace
 from flow_assets.core.conversion.conformer import Conformer
 from flow_assets.core.conversion.losses import converting
 from flow_assets.core.execution import Execution
-from flow_assets.engines.spark import F, sql
+from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.types import column
 from loader.field_types import STRING, Column, FieldType
 from loader.models import Origin
 
 _MOST_DIGITS = 38
-_FILE = "_file_of_row"
 
 
 def _with_all_places(wanted: FieldType) -> FieldType:
@@ -34,19 +33,18 @@ def read_unrounded(
     columns: Sequence[Column],
     origin: Origin,
     execution: Execution,
-    are_files: bool = False,
+    place_column: str | None = None,
     widened: Callable[[FieldType], FieldType] = _with_all_places,
 ) -> sql.DataFrame:
-    """Has the values read in wider types, and then converts them."""
+    """Has the values read in wider types, and then converts them. `place_column` names each row's file."""
     wide = [replace(each, type=each.type.with_leaves(widened)) for each in columns]
     frame = read(wide)
     pairs = [(have, want) for have, want in zip(wide, columns, strict=True) if have != want]
     if not pairs:
         return frame
-    # As a column, since Spark aggregates nothing that it takes for nondeterministic.
-    frame, place = (frame.withColumn(_FILE, F.input_file_name()), F.col(_FILE)) if are_files else (frame, None)
+    place = column(place_column) if place_column else None
     with converting(frame, origin, execution, Conformer(enters_arrays=True, may_round=False), place) as conformer:
         fitted = {
             want.name: conformer.fitted(column(want.name), have.type, want.type, want.name) for have, want in pairs
         }
-    return frame.withColumns(fitted).drop(_FILE)
+    return frame.withColumns(fitted)

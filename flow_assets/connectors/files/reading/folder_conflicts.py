@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 
-from flow_assets.connectors.files.formats import Format
+from flow_assets.connectors.files.formats import URL_COLUMN, Format, uri_of
 from flow_assets.connectors.files.reading.footers import Footer
 from flow_assets.connectors.files.reading.input_files import InputFile, partitions_of
 from flow_assets.connectors.files.reading.schema_evolution import ColumnMismatch
@@ -16,7 +16,6 @@ from flow_assets.connectors.files.reading.stored_types import bits_of
 from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.sources import collecting
 from flow_assets.engines.spark import F
-from flow_assets.engines.spark.errors import file_uri
 from flow_assets.engines.spark.types import column
 from loader.secrets import redact
 
@@ -32,11 +31,11 @@ def folder_conflicts(
         # Without this option, Spark would give the folder's value here too.
         plain = replace(file_format, options={**file_format.options, "recursiveFileLookup": "true"})
         with collecting(None):
-            rows = plain.scan(partitions_of(list(foreign.values())), [stored], execution)
-        path, value = rows.metadataColumn("_metadata")["file_path"], column(stored.name)
-        ends = rows.groupBy(path).agg(F.min(value).cast("string"), F.max(value).cast("string"))
+            rows = plain.scan(partitions_of(list(foreign.values())), [stored], execution, with_url=True)
+        value = column(stored.name)
+        ends = rows.groupBy(URL_COLUMN).agg(F.min(value).cast("string"), F.max(value).cast("string"))
         for spelled, *values in ends.collect():
-            file = foreign.get(file_uri(spelled))
+            file = foreign.get(uri_of(spelled))
             folders = {name.lower(): text for name, text in file.folder_values.items()} if file else {}
             given = folders.get(stored.name.lower())
             if file and given and (others := [each for each in values if each and _plain(each) != _plain(given)]):

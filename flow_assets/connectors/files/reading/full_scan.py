@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from flow_assets.common.errors import StorageError, UnreadableInput
-from flow_assets.connectors.files.formats import Format, without
+from flow_assets.connectors.files.formats import URL_COLUMN, Format, uri_of, without
 from flow_assets.connectors.files.reading.input_files import (
     InputFile,
     Opener,
@@ -22,7 +22,9 @@ from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.sources import collecting
 from flow_assets.core.parsing.archives import HEAD, decompressor
 from flow_assets.engines.spark import F
-from flow_assets.engines.spark.errors import explain, file_uri
+from flow_assets.engines.spark.conditions import any_of
+from flow_assets.engines.spark.errors import explain
+from flow_assets.engines.spark.types import column
 from loader.field_types import STRING, Column
 
 _UNPARSED = "_unparsed_row"
@@ -71,13 +73,13 @@ class FullScan:
             file_format = file_format.overriding(mode="PERMISSIVE", columnNameOfCorruptRecord=_UNPARSED)
             columns, unparsed = [*(columns or [Column("_any", STRING)]), Column(_UNPARSED, STRING)], F.col(_UNPARSED)
         with collecting(None):
-            rows = file_format.scan(partitions_of(files), columns, self.execution)
+            rows = file_format.scan(partitions_of(files), columns, self.execution, with_url=True)
         # Spark parses only the cells that a query needs.
-        every_cell = F.max(F.length(F.struct("*").cast("string")))
-        by_file = rows.groupBy(rows.metadataColumn("_metadata")["file_path"])
+        every_cell = F.count_if(any_of(column(name).isNull() for name in rows.columns))
+        by_file = rows.groupBy(URL_COLUMN)
         figures = by_file.agg(F.count("*"), F.count(unparsed), F.min(F.substring(unparsed, 1, 1000)), every_cell)
         for path, count, bad_rows, example, _ in figures.collect():
-            self.rows[file := by_uri[file_uri(path)]] = count
+            self.rows[file := by_uri[uri_of(path)]] = count
             if bad_rows:
                 self.bad_rows[file] = bad_rows, example
 

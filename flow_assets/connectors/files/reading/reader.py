@@ -10,7 +10,7 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from flow_assets.common.http.redaction import excerpt
-from flow_assets.connectors.files.formats import without
+from flow_assets.connectors.files.formats import URL_COLUMN, without
 from flow_assets.connectors.files.reading.absent_keys import AbsentKeys
 from flow_assets.connectors.files.reading.bad_records import BadRecordPolicy, OnError, Totals
 from flow_assets.connectors.files.reading.columns import ReadColumns
@@ -224,13 +224,13 @@ class _FileReader:
             columns = without(with_recorded(columns, files), self._schema.appended) or columns
         cells = self._typed_cells(options) or columns
         has_passed = self._passed_pattern.issuperset(files) and self._format.option("locale") is None
-        read = partial(file_format.read, partitions, layout, execution=execution)
+        read = partial(replace(file_format, path_column=URL_COLUMN).read, partitions, layout, execution=execution)
         if cells and self._format.is_a("json") and not (self._has_schema or self._own.issuperset(files)):
-            frame = read_unrounded(read, cells, self._relation.origin, execution, True, doubles_as_text)
+            frame = read_unrounded(read, cells, self._relation.origin, execution, URL_COLUMN, doubles_as_text).drop(URL_COLUMN)
         elif cells is None or has_passed or not (self._has_schema and self._checks_bad_rows):
-            frame = read(cells)
+            frame = file_format.read(partitions, layout, cells, execution)
         else:
-            frame = read_unrounded(read, cells, self._relation.origin, execution, are_files=True)
+            frame = read_unrounded(read, cells, self._relation.origin, execution, URL_COLUMN).drop(URL_COLUMN)
         if self._own.issuperset(files):
             frame = without_escapes(frame, self._format, [each.name for each in self._schema.appended])
         if not options.cells:

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from flow_assets.common.errors import BuildError, UnreadableInput
-from flow_assets.connectors.files.formats import Format, without
+from flow_assets.connectors.files.formats import URL_COLUMN, Format, without
 from flow_assets.connectors.files.layout import Partitions
 from flow_assets.connectors.files.reading import stored_types
 from flow_assets.connectors.files.reading.bad_records import BadRecordPolicy, OnError, Totals
@@ -47,7 +47,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 TYPED_FORMATS = ("parquet", "orc", "avro")
-_PATH = "_flow_assets_file"
 _BY_POSITION = ("orc.force.positional.evolution", "positionalFieldMatching")
 _SETTINGS = {
     ("spark.sql.parquet.binaryAsString", "true"): (stored_types.BINARY, STRING),
@@ -177,7 +176,7 @@ class _TypedRead:
         return any(has_path(footer.columns, mismatch.absent) for footer in footers)
 
     def _scan(self, group: _Group) -> _Scan:
-        file_format = replace(scan_format(self.relation.file_format, group.footer), path_column=_PATH)
+        file_format = replace(scan_format(self.relation.file_format, group.footer), path_column=URL_COLUMN)
         stored = [replace(each, name=name) for name, each in group.columns.items()] or [Column("_any", STRING)]
         frame = file_format.read(partitions_of(group.files), self.relation.layout, as_bits(stored), self.execution)
         return _Scan(frame, group, _place(group.files[0]))
@@ -209,7 +208,7 @@ class _TypedRead:
             if decoder.losses:
                 bad_rows.append(self._as_bad_records(scan, decoder.losses).where("reason IS NOT NULL"))
         if bad_rows and not self.execution.only_describes and not (bad := union_all(bad_rows)).isEmpty():
-            rows = union_all([scan.frame.select(_PATH) for scan in scans]).count()
+            rows = union_all([scan.frame.select(URL_COLUMN) for scan in scans]).count()
             rejected = BadRecordPolicy(self.relation, self.execution).apply(bad, Totals(rows, len(self.files)))
             note_source(rows=rows - rejected)
         return frames
@@ -242,7 +241,7 @@ def _place(any_file: InputFile) -> sql.Column:
     """Return the location of each row's file as the relation spells it. Spark's URL may be that of a local copy."""
     if any_file.place != any_file.stored.uri:
         return F.lit(any_file.place)
-    url = F.regexp_replace(column(_PATH), "^(file:.*/work/[0-9a-f]{32}/s3/|s3a://)", "s3://")
+    url = F.regexp_replace(column(URL_COLUMN), "^(file:.*/work/[0-9a-f]{32}/s3/|s3a://)", "s3://")
     return F.regexp_replace(url, "^file:/+", "/")
 
 

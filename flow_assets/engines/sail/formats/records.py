@@ -98,14 +98,17 @@ def scan_records(
         raise NeedsSpark("dropping malformed records")
     plan = scan("parquet", [copy for copy, _ in copies], stored, {}, scratch)
     columns = [replace(c, name=each.name, metadata=each.metadata) for c, each in zip(plan.columns, schema, strict=False)]
-    computed = {}
+    computed, constants = {}, plan.columns[len(stored) :]
+    by_file = f"PARTITION BY {', '.join(each.id for each in constants)}" if constants else ""
     for at, flag in zip(flagged, plan.columns[len(schema) :], strict=False):
         if at in bad:
             value, columns[at] = columns[at], replace(columns[at], id=new_id())
             message = f"a value of '{value.name}' is no {value.type.simpleString()}".join(stop_marks("Mend the input."))
-            stop = f"CAST(raise_error({text(message)}) AS {t.spelled(value.type)})"
-            computed[columns[at].id] = f"CASE WHEN {flag.id} THEN {stop} ELSE {value.id} END"
-    return plan.projected([*columns, *plan.columns[len(stored) :]], computed)
+            stop = f"CAST(raise_error({text(message)}) AS INT)"
+            # No filter gets past the window, unless it leaves out whole files, which Spark would not open either.
+            checked = f"max(CASE WHEN {flag.id} THEN {stop} END) OVER ({by_file})"
+            computed[columns[at].id] = f"CASE WHEN {checked} IS NULL THEN {value.id} END"
+    return plan.projected([*columns, *constants], computed)
 
 
 def spans_lines(options: Mapping[str, str]) -> bool:

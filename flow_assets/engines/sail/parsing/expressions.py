@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 
-from pyspark.sql.types import ArrayType, DataType, DecimalType, StructField, StructType
+from pyspark.sql.types import ArrayType, DataType, DecimalType, MapType, StructField, StructType
 
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
@@ -230,6 +230,10 @@ class ExpressionParser(Tokens, ABC):
             precision, scale, *more = [*sizes, 0]
             is_valid = len(more) < 2 and scale <= precision and 0 < precision <= t.MOST_DIGITS
             return DecimalType(precision, scale) if is_valid else self.refuse()
+        if self.accept("MAP", "<"):
+            keys, *values = self.listed(self.data_type)
+            self.expect(">")
+            return MapType(keys, values[0]) if len(values) == 1 else self.refuse()
         if not (nested := self.one_of("ARRAY", "STRUCT")):
             return _TYPES[self.one_of(*_TYPES) or self.refuse()]
         self.expect("<")

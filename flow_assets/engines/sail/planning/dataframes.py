@@ -6,8 +6,10 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import pyarrow as pa
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
+from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from flow_assets.engines.fallback import NeedsSpark
@@ -91,7 +93,8 @@ class DataFramePlanner:
         return self._read_files(read.data_source)
 
     def _local_relation(self, local: proto.LocalRelation) -> Plan:
-        return Plan.of_source(proto.Relation(local_relation=local), schema_of(local.schema))
+        schema = schema_of(local.schema) if local.schema else from_arrow_schema(pa.ipc.open_stream(local.data).schema)
+        return Plan.of_source(proto.Relation(local_relation=local), schema)
 
     def _range(self, numbers: proto.Range) -> Plan:
         return Plan.of_source(proto.Relation(range=numbers), StructType().add("id", t.LONG, False))
