@@ -92,7 +92,8 @@ class RecordParser:
                 does_not_fit = self._does_not_fit(text, self._parse(text, [each]), [each])
             words = (F.lit(f"'{each.name}' is '"), F.substring(value, 1, 100), F.lit(f"', which {self._fault(each)}"))
             found += [] if each.type.is_text else [F.when(does_not_fit, F.concat(*words))]
-        return F.coalesce("reason", F.nullif(F.concat_ws("; ", *found), F.lit("")), F.lit("it does not fit the schema"))
+        faults = [F.nullif(F.concat_ws("; ", *found), F.lit(""))] if found else []
+        return F.coalesce("reason", *faults, F.lit("it does not fit the schema"))
 
     def _fault(self, column: Column) -> str:
         option = FORMAT_OPTIONS.get(column.type.name, "")

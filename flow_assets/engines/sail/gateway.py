@@ -25,6 +25,8 @@ from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.session import build_settings, unproved_settings
 
 _NO_LIMIT = str(2**62)
+_CASE = "spark.sql.caseSensitive"
+"""It is set while the columns of JSON are inferred. There, keys that differ only in case go to Spark anyway."""
 _CLIENT_SETTINGS = {
     "spark.sql.timestampType": "TIMESTAMP_LTZ",
     "spark.sql.session.localRelationCacheThreshold": _NO_LIMIT,
@@ -65,7 +67,7 @@ class Gateway:
         operation, found = getattr(request.operation, sort), dict[str, str | None]()
         if sort == "set":
             given = {pair.key: pair.value for pair in operation.pairs}
-            if unproved := unproved_settings(given):
+            if unproved := [key for key in unproved_settings(given) if key != _CASE]:
                 raise NeedsSpark(f"the setting {unproved[0]}")
             self._settings |= given
         elif sort == "unset":
@@ -109,6 +111,9 @@ class Gateway:
             yield reply
 
     def _plan(self, relation: proto.Relation) -> Plan:
+        is_inference = relation.WhichOneof("rel_type") in ("read", "parse")
+        if self._settings.get(_CASE, "false") != "false" and not is_inference:
+            raise NeedsSpark(f"the setting {_CASE}")
         with _within_the_stack():
             return self._planner(relation)
 

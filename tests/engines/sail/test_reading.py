@@ -110,9 +110,27 @@ MISFITS = """2147483648,1.0,x,n/a,999.995,yes,2021-02-29,2020-01-01 10:61:00,no
  1,1 ,1:2,-,abc,1,none,2020-13-01,2020-02-30 00:00:00
 1,1,1,1,1,true,2020-01-01,2020-01-01,2020-01-01
 """
-DAYS = ["20200229", "20210229", "2020-01-31", "2020131", "202001311", "2020-1-31", "x", "00010101", "20200101 ", "15821010"]
+DAYS = [
+    "20200229",
+    "20210229",
+    "2020-01-31",
+    "2020131",
+    "202001311",
+    "2020-1-31",
+    "x",
+    "00010101",
+    "20200101 ",
+    "15821010",
+]
 TIMES = ["1.2.2020 3:04", "01.12.2020 23:59:59.5", "31.04.2020 1:00", "1.2.20 3:04", "1.2.2020", "001.2.2020 3:04"]
-ZONED = ["2020-01-31", "2020-01-31T10:00Z", "2020-01-31 10:00:01.123+02:00", "31/JAN/2020", "31/Jan/20201", "2020-01-31t10:00"]
+ZONED = [
+    "2020-01-31",
+    "2020-01-31T10:00Z",
+    "2020-01-31 10:00:01.123+02:00",
+    "31/JAN/2020",
+    "31/Jan/20201",
+    "2020-01-31t10:00",
+]
 WITH_ISO = "[yyyy-MM-dd[['T'][ ]HH:mm[:ss][.SSSSSS][XXX]]][dd/MMM/yyyy]"
 BAD_TEXTS = {"mode": "PERMISSIVE", "columnNameOfCorruptRecord": "_unparsed_row"}
 DOUBLED = '"a""b",""""\n"""a"," ,"\n#a,b"c\n "x" ,\\\n"a\\",""\n"a"""",""",""""""\n'
@@ -125,7 +143,7 @@ OBJECTS = """{"i":1,"l":-9223372036854775808,"f":1.1,"d":1e-320,"m":1.005,"b":tr
 JSON_MISFITS = """{"i":2147483648,"l":1.0,"f":"1","d":true,"m":1000,"b":"true","day":"2021-02-29","t":1.5,"w":1}
 {"i":"1","l":5,"f":"","m":"x","b":1,"day":"","t":"never"}\r
 {"i":1}"""
-NESTED = """{"s":"\\u00e4\\n\\ud83d\\ude00","a":[{"x":1,"y":["a",null]},null,{}],"p":{"k":1.5,"":null},"r":{"x":null}}
+NESTED = """{"s":"\\u00e4\\n\\ud83d\\ude00","a":[{"x":1,"y":["a",null]},null,{}],"p":{"":null,"k":1.5},"r":{"x":null}}
 {"s":12,"a":[],"p":{},"r":{}}
 {"s":true,"a":null}
 {"s":-1.25}"""
@@ -146,12 +164,18 @@ def one_json(text, schema, **options):
 EQUAL = {
     "csv of every type": one_csv(CELLS, ALL_TYPES, mode="FAILFAST"),
     "csv with misfits": one_csv(MISFITS, ALL_TYPES),
-    "csv with the texts of bad rows": one_csv(MISFITS, f"{ALL_TYPES}, _unparsed_row string", header="true", **BAD_TEXTS),
-    "csv with a misfit that is not used": Case("csv", {"a": "x,1"}, "a int, b int", {"mode": "FAILFAST"}, "SELECT b FROM files"),
+    "csv with the texts of bad rows": one_csv(
+        MISFITS, f"{ALL_TYPES}, _unparsed_row string", header="true", **BAD_TEXTS
+    ),
+    "csv with a misfit that is not used": Case(
+        "csv", {"a": "x,1"}, "a int, b int", {"mode": "FAILFAST"}, "SELECT b FROM files"
+    ),
     "csv with days in a pattern": one_csv("\n".join(DAYS), "d date", dateFormat="[yyyy-MM-dd][yyyyMMdd]"),
     "csv with times in a pattern": one_csv("\n".join(TIMES), "t timestamp", timestampFormat="d.M.yyyy H:mm[:ss.SSS]"),
     "csv with zones in a pattern": one_csv("\n".join(ZONED), "t timestamp", timestampFormat=WITH_ISO),
-    "csv with every pattern": one_csv("31.01.2020,20200131235958,2020/01/31 07", "d date, t timestamp, w timestamp_ntz", **FORMATTED),
+    "csv with every pattern": one_csv(
+        "31.01.2020,20200131235958,2020/01/31 07", "d date, t timestamp, w timestamp_ntz", **FORMATTED
+    ),
     "csv with doubled quotes": one_csv(DOUBLED, escape='"', quote='"'),
     "csv with doubled quotes, as a whole": one_csv(DOUBLED, escape='"', multiLine="true", lineSep="\n", nullValue="\0"),
     "csv with escaped quotes": one_csv('"a\\"b","\\\\"\n"\\"","a\\\\\\"b"\n"\\\\\\\\x","\\",\\""'),
@@ -160,23 +184,41 @@ EQUAL = {
     "csv of only a header": one_csv("a,b", header="true"),
     "csv of one column": one_csv('a\n\n""\n b\n', "a string", multiLine="true", lineSep="\n", nullValue="-"),
     "csv with a word for NULL": one_csv('NA\t"NA"\n""\t\n NA\t1', "a string, b int", nullValue="NA", delimiter="\\t"),
-    "csv with line breaks in cells": one_csv('a,b\n"1\r\n\n2","\r"\n\n3,4', multiLine="true", lineSep="\n", header="true"),
+    "csv with line breaks in cells": one_csv(
+        'a,b\n"1\r\n\n2","\r"\n\n3,4', multiLine="true", lineSep="\n", header="true"
+    ),
     "csv as a whole, with CRLF": one_csv('a,"b"\r\n\r\n3,\r\n', multiLine="true", lineSep="\r\n"),
-    "csv as a whole, with any line end": Case("csv", {"a": 'a,"b\nc"\n1,2', "b": "a,b\r\n1,2\r\n"}, "a string, b string", {"multiLine": "true"}),
+    "csv as a whole, with any line end": Case(
+        "csv", {"a": 'a,"b\nc"\n1,2', "b": "a,b\r\n1,2\r\n"}, "a string, b string", {"multiLine": "true"}
+    ),
     "csv in windows-1252": one_csv("ä€,ß".encode("cp1252"), encoding="windows-1252"),
     "csv in Latin-1": one_csv(b"\xe4\x80,\x85\xa0", charset="ISO-8859-1"),
     "csv with options that change nothing": one_csv(
-        "1,2", mode="DROPMALFORMED", inferSchema="true", enforceSchema="true", quoteAll="true", escapeFormulas="true", **UNUSED
+        "1,2",
+        mode="DROPMALFORMED",
+        inferSchema="true",
+        enforceSchema="true",
+        quoteAll="true",
+        escapeFormulas="true",
+        **UNUSED,
     ),
     "csv in partitions": Case(
-        "csv", {"k=1/a.gz": gzip.compress(b"h\n1"), "k=2/b": "h\n2", "k=3/c": ""}, "a int, k int", {"basePath": "<base>", "header": "true"}, names_files=True
+        "csv",
+        {"k=1/a.gz": gzip.compress(b"h\n1"), "k=2/b": "h\n2", "k=3/c": ""},
+        "a int, k int",
+        {"basePath": "<base>", "header": "true"},
+        names_files=True,
     ),
     "json of every type": one_json(OBJECTS, ALL_TYPES, mode="FAILFAST"),
     "json with misfits": one_json(JSON_MISFITS, f"{ALL_TYPES}, _unparsed_row string", **BAD_TEXTS),
     "json that is nested": one_json("\ufeff" + NESTED, NESTED_TYPES, ignoreNullFields="false", **LAX_JSON, **UNUSED),
-    "json as a whole": Case("json", {"a": '[{"a":\n1},\n{}]\n', "b": '{\n"a":2}', "c": " "}, "a int", {"multiLine": "true"}),
+    "json as a whole": Case(
+        "json", {"a": '[{"a":\n1},\n{}]\n', "b": '{\n"a":2}', "c": " "}, "a int", {"multiLine": "true"}
+    ),
     "json with every pattern": one_json(
-        '{"d":"31.01.2020","t":"20200131235958","w":"2020/01/31 07"}\n{"d":"18000","t":"2020-01-31"}', "d date, t timestamp, w timestamp_ntz", **FORMATTED
+        '{"d":"31.01.2020","t":"20200131235958","w":"2020/01/31 07"}\n{"d":"18000","t":"2020-01-31"}',
+        "d date, t timestamp, w timestamp_ntz",
+        **FORMATTED,
     ),
     "parquet of plain types": one_parquet(PLAIN),
     "parquet of Arrow's own types": one_parquet(ARROWS),
@@ -225,7 +267,7 @@ LEFT_TO_SPARK = {
     "lax JSON": one_json("{'a':1}", "a int"),
     "two objects in a line": one_json('{"a":1}{"a":2}', "a int"),
     "a key twice": one_json('{"a":"x","a":2}', "a int"),
-    "a number that Spark may respell": one_json('{"a":1.50}', "a string"),
+    "a number that Spark may respell": one_json('{"a":1.50}', "a string", multiLine="true"),
     "a nested misfit": one_json('{"a":[1,"x"]}', "a array<int>"),
     "a byte above 127": one_json('{"a":200}', "a tinyint"),
     "ORC": Case("orc", {"a": b""}),
@@ -261,7 +303,12 @@ def test_what_is_not_proved_is_left_to_spark(name, tmp_path):
 
 TEXTS = {
     "from_csv": ("from_csv", [*(CELLS + MISFITS).splitlines(), None], f"{ALL_TYPES}, _unparsed_row string", BAD_TEXTS),
-    "from_csv of quotes": ("from_csv", [*DOUBLED.splitlines(), '"a\r\nb\n","\r"', ","], "a string, b string", {"escape": '"', "nullValue": "-"}),
+    "from_csv of quotes": (
+        "from_csv",
+        [*DOUBLED.splitlines(), '"a\r\nb\n","\r"', ","],
+        "a string, b string",
+        {"escape": '"', "nullValue": "-"},
+    ),
     "from_json": ("from_json", [None, *JSON_MISFITS.splitlines()], f"_unparsed_row string, {ALL_TYPES}", BAD_TEXTS),
     "from_json of nested values": ("from_json", NESTED.splitlines(), NESTED_TYPES, LAX_JSON),
     "from_json of arrays": ("from_json", ['[["a",null],[]]', "[]", None], "array<array<string>>", None),

@@ -21,7 +21,7 @@ from loader.yaml_reader import Node
 if TYPE_CHECKING:
     from flow_assets.connectors.files.relation import RelationOfFiles
 
-_LONGEST_REASON = 600
+_LONGEST_REASON, _DIGITS_OF_LINE = 600, 20
 
 
 class OnError(Choice):
@@ -94,7 +94,9 @@ class BadRecordPolicy:
         action = F.when(self._is_rejected, "rejected").when(self._is_tolerated, "tolerated").otherwise("failing")
         member = F.when(F.col("archive").isNotNull(), F.concat("source", F.lit(": ")))
         message = F.concat_ws("", member, F.substring("reason", 1, _LONGEST_REASON))
-        first = F.min(F.struct("source", F.col("line").cast("long"), message.alias("message")))["message"]
+        line = F.lpad(F.coalesce("line", F.lit("")), _DIGITS_OF_LINE, "0")
+        first = F.min(F.concat(F.coalesce("source", F.lit("")), F.lit("\0"), line, message))
+        first = F.substring(first, F.instr(first, "\0") + (1 + _DIGITS_OF_LINE), F.length(first))
         files = bad.groupBy(action.alias("action"), "place").agg(
             F.count("*").alias("records"), F.count_if(F.col("text").isNull()).alias("whole"), first.alias("first")
         )

@@ -72,7 +72,7 @@ class PythonReader:
         records = self._records()
         if self.files and infers_types and not self.parser.is_xml:
             schema.columns = in_spark.inferred(records, schema.columns)
-        columns = schema.in_files(self.files) if self.files else []
+        columns = schema.in_files(self.files) if self.files else [Column("value", STRING)]
         records = in_spark.parsed(records, columns)
         total, bad = records.agg(F.count("*"), F.count_if("is_bad")).collect()[0]
         totals, lost = Totals(others.records + total, others.files + self._documents), 0

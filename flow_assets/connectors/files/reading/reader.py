@@ -226,7 +226,9 @@ class _FileReader:
         has_passed = self._passed_pattern.issuperset(files) and self._format.option("locale") is None
         read = partial(replace(file_format, path_column=URL_COLUMN).read, partitions, layout, execution=execution)
         if cells and self._format.is_a("json") and not (self._has_schema or self._own.issuperset(files)):
-            frame = read_unrounded(read, cells, self._relation.origin, execution, URL_COLUMN, doubles_as_text).drop(URL_COLUMN)
+            frame = read_unrounded(read, cells, self._relation.origin, execution, URL_COLUMN, doubles_as_text).drop(
+                URL_COLUMN
+            )
         elif cells is None or has_passed or not (self._has_schema and self._checks_bad_rows):
             frame = file_format.read(partitions, layout, cells, execution)
         else:

@@ -2,128 +2,171 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import IO, Any
+import re
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import compute as pc
 from pyarrow import csv
-from pyspark.sql.types import StructType
+from pyspark.sql.types import StructField, StructType
 
 from flow_assets.engines.fallback import NeedsSpark
+from flow_assets.engines.sail import types as t
+from flow_assets.engines.sail.formats.blocks import as_cell, batches, blocks_of, is_set, matches, side_by_side
 from flow_assets.engines.sail.formats.cells import converted
-from flow_assets.engines.sail.formats.records import BLOCK, Records, scan_records, spans_lines
+from flow_assets.engines.sail.formats.csv_types import inferred_type, sorts_in
+from flow_assets.engines.sail.formats.records import Records, only_columns, scan_records
 from flow_assets.engines.sail.formats.scans import File, Scratch
 from flow_assets.engines.sail.planning.plan import Plan
 
 _UNUSUAL = "CSV with unusual quotes, line ends or numbers of cells"
-_MOST_LINES_IN_A_CELL = 10_000
+_FIRST_LINE = re.compile(rb"(?:\r?\n)*([^\n]*\n?)")
+_MOST_COLUMNS = 20_000
 
 
 def read(files: Sequence[File], schema: StructType | None, options: Mapping[str, str], scratch: Scratch) -> Plan:
-    if ("sep" in options and "delimiter" in options) or ("lineSep" in options and not spans_lines(options)):
+    if ("sep" in options and "delimiter" in options) or ("lineSep" in options and not is_set(options, "multiLine")):
         raise NeedsSpark("this mix of options for CSV")
-    return scan_records(_file_records, files, schema, options, scratch)
+    if schema is None:
+        return only_columns(inferred([file.path for file in files], options), len(files[0].constants))
+    return scan_records(CsvParser, files, schema, options, scratch)
 
 
 def parse_texts(texts: Any, fields: StructType, options: Mapping[str, str]) -> Records:
     """Parse one row from each text."""
-    syntax = _Syntax(len(fields), {**options, "multiLine": "true", "lineSep": "\n"})
-    is_row = pc.match_substring_regex(texts, rf"\A{syntax.rows(has_escapes=True)[0]}\z")
-    cells = syntax.cells("\n".join(texts.to_pylist()))
+    parser = CsvParser(fields, {**options, "multiLine": "true", "lineSep": "\n"})
+    is_row = pc.match_substring_regex(texts, rf"\A(?:{parser.row(False)}|{parser.row(True)})\z")
+    cells = parser.cells(["\n".join([*texts.to_pylist(), ""]).encode()])
     if is_row.false_count or len(cells[0]) != len(texts):
         raise NeedsSpark(_UNUSUAL)
-    return _typed(cells, fields, options, lambda: texts)
+    return parser.typed(cells, lambda: texts)
 
 
-def _file_records(lines: IO[str], fields: StructType, options: Mapping[str, str]) -> Iterator[Records]:
-    syntax, skipped = _Syntax(len(fields), options), int(options.get("header", "").lower() == "true")
-    while block := lines.read(BLOCK):
-        pieces = [block, lines.readline()]
-        quotes = sum(piece.count('"') for piece in pieces) if spans_lines(options) else 0
-        while quotes % 2 and len(pieces) < _MOST_LINES_IN_A_CELL and (line := lines.readline()):
-            pieces.append(line)
-            quotes += line.count('"')
-        if (block := "".join(pieces)).strip("\r\n"):
-            cells = [each[skipped:] for each in syntax.cells(block)]
-            yield _typed(cells, fields, options, partial(syntax.texts, block, skipped))
-            skipped = 0
+def _separator(options: Mapping[str, str]) -> str:
+    return (options.get("sep") or options.get("delimiter") or ",").replace("\\t", "\t")
 
 
-def _typed(cells: Sequence[Any], fields: StructType, options: Mapping[str, str], texts: Any) -> Records:
-    columns, misfits = [], {}
-    for at, (column, field) in enumerate(zip(cells, fields, strict=True)):
-        if null := options.get("nullValue"):
-            column = pc.if_else(pc.equal(column, null), None, column)
-        columns.append(values := converted(column, field.dataType, options))
-        if values.null_count > column.null_count:
-            misfits[at] = pc.and_(values.is_null(), column.is_valid())
-    return Records(columns, misfits, texts)
+class CsvParser:
+    def __init__(self, fields: StructType, options: Mapping[str, str]) -> None:
+        if len(fields) > _MOST_COLUMNS:
+            raise NeedsSpark("so many columns of CSV")
+        self._fields, self._options, self._separator = fields, options, _separator(options)
+        self._spans_lines, self._doubles = is_set(options, "multiLine"), options.get("escape") == '"'
+        self._line_end = options.get("lineSep")
+        self.headers: dict[bytes, list[str | None]] = {}
+        """The cells of each header line that has been skipped."""
 
+    def blocks(self, path: str) -> Iterator[bytes]:
+        has_header, ends = is_set(self._options, "header"), set[bytes]()
+        for block in blocks_of(path, self._options, b'"' if self._spans_lines else None):
+            if self._spans_lines and not self._line_end:
+                # Spark then goes by the first line end that it sees.
+                pairs = block.count(b"\r\n")
+                ends |= {end for end, count in ((b"\r\n", pairs), (b"\n", block.count(b"\n") - pairs)) if count}
+                if len(ends) > 1:
+                    raise NeedsSpark(_UNUSUAL)
+            if has_header and (start := _FIRST_LINE.match(block)) and (header := start[1]):
+                if start[0] not in self.headers:
+                    self.headers[start[0]] = self._header_cells(start[0])
+                block, has_header = block[start.start(1) + len(header) :], False
+            yield self._ended(block)
 
-class _Syntax:
-    def __init__(self, width: int, options: Mapping[str, str]) -> None:
-        self._width, self._options = width, options
-        separator = (options.get("sep") or options.get("delimiter") or ",").replace("\\t", "\t")
-        self._separator, self._doubles = separator, options.get("escape") == '"'
-        self._ends: set[str] = set()
+    def _header_cells(self, lines: bytes) -> list[str | None]:
+        if not len((columns := self.cells([self._ended(lines)]))[0]):
+            raise NeedsSpark(_UNUSUAL)
+        return [each[0].as_py() for each in columns]
 
-    def rows(self, has_escapes: bool) -> tuple[str, str]:
-        """Return expressions for a row and for its end. Where they match, the engines agree."""
-        line_end, separator = self._options.get("lineSep"), f"\\x{ord(self._separator):02x}"
-        breaks = r"\r\n" if not spans_lines(self._options) else "" if line_end == "\n" else r"\r"
+    def _ended(self, block: bytes) -> bytes:
+        if block.endswith(b"\r"):
+            raise NeedsSpark(_UNUSUAL)
+        return block if block.endswith(b"\n") else block + (self._line_end or "\n").encode()
+
+    def parsed(self, blocks: Sequence[bytes]) -> Records:
+        return self.typed(self.cells(blocks), lambda: self._texts(blocks))
+
+    def typed(self, cells: Sequence[Any], texts: Callable[[], Any]) -> Records:
+        columns, misfits = [], {}
+        for at, (column, field) in enumerate(zip(cells, self._fields, strict=True)):
+            if null := self._options.get("nullValue"):
+                column = pc.if_else(pc.equal(column, null), None, column)
+            columns.append(values := converted(column, field.dataType, self._options))
+            if values.null_count > column.null_count:
+                misfits[at] = pc.and_(values.is_null(), column.is_valid())
+        return Records(columns, misfits, texts)
+
+    def row(self, has_escapes: bool) -> str:
+        """Return an expression for the rows on which the engines agree."""
+        separator = f"\\x{ord(self._separator):02x}"
+        never = r"\x00" + (r"\r\n" if not self._spans_lines else "" if self._line_end else r"\r")
+        quoted, bare = rf'[^"\\{never}]*', ""
         if self._doubles:
-            quoted, bare = f'(?:[^"{breaks}]|"")*', ""
-        else:
+            quoted = f'(?:[^"{never}]|"")*'
+        elif has_escapes:
             # Arrow would take a backslash for an escape outside quotes too.
-            quoted, bare = rf'(?:[^"\\{breaks}]|\\["\\])*', r"\\"
-            quoted, bare = (quoted, bare) if has_escapes else (rf'[^"\\{breaks}]*', "")
-        cell = rf'(?:"{quoted}"|[^"{bare}{separator}\r\n][^{bare}{separator}\r\n]*)?'
-        end = {"\n": r"\n", "\r\n": r"\r\n", None: r"\r?\n"}[line_end]
-        return separator.join([cell] * self._width), end
+            quoted, bare = rf'(?:[^"\\{never}]|\\["\\])*', r"\\"
+        cell = rf'(?:"{quoted}"|[^"{bare}{separator}\x00\r\n][^{bare}{separator}\x00\r\n]*)?'
+        return separator.join([cell] * len(self._fields))
 
-    def cells(self, block: str) -> list[Any]:
+    def cells(self, blocks: Sequence[bytes]) -> list[Any]:
         """Split rows into columns of text."""
-        data = pa.array([block], pa.large_string())
+        data = as_cell(joined := b"".join(blocks))
+        # A quote that one file leaves open must not be closed by the next.
+        checked = pa.array(blocks, pa.large_binary()) if self._spans_lines and blocks[1:] else data
+        has_escapes = next((each for each in (False, True) if self._are_rows(checked, each)), None)
         # Spark skips a line of blanks, and keeps a byte order mark that Arrow would drop.
-        is_blank = r"|(?m:^[\x01-\x09\x0b\x0c\x0e-\x20]+\r?$)" * (self._width == 1 or self._separator <= " ")
-        if _matches(data, rf"\x00|\A\x{{feff}}{is_blank}") or self._has_mixed_ends(data):
+        may_be_blank = len(self._fields) == 1 or self._separator <= " "
+        has_blanks = may_be_blank and matches(data, r"(?m:^[\x01-\x09\x0b\x0c\x0e-\x20]+\r?$)")
+        if has_escapes is None or has_blanks or joined.startswith(BOM_UTF8):
             raise NeedsSpark(_UNUSUAL)
-        has_escapes = next((each for each in (False, True) if self._is_plain(data, each)), None)
-        if has_escapes is None:
-            raise NeedsSpark(_UNUSUAL)
-        names = list(map(str, range(self._width)))
-        encoded = block.encode() + b"\n"
+        names = list(map(str, range(len(self._fields))))
         table = csv.read_csv(
-            pa.BufferReader(encoded),
-            csv.ReadOptions(column_names=names, block_size=len(encoded) + 1, use_threads=False),
+            pa.BufferReader(joined),
+            csv.ReadOptions(column_names=names, block_size=len(joined) + 1, use_threads=False),
             csv.ParseOptions(delimiter=self._separator, escape_char=has_escapes and "\\", newlines_in_values=True),
             csv.ConvertOptions(
+                check_utf8=False,
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=not self._options.get("nullValue"),
             ),
         )
-        return [column.combine_chunks() for column in table.columns]
+        return [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
 
-    def _has_mixed_ends(self, data: Any) -> bool:
-        """Without `lineSep`, Spark's reader of whole files goes by the first line end that it sees."""
-        if not spans_lines(self._options) or self._options.get("lineSep") == "\n":
-            return False
-        self._ends |= {end for end in (r"\r\n", r"(?:\A|[^\r])\n") if _matches(data, end)}
-        return len(self._ends) > 1
+    def _are_rows(self, blocks: Any, has_escapes: bool) -> bool:
+        end = {"\n": r"\n", "\r\n": r"\r\n", None: r"\r?\n"}[self._line_end]
+        return not pc.match_substring_regex(blocks, rf"\A(?:(?:{self.row(has_escapes)})?{end})*\z").false_count
 
-    def _is_plain(self, data: Any, has_escapes: bool) -> bool:
-        row, end = self.rows(has_escapes)
-        return _matches(data, rf"\A(?:(?:{row})?{end})*(?:{row})?\z")
-
-    def texts(self, block: str, skipped: int) -> Any:
-        if spans_lines(self._options):
+    def _texts(self, blocks: Sequence[bytes]) -> Any:
+        if self._spans_lines:
             raise NeedsSpark("a bad record in CSV whose rows span lines")
-        return pa.array([*filter(None, block.replace("\r\n", "\n").split("\n"))][skipped:], pa.string())
+        return pa.array([line for block in blocks for line in block.splitlines() if line], pa.string())
 
 
-def _matches(data: Any, pattern: str) -> bool:
-    return bool(pc.match_substring_regex(data, pattern)[0].as_py())
+def inferred(paths: Sequence[str], options: Mapping[str, str]) -> StructType:
+    """Name and type the columns as Spark does, where that does not depend on the order of the files and rows."""
+    start = _FIRST_LINE.match(next(blocks_of(paths[0], options), b""))
+    if not (start and start[1].strip()) or any("Format" in name for name in options):
+        raise NeedsSpark("inferring the columns of this CSV")
+    width = re.sub(rb'"[^"]*"', b"", start[1]).count(_separator(options).encode()) + 1
+    names = [f"_c{at}" for at in range(width)]
+    parser = CsvParser(StructType([StructField(name, t.STRING) for name in names]), options)
+
+    def sorts_by_column(blocks: Sequence[bytes]) -> list[set[str]]:
+        # While it infers, Spark skips every line that equals the header.
+        if is_set(options, "header") and any(b"\n" + start[1].rstrip(b"\r\n") in b"\n" + each for each in blocks):
+            raise NeedsSpark("CSV that repeats its header")
+        columns = parser.parsed(blocks).columns
+        return [sorts_in(each) if is_set(options, "inferSchema") else set() for each in columns]
+
+    found = [*side_by_side(sorts_by_column, batches(chain.from_iterable(map(parser.blocks, paths))))]
+    if is_set(options, "header"):
+        header, *others = {tuple(cells) for cells in parser.headers.values()}
+        names = [name for name in header if name and name != options.get("nullValue")]
+        if others or len(names) < width or len({line.strip(b"\r\n") for line in parser.headers}) > 1:
+            raise NeedsSpark("CSV with headers that differ or lack a name")
+    kinds = [inferred_type(set[str]().union(*sorts)) for sorts in zip(*found, strict=True)]
+    return StructType([StructField(name, kind) for name, kind in zip(names, kinds, strict=True)])

@@ -6,6 +6,10 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, timezone
 from functools import cache
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import compute as pc
 
 from flow_assets.engines.fallback import NeedsSpark
 
@@ -20,7 +24,7 @@ _FIELDS = {
     "MMM": "|".join(_MONTHS),
     "XXX": "Z|[-+][0-9]{2}:[0-9]{2}",
     **{letter * 2: "[0-9]{2}" for letter in "MdHms"},
-    **dict.fromkeys("MdH", "[0-9]++"),
+    **dict.fromkeys("MdH", "[0-9]{1,18}+"),
     **{"S" * places: f"[0-9]{{1,{places}}}+" for places in range(1, 7)},
 }
 _PART = re.compile(r"([A-Za-z])\1*|'T'|.", re.DOTALL)
@@ -67,12 +71,38 @@ def moment(text: str, pattern: str | None, takes_zone: bool) -> datetime | None:
     return None
 
 
+def moments_like_the_first(texts: Any, pattern: str | None, takes_zone: bool) -> Any:
+    """Read at once the texts that differ from the first only in the digits of their fields. The others give NULL."""
+    first, nothing = texts.drop_null()[0].as_py(), pa.scalar(None, pa.string())
+    match = (_ISO if pattern is None else compiled(pattern)).fullmatch(first)
+    if not (match and moment(first, pattern, takes_zone)):
+        raise pa.ArrowInvalid
+    spans = {name[0]: match.span(name) for name, value in match.groupdict().items() if value is not None}
+    shape = list(map(re.escape, first))
+    for letter, (start, end) in spans.items():
+        if first[start:end].isdigit():
+            shape[start:end] = ["[1-8]" if letter == "y" else "[0-9]", *["[0-9]"] * (end - start - 1)]
+    texts = pc.if_else(pc.match_substring_regex(texts, f"^{''.join(shape)}$"), texts, nothing)
+
+    def digits(letter: str) -> Any:
+        start, end = spans.get(letter, (0, 0))
+        if not first[start:end].isdigit():
+            return f"{_MONTHS.index(first[start:end].lower()) + 1:02}" if letter == "M" else "00"
+        piece = pc.binary_slice(texts.view(pa.binary()), start, min(end, start + 6 if letter == "S" else end))
+        return pc.ascii_lpad(piece.view(pa.string()), 2, "0") if letter != "S" else piece.view(pa.string())
+
+    parts = [part for letter, mark in zip("yMdHms", "--T::.", strict=True) for part in (digits(letter), mark)]
+    zone = first[slice(*spans["X"])].upper() if "X" in spans else "Z"
+    return pc.binary_join_element_wise(*parts, digits("S"), zone, "").cast(pa.timestamp("us", "UTC"))
+
+
 def _assembled(fields: Mapping[str, str]) -> datetime | None:
     month = int(fields["M"]) if fields["M"].isdigit() else _MONTHS.index(fields["M"].lower()) + 1
     year, day, hour, minute, second = (int(fields.get(letter, 0)) for letter in "ydHms")
     zone = fields.get("X", "Z").replace(":", "")
     hours, minutes = int(zone[1:3] or 0), int(zone[3:] or 0)
-    if not 1 < year < 9999 and "X" in fields or not year or hour > 23 or second > 59 or hours > 17 or minutes > 59:
+    is_near_a_limit = not year or ("X" in fields and year in (1, 9999))
+    if is_near_a_limit or max(month, day) > 99 or hour > 23 or hours > 17 or max(second, minutes) > 59:
         raise NeedsSpark(_UNUSUAL)
     offset = timezone(timedelta(hours=hours, minutes=minutes) * (-1 if zone[0] == "-" else 1))
     microseconds = int(fields.get("S", "").ljust(6, "0")[:6])

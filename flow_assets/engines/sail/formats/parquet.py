@@ -67,7 +67,7 @@ def _opened(path: str) -> Iterator[Any]:
         yield parquet.ParquetFile(handle, coerce_int96_timestamp_unit="us")
 
 
-def copy_writer(path: str, schema: pa.Schema) -> Any:
+def _copy_writer(path: str, schema: pa.Schema) -> Any:
     return parquet.ParquetWriter(path, schema, compression="none", use_dictionary=False, write_statistics=False)
 
 
@@ -163,7 +163,7 @@ class _Layout:
         return any(values.is_nan().true_count for batch in batches for values in batch.columns)
 
     def write_copy(self, source: str, path: str) -> None:
-        with _opened(source) as opened, copy_writer(path, self.wanted) as writer:
+        with _opened(source) as opened, _copy_writer(path, self.wanted) as writer:
             for batch in opened.iter_batches(columns=list(self._names.values())):
                 columns = [
                     _as(batch[self._names[each.name]], each.type)

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import io
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from itertools import chain
+from typing import Any, Protocol
 
 import pyarrow as pa
 from pyarrow import compute as pc
 from pyspark.sql.types import StructField, StructType
 
+from flow_assets.engines.choice import current_attempt
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.formats.arrow_types import arrow_type
+from flow_assets.engines.sail.formats.blocks import batches, side_by_side
 from flow_assets.engines.sail.formats.cells import require_patterns
-from flow_assets.engines.sail.formats.parquet import copy_writer
 from flow_assets.engines.sail.formats.scans import File, Scratch, scan
-from flow_assets.engines.sail.formats.text import opened
-from flow_assets.engines.sail.planning.plan import Plan, new_id
-from flow_assets.engines.sail.values import text
+from flow_assets.engines.sail.planning.plan import Column, Plan, new_id
+from flow_assets.engines.sail.values import Value, hand_over, text
 from flow_assets.engines.spark.errors import stop_marks
 
-BLOCK = 1 << 22
-_ROWS_PER_GROUP = 1 << 17
+_ROWS_PER_BATCH = 1 << 13
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,22 @@ class Records:
         columns, name = list(self.columns), corrupt_column(options)
         if name in schema.names:
             texts = pa.nulls(len(columns[0]), pa.string())
+            written = self.texts() if self.misfits else None
             for mask in self.misfits.values():
-                texts = pc.if_else(mask, self.texts(), texts)
+                texts = pc.if_else(mask, written, texts)
             columns.insert(schema.names.index(name), texts)
         return columns
 
 
-Parse = Callable[[IO[str], StructType, Mapping[str, str]], Iterator[Records]]
+class Parser(Protocol):
+    """Reads one format into the fields, under the options."""
+
+    def __init__(self, fields: StructType, options: Mapping[str, str]) -> None: ...
+
+    def blocks(self, path: str) -> Iterator[bytes]:
+        """Yield the file's records, in pieces that can each be parsed alone."""
+
+    def parsed(self, blocks: Sequence[bytes]) -> Records: ...
 
 
 def corrupt_column(options: Mapping[str, str]) -> str:
@@ -59,64 +68,69 @@ def data_fields(schema: StructType, options: Mapping[str, str]) -> StructType:
     require_patterns(options)
     name = corrupt_column(options)
     fields = StructType([each for each in schema if each.name.lower() != name.lower()])
-    if len(fields) < len(schema):
-        # What Spark puts there depends on the columns that a query uses.
-        is_named = "columnNameOfCorruptRecord" in options and name in schema.names
-        if not is_named or schema[name].dataType != t.STRING:
-            raise NeedsSpark("a column for corrupt records")
+    if len(fields) < len(schema) and (name not in schema.names or schema[name].dataType != t.STRING):
+        raise NeedsSpark("this column for corrupt records")
     t.spelled(fields)
     return fields
 
 
+def only_columns(schema: StructType, constants: int = 0) -> Plan:
+    """Return a plan that tells its columns, and leaves computing the rows to Spark."""
+    t.spelled(schema)
+    columns = [Column(each.name, each.dataType, True, each.metadata) for each in schema]
+    columns += [Column(None, t.STRING) for _ in range(constants)]
+    never = Value(hand_over("records that are read without a schema", t.BOOLEAN), t.BOOLEAN)
+    nulls = {each.id: f"CAST(NULL AS {t.spelled(each.type)})" for each in columns}
+    return Plan.of_one_row().filtered(never).projected(columns, nulls)
+
+
 def scan_records(
-    parse: Parse, files: Sequence[File], schema: StructType | None, options: Mapping[str, str], scratch: Scratch
+    parser_type: type[Parser], files: Sequence[File], schema: StructType, options: Mapping[str, str], scratch: Scratch
 ) -> Plan:
-    if schema is None:
-        raise NeedsSpark("inferring the types of columns")
     fields, mode = data_fields(schema, options), options.get("mode", "PERMISSIVE").upper()
+    # What Spark puts in such a column depends on the columns in use. Only our search for bad rows surely uses all.
+    if len(fields) < len(schema) and (mode != "PERMISSIVE" or "columnNameOfCorruptRecord" not in options):
+        raise NeedsSpark("a column for corrupt records")
+    parser = parser_type(fields, options)
+    if current_attempt().only_plans:
+        return only_columns(schema, len(files[0].constants))
     # Spark fails only if a query uses the column, so a flag for each column marks the values to fail at.
     flagged = [at for at, each in enumerate(fields) if mode == "FAILFAST" and each.dataType != t.STRING]
-    if mode != "PERMISSIVE" and len(fields) < len(schema):
-        raise NeedsSpark("a column for corrupt records")
     kinds = [*(each.dataType for each in schema), *[t.BOOLEAN] * len(flagged)]
     stored = StructType([StructField(f"c{at}", kind) for at, kind in enumerate(kinds)])
     arrow_schema = pa.schema(arrow_type(stored))
 
-    def write(source: str, path: str) -> set[int]:
+    def write(sources: Sequence[str], path: str) -> set[int]:
         bad: set[int] = set()
-        with _decoded(source, options) as lines, copy_writer(path, arrow_schema) as writer:
-            for records in parse(lines, fields, options):
+        with pa.ipc.new_file(path, arrow_schema) as writer:
+            for records in side_by_side(parser.parsed, batches(chain.from_iterable(map(parser.blocks, sources)))):
                 columns, no_flags = records.with_bad_texts(schema, options), pa.nulls(len(records.columns[0]), "bool")
                 columns += [records.misfits.get(at, no_flags) for at in flagged]
-                writer.write_batch(pa.record_batch(columns, schema=arrow_schema), _ROWS_PER_GROUP)
+                writer.write_table(pa.table(columns, schema=arrow_schema), _ROWS_PER_BATCH)
                 bad.update(records.misfits)
         return bad
 
-    copies = [scratch.copy(file, (parse, schema.json(), *options.items()), write) for file in files]
+    alike = defaultdict(list)
+    for file in files:
+        alike[file.constants].append(file)
+    purpose = parser_type, schema.json(), *sorted(options.items())
+    copies = [scratch.copy_of_all(group, purpose, write) for group in alike.values()]
     bad = set[int]().union(*(found for _, found in copies))
     if bad and mode == "DROPMALFORMED":
         raise NeedsSpark("dropping malformed records")
-    plan = scan("parquet", [copy for copy, _ in copies], stored, {}, scratch)
-    columns = [replace(c, name=each.name, metadata=each.metadata) for c, each in zip(plan.columns, schema, strict=False)]
+    plan = scan("arrow", [copy for copy, _ in copies], stored, {}, scratch)
+    columns = [replace(c, name=f.name, metadata=f.metadata) for c, f in zip(plan.columns, schema, strict=False)]
     computed, constants = {}, plan.columns[len(stored) :]
-    by_file = f"PARTITION BY {', '.join(each.id for each in constants)}" if constants else ""
     for at, flag in zip(flagged, plan.columns[len(schema) :], strict=False):
         if at in bad:
             value, columns[at] = columns[at], replace(columns[at], id=new_id())
-            message = f"a value of '{value.name}' is no {value.type.simpleString()}".join(stop_marks("Mend the input."))
-            stop = f"CAST(raise_error({text(message)}) AS INT)"
-            # No filter gets past the window, unless it leaves out whole files, which Spark would not open either.
-            checked = f"max(CASE WHEN {flag.id} THEN {stop} END) OVER ({by_file})"
-            computed[columns[at].id] = f"CASE WHEN {checked} IS NULL THEN {value.id} END"
+            computed[columns[at].id] = _stopping(value, flag, constants)
     return plan.projected([*columns, *constants], computed)
 
 
-def spans_lines(options: Mapping[str, str]) -> bool:
-    return options.get("multiLine", "").lower() == "true"
-
-
-def _decoded(path: str, options: Mapping[str, str]) -> IO[str]:
-    encoding = (options.get("encoding") or options.get("charset") or "utf-8").lower()
-    # Only Spark's reader of lines drops a byte order mark.
-    drops_mark = encoding in ("utf-8", "utf8") and not spans_lines(options)
-    return io.TextIOWrapper(opened(path), "utf-8-sig" if drops_mark else encoding, newline="")
+def _stopping(value: Column, flag: Column, constants: Sequence[Column]) -> str:
+    """No filter gets past the window, unless it leaves out whole files, which Spark would not open either."""
+    message = f"a value of '{value.name}' is no {value.type.simpleString()}".join(stop_marks("Mend the input."))
+    by_file = f"PARTITION BY {', '.join(each.id for each in constants)}" if constants else ""
+    stops = f"max(CASE WHEN {flag.id} THEN CAST(raise_error({text(message)}) AS INT) END) OVER ({by_file})"
+    return f"CASE WHEN {stops} IS NULL THEN {value.id} END"

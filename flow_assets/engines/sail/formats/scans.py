@@ -49,12 +49,18 @@ class Scratch:
 
     def copy(self, file: File, purpose: Hashable, write: Callable[[str, str], T]) -> tuple[File, T]:
         """Have `write` make a copy that Sail can read, once for each version of the file. Also returns its result."""
-        status = os.stat(file.path)
-        key = file.path, status.st_ino, status.st_size, status.st_mtime_ns, purpose
+        return self.copy_of_all([file], purpose, lambda sources, path: write(sources[0], path))
+
+    def copy_of_all(
+        self, files: Sequence[File], purpose: Hashable, write: Callable[[Sequence[str], str], T]
+    ) -> tuple[File, T]:
+        """As `copy`, but makes one file of several that have the same constants."""
+        sources = [file.path for file in files]
+        key = purpose, *sources, *((each.st_ino, each.st_size, each.st_mtime_ns) for each in map(os.stat, sources))
         if key not in self._copies:
-            self._copies[key] = (path := self.new_path()), write(file.path, path)
+            self._copies[key] = (path := self.new_path()), write(sources, path)
         path, result = self._copies[key]
-        return File(path, file.constants), result
+        return File(path, files[0].constants), result
 
 
 def scan(
@@ -71,7 +77,8 @@ def scan(
     fields = [StructField(each.name, each.dataType) for each in schema] + [StructField(n, t.STRING) for n in levels]
     source = proto.Read.DataSource(
         format=file_format,
-        schema=StructType(fields).json(),
+        # Sail refuses the nested columns of Arrow's files under a schema, for notes that it adds to that.
+        schema=None if file_format == "arrow" else StructType(fields).json(),
         options=options,
         # Percent signs also keep Sail from taking a name for a glob.
         paths=[f"file://{quote(path)}" for path in paths],

@@ -92,6 +92,11 @@ class DataFramePlanner:
             return QueryPlanner(self.views)(s.Table(read.named_table.unparsed_identifier))
         return self._read_files(read.data_source)
 
+    def _parse(self, parse: proto.Parse) -> Plan:
+        from flow_assets.engines.sail.formats.functions import rows_of_texts
+
+        return rows_of_texts(self(parse.input), parse)
+
     def _local_relation(self, local: proto.LocalRelation) -> Plan:
         schema = schema_of(local.schema) if local.schema else from_arrow_schema(pa.ipc.open_stream(local.data).schema)
         return Plan.of_source(proto.Relation(local_relation=local), schema)
