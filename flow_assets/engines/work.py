@@ -41,8 +41,8 @@ class Recording:
     counts_filters = False
     """Whether the rows that pass a filter are counted, with its text as the mark."""
 
-    def mark_source(self, frame: sql.DataFrame, size: int | None) -> str | None:
-        """Return a mark for the rows of a source of `size` bytes, unless the engine's plans have their own."""
+    def mark_source(self, frame: sql.DataFrame) -> str | None:
+        """Return a mark for the rows of a source, unless the engine's plans have their own."""
         return None
 
     def settle(self) -> None:

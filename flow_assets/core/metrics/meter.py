@@ -84,7 +84,7 @@ class Meter:
         if self._counts_mappings and self._recording.counts_filters:
             frame, stage.counter = _with_row_counter(frame)
         elif stage.rows is None:
-            stage.counter = self._recording.mark_source(frame, stage.bytes)
+            stage.counter = self._recording.mark_source(frame)
         return frame
 
     def mapping_rows(self, mapping: Mapping, frames: dict[str, sql.DataFrame]) -> dict[str, sql.DataFrame]:

@@ -16,8 +16,6 @@ from flow_assets.engines.sail.session import gateway_of
 from flow_assets.engines.spark import sql
 from flow_assets.engines.work import NodeOutput, Recording, Task, Work
 
-COUNTED_BYTES = 4 << 20
-"""A source up to this size is read once more, if nothing else tells its rows."""
 _MAKES_ROWS = re.compile(r"\b(explode|posexplode|inline|stack)(_outer)?\(", re.IGNORECASE)
 
 
@@ -31,7 +29,6 @@ class _Query:
 @dataclass
 class _Source:
     frame: sql.DataFrame
-    size: int | None
     rows: int | None = None
     tasks: list[Task] = field(default_factory=list)
 
@@ -50,8 +47,8 @@ class SailRecording(Recording, Work):
             relation = plan.root if has_root else plan.command.write_operation.input
             self._queries.append(_Query(relation, rows if has_root else None, task))
 
-    def mark_source(self, frame: sql.DataFrame, size: int | None) -> str:
-        self._sources[(mark := str(len(self._sources)))] = _Source(frame, size)
+    def mark_source(self, frame: sql.DataFrame) -> str:
+        self._sources[(mark := str(len(self._sources)))] = _Source(frame)
         return mark
 
     def settle(self) -> None:
@@ -70,12 +67,11 @@ class SailRecording(Recording, Work):
         spelled = origin.SerializeToString(deterministic=True)
         queries = [each for each in self._queries if spelled in each.relation.SerializeToString(deterministic=True)]
         source.tasks = [each.task for each in queries]
-        is_cheap = origin.read.data_source.format == "parquet" or (source.size or 0) <= COUNTED_BYTES
         for query in queries:
             if query.rows is not None and _origin(query.relation) == origin:
                 source.rows = query.rows
                 return
-        if queries and is_cheap:
+        if queries:
             source.rows = source.frame.count()
 
     def work(self) -> Work:

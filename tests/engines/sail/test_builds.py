@@ -9,7 +9,6 @@ import subprocess
 import psutil
 import pytest
 
-from flow_assets.engines.sail import recording
 from flow_assets.engines.sail.server import Server
 from flow_assets.engines.sail.writing import parquet
 from tests.support import FLOW_ASSETS, contents, wait_for, without_java
@@ -43,7 +42,7 @@ def staging_files(shop):
 
 
 @pytest.mark.parametrize("lenient", [False, True])
-@pytest.mark.parametrize("file_format", ["parquet", "csv\n        options: {nullValue: NA}"], ids=["parquet", "csv"])
+@pytest.mark.parametrize("file_format", ["parquet", "csv\n    options: {nullValue: NA}"], ids=["parquet", "csv"])
 def test_lost_values_are_reported_as_on_spark(project, monkeypatch, file_format, lenient):
     project.put("in/b.txt", "x ex\ny why\n")
     project.edit("format: parquet", f"format: {file_format}")
@@ -59,10 +58,10 @@ def test_lost_values_are_reported_as_on_spark(project, monkeypatch, file_format,
 
 def test_a_dropped_attempt_appends_nothing_and_repeats_no_warning(project, caplog):
     project.edit("relation: out}", "relation: out, mode: append}")
-    project.edit("type: string}]}", "type: string}, {name: absent, type: int}]}\n        rejects: bad")
+    project.edit("type: string}]}", "type: string}, {name: absent, type: int}]}\n    rejects: bad")
     project.edit(
         "type: int}]}",
-        "type: int}]}\n        columns: [{name: id, checks: [{kind: range, lower: 0, upper: 2, severity: reject}]}]",
+        "type: int}]}\n    columns: [{name: id, checks: [{kind: range, lower: 0, upper: 2, severity: reject}]}]",
     )
     project.define("relations: {bad: {kind: file, format: orc, location: $data/bad}}", "rejects")
     report = project.run()["out"]
@@ -91,18 +90,14 @@ def test_a_full_disk_hands_over_to_spark(project, monkeypatch):
     assert len(project.stored("out")) == 3
 
 
-@pytest.mark.parametrize(
-    ("condition", "most_bytes", "rows", "scans"),
-    [("", 0, 3, 1), (" WHERE value < '3'", 1000, 3, 2), (" WHERE value < '3'", 0, None, 1)],
-)
-def test_only_a_small_source_is_read_again_for_its_count(project, monkeypatch, condition, most_bytes, rows, scans):
+@pytest.mark.parametrize(("condition", "scans"), [("", 1), (" WHERE value < '3'", 2)])
+def test_a_source_is_read_again_only_if_the_sink_does_not_tell_its_rows(project, monkeypatch, condition, scans):
     project.edit("FROM lines", f"FROM lines{condition}")
     plans, execute = [], Server.execute
     monkeypatch.setattr(Server, "execute", lambda server, plan: plans.append(str(plan)) or execute(server, plan))
-    monkeypatch.setattr(recording, "COUNTED_BYTES", most_bytes)
     report = project.run()["out"]
     assert report.engine.name == "sail"
-    assert report.stages["lines"].get("records.in") == report.stages["lines"].get("records.out") == rows
+    assert report.stages["lines"].get("records.in") == report.stages["lines"].get("records.out") == 3
     assert report.stages["lines"]["bytes"] == (project.data / "in/a.txt.gz").stat().st_size
     assert report.stages["out"]["records.out"] == (2 if condition else 3)
     assert 0 < report.stages["out"]["process.time.total"] <= report.stages[None]["process.time.total"]
