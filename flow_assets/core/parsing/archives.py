@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bz2
-import gzip
 import io
 import lzma
 import stat
@@ -16,6 +15,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any, Self
 
+from zlib_ng import gzip_ng, zlib_ng
+
 from flow_assets.core.parsing.limits import BadArchive, BadDocument, DocumentLimits
 from loader.resources import glob_pattern
 
@@ -27,11 +28,11 @@ _WORKBOOK_PARTS = ({"xl/workbook.xml"}, {"xl/workbook.bin"}, {"mimetype", "conte
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_ENTRY = b"PK\x01\x02"
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
+    b"\x1f\x8b": gzip_ng.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
 }
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_DAMAGE = (OSError, EOFError, zlib.error, zlib_ng.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 _ODD_HEADERS = (ValueError, NotImplementedError, OverflowError, RecursionError)
 _LONGEST_TAR_HEADER = 1 << 20
 _ENCRYPTED = 1

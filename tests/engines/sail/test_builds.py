@@ -104,6 +104,16 @@ def test_a_source_is_read_again_only_if_the_sink_does_not_tell_its_rows(project,
     assert sum('format: "text"' in plan for plan in plans) == scans
 
 
+def test_a_long_guard_against_lost_values_causes_no_second_read(project, monkeypatch):
+    names = [f"n{number}" for number in range(20)]
+    project.edit("AS word", "AS word" + "".join(f", substr(value, 1, 1) AS {name}" for name in names))
+    project.edit("type: string}", "type: string}" + "".join(f", {{name: {name}, type: float}}" for name in names))
+    plans, execute = [], Server.execute
+    monkeypatch.setattr(Server, "execute", lambda server, plan: plans.append(str(plan)) or execute(server, plan))
+    assert project.run()["out"].stages["lines"]["records.out"] == 3
+    assert sum('format: "text"' in plan for plan in plans) == 1
+
+
 def test_rows_that_are_multiplied_are_not_taken_for_the_sources(project):
     project.edit("substr(value, 3)", "explode(split(value, ' '))")
     stages = project.run()["out"].stages
