@@ -21,8 +21,8 @@ _SUFFIXES = {"none": "", "snappy": ".snappy", "gzip": ".gz", "zstd": ".zstd"}
 _ARROW_TYPES: dict[DataType, pa.DataType] = {
     **{kind: pa.type_for_alias(f"int{t.bits(kind)}") for kind in t.INTEGERS},
     t.BOOLEAN: pa.bool_(),
-    t.STRING: pa.large_string(),
-    t.BINARY: pa.large_binary(),
+    t.STRING: pa.string(),
+    t.BINARY: pa.binary(),
     t.FLOAT: pa.float32(),
     t.DOUBLE: pa.float64(),
     t.DATE: pa.date32(),
