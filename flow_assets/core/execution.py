@@ -18,7 +18,7 @@ from flow_assets.core.metrics.report import Measurement
 from flow_assets.core.relations.missing_partitions import may_have_gaps, refuse_gaps
 from flow_assets.core.spark_files import SparkFiles
 from flow_assets.engines.base import Engine
-from flow_assets.engines.choice import engine_of
+from flow_assets.engines.choice import current_attempt, engine_of
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import attributed, explain
 from flow_assets.engines.spark.interrupts import is_ctrl_c, restoring_ctrl_c
@@ -130,7 +130,8 @@ class Execution:
         """The records that sources and mappings could not make rows of."""
         self.observers: list[Callable[[], list[Measurement]]] = []
         """A function for each planned `observe` mapping, which returns its measurements."""
-        self.fetched: dict[int, tuple[Relation, list[bytes]]] = {}
+        shared = current_attempt().fetched
+        self.fetched: dict[int, tuple[Relation, list[bytes]]] = {} if shared is None else shared
         """The servers' replies, by the id of the relation. `describe` shares them, so that none is asked twice."""
         self.diagnoses: list[tuple[Origin, Callable[[], object]]] = []
         """For each file read and conversion, a function that raises an error naming all of its bad input."""

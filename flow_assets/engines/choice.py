@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from flow_assets.common.errors import BuildError, MissingJava
 from flow_assets.engines.base import Engine
@@ -35,6 +35,8 @@ class Attempt:
     """Why it is on Spark, unless the user chose that."""
     only_plans: bool = False
     cleanup: ExitStack = field(default_factory=ExitStack)
+    fetched: dict[int, Any] | None = None
+    """What servers have replied. Both attempts at a piece of work share it, so that no request is sent twice."""
 
 
 _attempt = ContextVar("attempt", default=Attempt())  # noqa: B039
@@ -73,15 +75,15 @@ def on_an_engine(work: Callable[[], T], choice: EngineChoice, why_spark: str | N
     if choice is EngineChoice.SPARK:
         with _attempting(Attempt()):
             return work()
-    warnings = RepeatedWarnings()
+    warnings, fetched = RepeatedWarnings(), dict[int, Any]()
     if why_spark is None:
         try:
-            with warnings.noted():
-                return on_sail(work)
+            with warnings.noted(), _attempting(Attempt(on_sail=True, fetched=fetched)):
+                return work()
         except NeedsSpark as needs:
             why_spark = redact(needs.reason)
             log.debug("on Spark, because of %s", why_spark, exc_info=True)
-    with _attempting(Attempt(reason=why_spark)), warnings.left_out():
+    with _attempting(Attempt(reason=why_spark, fetched=fetched)), warnings.left_out():
         if choice is EngineChoice.SAIL:
             raise BuildError(_refusal(why_spark), hint="Use --engine auto, or spark.")
         return work()

@@ -158,7 +158,7 @@ def test_ctrl_c_stops_tests_that_run_side_by_side_on_sail(shop, no_java):
             before = used().user
             wait_for(lambda: process.poll() is not None or used().user > before + 3, "the query to run")
             process.send_signal(signal.SIGINT)
-            _, said = process.communicate(timeout=300)
+            _, said = process.communicate(timeout=60)
         finally:
             process.kill()
     assert (process.returncode, said.strip()) == (130, "Interrupted. Nothing unfinished was published.")

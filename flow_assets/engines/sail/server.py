@@ -71,6 +71,7 @@ class Server:
         from pysail.spark import SparkConnectServer
 
         self.process, self.is_lost, self._session = os.getpid(), False, str(uuid.uuid4())
+        self._running: dict[str, grpc.Call] = {}
         spills = {"SAIL_RUNTIME__TEMPORARY_FILES__PATHS": json.dumps([str(temporary_folder())], ensure_ascii=False)}
         pairs = [proto.KeyValue(key=key, value=value) for key, value in _SESSION_SETTINGS.items()]
         setting = proto.ConfigRequest.Operation(set=proto.ConfigRequest.Set(pairs=pairs))
@@ -95,7 +96,7 @@ class Server:
     def execute(self, plan: proto.Plan) -> Generator[proto.ExecutePlanResponse]:
         """The work stops when the caller does, as at Ctrl-C."""
         operation, start, rows = str(uuid.uuid4()), time.perf_counter(), 0
-        replies = self._stub.ExecutePlan(
+        replies = self._running[operation] = self._stub.ExecutePlan(
             proto.ExecutePlanRequest(session_id=self._session, plan=plan, operation_id=operation)
         )
         try:
@@ -106,8 +107,7 @@ class Server:
             if observer := _observer.get():
                 observer(plan, rows, time.perf_counter() - start)
         finally:
-            if replies.cancel():
-                self.interrupt(operation)
+            self._cancel(operation)
 
     def tables(self, relation: proto.Relation, expected: StructType | None = None) -> Generator[pa.Table]:
         """The rows, in at least one table."""
@@ -118,14 +118,17 @@ class Server:
                 if reply.HasField("arrow_batch"):
                     yield pa.ipc.open_stream(reply.arrow_batch.data).read_all()
 
-    def interrupt(self, operation: str | None = None) -> None:
-        """Stop one query, or those of all threads."""
-        request = proto.InterruptRequest(session_id=self._session)
-        request.interrupt_type = request.INTERRUPT_TYPE_OPERATION_ID if operation else request.INTERRUPT_TYPE_ALL
-        if operation:
-            request.operation_id = operation
-        with suppress(grpc.RpcError):
-            self._stub.Interrupt(request, timeout=5)
+    def interrupt(self) -> None:
+        """Stop the queries of all threads."""
+        for operation in list(self._running):
+            self._cancel(operation)
+
+    def _cancel(self, operation: str) -> None:
+        if (replies := self._running.pop(operation, None)) and replies.cancel():
+            request = proto.InterruptRequest(session_id=self._session, operation_id=operation)
+            request.interrupt_type = request.INTERRUPT_TYPE_OPERATION_ID
+            with suppress(grpc.RpcError):
+                self._stub.Interrupt(request, timeout=5)
 
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:

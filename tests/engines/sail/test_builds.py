@@ -110,7 +110,8 @@ def test_a_long_guard_against_lost_values_causes_no_second_read(project, monkeyp
     project.edit("type: string}", "type: string}" + "".join(f", {{name: {name}, type: float}}" for name in names))
     plans, execute = [], Server.execute
     monkeypatch.setattr(Server, "execute", lambda server, plan: plans.append(str(plan)) or execute(server, plan))
-    assert project.run()["out"].stages["lines"]["records.out"] == 3
+    report = project.run()["out"]
+    assert (report.engine.reason, report.stages["lines"]["records.out"]) == (None, 3)
     assert sum('format: "text"' in plan for plan in plans) == 1
 
 

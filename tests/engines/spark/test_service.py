@@ -31,6 +31,7 @@ def test_a_clusters_own_defaults_skip_no_file(shop, spark):
             shop.build()
 
 
+@pytest.mark.on_spark
 def test_rows_whose_counts_never_arrive_are_not_published(shop, spark, monkeypatch):
     # Through Connect, an observation that the server does not send reads as empty.
     monkeypatch.setattr(type(sql.Observation()), "get", {})
