@@ -5,11 +5,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import zip_longest
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.session import sail_session
@@ -86,7 +89,19 @@ TYPED = pa.table(
         "limit_wide": _decimals(38, 0, "9" * 38, "9" * 38, _, "1", "-5", "0", "1", "1", "1", _, _, _),
     }
 )
-TABLES = {"t": _T, "u": _U, "e": _U.slice(0, 0), "typed": TYPED}
+# In some of its files and row groups, a column has one value, one value and NULL, or only NULL.
+_RUNS = pa.table(
+    {
+        "id": pa.array(range(16), pa.int32()),
+        "k": pa.array([1, 1, 1, 1, 2, _, 2, 2, _, _, _, _, 3, 3, 5, 5], pa.int32()),
+        "v": pa.array([_, _, _, _, 100, 100, 100, 100, 1, 2, 3, 20, _, 0, 0, _], pa.int64()),
+        "s": ["a", "a", _, _, "b", "b", "b", "b", "", "B", "日本", "a", _, _, _, _],
+        "d": [1.5, 1.5, 1.5, NAN, 0.0, 0.0, -0.0, -0.0, _, _, _, _, 2.0, _, 2.0, 2.0],
+        "m": _decimals(10, 2, *["2.00"] * 5, _, _, _, "0.50", "0.50", "3.10", "-1", *["3.10"] * 4),
+        "b": [True] * 4 + [False, _] * 2 + [_] * 4 + [True, True, False, False],
+    }
+)
+TABLES = {"t": _T, "u": _U, "e": _U.slice(0, 0), "runs": _RUNS, "typed": TYPED}
 
 
 @dataclass
@@ -104,6 +119,16 @@ def _cell(value, digits):
     return f"{value:.{digits}g}" if isinstance(value, float) else repr(value)
 
 
+def _differences(found, expected):
+    """The row, the column and both values of each cell that differs."""
+    return [
+        (row, column, *cells)
+        for row, both in enumerate(zip_longest(found, expected, fillvalue=()))
+        for column, cells in enumerate(zip_longest(*both))
+        if cells[0] != cells[1]
+    ]
+
+
 class Engines:
     """A query is SQL, or a function of a session. Each table is there twice: in memory, and in Parquet files."""
 
@@ -114,8 +139,9 @@ class Engines:
             (folder / name).mkdir()
             for start in range(0, max(len(table), 1), 4):
                 pq.write_table(table.slice(start, 4), folder / name / f"{start}.parquet", row_group_size=2)
+            schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
             for session in (spark, sail):
-                self._frames[session, "memory", name] = session.createDataFrame(table)
+                self._frames[session, "memory", name] = session.createDataFrame(table, schema)
                 self._frames[session, "parquet", name] = session.read.parquet(str(folder / name))
         self._in_use = {}
 
@@ -144,13 +170,13 @@ class Engines:
             rows = [[_cell(value, digits) for value in row] for row in answer.rows]
             return rows if in_order else sorted(rows)
 
-        in_memory, in_files = self.on_sail(query), self.on_sail(query, "parquet")
+        answers = {storage: self.on_sail(query, storage) for storage in ("memory", "parquet")}
         expected = self.on_spark(query)
-        assert in_memory.fields == expected.fields, query
-        assert printed(in_memory) == printed(expected), query
-        # Any column of a file may hold NULL.
-        assert [each[:2] for each in in_files.fields] == [each[:2] for each in expected.fields], query
-        assert printed(in_files) == printed(expected), query
+        for storage, found in answers.items():
+            # Any column of a file may hold NULL.
+            fields = ([each[: 3 if storage == "memory" else 2] for each in side.fields] for side in (found, expected))
+            differences = _differences(*fields) or _differences(printed(found), printed(expected))
+            assert not differences, f"Sail and Spark differ in {differences[:4]} from {storage}: {query}"
 
     def is_same_or_left_to_spark(self, query, **options):
         """Returns whether Sail has answered."""
@@ -172,7 +198,7 @@ class Engines:
                 self.on_sail(query, storage)
 
     def assert_refused(self, query):
-        with pytest.raises(PySparkException):
+        with pytest.raises((PySparkException, Py4JJavaError)):
             self.on_spark(query)
         self.assert_left_to_spark(query)
 

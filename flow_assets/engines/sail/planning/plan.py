@@ -160,7 +160,7 @@ class Plan:
         return self.projected([*self.columns, *added], computed) if computed else self
 
     def filtered(self, condition: Value) -> Plan:
-        if condition.type not in (t.BOOLEAN, t.VOID):
+        if condition.type != t.BOOLEAN:
             raise NeedsSpark("a condition that is no boolean")
         if condition.constant is True:
             return self
