@@ -8,6 +8,9 @@ from typing import Any
 
 from pyspark.sql.types import DataType
 
+DAY = 86_400_000_000
+"""In microseconds."""
+
 
 class Node:
     def children(self) -> Iterator[Node]:
@@ -32,6 +35,7 @@ class Name(Node):
 class Star(Node):
     qualifier: Sequence[str] = ()
     plan_id: int | None = None
+    left_out: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +99,8 @@ class Frame:
     by_rows: bool
     start: int | None
     end: int | None
+    is_of_time: bool = False
+    """Whether the distances are microseconds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +159,8 @@ class Join:
     right: Source
     how: str
     condition: Node | None = None
-    using: Sequence[str] = ()
+    using: Sequence[str] | None = ()
+    """None for all names that both sides have."""
 
 
 @dataclass(frozen=True)
@@ -197,4 +204,5 @@ class Query:
     offset: int = 0
 
 
+Subquery = ScalarSubquery | Exists | FrameExists | InSubquery
 Source = Table | Values | Aliased | Join | LateralView | Select | SetOperation | Query

@@ -31,7 +31,7 @@ _AGGREGATES = {
         "max({int})", "count_if({truth})", "max_by({int}, {int})", "sum({int}) filter (where {truth})",
     ],
     "text": ["min({text})", "max({text})"],
-    "double": ["sum({double})", "max({int} % 8 / 2)"],
+    "double": ["sum({double})", "median({int})", "max({int} % 8 / 2)"],
     "money": ["sum({money})", "avg({money})", "min({money})"],
     "date": ["max({date})"],
     "truth": ["bool_or({truth})", "bool_and({truth})"],
@@ -47,7 +47,7 @@ _KINDS = ["int", "int", "int", "text", "text", "double", "money", "date", "truth
 
 
 def random_query(seed):
-    return _Maker(seed).query(3)[0]
+    return _Maker(seed).query(1 + seed % 2)[0]
 
 
 class _Maker:
@@ -100,11 +100,11 @@ class _Maker:
         return f"{self.value(kind, left)} {operator} {self.value(kind, right)}"
 
     def table(self, depth):
-        if depth > 0 and self.chance(0.55):
+        if depth > 0 and self.chance(0.7):
             sql, columns = self.query(depth - 1)
             sql = f"({sql})"
         else:
-            columns = _TABLES[sql := self.pick(["t", "t", "t", "u", "u", "runs", "runs", "runs", "e"])]
+            columns = _TABLES[sql := self.pick([*["t", "t", "u", "runs", "runs"] * 4, "e"])]
         alias = f"r{next(self._numbers)}"
         return f"{sql} {alias}", [(f"{alias}.{name}", kind) for name, kind in columns.items()]
 
@@ -159,7 +159,9 @@ class _Maker:
             function = self.pick([*ranks, *(f"{name}({{{kind}}})" for name in ("lag", "lead", "first", "last"))])
             return f"{self.filled(function, scope, 1)} over ({partition} {order})"
         function = self.pick([each for each in _AGGREGATES[kind] if "distinct" not in each and "filter" not in each])
-        return f"{self.filled(function, scope, 1)} over ({partition} {self.pick(['', f'{order} {self.pick(_FRAMES)}'])})"
+        return (
+            f"{self.filled(function, scope, 1)} over ({partition} {self.pick(['', f'{order} {self.pick(_FRAMES)}'])})"
+        )
 
     def item(self, kind, scope, outer, depth):
         if self.chance(0.12):
@@ -172,7 +174,7 @@ class _Maker:
 
     def select(self, depth, kinds=None):
         sql, scope = self.source(depth)
-        tests = self.some(lambda: self.condition(scope), 0, 1)
+        tests = self.some(lambda: self.condition(scope, 1), 0, 1)
         if self.chance(0.2):
             tests.append(self.test_of_subquery(scope, depth))
         sql += f" where {self.pick([' and ', ' and ', ' or ']).join(tests)}" if tests else ""

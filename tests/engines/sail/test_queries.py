@@ -19,7 +19,10 @@ select t.id, u.v, w.v w from t, u right join u w on w.k = u.k + 3 and t.id = 1
 select a.id, b.id other from t a join t b on a.k = b.k and a.id <> b.id
 select k, t.k tk, u.k uk from t full join u using (k)
 select u.*, t.id from t left join u using (s, k)
-select b.*, c.* from u a full join u b using (s) join u c using (v)
+select b.*, c.* from (select s from u) a full join u b using (s) join u c using (v)
+select * from (select id, s, k from t) natural left join u
+select t.id, u.v, w.v w from t left join (u join u w on w.k = u.k + 1) on t.k = u.k
+select /*+ broadcast(u) */ * except (st, A) from t semi join u on t.k = u.k
 select * from u a join u b using (k) left join u c using (K)
 select * from (select k, k from u) x(p, q) join (select k p from u) y using (p)
 select t.id, x.one from t left join (select k, 1 one, coalesce(v, 0) z from u) x on t.k = x.k where z is null
@@ -33,7 +36,7 @@ select u.v, t.st.x, t.st.y from u left join t on t.k = u.k
 """)
 SETS = [
     f"select {columns} from t {operation} select {columns} from u"
-    for operation in ("union", "union all", "intersect", "except")
+    for operation in ("union", "union all", "intersect", "except", "intersect all", "except all")
     for columns in ("k", "d", "s, k")
 ] + cases("""
 select id from t intersect select k from u
@@ -92,6 +95,10 @@ select id from t where n > (select avg(n) from t o where o.k = t.k)
 select id from t where (select count(*) from u where u.k = t.k) = 0
 select k, count(*) c from t group by k having count(*) > (select min(k) from u)
 select count(*) c, (select max(k) from u) x from e
+select id from t where k not in (select k from u where u.s = t.s)
+select id from t where id = 9 or id in (select k from u where k > 1)
+select id, id in (select k + 1 from u where u.s = t.s) x, k not in (select k from e) y from t
+select id, (select count(*) from u where u.k % 2 = t.m) x from t
 """)
 GROUPS = cases("""
 select d, count(*), sum(k), COUNT(distinct S), max(t.s), round(avg(m), 1), sum(id) / count(*) from t group by d
@@ -110,6 +117,8 @@ select k, sum(id) id from t group by k having id > 8
 select k, sum(id) id from t group by k having sum(id) > 8 and id < 13
 select -k k, max(id) id from t group by k having k > 1 and id > 5
 select k from t group by k having max(s) > 'a'
+select k, sum(m) m, avg(id) id from t group by k having m > 2 and id > 3
+select id, first(s) x, last(m, false) y, any_value(b) z from t group by id
 select st.x, count(*) from t group by st.x
 select st.x, count(*) from t group by st
 select a, count(*) from t group by a
@@ -135,6 +144,10 @@ select k, sum(sum(id)) over (order by k) a, rank() over (order by count(*) desc)
 select id, round(sum(m) over w / 3, 1) a, lag(s) over w b from (select * from t) window w as (order by id)
 select * from (select id, row_number() over (partition by k order by id desc) r from t) where r = 1
 select * from (select id, k, count(*) over (order by id) r from t) where k = 2
+select k, m, row_number() over (partition by k order by m) r from t
+select * from (select id, row_number() over (order by k desc) r from t) x where id > 0 and x.r < 2
+with x as (select k, s, row_number() over (order by s desc) r from runs) select * from x where r between 2 and 5
+select id, count(*) over (order by day range between 18321 preceding and current row) x from t
 select distinct k, count(*) over (partition by k) c from t
 select v, row_number() over (order by v) r, sum(v) over () x from e
 select id, rank() over (order by 1) r, count(*) over (partition by 1) c from t
@@ -145,7 +158,7 @@ NAMES = cases("""
 select ID, T.s, `k`, St.y, t.st.X, st.*, (st).x p, st['Y'] q, a[1] r from t
 select t.x from (select st t from t) o
 select st.x from (select 7 x, st from t) st
-select id + 1, id * n, 'x', 3, true, cast(K as string), upper(s), coalesce(k, 0), id > 2, year(day) from t
+select id + 1, id * n, 'x', 3, true, cast(K as string), length(s), coalesce(k, 0), id > 2, year(day) from t
 select struct(id, id + 1, st.y, cast(k as string), a[0], t.n, 1, s as z) x from t
 select id + 1 x, x * 2 y, x, y + id id, id z from t
 select k, sum(id) x, x / count(*) y from t group by k
@@ -161,7 +174,7 @@ select 'a\'b' a, "q" b, 'x\ny\\' c, r'\n' d, '\u00e9' e, '\%\q' f, x'00ff' g, '{
 select date '1969-12-31' a, timestamp '2021-03-28 02:30:00.5' b, case k when 1 then 'x' else 'y' end c from t;
 select id from t where d > 1 and d <> 1.5
 select id from t where d = 0
-select id from t where null
+select cast(s as varchar(1)) x from t
 select id from t where k = 1 or k is null and not b
 """)
 GENERATORS = cases("""
@@ -214,7 +227,16 @@ select first(id) x from t
 select max_by(id, b) x from t
 select max(d) x from u where d = 0
 select named_struct('x', -id) st from t order by st.x
-select -id id from t order by row_number() over (order by id)
+select k, avg(id) id from t group by k having id > 2.55
+select max(s) k from t group by b having k not between 'b' and 'c'
+select id, k in (select k from u) x from t
+select id, row_number() over (order by k) r from t where id < 3
+select * from (select d, row_number() over (order by k) r from t where id < 3) where r = 1
+select * from (select id, row_number() over (order by k desc) r from t) where r <= 2
+select k, any_value(s) x from t group by k
+select k, first(m) x from t where k = 2 group by k
+select collect_set(k) x from t
+select id, count(*) over (order by k range 1 preceding) x from t
 select count(distinct *) c from u
 select * from values named_struct('a', 1, 'b', 2)
 select 1 user, user x
@@ -222,6 +244,15 @@ select extract(year from day) from t
 """)
 REFUSED = cases("""
 select nothing from t
+select id from t where null
+select -id id from t order by row_number() over (order by id)
+select k, rank() over (order by k) r from t group by k having r = 1
+select k, rank() over (order by k) r from t group by cube(k) having k > 1 or nothing
+select k + 1 k, rank() over (order by k) r from t group by k having k between 1 and 2
+select * except (nothing) from u
+select * except (k, K) from u
+select percentile(id, 2) x from t
+select sum(id) over (order by k, id range 1 preceding) x from t
 select k from t, u
 select u.id from t, u
 select t.id from (select id from t)
@@ -276,6 +307,7 @@ QUALIFIED = cases("""
 select id from t qualify row_number() over (partition by k order by id) = 1
 select id, rank() over (order by k) r from t where id > 1 qualify r < 4 and b
 select k, count(*) c from t group by k qualify rank() over (order by k) < 4 and c > 1
+select id, row_number() over (order by k desc) r from t qualify r = 1
 select distinct k from t window w as (order by id) qualify lag(k) over w = k
 """)
 

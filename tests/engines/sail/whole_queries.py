@@ -4,7 +4,7 @@ import math
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from decimal import Decimal
+from decimal import Context, Decimal
 from itertools import zip_longest
 
 import pyarrow as pa
@@ -115,7 +115,9 @@ def _fields(frame):
 
 
 def _cell(value, digits):
-    """As text, -0.0 differs from 0.0, NaN equals itself, and a decimal shows its scale."""
+    """As text, -0.0 differs from 0.0, and NaN equals itself. Spark adds zeros to a tiny decimal that it sends."""
+    if isinstance(value, Decimal):
+        return str(value.normalize(Context(prec=38)))
     return f"{value:.{digits}g}" if isinstance(value, float) else repr(value)
 
 

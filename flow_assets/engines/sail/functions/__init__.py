@@ -10,6 +10,7 @@ from flow_assets.engines.sail.functions import (
     logic,
     numbers,
     patterns,
+    percentiles,
     texts,
 )
 from flow_assets.engines.sail.functions.table import TABLE, Entry, Role, entry_for
@@ -17,5 +18,5 @@ from flow_assets.engines.sail.functions.table import TABLE, Entry, Role, entry_f
 __all__ = [
     "TABLE", "Entry", "Role", "aggregates", "arithmetic", "arrays", "dates", "entry_for", "json_text", "lists",
     "logic", "numbers",
-    "patterns", "texts",
+    "patterns", "percentiles", "texts",
 ]  # fmt: skip

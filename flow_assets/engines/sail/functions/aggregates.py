@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Protocol
 
-from pyspark.sql.types import DataType, DecimalType
+from pyspark.sql.types import ArrayType, DataType, DecimalType
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
@@ -24,8 +24,11 @@ class Aggregator(Protocol):
     def __call__(self, template: str, kind: DataType, *arguments: Value, nullable: bool = True) -> Value:
         """Compute one of Sail's own aggregates over the group or window. It has to pass over NULL."""
 
-    def for_each_row(self, template: str, kind: DataType, value: Value) -> Value:
-        """Compute such an aggregate ahead, so that the arguments of another can use it."""
+    def for_each_row(self, template: str, kind: DataType, value: Value, is_sorted: bool = False) -> Value:
+        """Compute a window function ahead, so that the arguments of an aggregate can use it.
+
+        It sees the whole group, in the order of the value if `is_sorted`.
+        """
 
 
 @aggregate("count", "any")
@@ -93,7 +96,7 @@ def without_negative_zero(value: Value) -> Value:
     return only_if("CASE WHEN abs({0}) = 0 THEN CAST({0} AS STRING) NOT LIKE '-%' ELSE TRUE END", "-0.0", value)
 
 
-def _comparable(name: str, value: Value) -> Value:
+def finite(name: str, value: Value) -> Value:
     if value.type == t.VOID:
         raise NeedsSpark(f"`{name}` of NULL")
     if value.type not in t.FLOATS:
@@ -102,7 +105,7 @@ def _comparable(name: str, value: Value) -> Value:
 
 
 def _extreme(name: str, of: Aggregator, value: Value) -> Value:
-    found = of(f"{name}({{0}})", value.type, _comparable(name, value))
+    found = of(f"{name}({{0}})", value.type, finite(name, value))
     if value.type not in t.FLOATS:
         return found
     # Of 0.0 and -0.0, Spark keeps the one that it meets first.
@@ -120,7 +123,7 @@ aggregate("bool_or any some", "boolean")(partial(_extreme, "max"))
 
 
 def _at_extreme(name: str, of: Aggregator, value: Value, rank: Value) -> Value:
-    rank = _comparable(name, as_key(rank))
+    rank = finite(name, as_key(rank))
     is_best = call("=", rank, of.for_each_row(f"{name}({{0}})", rank.type, rank))
     candidates = call("when", is_best, value)
     lowest, highest = (_extreme(each, of, candidates) for each in ("min", "max"))
@@ -169,6 +172,25 @@ def _any_value(of: Aggregator, value: Value, ignores_nulls: Value) -> Value:
     if not ignores_nulls.constant:
         raise NeedsSpark("`first`")
     return of("first({0}, TRUE)", value.type, value)
+
+
+@aggregate("first last any_value", "plain =boolean?")
+def _agreed(of: Aggregator, value: Value, ignores_nulls: Value | None = None) -> Value:
+    """Which row comes first does not matter if they all have the same value."""
+    lowest, highest = (_extreme(each, of, value) for each in ("min", "max"))
+    is_whole = "TRUE" if ignores_nulls and ignores_nulls.constant else "{2} = {3}"
+    unsure = hand_over("a choice among the different values of a group", value.type)
+    template = f"CASE WHEN {{0}} IS NULL OR {{0}} = {{1}} AND {is_whole} THEN {{0}} ELSE {unsure} END"
+    return computed(template, value.type, lowest, highest, count(of, value), count(of, TRUE))
+
+
+@aggregate("collect_sorted", "plain =boolean?", in_sql=False)
+def _collected_in_order(of: Aggregator, value: Value, ascends: Value | None = None) -> Value:
+    """Stands for `sort_array` of `collect_list`, and with DISTINCT for that of `collect_set`."""
+    if value.type in (t.VOID, t.BINARY, *t.FLOATS):
+        raise NeedsSpark(f"collecting values of {value.type.simpleString()}")
+    collected = of("collect_list({0})", kind := ArrayType(value.type, False), value, nullable=False)
+    return computed("sort_array({0}, {1})", kind, collected, ascends or TRUE)
 
 
 def _rank(name: str, kind: DataType, of: Aggregator) -> Value:

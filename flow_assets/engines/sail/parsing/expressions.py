@@ -23,7 +23,7 @@ _CAST_FUNCTIONS = {
 }  # fmt: skip
 _BINARY = [("=", "==", "<>", "!=", "<", "<=", ">", ">=", "<=>"), ("+", "-", "||"), ("*", "/", "%", "DIV")]
 _FIELDS = {"YEAR", "QUARTER", "MONTH", "DAY", "HOUR", "MINUTE"}
-_MAY_IGNORE_NULLS = {"FIRST", "FIRST_VALUE", "LAST", "LAST_VALUE"}
+_MAY_IGNORE_NULLS = {"ANY_VALUE", "FIRST", "FIRST_VALUE", "LAST", "LAST_VALUE"}
 KEYWORDS = {
     "ALL", "AND", "ANTI", "AS", "BETWEEN", "BY", "CASE", "CLUSTER", "COLLATE", "CROSS", "DISTINCT", "DISTRIBUTE", "DIV",
     "ELSE", "END", "ESCAPE", "EXCEPT", "FROM", "FULL", "GROUP", "HAVING", "ILIKE", "IN", "INNER", "INTERSECT",
@@ -44,6 +44,17 @@ def _in_a_window(node: s.Node) -> s.Node:
     return node
 
 
+def _in_any_order(node: s.Node) -> s.Node:
+    """Only Spark knows the order in which it collects values, but these functions do not show it."""
+    match node:
+        case s.Call(arguments=[s.Call(name="collect_list" | "collect_set", arguments=[_]) as inner, *others]):
+            if node.name in ("sort_array", "array_sort", "size", "cardinality", "array_contains"):
+                is_set = inner.is_distinct or inner.name == "collect_set"
+                collected = replace(inner, name="collect_sorted", is_distinct=is_set, is_sql=False)
+                return replace(node, arguments=[collected, *others])
+    return node
+
+
 class ExpressionParser(Tokens, ABC):
     @abstractmethod
     def query(self) -> s.Query: ...
@@ -57,6 +68,8 @@ class ExpressionParser(Tokens, ABC):
 
     def named_expression(self) -> s.Node:
         node = self.expression()
+        if isinstance(node, s.Star) and not self.sees_query(2) and self.accept("EXCEPT"):
+            return replace(node, left_out=self.enclosed(lambda: self.listed(self.identifier)))
         if self.accept("AS", "("):
             names = self.listed(self.identifier)
             self.expect(")")
@@ -173,13 +186,21 @@ class ExpressionParser(Tokens, ABC):
         if name == "EXISTS" and self.sees_query(1):
             return s.Exists(self.enclosed(self.query))
         node = self.enclosed(lambda: self._arguments(name))
+        if (
+            isinstance(node, s.Call)
+            and name == "PERCENTILE_CONT"
+            and self.accept("WITHIN", "GROUP", "(", "ORDER", "BY")
+        ):
+            node = replace(node, name="percentile", arguments=[self.expression(), *node.arguments])
+            self.accept("ASC")
+            self.expect(")")
         if isinstance(node, s.Call) and self.accept("FILTER", "(", "WHERE"):
             node = replace(node, where=self.expression())
             self.expect(")")
         if isinstance(node, s.Call) and name in _MAY_IGNORE_NULLS and self.accept("IGNORE", "NULLS"):
             node = replace(node, arguments=[*node.arguments, s.Literal(True, t.BOOLEAN)])
         if not self.accept("OVER"):
-            return node
+            return _in_any_order(node)
         if self.sees("("):
             return replace(self.enclosed(self.window), call=_in_a_window(node))
         return s.Over(_in_a_window(node), [], [], name=self.identifier())
@@ -188,6 +209,9 @@ class ExpressionParser(Tokens, ABC):
         if name in ("CAST", "TRY_CAST"):
             child = self.expression()
             self.expect("AS")
+            if self.accept("VARCHAR"):
+                self.enclosed(self.integer)
+                return s.Cast(child, t.STRING, is_try=name == "TRY_CAST")
             return s.Cast(child, self.data_type(), is_try=name == "TRY_CAST")
         if name in _CAST_FUNCTIONS:
             return s.Cast(self.expression(), _TYPES[name])

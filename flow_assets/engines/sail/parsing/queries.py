@@ -21,6 +21,7 @@ _JOINS = {
     **{(side, *outer, "JOIN"): side.lower() for side in ("LEFT", "RIGHT", "FULL") for outer in ((), ("OUTER",))},
     **{(*left, how, "JOIN"): how.lower() for how in ("SEMI", "ANTI") for left in ((), ("LEFT",))},
 }  # fmt: skip
+_JOINS |= {("NATURAL", *words): how for words, how in _JOINS.items() if {"CROSS", "SEMI", "ANTI"}.isdisjoint(words)}
 _HAS_QUALIFY = not pyspark.__version__.startswith("4.1.")
 _MOST_CUBED = 6
 
@@ -101,6 +102,8 @@ class _Parser(ExpressionParser):
 
     def _select(self) -> s.Select:
         self.expect("SELECT")
+        if self.peek().sort == "hint":
+            self.take()
         is_distinct = self.one_of("ALL", "DISTINCT") == "DISTINCT"
         items = self.listed(self.named_expression)
         source = self._from() if self.accept("FROM") else None
@@ -144,7 +147,9 @@ class _Parser(ExpressionParser):
     def _joins(self, source: s.Source) -> s.Source:
         while words := next((words for words in _JOINS if self.accept(*words)), None):
             how, right = _JOINS[words], self._table()
-            if "CROSS" not in words and self.accept("USING"):
+            if "NATURAL" in words:
+                source = s.Join(source, right, how, using=None)
+            elif "CROSS" not in words and self.accept("USING"):
                 source = s.Join(source, right, how, using=self._column_names() or self.refuse())
             else:
                 source = s.Join(source, right, how, self.expression() if self.accept("ON") else None)
@@ -154,6 +159,8 @@ class _Parser(ExpressionParser):
         source: s.Source
         if self.accept("VALUES"):
             source = s.Values(self.listed(self._row))
+        elif self.sees("(") and self.peek(1).key not in ("(", "VALUES", *KEYWORDS):
+            return self.enclosed(lambda: self._joins(self._table()))
         elif self.sees("("):
             source = self.enclosed(self.query)
         else:

@@ -13,7 +13,7 @@ from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions import Role
 from flow_assets.engines.sail.functions.table import call
-from flow_assets.engines.sail.planning.aggregate_calls import applied, has_aggregate, role_of
+from flow_assets.engines.sail.planning.aggregate_calls import GROUPING_FUNCTIONS, applied, has_aggregate, role_of
 from flow_assets.engines.sail.planning.generators import generated
 from flow_assets.engines.sail.planning.names import is_name, position_of
 from flow_assets.engines.sail.planning.plan import Column, Plan, ids_in
@@ -57,7 +57,7 @@ class Grouping:
         """The value for a group, if the node is an aggregate or a key."""
         if isinstance(node, s.Call) and role_of(node) is Role.AGGREGATE:
             return applied(node, self._of_rows, _OverGroup(self, node.is_distinct))
-        if isinstance(node, s.Call) and node.name in ("grouping", "grouping_id"):
+        if isinstance(node, s.Call) and node.name in GROUPING_FUNCTIONS:
             return self._left_out(node)
         if isinstance(node, s.Name):
             column, _ = self._of_rows.column(node)
@@ -145,11 +145,12 @@ class _OverGroup:
         if unproved := next((each.unproved for each in values if each.unproved), None):
             return Value("NULL", kind, unproved=unproved)
         if self.is_distinct and not template.startswith(("min(", "max(")):
-            template, values = template.replace("(", "(DISTINCT ", 1), tuple(map(as_key, values))
+            template, values = template.replace("({0}", "(DISTINCT {0}"), tuple(map(as_key, values))
         names = [self.grouping.inputs.column(each).sql for each in values]
         return self.grouping.aggregates.column(Value(template.format(*names), kind, nullable))
 
-    def for_each_row(self, template: str, kind: DataType, value: Value) -> Value:
+    def for_each_row(self, template: str, kind: DataType, value: Value, is_sorted: bool = False) -> Value:
         inputs, keys = self.grouping.inputs, ", ".join(self.grouping.key_ids)
-        sql = f"{template.format(inputs.column(value).sql)} OVER ({keys and f'PARTITION BY {keys}'})"
-        return inputs.column(Value(sql, kind))
+        name = inputs.column(value).sql
+        order = f"ORDER BY {name} NULLS LAST" if is_sorted else ""
+        return inputs.column(Value(f"{template.format(name)} OVER ({keys and f'PARTITION BY {keys}'} {order})", kind))

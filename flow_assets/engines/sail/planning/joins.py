@@ -48,8 +48,15 @@ def _nullable(columns: Sequence[Column], may_be_missing: bool) -> list[Column]:
     return [replace(column, nullable=True) if may_be_missing else column for column in columns]
 
 
-def joined(left: Plan, right: Plan, how: str, condition: s.Node | None, using: Sequence[str] = ()) -> Plan:
+def joined(left: Plan, right: Plan, how: str, condition: s.Node | None, using: Sequence[str] | None = ()) -> Plan:
     right = right.with_new_ids()
+    if using is None:
+        names = [[column.name for column in side.visible] for side in (left, right)]
+        using = [name for name in names[0] if name and name in names[1]]
+        alike = [name for name in names[0] if name and any(column.is_named(name) for column in right.visible)]
+        # Versions of Spark differ in whether the case of a name counts here.
+        if None in names[0] + names[1] or using != alike or not using:
+            raise NeedsSpark("a natural join of these columns")
     if using:
         return _joined_using(_with_unique_ids(left), right, how, using)
     resolve = Resolver([*left.columns, *right.columns])

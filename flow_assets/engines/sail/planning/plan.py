@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import count
@@ -107,6 +107,8 @@ class Plan:
     steps: int = 0
     inlined: Mapping[str, int] = field(default_factory=dict)
     """How long the SQL of each computed column is in terms of the source."""
+    first_rows: Mapping[str, Callable[[int], Plan]] = field(default_factory=dict)
+    """For a column of row numbers, gives a plan that needs Spark less often, but is right only up to a number."""
 
     @classmethod
     def of_source(cls, relation: proto.Relation, schema: StructType) -> Plan:
@@ -133,7 +135,7 @@ class Plan:
             raise NeedsSpark("a query of very many steps")
         if "partitions" in changes:
             changes.setdefault("spread", None)
-        return replace(self, relation=relation, depth=self.depth + 1, steps=self.steps + 1, **changes)
+        return replace(self, relation=relation, depth=self.depth + 1, steps=self.steps + 1, first_rows={}, **changes)
 
     def beside(self, other: Plan) -> Plan:
         """This plan, counted as large as both, for a step that has the two as its inputs."""

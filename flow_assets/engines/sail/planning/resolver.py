@@ -121,6 +121,14 @@ class Resolver:
     def _star(self, star: s.Star) -> Sequence[Item]:
         if star.plan_id is not None:
             raise NeedsSpark("all columns of one DataFrame")
+        if star.left_out:
+            columns = self._star(replace(star, left_out=()))
+            gone = [
+                Resolver([c for c in columns if isinstance(c, Column)]).column(s.Name([n]))[0] for n in star.left_out
+            ]
+            if len(kept := [each for each in columns if each not in gone]) != len(columns) - len(gone) or not kept:
+                raise NeedsSpark("this `* EXCEPT`")
+            return kept
         if not star.qualifier:
             return [column for column in self._columns if not column.is_hidden]
         wanted = ".".join(star.qualifier).lower()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,8 +10,13 @@ from functools import partial
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
+from flow_assets.engines.sail import types as t
+from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions import Role
-from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate, role_of
+from flow_assets.engines.sail.functions.logic import comparable
+from flow_assets.engines.sail.functions.table import call
+from flow_assets.engines.sail.planning.row_numbers import upper_bounds
+from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate, names_outside_aggregates, role_of
 from flow_assets.engines.sail.planning.generators import generated, generator_in
 from flow_assets.engines.sail.planning.grouping import Grouping
 from flow_assets.engines.sail.planning.names import is_name, name_of, position_of
@@ -38,10 +44,11 @@ class _Selection:
         self._generators = [item for item in self._items if generator_in(item)]
         is_grouped = select.groups is not None or select.having or any(map(has_aggregate, self._items))
         self._grouping = Grouping(source, select, self._items) if is_grouped else None
-        self._windows = Windows(select.windows)
+        self._windows = Windows(select.windows, self._shown_columns)
         self._joins: list[Callable[[Plan], Plan]] = []
         self._outputs: list[tuple[Column, Value]] = []
-        self._aliases: list[tuple[str, Value]] = []
+        self._aliases: dict[str, list[Value]] = defaultdict(list)
+        self._has_windows = any(has_window(item) for item in self._items if isinstance(item, s.Node))
         self._of_groups = self._resolver()
         self._window = partial(self._windows.value, self._of_groups)
 
@@ -65,7 +72,24 @@ class _Selection:
         computed = {column.id: value.proved() for column, value in self._outputs if column.id != value.sql}
         if self._select.is_distinct:
             return self._distinct(plan.projected(columns, computed), sorts)
-        return ordered(plan, self._select.order, sorts).projected(columns, computed)
+        plan, numbers = ordered(plan, self._select.order, sorts), self._windows.numbers
+        result = plan.projected(columns, computed)
+        if numbers and (name := next((name for name, sql in computed.items() if sql == numbers.sql()), None)):
+            first_rows = {name: lambda most: plan.projected(columns, computed | {name: numbers.sql(most)})}
+            return replace(result, first_rows=first_rows)
+        return result
+
+    def _shown_columns(self) -> list[Column] | None:
+        """The inputs that may tell rows apart in the result. None if that is not known, or with several windows."""
+        select = self._select
+        clauses = [*self._items, select.qualify, *select.order, *select.windows.values()]
+        nodes = [each for clause in clauses if isinstance(clause, s.Node) for each in clause.walk()]
+        windows = [each for each in nodes if isinstance(each, s.Over) and isinstance(each.call, s.Call)]
+        if len(windows) != 1 or any(isinstance(each, s.Star | s.Subquery) for each in nodes) or self._grouping:
+            return None
+        names = {part.lower() for each in nodes if isinstance(each, s.Name) for part in each.parts}
+        named = [column for column in self._source.columns if column.name and column.name.lower() in names]
+        return [*named, *(item for item in self._items if isinstance(item, Column))]
 
     def _resolve_items(self) -> None:
         resolve = self._resolver(self._earlier_alias, self._window)
@@ -75,7 +99,7 @@ class _Selection:
             elif not generator_in(item):
                 self._outputs.append(self._output(item, resolve(item)))
                 if isinstance(item, s.Alias):
-                    self._aliases.append((item.names[0], self._outputs[-1][1]))
+                    self._aliases[item.names[0].lower()].append(self._outputs[-1][1])
 
     def _passed_on(self, column: Column, name: str | None) -> tuple[Column, Value]:
         value = self._grouping.key(column.value) if self._grouping else Value(column.id, column.type, column.nullable)
@@ -99,9 +123,8 @@ class _Selection:
         """A name that no input has may be that of an earlier column of the SELECT."""
         if not isinstance(node, s.Name) or self._of_rows.knows(node):
             return None
-        found = [value for name, value in self._aliases if is_name(node, name)]
-        has_windows = any(has_window(item) for item in self._items if isinstance(item, s.Node))
-        if len(found) != 1 or self._generators or (self._select.having and has_windows):
+        found = self._aliases[node.parts[0].lower()] if is_name(node, node.parts[0]) else []
+        if len(found) != 1 or self._generators or (self._select.having and self._has_windows):
             return None
         return replace(found[0], is_literal=False, constant=None)
 
@@ -151,7 +174,38 @@ class _Selection:
             return None
         assert self._grouping
         self._grouping.require_no_aggregated_keys(condition)
-        return self._resolver(self._input_or_output)(condition)
+        for name in names_outside_aggregates(condition):
+            output = self._output_named(name)
+            if output and self._windows.has_column_in(output):
+                raise NeedsSpark("a window in HAVING")
+            # Whether Spark finds the name in these cases depends on the order in which it applies its rules.
+            is_lost = self._select.grouping_sets is not None and (self._windows or not output)
+            if is_lost or (self._windows and self._is_alias(name) and self._of_rows.knows(name)):
+                raise NeedsSpark(f"the name `{'.'.join(name.parts)}` in this HAVING")
+        return self._resolver(self._compared_output, self._output_in_having)(condition)
+
+    def _shadowed(self, node: s.Node) -> tuple[Value, Value] | None:
+        """The input and the output of a name, if the output is meant and has another type."""
+        if not isinstance(node, s.Name) or not self._of_rows.knows(node):
+            return None
+        source, meant = self._of_rows(node), self._input_or_output(node)
+        return (source, meant) if meant and meant.type != source.type else None
+
+    def _output_in_having(self, node: s.Node) -> Value | None:
+        """Spark adds the casts that the input of a name would need, before it finds that the output is meant."""
+        if self._shadowed(node):
+            raise NeedsSpark("a name in HAVING that is both an input and an output of another type")
+        return self._input_or_output(node)
+
+    def _compared_output(self, node: s.Node) -> Value | None:
+        """Where such a name is compared with a small integer, only the integer gets a cast."""
+        match node:
+            case s.Call(name="=" | "<>" | "!=" | "<" | "<=" | ">" | ">=", arguments=[name, s.Literal(type=t.INT) as n]):
+                if (both := self._shadowed(name)) and all(t.is_number(each.type) for each in both):
+                    (source, output), number = both, self._of_rows(n)
+                    if comparable(source, number)[0].type == source.type:
+                        return call(node.name, output, cast(number, source.type))
+        return None
 
     def _qualify(self) -> Value | None:
         if not (condition := self._select.qualify):
@@ -159,9 +213,14 @@ class _Selection:
         names = [each for each in condition.walk() if isinstance(each, s.Name)]
         if has_aggregate(condition) or any(self._is_alias(each) and self._of_rows.knows(each) for each in names):
             raise NeedsSpark("an aggregate, or a name that is both an input and an output, in QUALIFY")
-        value = self._resolver(self._input_or_output, self._window)(condition)
+        resolve = self._resolver(self._input_or_output, self._window)
+        value = resolve(condition)
         if not self._windows:
             raise NeedsSpark("QUALIFY without a window")
+        for subject, most in upper_bounds(condition):
+            if (numbers := self._windows.numbers) and resolve(subject).sql == numbers.sql():
+                self._outputs = [(c, replace(v, sql=numbers.relaxed(v.sql, most))) for c, v in self._outputs]
+                return replace(value, sql=numbers.relaxed(value.sql, most))
         return value
 
     def _sort_value(self, node: s.Node) -> Value:
@@ -169,7 +228,7 @@ class _Selection:
         if (position := position_of(node, len(self._outputs))) is not None:
             return self._outputs[position][1]
         for each in node.walk():
-            if isinstance(each, s.Over | s.ScalarSubquery | s.Exists | s.Lambda):
+            if isinstance(each, s.Over | s.Subquery | s.Lambda):
                 raise NeedsSpark("a window, a subquery or a lambda in ORDER BY")
             if role_of(each) is Role.AGGREGATE and any(map(self._is_alias, each.walk())):
                 raise NeedsSpark("a name in ORDER BY that is both an input and an output")

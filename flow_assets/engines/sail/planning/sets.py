@@ -84,10 +84,9 @@ def combined(name: str, left: Plan, right: Plan, keeps_repeats: bool) -> Plan:
     if name == "union":
         plan = union([_rows(left), _rows(right)], left.visible)
         return plan if keeps_repeats else distinct(plan)
-    if keeps_repeats:
-        raise NeedsSpark(f"`{name} all`")
     sides = [_rows(left), _rows(right)]
     (left, right), columns = _aligned(sides, left.visible)
+    left, right = (_numbered(left), _numbered(right)) if keeps_repeats else (left, right)
     right = right.with_new_ids()
     equal = [call("<=>", a.value, b.value) for a, b in zip(left.visible, right.visible, strict=True)]
     plan = joined_on(left, right, "semi" if name == "intersect" else "anti", equal)
@@ -96,7 +95,16 @@ def combined(name: str, left: Plan, right: Plan, keeps_repeats: bool) -> Plan:
         replace(column, nullable=all(cast(values[at], column.type).nullable for values in deciding))
         for at, column in enumerate(columns)
     ]
-    return distinct(replace(plan, columns=columns))
+    return replace(plan, columns=columns) if keeps_repeats else distinct(replace(plan, columns=columns))
+
+
+def _numbered(plan: Plan) -> Plan:
+    """With a last column that counts the repeats of each row."""
+    plan = plan.projected(plan.columns, {column.id: as_key(column.value).proved() for column in plan.columns})
+    number, keys = Column(None, t.LONG), ", ".join(column.id for column in plan.columns)
+    return plan.projected(
+        [*plan.columns, number], {number.id: f"row_number() OVER (PARTITION BY {keys} ORDER BY {keys})"}
+    )
 
 
 def union_by_name(left: Plan, right: Plan, fills: bool) -> Plan:

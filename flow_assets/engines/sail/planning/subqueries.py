@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
+from flow_assets.engines.sail.functions.logic import comparable
 from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate
 from flow_assets.engines.sail.planning.generators import generator_in
 from flow_assets.engines.sail.planning.joins import joined_on
-from flow_assets.engines.sail.planning.plan import Column, Plan
+from flow_assets.engines.sail.planning.plan import Column, Plan, new_id
 from flow_assets.engines.sail.planning.resolver import Resolver, UnknownColumn, conjuncts
+from flow_assets.engines.sail.planning.row_numbers import before_filter
 from flow_assets.engines.sail.planning.selection import selected
 from flow_assets.engines.sail.planning.windows import has_window
-from flow_assets.engines.sail.values import Value, computed, literal
+from flow_assets.engines.sail.values import TRUE, Value, computed, hand_over, literal
 
 if TYPE_CHECKING:
     from flow_assets.engines.sail.planning.queries import QueryPlanner
@@ -50,7 +52,7 @@ class Subqueries:
     planner: QueryPlanner
 
     def filtered(self, plan: Plan, where: s.Node | None) -> Plan:
-        columns = plan.columns
+        plan, columns = before_filter(plan, where), plan.columns
         for condition in conjuncts(where):
             is_negated = isinstance(condition, s.Call) and condition.name == "not"
             test = next(condition.children()) if is_negated else condition
@@ -75,7 +77,9 @@ class Subqueries:
         return reduce(lambda joined, join: join(joined), joins, plan).filtered(value)
 
     def value(self, node: s.Node, outer: Sequence[Column]) -> tuple[Value, Join] | None:
-        """The value of a scalar subquery or of EXISTS, and the join that brings it in."""
+        """The value of a subquery, and the join that brings it in."""
+        if isinstance(node, s.InSubquery):
+            return self._is_in(node, outer)
         if isinstance(node, s.Exists):
             count, join = self._aggregate(self._rows_of(node.query), _COUNT, outer)
             return replace(call(">", count, literal(0, t.LONG)), nullable=False), join
@@ -129,7 +133,11 @@ class Subqueries:
             whole = selected(rows.plan, s.Select([item])).with_new_ids()
             return whole.visible[0].value, lambda plan: _beside(plan, whole, "inner", [])
         keys, others = zip(*(_sides(each, rows.plan, outer) for each in rows.conditions), strict=True)
-        by_key = selected(rows.plan, s.Select([item, _TRUE, *keys], groups=list(keys))).with_new_ids()
+        named = [Column(_private_name(), key.type) for key in keys]
+        sql = {column.id: key.proved() for column, key in zip(named, keys, strict=True)}
+        keyed = rows.plan.projected([*rows.plan.columns, *named], sql)
+        names: list[s.Node] = [s.Name([column.name or ""]) for column in named]
+        by_key = selected(keyed, s.Select([item, _TRUE, *names], groups=names)).with_new_ids()
         of_no_rows = selected(rows.plan.limited(0), s.Select([item])).with_new_ids()
         found, is_found, *key_columns = (column.value for column in by_key.visible)
         equal = [call("=", key, other) for key, other in zip(key_columns, others, strict=True)]
@@ -140,25 +148,50 @@ class Subqueries:
         rows = self._rows_of(query)
         return joined_on(plan, rows.plan, "anti" if is_negated else "semi", rows.resolved(plan.columns))
 
-    def _in(self, plan: Plan, test: s.InSubquery, is_negated: bool) -> Plan:
-        value, conditions = Resolver(plan.columns)(test.value), []
+    def _candidates(self, test: s.InSubquery, value: Value) -> tuple[_Rows, s.Node]:
+        """The rows of the subquery of IN, and its column."""
         try:
-            inner = self._one_column(test.query)
-            candidate = inner.visible[0].value
+            item: s.Node = s.Name(names := [_private_name()])
+            rows = _Rows(self._one_column(test.query).renamed(names), [])
         except UnknownColumn:
             item, *more = _plain_select(test.query).items
-            if is_negated or more:
+            if more:
                 raise NeedsSpark("this form of correlated subquery") from None
-            rows = self._correlated(test.query)
-            inner, candidate, conditions = rows.plan, Resolver(rows.plan.columns)(item), rows.resolved(plan.columns)
-        if (value.type == t.STRING) != (candidate.type == t.STRING):
-            raise NeedsSpark("IN of a subquery that compares text with another type")
-        plan = joined_on(plan, inner, "anti" if is_negated else "semi", [call("=", value, candidate), *conditions])
-        if not is_negated:
+            rows, item = self._correlated(test.query), item.child if isinstance(item, s.Alias) else item
+        kinds = {value.type, Resolver(rows.plan.columns)(item).type}
+        # Unlike `=`, IN compares a literal in its own type, and text with a number as text.
+        if len(kinds) > 1 and (t.STRING in kinds or value.is_literal):
+            raise NeedsSpark("IN of a subquery of another type")
+        return rows, item
+
+    def _is_in(self, test: s.InSubquery, outer: Sequence[Column]) -> tuple[Value, Join]:
+        value = Resolver(outer)(test.value)
+        rows, item = self._candidates(test, value)
+        known = Column(_private_name(), value.type)
+        equal = s.Call("=", [item, s.Name([known.name or ""])])
+        matches, match = self._aggregate(replace(rows, conditions=[*rows.conditions, equal]), _COUNT, [*outer, known])
+        (every, all_rows), (present, values) = (
+            self._aggregate(rows, each, outer) for each in (_COUNT, s.Call("count", [item]))
+        )
+        # Here Spark gives NULL or FALSE for an unknown answer, depending on what stands around it.
+        unknown = hand_over("NULL in this IN of a subquery", t.BOOLEAN)
+        is_absent = "{1} = 0 OR {1} = {2} AND {3} IS NOT NULL"
+        template = f"CASE WHEN {{0}} > 0 THEN TRUE WHEN {is_absent} THEN FALSE ELSE {unknown} END"
+        nullable = value.nullable or Resolver(rows.plan.columns)(item).nullable
+        found = computed(template, t.BOOLEAN, matches, every, present, known.value, nullable=nullable)
+        return found, lambda plan: values(all_rows(match(plan.extended({known.id: value.proved()}))))
+
+    def _in(self, plan: Plan, test: s.InSubquery, is_negated: bool) -> Plan:
+        value = Resolver(plan.columns)(test.value)
+        rows, item = self._candidates(test, value)
+        equal = call("=", value, Resolver(rows.plan.columns)(item))
+        if is_negated and rows.conditions:
+            equal = call("coalesce", equal, TRUE)
+        plan = joined_on(plan, rows.plan, "anti" if is_negated else "semi", [equal, *rows.resolved(plan.columns)])
+        if not is_negated or rows.conditions:
             return plan
         # NOT IN holds for every row if there are no candidates, and else for none that is compared with NULL.
-        counts = s.Select([_COUNT, s.Call("count", [s.Name(["candidate"])])])
-        totals = selected(inner.renamed(["candidate"]), counts).with_new_ids()
+        totals = selected(rows.plan, s.Select([_COUNT, s.Call("count", [item])])).with_new_ids()
         every, known = (column.value for column in totals.visible)
         holds = computed("({0} = 0 OR {0} = {1} AND {2} IS NOT NULL)", t.BOOLEAN, every, known, value)
         return _beside(plan, totals, "inner", []).filtered(holds)
@@ -182,18 +215,20 @@ def _beside(plan: Plan, inner: Plan, how: str, conditions: Sequence[Value]) -> P
     return joined_on(plan, replace(inner, columns=hidden), how, conditions)
 
 
-def _sides(condition: s.Node, rows: Plan, outer: Sequence[Column]) -> tuple[s.Node, Value]:
-    """The inner and the outer side of an equation."""
+def _sides(condition: s.Node, rows: Plan, outer: Sequence[Column]) -> tuple[Value, Value]:
+    """The inner and the outer side of an equation, in the type that they are compared in."""
     inner = Resolver(rows.columns)
 
-    def is_inner(name: s.Node) -> bool:
-        return isinstance(name, s.Name) and inner.knows(name)
+    def places(side: s.Node) -> set[bool]:
+        return {inner.knows(name) for name in side.walk() if isinstance(name, s.Name)}
 
     if isinstance(condition, s.Call) and condition.name in ("=", "=="):
         for key, other in (condition.arguments, condition.arguments[::-1]):
-            if is_inner(key) and not any(map(is_inner, other.walk())):
-                value = Resolver(outer)(other)
-                # A cast of the key could make two groups equal.
-                if t.same(inner(key).type, value.type) or {inner(key).type, value.type} <= set(t.INTEGERS):
-                    return key, value
+            if False not in places(key) and places(other) == {False}:
+                return comparable(inner(key), Resolver(outer)(other))
     raise NeedsSpark("a correlated subquery whose condition is no plain equation")
+
+
+def _private_name() -> str:
+    """No query can spell it."""
+    return f"{new_id()}\0"

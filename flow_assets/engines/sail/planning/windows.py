@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from pyspark.sql.types import DataType
 
@@ -13,7 +14,8 @@ from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions import Role
 from flow_assets.engines.sail.planning.aggregate_calls import applied, role_of
 from flow_assets.engines.sail.planning.ordering import sort_keys
-from flow_assets.engines.sail.planning.plan import Plan
+from flow_assets.engines.sail.planning.plan import Column, Plan, ids_in
+from flow_assets.engines.sail.planning.row_numbers import TIES, RowNumbers, fingerprint
 from flow_assets.engines.sail.planning.resolver import Resolver
 from flow_assets.engines.sail.planning.steps import Steps
 from flow_assets.engines.sail.values import Value, as_key, computed, hand_over, only_if
@@ -29,8 +31,14 @@ def has_window(node: s.Node | None) -> bool:
 
 
 class Windows:
-    def __init__(self, named: Mapping[str, s.Over]) -> None:
-        self._named, self._steps = named, Steps()
+    def __init__(self, named: Mapping[str, s.Over], shown: Callable[[], Sequence[Column] | None]) -> None:
+        """`shown` gives the columns in which rows have to agree for their order not to show."""
+        self._named, self._shown, self._steps = named, cache(shown), Steps()
+        self.numbers: RowNumbers | None = None
+        """The last `row_number`."""
+
+    def has_column_in(self, value: Value) -> bool:
+        return not self._steps.computed.keys().isdisjoint(ids_in(value.sql))
 
     def __bool__(self) -> bool:
         return bool(self._steps)
@@ -48,17 +56,24 @@ class Windows:
         if (window.frame and not has_frame) or (role_of(function) is Role.WINDOW and not window.order):
             raise NeedsSpark(f"`{function.name}` over this window")
         keys = [self._steps.column(as_key(resolve(each))).sql for each in window.partition]
-        order = sort_keys(self._steps, window.order, [resolve(each.child) for each in window.order])
+        values, frame = [resolve(each.child) for each in window.order], _frame_of(window) if has_frame else None
+        if frame and not frame.by_rows and (frame.start or frame.end):
+            values, frame = _in_range(values, frame)
+        order = sort_keys(self._steps, window.order, values)
         over = _OverWindow(
             self._steps,
             f"PARTITION BY {', '.join(keys)}" if keys else "",
             f"ORDER BY {', '.join(key.sql for key in order)}" if order else "",
-            _frame_of(window) if has_frame else None,
+            frame,
         )
-        value = applied(function, resolve, over)
         # Our own code orders by the partition's keys where any row will do.
         takes_any_order = not function.is_sql and all(key.id in keys for key in order)
-        return over.without_ties(value) if _tells_ties_apart(function, over.frame) and not takes_any_order else value
+        if takes_any_order or not _tells_ties_apart(function, frame):
+            return applied(function, resolve, over)
+        if function.name == "row_number" and not function.arguments:
+            self.numbers = over.numbered(None if (shown := self._shown()) is None else fingerprint(shown))
+            return Value(self.numbers.sql(), t.INT, nullable=False)
+        return over.without_ties(applied(function, resolve, over))
 
 
 def _function_of(window: s.Over) -> s.Call:
@@ -75,10 +90,24 @@ def _frame_of(window: s.Over) -> s.Frame:
     if frame.start is None and frame.end is None:
         return replace(frame, by_rows=True)
     is_backwards = frame.start is not None and frame.end is not None and frame.start > frame.end
-    is_range_of_values = not frame.by_rows and bool(frame.start or frame.end)
-    if is_backwards or is_range_of_values or not window.order:
+    if is_backwards or not window.order:
         raise NeedsSpark("this frame of a window")
     return frame
+
+
+def _in_range(order: Sequence[Value], frame: s.Frame) -> tuple[list[Value], s.Frame]:
+    """The order as a long, and the frame in its units."""
+    key, *more = order
+    bounds = frame.start, frame.end
+    if key.type == t.DATE and frame.is_of_time and not any(each and each % s.DAY for each in bounds):
+        frame = s.Frame(False, frame.start and frame.start // s.DAY, frame.end and frame.end // s.DAY)
+    if more or key.type not in ([t.TIMESTAMP] if frame.is_of_time else [t.INT, t.LONG, t.DATE]):
+        raise NeedsSpark("this frame of a window")
+    # Spark adds the distance in the type of the order, and wraps around.
+    room = 2 ** (62 if key.type in (t.LONG, t.TIMESTAMP) else 31) - max(abs(frame.start or 0), abs(frame.end or 0))
+    number = "unix_micros({0})" if frame.is_of_time else "unix_date({0})" if key.type == t.DATE else "{0}"
+    key = computed(f"CAST({number} AS BIGINT)", t.LONG, key)
+    return [only_if(f"{{0}} < {room}L AND {{0}} > {-room}L", "a range near the limit of its type", key)], frame
 
 
 def _tells_ties_apart(function: s.Call, frame: s.Frame | None) -> bool:
@@ -116,19 +145,26 @@ class _OverWindow:
         names = [self.steps.column(each).sql for each in values]
         return self._column(template.format(*names), kind, self.order, _spelled(frame) if frame else "", nullable)
 
-    def for_each_row(self, template: str, kind: DataType, value: Value) -> Value:
+    def for_each_row(self, template: str, kind: DataType, value: Value, is_sorted: bool = False) -> Value:
         if self.frame and (self.frame.start, self.frame.end) != (None, None):
             raise NeedsSpark("this aggregate over a part of a window")
-        return self._column(template.format(self.steps.column(value).sql), kind)
+        name = self.steps.column(value).sql
+        return self._column(template.format(name), kind, f"ORDER BY {name} NULLS LAST" if is_sorted else "")
 
     def without_ties(self, value: Value) -> Value:
         """Spark leaves rows that tie in the order in which it has met them, which only Spark knows."""
-        number, rank = (self._column(f"{name}()", t.LONG, self.order) for name in ("row_number", "rank"))
-        is_tied = self.steps.column(computed("CAST({0} <> {1} AS INT)", t.INT, number, rank))
-        has_ties = self._column(f"max({is_tied.sql})", t.INT)
-        otherwise = hand_over("rows that tie in the order of a window", value.type)
-        template = f"CASE WHEN {{1}} = 0 THEN {{0}} ELSE {otherwise} END"
-        return computed(template, value.type, value, has_ties, nullable=value.nullable)
+        template = (
+            f"CASE WHEN {self.numbered(None).first_tie} IS NULL THEN {{0}} ELSE {hand_over(TIES, value.type)} END"
+        )
+        return computed(template, value.type, value)
+
+    def numbered(self, content: Value | None) -> RowNumbers:
+        """Rows of the same content do not count as a tie."""
+        order = f"{self.order}, {self.steps.column(content).sql}" if content else self.order
+        number, rank = self._column("row_number()", t.LONG, order), self._column("rank()", t.LONG, self.order)
+        finer = self._column("rank()", t.LONG, order) if content else number
+        tie = self.steps.column(computed("CASE WHEN {0} <> {1} THEN CAST({1} AS BIGINT) END", t.LONG, finer, rank))
+        return RowNumbers(f"CAST({number.sql} AS INT)", self._column(f"min({tie.sql})", t.LONG).sql)
 
     def _column(self, function: str, kind: DataType, order: str = "", frame: str = "", nullable: bool = True) -> Value:
         return self.steps.column(Value(f"{function} OVER ({self.partition} {order} {frame})", kind, nullable))
