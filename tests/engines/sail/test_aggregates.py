@@ -169,8 +169,8 @@ def test_percentiles_at_each_share(engines):
 
 def test_the_approximate_percentile_is_exact_for_small_groups_only(engines):
     def percentiles(rows):
-        shares = [F.expr(f"percentile_approx(id * 7919 % 10007, {each / 7})").alias(f"r{each}") for each in range(8)]
-        return lambda session: session.range(rows).repartition(3).agg(*shares)
+        shares = [f"percentile_approx(id * 7919 % 10007, {each / 7}) r{each}" for each in range(8)]
+        return lambda session: session.range(rows).repartition(3).selectExpr(*shares)
 
     engines.assert_answered(percentiles(4999))
     engines.assert_left_to_spark(percentiles(5000))

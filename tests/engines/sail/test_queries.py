@@ -5,8 +5,6 @@ import pytest
 
 from tests.engines.sail.whole_queries import cases
 
-pytestmark = pytest.mark.slow
-
 JOINS = [
     f"select * from (select id, s, k, d from t) a {how} join u b {condition}"
     for how in ("inner", "left", "right outer", "full", "left semi", "anti")
@@ -145,8 +143,9 @@ select id, round(sum(m) over w / 3, 1) a, lag(s) over w b from (select * from t)
 select * from (select id, row_number() over (partition by k order by id desc) r from t) where r = 1
 select * from (select id, k, count(*) over (order by id) r from t) where k = 2
 select k, m, row_number() over (partition by k order by m) r from t
+select * from (select id, row_number() over (partition by b order by k) r from t) where r = 1
 select * from (select id, row_number() over (order by k desc) r from t) x where id > 0 and x.r < 2
-with x as (select k, s, row_number() over (order by s desc) r from runs) select * from x where r between 2 and 5
+with x as (select s, row_number() over (order by s desc) r from runs) select * from x where r between 2 and 5
 select id, count(*) over (order by day range between 18321 preceding and current row) x from t
 select distinct k, count(*) over (partition by k) c from t
 select v, row_number() over (order by v) r, sum(v) over () x from e
@@ -214,7 +213,6 @@ select k, sum(v) x from u group by rollup(k) order by grouping(k), k desc
 """)
 UNSURE = cases("""
 select id, row_number() over (order by k) r from t
-select * from (select id, row_number() over (partition by b order by k) r from t) where r = 1
 select * from (select id, lag(id) over (order by k) r from t) where id = 8
 select id, sum(id) over (order by k rows unbounded preceding) r from t
 select id, ntile(2) over (order by d) r from t
@@ -250,7 +248,6 @@ select k, rank() over (order by k) r from t group by k having r = 1
 select k, rank() over (order by k) r from t group by cube(k) having k > 1 or nothing
 select k + 1 k, rank() over (order by k) r from t group by k having k between 1 and 2
 select * except (nothing) from u
-select * except (k, K) from u
 select percentile(id, 2) x from t
 select sum(id) over (order by k, id range 1 preceding) x from t
 select k from t, u

@@ -134,13 +134,14 @@ def _differences(found, expected):
 class Engines:
     """A query is SQL, or a function of a session. Each table is there twice: in memory, and in Parquet files."""
 
-    def __init__(self, spark, sail, folder):
-        self.spark, self.sail = spark, sail
+    def __init__(self, spark, sail, folder, tables):
+        self.spark, self.sail, self._tables = spark, sail, tables
         self._frames = {}
-        for name, table in TABLES.items():
+        for name, table in tables.items():
             (folder / name).mkdir()
-            for start in range(0, max(len(table), 1), 4):
-                pq.write_table(table.slice(start, 4), folder / name / f"{start}.parquet", row_group_size=2)
+            rows = max(4, len(table) // 4)
+            for start in range(0, max(len(table), 1), rows):
+                pq.write_table(table.slice(start, rows), folder / name / f"{start}.parquet", row_group_size=rows // 2)
             schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
             for session in (spark, sail):
                 self._frames[session, "memory", name] = session.createDataFrame(table, schema)
@@ -149,7 +150,7 @@ class Engines:
 
     def _frame(self, session, storage, query):
         if self._in_use.get(session) != storage:
-            for name in TABLES:
+            for name in self._tables:
                 self._frames[session, storage, name].createOrReplaceTempView(name)
             self._in_use[session] = storage
         with using_connect(session is self.sail or not hasattr(session, "_jvm")):
@@ -206,12 +207,12 @@ class Engines:
 
 
 @contextmanager
-def both_engines(spark, folder):
+def both_engines(spark, folder, tables=TABLES):
     with ExitStack() as stack:
         stack.enter_context(temporary_settings(spark, build_settings({}) | _QUICK))
-        for name in TABLES:
+        for name in tables:
             stack.callback(spark.catalog.dropTempView, name)
-        yield Engines(spark, stack.enter_context(sail_session()), folder)
+        yield Engines(spark, stack.enter_context(sail_session()), folder, tables)
 
 
 def cases(text):

@@ -174,9 +174,9 @@ class Subqueries:
             self._aggregate(rows, each, outer) for each in (_COUNT, s.Call("count", [item]))
         )
         # Here Spark gives NULL or FALSE for an unknown answer, depending on what stands around it.
-        unknown = hand_over("NULL in this IN of a subquery", t.BOOLEAN)
+        unknown = hand_over("NULL in this IN of a subquery", t.INT)
         is_absent = "{1} = 0 OR {1} = {2} AND {3} IS NOT NULL"
-        template = f"CASE WHEN {{0}} > 0 THEN TRUE WHEN {is_absent} THEN FALSE ELSE {unknown} END"
+        template = f"(CASE WHEN {{0}} > 0 THEN 1 WHEN {is_absent} THEN 0 ELSE {unknown} END > 0)"
         nullable = value.nullable or Resolver(rows.plan.columns)(item).nullable
         found = computed(template, t.BOOLEAN, matches, every, present, known.value, nullable=nullable)
         return found, lambda plan: values(all_rows(match(plan.extended({known.id: value.proved()}))))
