@@ -22,11 +22,11 @@ test-slow: $(INSTALLED)
 	$(PYTEST) -m slow $(ARGS)
 
 test-connect: $(INSTALLED)
-	$(PYTEST) --through-connect -m 'not slow' tests/kinds/mappings tests/kinds/checks \
+	FLOW_ASSETS_ENGINE=spark $(PYTEST) --through-connect -m 'not slow' tests/kinds/mappings tests/kinds/checks \
 		tests/core/checks tests/core/verification tests/connectors/files/test_file_detection.py $(ARGS)
 
 test-lowest: $(INSTALLED) $(LOWEST)/.installed
-	PYTHONPATH=$(CURDIR)/$(LOWEST) $(PYTEST) -m 'not slow' $(ARGS)
+	FLOW_ASSETS_ENGINE=spark PYTHONPATH=$(CURDIR)/$(LOWEST) $(PYTEST) -m 'not slow' $(ARGS)
 
 bench: $(INSTALLED) .tools/dbt/.installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)

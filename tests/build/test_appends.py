@@ -52,7 +52,7 @@ def test_an_input_is_appended_once_ever_until_the_rows_are_truncated(shop, sink)
     shop.put("raw/a.csv", "Bern,2\n")
     assert shop.build() == BUILT
     shop.put("raw/a.csv", "Oslo,1\n")
-    shutil.rmtree(shop.folder / ".flow-assets")
+    shutil.rmtree(shop.folder / ".flow-assets", ignore_errors=True)
     assert shop.build() == SKIPPED
     assert sorted(str(cell) for row in shop.stored("log") for cell in row) == ["1", "2", "Bern", "Oslo"]
     shop.build(phase="truncate")

@@ -20,10 +20,20 @@ def test_every_spelling_is_found_on_demand(category):
 def test_a_plan_imports_no_connector_that_the_project_does_not_use(shop):
     shop.define(COPYING)
     shop.put("raw/2020/a.csv", "Oslo\n")
-    result = shop.command("plan", "main", "year=2020", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+    def imported(*words):
+        result = shop.command("plan", "main", "year=2020", *words, env={"PYTHONPROFILEIMPORTTIME": "1"})
+        assert result.returncode == 0
+        return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+    modules = imported("--engine", "auto")
     connectors = {
         name.split(".")[2] for name in modules if name.startswith("flow_assets.connectors.") and name.count(".") > 2
     }
-    assert (result.returncode, connectors) == (0, {"files"})
-    assert modules.isdisjoint({"dagster", "pyspark", "pandas", "pandera", "sqlalchemy", "boto3"})
+    assert connectors == {"files"}
+    assert modules.isdisjoint({"dagster", "pandera", "sqlalchemy", "boto3"})
+    # PySpark is needed only to find the engine of what is due.
+    heavy = {"dagster", "pyspark", "pandas", "pandera", "sqlalchemy", "boto3"}
+    assert imported("--engine", "spark").isdisjoint(heavy)
+    shop.build("year=2020")
+    assert imported("--engine", "auto").isdisjoint(heavy)

@@ -79,6 +79,7 @@ class Server:
             with _environment(_SETTINGS | spills | {MEMORY_LIMIT: str(limit)}):
                 self._server = SparkConnectServer("127.0.0.1", 0)
                 self._server.start()
+            _never_wait_at_exit()
             self.address = self._server.listening_address or ("", 0)
             channel = grpc.insecure_channel("{}:{}".format(*self.address), _CHANNEL)
             self._stub = SparkConnectServiceStub(channel)  # type: ignore[no-untyped-call]
@@ -206,6 +207,18 @@ def _environment(settings: dict[str, str]) -> Iterator[None]:
         for key in settings:
             del os.environ[key]
         os.environ.update(before)
+
+
+class _TelemetryHook:
+    """It equals the function that Sail registers with `atexit` and does not export."""
+
+    def __eq__(self, other: object) -> bool:
+        return getattr(other, "__name__", None) == "_shutdown_telemetry"
+
+
+def _never_wait_at_exit() -> None:
+    """Sail's own shutdown would wait for ever behind a cancelled query that does not yield, such as a cross join."""
+    atexit.unregister(cast(Callable[[], None], _TelemetryHook()))
 
 
 @contextmanager

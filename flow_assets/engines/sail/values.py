@@ -15,7 +15,7 @@ from flow_assets.engines.sail import types as t
 
 UNPROVED_START, UNPROVED_END = "<unproved>", "</unproved>"
 _LONGEST = 400_000
-"""A rewrite may repeat its operands, so nested ones grow fast."""
+"""How much a rewrite may add. It may repeat its operands, so nested ones grow fast."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class Value:
 
 def computed(template: str, kind: DataType, *operands: Value, nullable: bool | None = None) -> Value:
     """Put the operands into the template. By default, the result may be NULL if one of them may."""
-    if len(sql := template.format(*(each.sql for each in operands))) > _LONGEST:
+    sql = template.format(*(each.sql for each in operands))
+    if len(sql) > _LONGEST + sum(len(each.sql) for each in operands):
         raise NeedsSpark("an expression that is nested too deeply")
     return Value(
         sql,
