@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 
 UNPROVED_START, UNPROVED_END = "<unproved>", "</unproved>"
+_LONG = 300
 _LONGEST = 400_000
 """How much a rewrite may add. It may repeat its operands, so nested ones grow fast."""
 
@@ -48,7 +50,7 @@ class Value:
 
 def computed(template: str, kind: DataType, *operands: Value, nullable: bool | None = None) -> Value:
     """Put the operands into the template. By default, the result may be NULL if one of them may."""
-    sql = template.format(*(each.sql for each in operands))
+    sql = _filled(template, operands)
     if len(sql) > _LONGEST + sum(len(each.sql) for each in operands):
         raise NeedsSpark("an expression that is nested too deeply")
     return Value(
@@ -58,6 +60,22 @@ def computed(template: str, kind: DataType, *operands: Value, nullable: bool | N
         may_stop=any(each.may_stop for each in operands),
         unproved=next((each.unproved for each in operands if each.unproved), None),
     )
+
+
+def _filled(template: str, operands: Sequence[Value]) -> str:
+    """A long operand that the template repeats is computed once, and passed to the rest as a lambda's parameter."""
+    parts, bound = [each.sql for each in operands], dict[str, str]()
+    for at, each in enumerate(operands):
+        if len(each.sql) < _LONG or each.is_literal or each.type == t.VOID or t.is_nested(each.type):
+            continue
+        # Only a sole operand is sure to be needed, and one inside a lambda may use its parameters.
+        if template.count(f"{{{at}}}") > 1 and not (each.may_stop and len(operands) > 1) and "->" not in template:
+            parts[at] = f"v{zlib.crc32(each.sql.encode(errors='replace'))}_{len(each.sql)}_{at}"
+            bound[parts[at]] = each.sql
+    sql = template.format(*parts)
+    for name, operand in bound.items():
+        sql = f"transform(array({operand}), {name} -> {sql})[0]"
+    return sql
 
 
 def slots(count: int, separator: str = ", ") -> str:
