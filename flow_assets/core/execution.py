@@ -19,6 +19,7 @@ from flow_assets.core.relations.missing_partitions import may_have_gaps, refuse_
 from flow_assets.core.spark_files import SparkFiles
 from flow_assets.engines.base import Engine
 from flow_assets.engines.choice import current_attempt, engine_of
+from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.errors import attributed, explain
 from flow_assets.engines.spark.interrupts import is_ctrl_c, restoring_ctrl_c
@@ -180,8 +181,9 @@ class Execution:
                 raise KeyboardInterrupt from None
             if error is None or isinstance(error, Exception):
                 self.meter.finish(quietly=error is not None)
-            if isinstance(error, Exception):
+            if isinstance(error, Exception | NeedsSpark):
                 self.files.confirm()
+            if isinstance(error, Exception):
                 if isinstance(failure := explain(error), UnreadableInput | LostValue):
                     self._name_all_that_is_unreadable(error)
                 if isinstance(failure, LostValue) and failure is not error:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import psutil
 from pyspark.sql import SparkSession
 
+from flow_assets.engines.sail.server import temporary_folder
 from flow_assets.engines.selection import start_spark
 from flow_assets.storage import commit_protocols
 from tests.kills.steps import Step, Watch, refuse_exchange
@@ -163,6 +164,8 @@ def _build(shop, store, environment, connect_url, stop, options, pipe):
 
     os.environ.clear()
     os.environ.update(environment)
+    # This sweeps what killed builds have left, in steps whose number differs from one build to the next.
+    temporary_folder()
     shop.start_spark, watch = spark, Watch(shop.folder.parent, before).install()
     if store == "nfs":
         commit_protocols.exchange = refuse_exchange
