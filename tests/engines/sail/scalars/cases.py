@@ -2,10 +2,13 @@
 
 import itertools
 import random
+from contextlib import suppress
 
+from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.casts import family
-from flow_assets.engines.sail.functions import TABLE, Role
+from flow_assets.engines.sail.functions import TABLE, Role, entry_for
 from flow_assets.engines.sail.functions.table import PARAMETERS
+from flow_assets.engines.sail.parsing.queries import parse_type
 from flow_assets.engines.sail.types import VOID
 from flow_assets.engines.sail.values import Value, literal
 from tests.engines.sail.scalars.comparison import planned
@@ -23,6 +26,8 @@ CONSTANTS = {
     "=text": [quoted(each) for each in (*_PATTERNS, *FORMATS, *_UNITS)],
     "lambda": ["x -> x", "x -> x IS NULL", "x -> x > 1", "x -> string(x)", "x -> x = int_1", "x -> 1"],
 }
+ONLY_FOR_GUARDS = {"hash", "to_number", "raise_error"}
+"""They never give a value."""
 _INFIX = {"and", "or", "div", "like", "ilike", "rlike", "regexp"}
 TARGETS = [
     *dict.fromkeys(each.type.simpleString() for each in DOMAINS.values()),
@@ -32,6 +37,11 @@ TARGETS = [
 
 def scalar_entries():
     return [entry for entries in TABLE.values() for entry in entries if entry.role is Role.SCALAR]
+
+
+def share_of(entry):
+    """How many calls an entry gets. Another name of the same rewrite gets fewer."""
+    return 4 if next(each for each in scalar_entries() if each.rewrite is entry.rewrite) is entry else 2
 
 
 def spelled(name, arguments):
@@ -82,24 +92,33 @@ def _arguments(combination, rng, literal_share):
     ]
 
 
-def entry_cases(entry, seed):
-    """Calls with columns, with literals, and with both. Another name of the same rewrite gets only a few."""
+def _is_call_of(entry, arguments):
+    """An earlier entry of the same name may take the arguments."""
+    if not all(values := [Value("", VOID, body=planned) if "->" in each else planned(each) for each in arguments]):
+        return False
+    with suppress(NeedsSpark):
+        return entry_for(entry.name, values, is_sql=False)[0] is entry
+    return False
+
+
+def entry_cases(entry, seed, count):
+    """So many calls with columns, and half as many with literals or with both."""
     rng, cases = random.Random(f"{seed} {entry.name} {entry.signature}"), []
-    for sorts in parameter_lists(entry):
-        for combination in _combinations(sorts, rng, 10):
-            shares = [0, rng.choice([0.5, 1]) if sorts[1:] else 1]
-            cases += [spelled(entry.name, _arguments(combination, rng, share)) for share in shares]
-    cases = [sql for sql in dict.fromkeys(cases) if planned(sql)]
-    is_first = next(each for each in scalar_entries() if each.rewrite is entry.rewrite) is entry
-    return rng.sample(cases, min(len(cases), 60 if is_first else 8))
+    combinations = [each for sorts in parameter_lists(entry) for each in _combinations(sorts, rng, 5 * count)]
+    for share, wanted in ((0, count), (1, count // 4), (0.5, count // 4)):
+        drawn = (_arguments(each, rng, share) for each in rng.sample(combinations, len(combinations)))
+        calls = (spelled(entry.name, each) for each in drawn if _is_call_of(entry, each))
+        cases += itertools.islice(filter(planned, calls), wanted)
+    return list(dict.fromkeys(cases))
 
 
-def cast_cases(pair, seed):
-    rng = random.Random(f"{seed} {pair}")
-    cases = []
-    for domain, target in itertools.product(DOMAINS.values(), TARGETS):
-        value = family(domain.type) == pair[0] and planned(f"CAST(NULL AS {target})")
-        if value and family(value.type) == pair[1]:
-            for name, operand in itertools.product(("CAST", "TRY_CAST"), (domain.column(0), domain.literal(rng))):
-                cases.append(f"{name}({operand} AS {target})")
+def cast_cases(pair, seed, count):
+    """Each sort of cast so many times, of a column and of a literal."""
+    rng, cases = random.Random(f"{seed} {pair}"), []
+    sources = [domain for domain in DOMAINS.values() if family(domain.type) == pair[0]]
+    targets = [target for target in TARGETS if family(parse_type(target)) == pair[1]]
+    for name, is_literal in itertools.product(("CAST", "TRY_CAST"), (False, True)):
+        choices = rng.sample(list(itertools.product(sources, targets)), len(sources) * len(targets))
+        casts = (f"{name}({each.literal(rng) if is_literal else each.column(0)} AS {to})" for each, to in choices)
+        cases += itertools.islice(filter(planned, casts), count)
     return cases

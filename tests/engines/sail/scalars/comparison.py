@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -60,10 +61,9 @@ def frame_of(session, expressions, rows):
     return session.createDataFrame(edge_table().select(["id", *names]).take(pa.array(rows, pa.int32())), schema)
 
 
-def answers(session, expressions, rows):
-    """For each expression, its field and its values in these rows."""
-    items = [f"{sql} AS _{at}" for at, sql in enumerate(["id", *expressions])]
-    result = frame_of(session, expressions, rows).selectExpr(*items)
+def answers(frame, expressions):
+    """For each expression, its field and its values, in the order of the rows' ids."""
+    result = frame.selectExpr(*(f"{sql} AS _{at}" for at, sql in enumerate(["id", *expressions])))
     table = result.toArrow().sort_by("_0")
     return [(each, table[each.name].combine_chunks()) for each in result.schema.fields[1:]]
 
@@ -114,7 +114,8 @@ def _answer_on_sail(outcomes):
     """The outcomes have the same rows."""
     try:
         with sail_session() as sail:
-            found = answers(sail, [each.sql for each in outcomes], outcomes[0].rows)
+            expressions = [each.sql for each in outcomes]
+            found = answers(frame_of(sail, expressions, outcomes[0].rows), expressions)
     except (NeedsSpark, PySparkException) as error:
         if outcomes[1:]:
             _answer_on_sail(outcomes[: len(outcomes) // 2])
@@ -164,11 +165,18 @@ def on_sail(expressions):
     return outcomes
 
 
+@cache
+def _edges_on_spark(spark):
+    """Over local rows, Spark would neither optimize an expression nor compile it, as it does in a build."""
+    return frame_of(spark, _TYPES, range(ROWS)).coalesce(1).localCheckpoint()
+
+
 def on_spark(spark, outcomes):
     """Spark's answer or error for each outcome, in the rows that Sail answered."""
     rows = sorted({row for each in outcomes for row in each.rows})
     try:
-        found = answers(spark, [each.sql for each in outcomes], rows)
+        frame = _edges_on_spark(spark).where(f"id IN ({', '.join(map(str, rows))})" if len(rows) < ROWS else "TRUE")
+        found = answers(frame, [each.sql for each in outcomes])
     except Exception as error:
         if not outcomes[1:]:
             return [" ".join(str(error).split())[:300]]
@@ -185,6 +193,8 @@ def _printed(values):
 def _with_counts(kind):
     if pa.types.is_list(kind):
         return pa.list_(_with_counts(kind.value_type))
+    if pa.types.is_map(kind):
+        return pa.map_(_with_counts(kind.key_type), _with_counts(kind.item_type))
     if pa.types.is_struct(kind):
         return pa.struct({each.name: _with_counts(each.type) for each in kind})
     return pa.int32() if kind == pa.date32() else pa.int64() if pa.types.is_timestamp(kind) else kind
@@ -217,4 +227,17 @@ def differences(spark, outcomes):
         for outcome, expected in zip(batch, on_spark(spark, batch), strict=True):
             if difference := _difference(outcome, expected):
                 found.append(f"{outcome.sql}: {difference}")
+    return found
+
+
+def differences_in_filters(outcomes):
+    """Sail's optimizer treats a condition differently in a filter, where it has to keep the rows that gave TRUE."""
+    found = []
+    for each in outcomes:
+        if each.answer and each.answer[1].type == pa.bool_() and each.rows[1:]:
+            expected = [row for row, truth in zip(each.rows, each.answer[1].to_pylist(), strict=True) if truth]
+            with suppress(NeedsSpark), sail_session() as sail:
+                kept = frame_of(sail, [each.sql], each.rows).where(each.sql).select("id").toArrow()
+                if wrong := set(kept["id"].to_pylist()) ^ set(expected):
+                    found.append(f"WHERE {each.sql}: wrong for ({inputs(each.sql, min(wrong))})")
     return found

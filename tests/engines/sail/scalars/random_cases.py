@@ -4,12 +4,14 @@ import random
 from collections import defaultdict
 
 from flow_assets.engines.sail import types as t
+from flow_assets.engines.sail.casts import family
 from tests.engines.sail.scalars import cases
 from tests.engines.sail.scalars.comparison import planned
 from tests.engines.sail.scalars.edges import DOMAINS, FORMAT_PARTS, quoted
 
 _LONGEST_REWRITE = 6000
 _COMMON = ["+", "-", "*", "/", "%", "=", "<", ">=", "<>", "and", "or", "not", "in", "between", "when", "if", "coalesce"]
+_OPERANDS = {"in": 4, "between": 2}
 _CONSTANTS = ["0", "1", "-1", "2", "0.0", "1.0", "0.5", "0D", "1D", "''", "'1'", "TRUE", "FALSE", "NULL"]
 
 
@@ -97,4 +99,24 @@ def format_expressions(seed, count):
         damaged = f"replace({written}, '{rng.choice('0123 a')}', '{rng.choice(['', '3', '6', '00', '-', '+', 'A'])}')"
         read = rng.choice(["to_date", "to_timestamp"])
         found += [written, *(f"{read}({each}, {date_format})" for each in (written, damaged, "datetext_0"))]
+    return found
+
+
+def comparisons(seed, count):
+    """Both optimizers move a cast or a function from a column to the literal that it is compared with."""
+    rng, found, entries = random.Random(seed), [], cases.scalar_entries()
+    while len(found) < count:
+        column = rng.choice(list(DOMAINS.values())).column(0)
+        cast = f"{rng.choice(['CAST', 'TRY_CAST'])}({column} AS {rng.choice(cases.TARGETS)})"
+        subject = rng.choice([column, cast, cast, *cases.entry_cases(rng.choice(entries), rng.random(), 1)])
+        if not (value := planned(subject)):
+            continue
+        alike = [each for each in DOMAINS.values() if family(each.type) == family(value.type)] or [DOMAINS["int"]]
+        domain = rng.choice(alike if rng.random() < 0.8 else list(DOMAINS.values()))
+        tests = [
+            cases.spelled(name, [subject, *(domain.literal(rng) for _ in range(_OPERANDS.get(name, 1)))])
+            for name in rng.choices(["=", "<>", "<", "<=", ">", ">=", "<=>", "in", "between"], k=2)
+        ]
+        sql = rng.choice(["{0}", "{0}", "(NOT {0})", "({0} AND {1})", "({0} OR NOT {1})"]).format(*tests)
+        found += [sql] * bool(planned(sql))
     return found

@@ -1,0 +1,74 @@
+"""Every scalar function, operator and cast of the table gives Spark's type and value on Sail.
+
+DIFFERENTIAL_ROUNDS multiplies the number of cases, and DIFFERENTIAL_SEED draws other ones.
+"""
+
+import os
+import re
+
+import pytest
+
+from flow_assets.engines.sail.casts import CASTS
+from flow_assets.engines.spark.session import build_settings, temporary_settings
+from tests.engines.sail.scalars import cases, random_cases
+from tests.engines.sail.scalars.comparison import columns_in, differences, differences_in_filters, on_sail
+
+ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "1"))
+SEED = int(os.environ.get("DIFFERENTIAL_SEED", "0"))
+
+
+@pytest.fixture(scope="module")
+def compared(spark):
+    """Runs expressions on both engines under the settings of a build, and returns Sail's outcomes."""
+
+    def compare(expressions):
+        outcomes = on_sail(expressions)
+        if found := differences(spark, outcomes):
+            pytest.fail("\n".join(found), pytrace=False)
+        return {each.sql: each for each in outcomes}
+
+    with temporary_settings(spark, build_settings({})):
+        yield compare
+
+
+def _is_shown(outcomes):
+    """Whether Sail has answered a good part of the rows, so that hand-overs do not hide a wrong rewrite."""
+    outcomes = [each for each in outcomes if columns_in(each.sql)] or outcomes
+    return any(each.answer and 2 * len(each.rows) > len(each.left_out) for each in outcomes)
+
+
+def test_each_function_gives_sparks_answer_on_edge_values(compared):
+    entries = [each for each in cases.scalar_entries() if each.name not in cases.ONLY_FOR_GUARDS]
+    calls = {(each.name, each.signature): cases.entry_cases(each, SEED, cases.share_of(each) * ROUNDS) for each in entries}
+    outcomes = compared(sql for each in calls.values() for sql in each)
+    assert [name for name, each in calls.items() if not _is_shown([outcomes[sql] for sql in each])] == []
+
+
+def test_each_cast_gives_sparks_answer_on_edge_values(compared):
+    casts = {pair: cases.cast_cases(pair, SEED, ROUNDS) for pair in CASTS}
+    outcomes = compared(sql for each in casts.values() for sql in each)
+    assert [pair for pair, each in casts.items() if not _is_shown([outcomes[sql] for sql in each])] == []
+
+
+def test_the_examples_in_sparks_reference_give_sparks_answer(spark, compared):
+    known = {row.function for row in spark.sql("SHOW SYSTEM FUNCTIONS").collect()}
+    examples = []
+    for name in sorted(known & {each.name for each in cases.scalar_entries()}):
+        lines = spark.sql(f"DESCRIBE FUNCTION EXTENDED `{name}`").collect()
+        examples += re.findall(r"> SELECT (.*);", "\n".join(line[0] for line in lines))
+    assert sum(bool(each.answer) for each in compared(examples).values()) > len(examples) / 2
+
+
+@pytest.mark.parametrize(
+    ("expressions", "count"),
+    [
+        (random_cases.nested_expressions, 150),
+        (random_cases.comparisons, 60),
+        (random_cases.pattern_expressions, 15),
+        (random_cases.format_expressions, 15),
+    ],
+)
+def test_random_expressions_give_sparks_answer(compared, expressions, count):
+    outcomes = compared(expressions(SEED, count * ROUNDS)).values()
+    assert sum(bool(each.answer) for each in outcomes) > count * ROUNDS / 2
+    assert differences_in_filters(outcomes) == []
