@@ -12,7 +12,7 @@ from datetime import date
 from pyspark.sql.types import ArrayType, DataType, DecimalType
 
 from flow_assets.engines.sail import types as t
-from flow_assets.engines.sail.values import Value, computed, hand_over, literal, only_if, text, unproved
+from flow_assets.engines.sail.values import Value, computed, hand_over, literal, only_if, opaque, text, tried, unproved
 
 Rewrite = Callable[[Value, DataType, bool], Value]
 CASTS: dict[tuple[str, str], Rewrite] = {}
@@ -99,8 +99,8 @@ def _plain(value: Value, to: DataType, is_try: bool = False) -> Value:
     return computed(f"CAST({{0}} AS {t.spelled(to)})", to, value)
 
 
-def _tried(value: Value, to: DataType, nullable: bool | None = True) -> Value:
-    return computed(f"try_cast({{0}} AS {t.spelled(to)})", to, value, nullable=nullable)
+def _tried(value: Value, to: DataType) -> Value:
+    return computed(tried("{0}", to), to, value, nullable=True)
 
 
 def _matches(pattern: str) -> str:
@@ -138,14 +138,13 @@ def _floating_as_integer(value: Value, to: DataType, is_try: bool) -> Value:
 @_casts("decimal", "integer")
 def _decimal_as_integer(value: Value, to: DataType, is_try: bool) -> Value:
     have, limit = t.as_decimal(value.type), 2 ** (t.bits(to) - 1)
-    if 10 ** (have.precision - have.scale) < limit:
-        return _tried(value, to)
     size = "abs(CAST({0} AS DOUBLE))"
-    if not is_try:
+    if not is_try and 10 ** (have.precision - have.scale) >= limit:
         value = only_if(f"{size} < {limit}D", "a number that overflows in a cast", value)
-    elif have.scale and have.precision > 15 and to != t.LONG:
-        # Spark tests the range on the nearest double.
-        value = only_if(f"abs({size} - {limit}.5D) > 0.6D", "a number near the limit of its type", value)
+    elif is_try and have.scale and have.precision > 15 and to != t.LONG:
+        # Spark may take the nearest double first.
+        is_clear = f"{size} > 3e9D OR abs({{0}} - {tried('{0}', t.LONG)}) < 0.99999"
+        value = only_if(is_clear, "a decimal that is nearly whole", value)
     return _tried(value, to)
 
 
@@ -308,14 +307,47 @@ def _text_as_timestamp(value: Value, to: DataType, is_try: bool) -> Value:
 @_casts("date timestamp timestamp_ntz", "string date timestamp timestamp_ntz")
 def _from_moment(value: Value, to: DataType, is_try: bool) -> Value:
     may_be_null = value.nullable or {value.type, to} == {t.DATE, t.TIMESTAMP_NTZ}
-    return replace(_plain(within_calendar(value), to), nullable=may_be_null)
+    template = opaque(f"CAST({{0}} AS {t.spelled(to)})", to)
+    return computed(template, to, within_calendar(value), nullable=may_be_null)
+
+
+def from_count(microseconds: int, count: Value) -> Value:
+    """The time that lies so many units after 1970, each of so many microseconds."""
+    count = only_if(f"abs(CAST({{0}} AS DOUBLE)) < {9e18 / microseconds}D", "a timestamp that overflows", count)
+    return computed(f"timestamp_micros({{0}} * {microseconds}L)", t.TIMESTAMP, count)
+
+
+def as_count(microseconds: int, time: Value) -> Value:
+    """The units since 1970, rounded down."""
+    template = f"((unix_micros({{0}}) - pmod(unix_micros({{0}}), {microseconds}L)) DIV {microseconds}L)"
+    return computed(template, t.LONG, within_calendar(time))
+
+
+@_casts("integer", "timestamp")
+def _from_seconds(value: Value, to: DataType, is_try: bool) -> Value:
+    return from_count(10**6, cast(value, t.LONG))
 
 
 @_casts("timestamp", "integer")
 def _as_seconds(value: Value, to: DataType, is_try: bool) -> Value:
-    if to != t.LONG:
-        return unproved(f"a cast from timestamp to {to.simpleString()}", to)
-    return computed("((unix_micros({0}) - pmod(unix_micros({0}), 1000000L)) DIV 1000000L)", to, within_calendar(value))
+    seconds = as_count(10**6, value)
+    return seconds if to == t.LONG else _tried(seconds, to)
+
+
+@_casts("timestamp", "floating")
+def _as_fractional_seconds(value: Value, to: DataType, is_try: bool) -> Value:
+    return cast(computed("(CAST(unix_micros({0}) AS DOUBLE) / 1e6D)", t.DOUBLE, value), to)
+
+
+@_casts("binary", "string")
+def _decoded(value: Value, to: DataType, is_try: bool) -> Value:
+    is_text = "{0} IS NULL OR try_cast({0} AS STRING) IS NOT NULL"
+    return computed("try_cast({0} AS STRING)", to, only_if(is_text, "bytes that are no UTF-8 as text", value))
+
+
+@_casts("boolean", "decimal")
+def _truth_as_decimal(value: Value, to: DataType, is_try: bool) -> Value:
+    return cast(cast(value, t.INT), to)
 
 
 @_casts("array", "array")

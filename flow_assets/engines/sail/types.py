@@ -31,6 +31,10 @@ def is_nested(kind: DataType) -> bool:
     return isinstance(kind, T.ArrayType | T.StructType | T.MapType)
 
 
+def is_interval(kind: DataType) -> bool:
+    return isinstance(kind, T.DayTimeIntervalType | T.YearMonthIntervalType)
+
+
 def same(left: DataType, right: DataType) -> bool:
     """Whether the types differ at most in what may be NULL."""
     return left.simpleString() == right.simpleString()

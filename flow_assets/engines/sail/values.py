@@ -98,6 +98,16 @@ def only_if(condition: str, what: str, value: Value) -> Value:
     return computed(f"CASE WHEN NOT ({condition}) THEN {hand_over(what, value.type)} ELSE {{0}} END", value.type, value)
 
 
+def opaque(sql: str, kind: DataType) -> str:
+    """Sail drops a cast that is compared with a literal, even one that changes values. This hides it."""
+    return f"nullif({sql}, CAST(NULL AS {t.spelled(kind)}))"
+
+
+def tried(sql: str, kind: DataType) -> str:
+    """SQL for a cast that may round, and that gives NULL for what does not fit."""
+    return opaque(f"try_cast({sql} AS {t.spelled(kind)})", kind)
+
+
 def text(value: str) -> str:
     """A text literal. It holds no braces, so that it can stand in a template."""
     return "'" + re.sub(r"[\x00-\x1f\x7f\\'{}]", lambda match: f"\\u{ord(match[0]):04x}", value) + "'"

@@ -11,9 +11,10 @@ from pyspark.sql.types import DataType, DecimalType
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
-from flow_assets.engines.sail.functions.logic import beside_decimal
+from flow_assets.engines.sail.functions.intervals import shifted
+from flow_assets.engines.sail.functions.logic import beside_decimal, case
 from flow_assets.engines.sail.functions.table import call, entry
-from flow_assets.engines.sail.values import Value, computed, literal, only_if, unproved
+from flow_assets.engines.sail.values import Value, computed, literal, only_if, tried, unproved
 
 _WIDEST = 76
 _DIGITS_KEPT = 34
@@ -45,7 +46,8 @@ def _exact(operator: str, left: Value, right: Value) -> Value:
     digits = p1 + p2 + 1 if operator == "*" else max(p1 - s1, p2 - s2) + scale + 1
     kind = t.adjusted(digits, scale)
     operands = ("{0}", "{1}") if digits <= t.MOST_DIGITS else (_widened("{0}", s1, digits), _widened("{1}", s2, digits))
-    template = f"try_cast({f' {operator} '.join(operands)} AS {t.spelled(kind)})"
+    exact = f" {operator} ".join(operands)
+    template = f"CAST({exact} AS {t.spelled(kind)})" if digits <= t.MOST_DIGITS else tried(exact, kind)
     return computed(template, kind, left, right, nullable=True)
 
 
@@ -58,7 +60,7 @@ def _combined(operator: str, is_try: bool, left: Value, right: Value) -> Value:
     if kind == t.LONG:
         return computed(f"{_TRY[operator]}({{0}}, {{1}})", kind, left, right, nullable=True)
     exact = f"CAST({{0}} AS BIGINT) {operator} CAST({{1}} AS BIGINT)"
-    return computed(f"try_cast({exact} AS {t.spelled(kind)})", kind, left, right, nullable=True)
+    return computed(tried(exact, kind), kind, left, right, nullable=True)
 
 
 def _with_null(rewrite: partial[Value], left: Value, right: Value) -> Value:
@@ -71,9 +73,11 @@ def _with_null(rewrite: partial[Value], left: Value, right: Value) -> Value:
 
 
 def _of_dates(rewrite: partial[Value], left: Value, right: Value) -> Value:
-    operator = rewrite.args[0] if rewrite.func is _combined else None
+    operator = rewrite.args[0] if rewrite.func is _combined and not rewrite.args[1] else None
     if operator in ("+", "-") and left.type == t.DATE and right.type in (t.BYTE, t.SHORT, t.INT):
         return call("date_add" if operator == "+" else "date_sub", left, right)
+    if operator == "+" and left.type in (t.BYTE, t.SHORT, t.INT) and right.type == t.DATE:
+        return call("date_add", right, left)
     raise NeedsSpark(f"arithmetic on {left.type.simpleString()} and {right.type.simpleString()}")
 
 
@@ -94,7 +98,7 @@ def quotient(left: Value, right: Value, kind: DecimalType) -> Value:
     if digits > _WIDEST:
         return unproved("a division of decimals with this many places", kind)
     exact = f"{_widened('{0}', scale, digits)} / {_widened('{1}', s2, digits)}"
-    return _unless_zero(f"try_cast({exact} AS {t.spelled(kind)})", kind, left, right)
+    return _unless_zero(tried(exact, kind), kind, left, right)
 
 
 def _divided(left: Value, right: Value) -> Value:
@@ -117,25 +121,32 @@ def _remainder(left: Value, right: Value) -> Value:
     return _unless_zero(f"CAST({exact} AS {t.spelled(kind)})", kind, left, right)
 
 
+entry("+", "moment interval")(partial(shifted, 1))
+entry("+", "interval moment")(lambda interval, moment: shifted(1, moment, interval))
+entry("-", "moment interval")(partial(shifted, -1))
 for _operator, _try_name in _TRY.items():
     entry(_operator, "plain plain")(partial(_with_null, partial(_combined, _operator, False)))
     entry(_try_name, "plain plain")(partial(_with_null, partial(_combined, _operator, True)))
 entry("/ try_divide", "plain plain")(partial(_with_null, partial(_divided)))
-entry("% mod", "plain plain")(partial(_with_null, partial(_remainder)))
+entry("% mod try_mod", "plain plain")(partial(_with_null, partial(_remainder)))
 
 
 @entry("div", "integer integer")
 def _whole_quotient(left: Value, right: Value) -> Value:
-    return _unless_zero("({0} DIV {1})", t.LONG, cast(left, t.LONG), cast(right, t.LONG))
+    # The least bigint wraps around when it is divided by -1, where Sail raises.
+    template = "({0} DIV {1})" if (right.constant or 0) > 0 else "CASE WHEN {1} = -1L THEN 0L - {0} ELSE {0} DIV {1} END"
+    return _unless_zero(template, t.LONG, cast(left, t.LONG), cast(right, t.LONG))
 
 
+@entry("pmod", "floating floating")
 @entry("pmod", "integer integer")
 def _positive_remainder(left: Value, right: Value) -> Value:
     left, right = _operands(left, right)
-    if left.type not in (t.INT, t.LONG):
-        return unproved(f"`pmod` of {left.type.simpleString()}", left.type)
-    template = "CASE WHEN {0} % {1} < 0 THEN ({0} % {1} + {1}) % {1} ELSE {0} % {1} END"
-    return _unless_zero(template, left.type, left, right)
+    if (kind := left.type) in (t.BYTE, t.SHORT):
+        return cast(_positive_remainder(cast(left, t.INT), right), kind)
+    rest = _remainder(left, right)
+    again = _remainder(_combined("+", False, rest, right), right)
+    return case(call("<", rest, literal(0, t.INT)), again, rest)
 
 
 @entry("negative", "number")
@@ -143,8 +154,8 @@ def _negative(value: Value) -> Value:
     if value.type in t.FLOATS:
         return computed("({0} * {1})", value.type, value, literal(-1.0, value.type))
     if isinstance(value.type, DecimalType):
-        return computed(f"try_cast(0 - {{0}} AS {t.spelled(value.type)})", value.type, _unrounded(value))
-    return computed("(- {0})", value.type, value)
+        value = _unrounded(value)
+    return computed(f"CAST(CAST(0 AS {t.spelled(value.type)}) - {{0}} AS {t.spelled(value.type)})", value.type, value)
 
 
 @entry("abs", "number")

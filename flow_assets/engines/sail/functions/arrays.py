@@ -10,9 +10,11 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions.table import entry, template
-from flow_assets.engines.sail.values import Value, computed, slots, text
+from flow_assets.engines.sail.values import Value, computed, only_if, slots, text
 
-template("size cardinality", "array", t.INT, "CASE WHEN {0} IS NULL THEN -1 ELSE CAST(size({0}) AS INT) END", False)
+for _sort in ("array", "map"):
+    template("size cardinality", _sort, t.INT, "CASE WHEN {0} IS NULL THEN -1 ELSE CAST(size({0}) AS INT) END", False)
+template("array_size", "array", t.INT, "CASE WHEN {0} IS NOT NULL THEN CAST(size({0}) AS INT) END")
 
 
 def element_type(array: Value) -> DataType:
@@ -59,8 +61,16 @@ def field_of(struct: Value, name: str) -> Value:
 def element(array: Value, index: Value) -> Value:
     if index.always_stops:
         return replace(cast(index, element_type(array)), nullable=True)
-    template = "CASE WHEN {1} >= 0 AND {1} < size({0}) THEN ({0})[{1}] END"
+    template = "CASE WHEN {1} >= 0 AND {1} < size({0}) THEN try_element_at({0}, {1} + 1) END"
     return computed(template, element_type(array), array, index, nullable=True)
+
+
+@entry("element_at try_element_at", "array small")
+def _element_at(array: Value, position: Value) -> Value:
+    if not position.constant:
+        position = only_if("{0} <> 0", "the element 0 of an array", position)
+    template = "CASE WHEN abs(CAST({1} AS BIGINT)) BETWEEN 1 AND size({0}) THEN try_element_at({0}, {1}) END"
+    return computed(template, element_type(array), array, position, nullable=True)
 
 
 @entry("array_contains", "array plain")
@@ -95,6 +105,11 @@ def _filter(array: Value, function: Value) -> Value:
 @entry("exists", "array lambda")
 def _exists(array: Value, function: Value) -> Value:
     return computed("exists({0}, {1})", t.BOOLEAN, array, _condition(array, function))
+
+
+@entry("forall", "array lambda")
+def _for_all(array: Value, function: Value) -> Value:
+    return computed("forall({0}, {1})", t.BOOLEAN, array, _condition(array, function))
 
 
 def _condition(array: Value, function: Value) -> Value:

@@ -2,38 +2,39 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
-
-from pyspark.sql.types import DataType
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
-from flow_assets.engines.sail.casts import cast, within_calendar
-from flow_assets.engines.sail.functions.table import entry, template
-from flow_assets.engines.sail.values import Value, computed, hand_over, only_if, text
+from flow_assets.engines.sail.casts import as_count, cast, from_count, within_calendar
+from flow_assets.engines.sail.functions.table import call, entry, template
+from flow_assets.engines.sail.values import Value, computed, hand_over, only_if
 
-_FIELDS = {
-    "yyyy": (0, "[0-9]{4}"),
-    "MM": (5, "[0-9]{2}"),
-    "dd": (8, "[0-9]{2}"),
-    "HH": (11, "([01][0-9]|2[0-3])"),
-    "mm": (14, "[0-5][0-9]"),
-    "ss": (17, "[0-5][0-9]"),
+_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_PARTS = {
+    "year": "year y years yr yrs",
+    "quarter": "quarter qtr",
+    "month": "month mon mons months",
+    "weekofyear": "week w weeks",
+    "day": "day d days",
+    "dayofweek": "dayofweek dow",
+    "dayofyear": "doy",
+    "hour": "hour h hours hr hrs",
+    "minute": "minute m min mins minutes",
 }
-"""For each field of a format, where it stands in ISO's spelling, and what it looks like."""
-_EPOCH = "1970-01-01 00:00:00"
-_FORMAT_PART = re.compile(r"([A-Za-z])\1*|'T'|.", re.DOTALL)
+"""For each function, the fields of `extract` that mean it."""
 
 
 def _part(name: str, value: Value) -> Value:
     return computed(f"CAST({name}({{0}}) AS INT)", t.INT, within_calendar(value))
 
 
-for _name in ("year", "quarter", "month", "day", "dayofmonth", "dayofweek", "dayofyear", "weekday", "weekofyear"):
+for _name in ("year", "quarter", "month", "day", "dayofmonth", "dayofweek", "dayofyear", "weekofyear"):
     entry(_name, "date")(partial(_part, _name))
 for _name in ("hour", "minute", "second"):
     entry(_name, "timestamp")(partial(_part, _name))
+template("weekday", "date", t.INT, "CAST(pmod(CAST(unix_date({0}) AS BIGINT) + 3L, 7L) AS INT)")
+template("date_from_unix_date", "small", t.DATE, "date_from_unix_date({0})")
 template("unix_date", "day", t.INT, "CAST(unix_date({0}) AS INT)")
 template("datediff date_diff", "date date", t.INT, "(CAST(unix_date({0}) AS INT) - CAST(unix_date({1}) AS INT))")
 
@@ -46,52 +47,67 @@ entry("date_add dateadd", "date small")(partial(_moved, "+"))
 entry("date_sub", "date small")(partial(_moved, "-"))
 
 
-def _from_count(microseconds: int, count: Value) -> Value:
-    count = only_if(f"abs(CAST({{0}} AS DOUBLE)) < {9e18 / microseconds}D", "a timestamp that overflows", count)
-    return computed(f"timestamp_micros({{0}} * {microseconds}L)", t.TIMESTAMP, count)
+@entry("date_part datepart", "=text moment")
+def _extract(field: Value, value: Value) -> Value:
+    for name, fields in _PARTS.items():
+        if field.constant.lower() in fields.split():
+            return call(name, value)
+    raise NeedsSpark(f"the field '{field.constant}' of a date")
+
+
+@entry("add_months", "date int")
+def add_months(day: Value, months: Value) -> Value:
+    months = only_if("{0} BETWEEN -120000 AND 120000", "a date outside the years 1 to 9999", months)
+    return computed("add_months({0}, {1})", t.DATE, within_calendar(day), months)
+
+
+@entry("last_day", "date")
+def _last_day(day: Value) -> Value:
+    return computed("last_day({0})", t.DATE, within_calendar(day))
+
+
+@entry("next_day", "date =text")
+def _next_day(day: Value, weekday: Value) -> Value:
+    found = [at for at, name in enumerate(_WEEKDAYS) if weekday.constant.lower() in (name, name[:2], name[:3])]
+    if not found:
+        raise NeedsSpark(f"the weekday '{weekday.constant}'")
+    days = computed(f"(({found[0] + 6} - {{0}}) % 7 + 1)", t.INT, call("weekday", day), nullable=True)
+    return _moved("+", day, days)
+
+
+@entry("make_date", "int int int")
+def _make_date(year: Value, month: Value, day: Value) -> Value:
+    parts = ", '-', ".join(f"lpad(CAST({{{at}}} AS STRING), {width}, '0')" for at, width in enumerate((4, 2, 2)))
+    template = (
+        f"CASE WHEN {{1}} BETWEEN 1 AND 12 AND {{2}} BETWEEN 1 AND 31 THEN CASE WHEN {{0}} BETWEEN 0 AND 9999 "
+        f"THEN try_cast(concat({parts}) AS DATE) "
+        f"WHEN {{0}} IS NOT NULL THEN {hand_over('a date outside the years 1 to 9999', t.DATE)} END END"
+    )
+    return computed(template, t.DATE, year, month, day, nullable=True)
+
+
+@entry("months_between", "timestamp timestamp =boolean?")
+def _months_between(end: Value, start: Value, rounds: Value | None = None) -> Value:
+    """Each month counts as 31 days. The time of day counts only if the days of the month differ."""
+    months = "CAST((year({0}) - year({1})) * 12 + month({0}) - month({1}) AS DOUBLE)"
+    ends = " AND ".join(f"day({each}) = day(last_day(CAST({each} AS DATE)))" for each in ("{0}", "{1}"))
+    seconds = [f"(day({each}) * 86400L + pmod(unix_micros({each}), 86400000000L) DIV 1000000L)" for each in ("{0}", "{1}")]
+    exact = f"({months} + CAST({' - '.join(seconds)} AS DOUBLE) / 2678400D)"
+    result = f"CAST(floor({exact} * 1e8D + 0.5D) AS DOUBLE) / 1e8D" if not rounds or rounds.constant else exact
+    template = f"CASE WHEN day({{0}}) = day({{1}}) OR {ends} THEN {months} ELSE {result} END"
+    return computed(template, t.DOUBLE, within_calendar(end), within_calendar(start))
+
+
+def _count(microseconds: int, time: Value) -> Value:
+    if time.type != t.TIMESTAMP:
+        raise NeedsSpark(f"a count since 1970 of {time.type.simpleString()}")
+    return as_count(microseconds, time)
 
 
 for _name, _microseconds in {"seconds": 10**6, "millis": 10**3, "micros": 1}.items():
-    entry(f"timestamp_{_name}", "long")(partial(_from_count, _microseconds))
+    entry(f"timestamp_{_name}", "long")(partial(from_count, _microseconds))
+    entry(f"unix_{_name}", "moment")(partial(_count, _microseconds))
 
-
-def _format_parts(date_format: str) -> list[str]:
-    parts = [match[0] for match in _FORMAT_PART.finditer(date_format)]
-    if not parts or not all(part in _FIELDS or part in (*" -/.:,_", "'T'") for part in parts):
-        raise NeedsSpark(f"the date format '{date_format}'")
-    return [part.strip("'") for part in parts]
-
-
-@entry("date_format", "timestamp =text")
-def _formatted(value: Value, date_format: Value) -> Value:
-    pieces = [
-        f"substr({{0}}, {_FIELDS[part][0] + 1}, {len(part)})" if part in _FIELDS else text(part)
-        for part in _format_parts(date_format.constant)
-    ]
-    return computed(f"concat(substr({{0}}, 1, 0), {', '.join(pieces)})", t.STRING, cast(value, t.STRING))
-
-
-def parsed(to: DataType, value: Value, date_format: Value) -> Value:
-    """Read text whose fields have fixed widths, by putting them in ISO's order."""
-    parts, starts, at = _format_parts(date_format.constant), {}, 1
-    for part in parts:
-        starts[part], at = at, at + len(part)
-    fields = [part for part in parts if part in _FIELDS]
-    if sorted(fields) != sorted(list(_FIELDS)[: len(fields)]):
-        raise NeedsSpark(f"the date format '{date_format.constant}'")
-    pieces = []
-    for name, (start, _) in list(_FIELDS.items())[: 3 if to == t.DATE else 6]:
-        found = f"substr({{0}}, {starts[name]}, {len(name)})" if name in starts else None
-        pieces += [text(_EPOCH[start - 1])] * bool(start) + [found or text(_EPOCH[start : start + len(name)])]
-    shape = "".join(_FIELDS[part][1] if part in _FIELDS else f"[{part}]" for part in parts)
-    # Java takes a sign before a year of more digits, and a letter in either case.
-    unusual = f"{{0}} RLIKE {text('[+t]|(^|[^0-9])-[0-9]{4}')} THEN {hand_over('an unusual date', to)}"
-    known = f"{{0}} RLIKE {text(f'^{shape}$')} THEN try_cast(concat({', '.join(pieces)}) AS {t.spelled(to)})"
-    return computed(f"CASE WHEN {known} WHEN {unusual} END", to, value, nullable=True)
-
-
-for _names, _kind in {"to_date try_to_date": t.DATE, "to_timestamp try_to_timestamp": t.TIMESTAMP}.items():
-    entry(_names, "string =text")(partial(parsed, _kind))
 entry("to_date", "date")(lambda day: computed("{0}", t.DATE, day, nullable=True))
 entry("to_timestamp", "timestamp")(lambda time: computed("{0}", t.TIMESTAMP, time, nullable=True))
 

@@ -21,7 +21,7 @@ def beside_decimal(value: Value, other: Value) -> Value:
     """Beside a decimal, an integer literal has just the digits that it needs."""
     is_written = value.constant is not None and not value.is_folded
     if isinstance(other.type, DecimalType) and value.type in (t.SHORT, t.INT, t.LONG) and is_written:
-        return literal(Decimal(value.constant), DecimalType(len(str(abs(value.constant))), 0))
+        return replace(literal(Decimal(value.constant), DecimalType(len(str(abs(value.constant))), 0)), nullable=True)
     return value
 
 
@@ -113,11 +113,11 @@ def _tested(test: str, value: Value) -> Value:
     return computed(f"({{0}} {test})", t.BOOLEAN, value, nullable=False)
 
 
-@entry("when", "boolean any any*")
+@entry("when", "condition any any*")
 def case(*parts: Value) -> Value:
     """Conditions and results in turns, and maybe a last result for all other rows."""
     conditions, results = list(parts[:-1:2]), [*parts[1::2], parts[-1] if len(parts) % 2 else literal(None, t.VOID)]
-    if any(each.type not in (t.BOOLEAN, t.VOID) for each in conditions):
+    if any(each.type != t.BOOLEAN for each in conditions):
         raise NeedsSpark("a condition that is no boolean")
     kind, nullable = t.common_type(each.type for each in results), any(each.nullable for each in results)
     live: list[Value] = []
@@ -126,7 +126,7 @@ def case(*parts: Value) -> Value:
             live.append(cast(result, kind))
             break
         if not condition.is_literal:
-            live += [cast(condition, t.BOOLEAN), cast(result, kind)]
+            live += [condition, cast(result, kind)]
     if len(live) == 1:
         return replace(live[0], type=kind, nullable=nullable)
     branches = " ".join(f"WHEN {{{index}}} THEN {{{index + 1}}}" for index in range(0, len(live) - 1, 2))
@@ -192,9 +192,3 @@ def _stop_in_a_constant(message: Value, number_format: Value) -> Value:
     if number_format.constant != "9" or "'<lost>" not in message.sql[:60]:
         raise NeedsSpark("`to_number`")
     return cast(_raise(message), DecimalType(1, 0))
-
-
-@entry("hash", "any any*")
-def _hash(*values: Value) -> Value:
-    """The guards use it in branches that the types rule out."""
-    return unproved("`hash`", t.INT)

@@ -9,26 +9,37 @@ from pyspark.sql.types import DecimalType
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import EXACT_DOUBLES, cast
 from flow_assets.engines.sail.functions.table import entry, template
-from flow_assets.engines.sail.values import Value, computed, only_if, unproved
+from flow_assets.engines.sail.values import Value, computed, hand_over, only_if, unproved
 
 template("sqrt", "double", t.DOUBLE, "sqrt({0})", nullable=True)
 template("sign signum", "double", t.DOUBLE, "CASE WHEN abs({0}) = 0D OR isnan({0}) THEN {0} ELSE signum({0}) END", True)
+template("pi", "", t.DOUBLE, "3.141592653589793D")
 template("isnan", "floating", t.BOOLEAN, "coalesce(isnan({0}), FALSE)", nullable=False)
 
 
-@entry("pow power", "double =int")
+@entry("pow power", "double double")
 def _power(base: Value, exponent: Value) -> Value:
     """Other powers differ from Java's in the last bit, as do logarithms and trigonometry."""
-    if exponent.constant != 2:
-        return unproved("`pow` with an exponent other than 2", t.DOUBLE)
-    return computed("({0} * {0})", t.DOUBLE, base)
+    if exponent.constant == 2:
+        return computed("({0} * {0})", t.DOUBLE, base)
+    is_whole = "abs({0} % 1D) = 0D AND abs({1} % 1D) = 0D AND {1} >= 0D AND abs(power({0}, {1})) < 9e15D"
+    template = (
+        f"CASE WHEN {{1}} = 2D THEN {{0}} * {{0}} WHEN {{1}} = 0.5D AND {{0}} > 0D THEN sqrt({{0}}) "
+        f"WHEN {is_whole} THEN power({{0}}, {{1}}) WHEN {{0}} IS NOT NULL AND {{1}} IS NOT NULL "
+        f"THEN {hand_over('a power that is no whole number', t.DOUBLE)} END"
+    )
+    return computed(template, t.DOUBLE, base, exponent)
 
 
 @entry("round", "number =int?")
 def _round(value: Value, digits: Value | None = None) -> Value:
     places, kind = digits.constant if digits else 0, value.type
+    if -9 <= places < 0 and kind in t.INTEGERS:
+        step, value = 10**-places, only_if("abs(CAST({0} AS DOUBLE)) < 9e18D", "`round` that overflows", value)
+        away = f"({{0}} + CASE WHEN {{0}} < 0L THEN -{step // 2}L ELSE {step // 2}L END)"
+        return cast(computed(f"({away} DIV {step}L * {step}L)", t.LONG, cast(value, t.LONG), nullable=True), kind)
     if not 0 <= places <= 20:
-        return unproved("`round` to tens or to more than 20 places", kind)
+        return unproved("`round` of a fraction to tens, or to more than 20 places", kind)
     if kind in t.INTEGERS:
         return computed("{0}", kind, value, nullable=True)
     if isinstance(kind, DecimalType):

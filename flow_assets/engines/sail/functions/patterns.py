@@ -25,8 +25,8 @@ def _subject(value: Value, regex: Regex) -> Value:
     )
 
 
-def _finding(pattern: Value) -> Regex:
-    if not (regex := translated(pattern.constant)).finds_same_text:
+def _finding(pattern: Value, only_first: bool = False) -> Regex:
+    if (regex := translated(pattern.constant)).repeats_group or (regex.may_be_empty and not only_first):
         raise NeedsSpark(f"the regular expression {pattern.constant!r}")
     return regex
 
@@ -67,13 +67,29 @@ def _like_in_any_case(value: Value, pattern: Value) -> Value:
     return _like(_in_any_case, computed("replace({0}, '\u0130', 'i\u0307')", t.STRING, value), pattern)
 
 
+def _group(regex: Regex, group: Value | None) -> int:
+    if not 0 <= (index := group.constant if group else 1) <= regex.groups:
+        raise NeedsSpark("a group that the regular expression lacks")
+    return index
+
+
 @entry("regexp_extract", "text =text =int?")
 def _extract(value: Value, pattern: Value, group: Value | None = None) -> Value:
-    regex, index = _finding(pattern), group.constant if group else 1
-    if not 0 <= index <= regex.groups:
-        raise NeedsSpark("`regexp_extract` of a group that the pattern lacks")
-    template = f"CASE WHEN {{0}} IS NOT NULL THEN regexp_extract({{0}}, {text(regex.rust)}, {index}) END"
-    return computed(template, t.STRING, _subject(value, regex))
+    regex = _finding(pattern, only_first=True)
+    found = f"regexp_extract({{0}}, {text(regex.rust)}, {_group(regex, group)})"
+    return computed(f"CASE WHEN {{0}} IS NOT NULL THEN {found} END", t.STRING, _subject(value, regex))
+
+
+@entry("regexp_substr", "text =text")
+def _first_match(value: Value, pattern: Value) -> Value:
+    return computed("nullif({0}, '')", t.STRING, _extract(value, pattern, literal(0, t.INT)), nullable=True)
+
+
+@entry("regexp_extract_all", "text =text =int?")
+def _extract_all(value: Value, pattern: Value, group: Value | None = None) -> Value:
+    regex = _finding(pattern)
+    template = f"regexp_extract_all({{0}}, {text(regex.rust)}, {_group(regex, group)})"
+    return computed(template, ArrayType(t.STRING), _subject(value, regex))
 
 
 @entry("regexp_replace", "text =text =text")

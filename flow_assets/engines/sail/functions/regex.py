@@ -26,8 +26,10 @@ class Regex:
     groups: int
     has_dollar: bool
     """Java's `$` also matches before a last line break."""
-    finds_same_text: bool
-    """False if the engines may agree that it matches, but not on what."""
+    may_be_empty: bool
+    """After an empty match, the engines go on differently."""
+    repeats_group: bool
+    """The engines may then agree that it matches, but not on what."""
 
 
 def translated(java: str) -> Regex:
@@ -45,7 +47,7 @@ def translated(java: str) -> Regex:
         may_be_empty = bool(re.search(java.replace(r"\z", r"\Z"), ""))
     except re.error:
         raise NeedsSpark(f"the regular expression {java!r}") from None
-    return Regex("".join(pieces), pieces.count("("), "$" in pieces, not (may_be_empty or repeats_group))
+    return Regex("".join(pieces), pieces.count("("), "$" in pieces, may_be_empty, repeats_group)
 
 
 def _piece(token: re.Match[str], ignores_case: bool, spans_lines: bool) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TypeVar
 
-from pyspark.sql.types import ArrayType, DataType, DecimalType
+from pyspark.sql.types import ArrayType, DataType, DecimalType, MapType
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
@@ -50,6 +50,12 @@ PARAMETERS: dict[str, Callable[[Value], Value | None]] = {
     "any": _as_is(lambda _: True),
     "plain": _as_is(lambda kind: not t.is_nested(kind)),
     "array": _as_is(lambda kind: isinstance(kind, ArrayType)),
+    "map": _as_is(lambda kind: isinstance(kind, MapType)),
+    "binary": _as_is(lambda kind: kind == t.BINARY),
+    "condition": _as_is(lambda kind: kind == t.BOOLEAN),
+    "exact": _as_is(lambda kind: not t.is_nested(kind) and kind not in (t.VOID, *t.FLOATS)),
+    "interval": lambda value: value if t.is_interval(value.type) and value.constant is not None else None,
+    "moment": _as_is(lambda kind: kind in t.MOMENTS),
     "integer": _as_is(lambda kind: kind in t.INTEGERS),
     "decimal": _as_is(lambda kind: isinstance(kind, DecimalType)),
     "floating": _as_is(lambda kind: kind in t.FLOATS),
@@ -57,13 +63,14 @@ PARAMETERS: dict[str, Callable[[Value], Value | None]] = {
     "number": _number,
     "boolean": _cast_to(t.BOOLEAN, lambda _: False),
     "text": _cast_to(t.STRING, lambda kind: t.is_number(kind) or kind in (t.BOOLEAN, *t.MOMENTS)),
+    "bytes": _cast_to(t.BINARY, lambda kind: kind == t.STRING),
     "string": _cast_to(t.STRING, lambda _: False),
     "int": _cast_to(t.INT, _is_numeric),
     "small": _cast_to(t.INT, lambda kind: kind in (t.BYTE, t.SHORT)),
     "long": _cast_to(t.LONG, lambda kind: kind in t.INTEGERS),
     "double": _cast_to(t.DOUBLE, _is_numeric),
     "date": _cast_to(t.DATE, lambda kind: kind in (t.STRING, *t.MOMENTS)),
-    "timestamp": _cast_to(t.TIMESTAMP, lambda kind: kind in (t.STRING, t.DATE)),
+    "timestamp": _cast_to(t.TIMESTAMP, lambda kind: kind in (t.STRING, *t.MOMENTS)),
     "=text": _literal(t.STRING),
     "=int": _literal(t.INT),
     "=boolean": _literal(t.BOOLEAN),
