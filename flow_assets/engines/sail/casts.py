@@ -126,7 +126,9 @@ def _floating_as_integer(value: Value, to: DataType, is_try: bool) -> Value:
     value, limit = cast(value, t.DOUBLE), 2 ** (t.bits(to) - 1)
     zero, least, most = (literal(each, to).sql for each in (0, -limit, limit - 1))
     if not is_try:
-        special = f"WHEN isnan({{0}}) THEN {zero} WHEN {{0}} >= {limit}D THEN {most} WHEN {{0}} < -{limit}D THEN {least}"
+        special = (
+            f"WHEN isnan({{0}}) THEN {zero} WHEN {{0}} >= {limit}D THEN {most} WHEN {{0}} < -{limit}D THEN {least}"
+        )
     elif to == t.LONG:
         # Spark compares with the largest bigint as a double, which is one more.
         special = f"WHEN {{0}} = {limit}D THEN {most}"

@@ -65,6 +65,8 @@ def _combined(operator: str, is_try: bool, left: Value, right: Value) -> Value:
 
 def _with_null(rewrite: partial[Value], left: Value, right: Value) -> Value:
     """An untyped NULL takes the type of the other side."""
+    if rewrite.func is _divided and left.type == t.VOID:
+        left = cast(left, t.DOUBLE)
     left = cast(left, right.type) if left.type == t.VOID and t.is_number(right.type) else left
     right = cast(right, left.type) if right.type == t.VOID and t.is_number(left.type) else right
     if not all(t.is_number(each.type) or each.type in (t.STRING, t.VOID) for each in (left, right)):
@@ -134,7 +136,9 @@ entry("% mod try_mod", "plain plain")(partial(_with_null, partial(_remainder)))
 @entry("div", "integer integer")
 def _whole_quotient(left: Value, right: Value) -> Value:
     # The least bigint wraps around when it is divided by -1, where Sail raises.
-    template = "({0} DIV {1})" if (right.constant or 0) > 0 else "CASE WHEN {1} = -1L THEN 0L - {0} ELSE {0} DIV {1} END"
+    template = (
+        "({0} DIV {1})" if (right.constant or 0) > 0 else "CASE WHEN {1} = -1L THEN 0L - {0} ELSE {0} DIV {1} END"
+    )
     return _unless_zero(template, t.LONG, cast(left, t.LONG), cast(right, t.LONG))
 
 

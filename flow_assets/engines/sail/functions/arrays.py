@@ -10,7 +10,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions.table import entry, template
-from flow_assets.engines.sail.values import Value, computed, only_if, slots, text
+from flow_assets.engines.sail.values import Value, computed, slots, text
 
 for _sort in ("array", "map"):
     template("size cardinality", _sort, t.INT, "CASE WHEN {0} IS NULL THEN -1 ELSE CAST(size({0}) AS INT) END", False)
@@ -65,11 +65,11 @@ def element(array: Value, index: Value) -> Value:
     return computed(template, element_type(array), array, index, nullable=True)
 
 
-@entry("element_at try_element_at", "array small")
+@entry("element_at try_element_at", "array =int")
 def _element_at(array: Value, position: Value) -> Value:
-    if not position.constant:
-        position = only_if("{0} <> 0", "the element 0 of an array", position)
-    template = "CASE WHEN abs(CAST({1} AS BIGINT)) BETWEEN 1 AND size({0}) THEN try_element_at({0}, {1}) END"
+    if not 0 < abs(position.constant) < 2**31:
+        raise NeedsSpark(f"the element {position.constant} of an array")
+    template = "CASE WHEN abs({1}) <= size({0}) THEN try_element_at({0}, {1}) END"
     return computed(template, element_type(array), array, position, nullable=True)
 
 

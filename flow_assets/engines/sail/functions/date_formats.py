@@ -149,4 +149,5 @@ def _seconds(value: Value, pattern: Value = _USUAL) -> Value:
     if value.type == t.STRING:
         return as_count(10**6, _parsed(t.TIMESTAMP, value, pattern))
     _parts(pattern, set(_READ))
-    return replace(as_count(10**6, cast(value, t.TIMESTAMP)), nullable=True)
+    # Unlike a cast, it rounds towards 1970.
+    return computed("(unix_micros({0}) DIV 1000000L)", t.LONG, cast(value, t.TIMESTAMP), nullable=True)

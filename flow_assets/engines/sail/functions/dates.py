@@ -8,7 +8,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import as_count, cast, from_count, within_calendar
 from flow_assets.engines.sail.functions.table import call, entry, template
-from flow_assets.engines.sail.values import Value, computed, hand_over, only_if
+from flow_assets.engines.sail.values import Value, computed, hand_over, only_if, opaque
 
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _PARTS = {
@@ -91,7 +91,9 @@ def _months_between(end: Value, start: Value, rounds: Value | None = None) -> Va
     """Each month counts as 31 days. The time of day counts only if the days of the month differ."""
     months = "CAST((year({0}) - year({1})) * 12 + month({0}) - month({1}) AS DOUBLE)"
     ends = " AND ".join(f"day({each}) = day(last_day(CAST({each} AS DATE)))" for each in ("{0}", "{1}"))
-    seconds = [f"(day({each}) * 86400L + pmod(unix_micros({each}), 86400000000L) DIV 1000000L)" for each in ("{0}", "{1}")]
+    seconds = [
+        f"(day({each}) * 86400L + pmod(unix_micros({each}), 86400000000L) DIV 1000000L)" for each in ("{0}", "{1}")
+    ]
     exact = f"({months} + CAST({' - '.join(seconds)} AS DOUBLE) / 2678400D)"
     result = f"CAST(floor({exact} * 1e8D + 0.5D) AS DOUBLE) / 1e8D" if not rounds or rounds.constant else exact
     template = f"CASE WHEN day({{0}}) = day({{1}}) OR {ends} THEN {months} ELSE {result} END"
@@ -118,16 +120,28 @@ _UNITS = {
 }
 
 
+_SECONDS = {"day": 86400, "dd": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
 @entry("date_trunc", "=text timestamp")
 def _truncated(unit: Value, value: Value) -> Value:
-    name = _UNITS.get(name := unit.constant.lower(), name)
-    if name not in (*_UNITS.values(), "day", "hour", "minute", "second"):
-        raise NeedsSpark(f"`date_trunc` to '{unit.constant}'")
-    return computed(f"date_trunc('{name}', {{0}})", t.TIMESTAMP, within_calendar(value), nullable=True)
+    """Sail's own function knows only the years 1678 to 2261."""
+    if not (seconds := _SECONDS.get(unit.constant.lower())):
+        day = computed("CAST({0} AS DATE)", t.DATE, within_calendar(value))
+        return computed(opaque("CAST({0} AS TIMESTAMP)", t.TIMESTAMP), t.TIMESTAMP, _first_day(day, unit))
+    template = f"timestamp_micros(unix_micros({{0}}) - pmod(unix_micros({{0}}), {seconds * 10**6}L))"
+    return computed(template, t.TIMESTAMP, within_calendar(value), nullable=True)
 
 
 @entry("trunc", "date =text")
 def _truncated_day(day: Value, unit: Value) -> Value:
-    if unit.constant.lower() not in _UNITS:
-        raise NeedsSpark(f"`trunc` to '{unit.constant}'")
-    return cast(_truncated(unit, cast(day, t.TIMESTAMP)), t.DATE)
+    return _first_day(within_calendar(day), unit)
+
+
+def _first_day(day: Value, unit: Value) -> Value:
+    if not (name := _UNITS.get(unit.constant.lower())):
+        raise NeedsSpark(f"cutting a date down to '{unit.constant}'")
+    earlier = {"year": "dayofyear({0}) - 1", "week": "pmod(unix_date({0}) + 3, 7)"}.get(name, "day({0}) - 1")
+    first = f"date_from_unix_date(CAST(unix_date({{0}}) - ({earlier}) AS INT))"
+    template = f"add_months({first}, 0 - (month({{0}}) - 1) % 3)" if name == "quarter" else first
+    return computed(template, t.DATE, day, nullable=True)

@@ -12,12 +12,12 @@ from flow_assets.engines.sail.functions.table import entry, template
 from flow_assets.engines.sail.values import Value, computed, only_if, slots, text, unproved
 
 _HASHED = (t.STRING, t.BINARY, t.BOOLEAN, *t.INTEGERS, t.DATE, t.TIMESTAMP)
+_LINE_BREAK = "\r\n"
 _BASE64 = "[A-Za-z0-9+/]"
 
 template("md5", "bytes", t.STRING, "md5({0})")
 template("sha sha1", "bytes", t.STRING, "sha1({0})")
 template("crc32", "bytes", t.LONG, "crc32({0})")
-template("base64", "bytes", t.STRING, "base64({0})")
 template("hex", "integer", t.STRING, "hex(CAST({0} AS BIGINT))")
 template("hex", "bytes", t.STRING, "hex({0})")
 
@@ -27,6 +27,13 @@ def _sha2(value: Value, bits: Value) -> Value:
     if bits.constant not in (0, 224, 256, 384, 512):
         raise NeedsSpark(f"`sha2` of {bits.constant} bits")
     return computed(f"sha2({{0}}, {bits.constant or 256})", t.STRING, value, nullable=True)
+
+
+@entry("base64", "bytes")
+def _base64(value: Value) -> Value:
+    """Spark breaks the line after 76 characters."""
+    lines = f"regexp_replace(base64({{0}}), {text('(.{76})')}, {text('$1' + _LINE_BREAK)})"
+    return computed(f"btrim({lines}, {text(_LINE_BREAK)})", t.STRING, value)
 
 
 @entry("unhex", "string")

@@ -80,10 +80,11 @@ def _between(value: Value, low: Value, high: Value) -> Value:
 
 
 def _connected(operator: str, decisive: Value, left: Value, right: Value) -> Value:
+    nullable = left.nullable or right.nullable
     if left.constant is decisive.constant or (right.constant is decisive.constant and not left.may_stop):
-        return decisive
+        return replace(decisive, nullable=nullable)
     if left.constant is not None or right.constant is (not decisive.constant):
-        return right if left.constant is not None else left
+        return replace(right if left.constant is not None else left, nullable=nullable)
     plain = f"({{0}} {operator} {{1}})"
     # Spark leaves out the right side where the left decides.
     lazy = f"CASE WHEN {{0}} = {decisive.sql} THEN {decisive.sql} ELSE {plain} END"

@@ -22,11 +22,12 @@ def _power(base: Value, exponent: Value) -> Value:
     """Other powers differ from Java's in the last bit, as do logarithms and trigonometry."""
     if exponent.constant == 2:
         return computed("({0} * {0})", t.DOUBLE, base)
-    is_whole = "abs({0} % 1D) = 0D AND abs({1} % 1D) = 0D AND {1} >= 0D AND abs(power({0}, {1})) < 9e15D"
+    other = hand_over("a power that is no whole number", t.DOUBLE)
     template = (
         f"CASE WHEN {{1}} = 2D THEN {{0}} * {{0}} WHEN {{1}} = 0.5D AND {{0}} > 0D THEN sqrt({{0}}) "
-        f"WHEN {is_whole} THEN power({{0}}, {{1}}) WHEN {{0}} IS NOT NULL AND {{1}} IS NOT NULL "
-        f"THEN {hand_over('a power that is no whole number', t.DOUBLE)} END"
+        f"WHEN abs({{0}} % 1D) = 0D AND abs({{1}} % 1D) = 0D AND {{1}} >= 0D "
+        f"THEN CASE WHEN abs(power({{0}}, abs({{1}}))) < 9e15D THEN power({{0}}, abs({{1}})) ELSE {other} END "
+        f"WHEN {{0}} IS NOT NULL AND {{1}} IS NOT NULL THEN {other} END"
     )
     return computed(template, t.DOUBLE, base, exponent)
 

@@ -54,7 +54,9 @@ def _capitalized(value: Value) -> Value:
     """Only a blank starts a word."""
     known = text(r"^[\x00-\x7f\xc0-\xde\xe0-\xfe\x{400}-\x{45f}]*$")
     words = "transform(split(lower({0}), ' '), w -> concat(upper(substr(w, 1, 1)), substr(w, 2)))"
-    return computed(f"array_join({words}, ' ')", t.STRING, only_if(f"{{0}} RLIKE {known}", "`initcap` of this script", value))
+    return computed(
+        f"array_join({words}, ' ')", t.STRING, only_if(f"{{0}} RLIKE {known}", "`initcap` of this script", value)
+    )
 
 
 @entry("substr substring", "text int int?")

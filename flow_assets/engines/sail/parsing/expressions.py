@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,7 +23,8 @@ _CAST_FUNCTIONS = {
     "STRING", "BOOLEAN", "BINARY", "TINYINT", "SMALLINT", "INT", "BIGINT", "FLOAT", "DOUBLE", "DATE", "TIMESTAMP",
 }  # fmt: skip
 _BINARY = [("=", "==", "<>", "!=", "<", "<=", ">", ">=", "<=>"), ("+", "-", "||"), ("*", "/", "%", "DIV")]
-_FIELDS = {"YEAR", "QUARTER", "MONTH", "DAY", "HOUR", "MINUTE"}
+_UNITS = ("YEAR", "MONTH", "WEEK", "DAY", "HOUR", "MINUTE", "SECOND")
+_TRIMS = {"BOTH": "trim", "LEADING": "ltrim", "TRAILING": "rtrim"}
 _MAY_IGNORE_NULLS = {"ANY_VALUE", "FIRST", "FIRST_VALUE", "LAST", "LAST_VALUE"}
 KEYWORDS = {
     "ALL", "AND", "ANTI", "AS", "BETWEEN", "BY", "CASE", "CLUSTER", "COLLATE", "CROSS", "DISTINCT", "DISTRIBUTE", "DIV",
@@ -141,6 +143,8 @@ class ExpressionParser(Tokens, ABC):
             return s.Star()
         if self.sees("("):
             return s.ScalarSubquery(self.enclosed(self.query)) if self.sees_query(1) else self.enclosed(self.expression)
+        if self.accept("INTERVAL"):
+            return self._interval()
         if self.accept("CASE"):
             return self._case()
         if token.sort == "word" and following.key == "(" and token.key not in KEYWORDS - {"LEFT", "RIGHT"}:
@@ -215,14 +219,49 @@ class ExpressionParser(Tokens, ABC):
             return s.Cast(child, self.data_type(), is_try=name == "TRY_CAST")
         if name in _CAST_FUNCTIONS:
             return s.Cast(self.expression(), _TYPES[name])
-        if name == "EXTRACT":
-            field = self.one_of(*_FIELDS) or self.refuse()
-            self.expect("FROM")
-            # The cast changes no value. It keeps the column from being named as a call of the function is.
-            return s.Cast(s.Call(field.lower(), [self._value()]), t.INT)
+        if worded := self._arguments_with_words(name):
+            return worded
         is_distinct = self.accept("DISTINCT")
         item = self.named_expression if name == "STRUCT" else self.expression
         return s.Call(name.lower(), [] if self.sees(")") else self.listed(item), is_distinct)
+
+    def _arguments_with_words(self, name: str) -> s.Node | None:
+        if name == "EXTRACT":
+            field = s.Literal(self.identifier(), t.STRING)
+            self.expect("FROM")
+            return s.Call("date_part", [field, self._value()])
+        if name == "TIMESTAMPDIFF":
+            unit = s.Literal(self.one_of(*_UNITS) or self.refuse(), t.STRING)
+            self.expect(",")
+            return s.Call("timestampdiff", [unit, *self.listed(self._value)])
+        if name == "TRIM" and self.peek().key in _TRIMS and self.peek(1).sort == "text":
+            side, characters = _TRIMS[self.take().key], self._value()
+            self.expect("FROM")
+            return s.Call(side, [characters, self._value()])
+        if name == "POSITION":
+            part = self._value()
+            return s.Call("position", [part, *self.listed(self._value)]) if self.accept(",") else self._within(part)
+        if name in ("SUBSTRING", "SUBSTR"):
+            parts = self.listed(self.expression)
+            if len(parts) == 1 and self.accept("FROM"):
+                parts += [self._value(), *([self._value()] if self.accept("FOR") else [])]
+            return s.Call(name.lower(), parts)
+        return None
+
+    def _within(self, part: s.Node) -> s.Node:
+        self.expect("IN")
+        return s.Call("position", [part, self._value()])
+
+    def _interval(self) -> s.Node:
+        """One whole number of one unit, as in `3 DAYS`, `'3' DAY` or `'3 days'`."""
+        spelled = self.take().text + self.take().text if self.sees("-") else self.take().text
+        if not re.fullmatch(r"'.* .*'", spelled):
+            spelled += f" {self.take().key}"
+        found = re.fullmatch(rf"(?ai)'?(-?\d{{1,7}})'? ({'|'.join(_UNITS)})S?'?", spelled)
+        # Spark takes `+ 2 hours` after it for a part of the same interval.
+        if not found or (self.peek().key in ("+", "-") and self.peek(1).sort in ("number", "text")):
+            self.refuse()
+        return s.Call("interval", [s.Literal(int(found[1]), t.INT), s.Literal(found[2].lower(), t.STRING)])
 
     def window(self) -> s.Over:
         partition = self.listed(self.expression) if self.accept("PARTITION", "BY") else []

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
-from pyspark.sql.types import ArrayType, StructType
+from pyspark.sql.types import ArrayType, MapType, StructType
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
@@ -14,6 +14,7 @@ from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions import Role, entry_for
 from flow_assets.engines.sail.functions.arrays import field_of
+from flow_assets.engines.sail.functions.intervals import interval
 from flow_assets.engines.sail.functions.json_text import to_json
 from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.plan import Column, new_id
@@ -70,6 +71,8 @@ class Resolver:
                 return self._member(self(node.child), self(node.key))
             case s.Call(name="struct", is_distinct=False, where=None):
                 return self._struct(node.arguments)
+            case s.Call(name="interval", arguments=[s.Literal(value=count), s.Literal(value=unit)], is_sql=True):
+                return interval(count, unit)
             case s.Call(name="from_json" | "from_csv", is_sql=False):
                 from flow_assets.engines.sail.formats.functions import parsed
 
@@ -152,6 +155,8 @@ class Resolver:
         return call("named_struct", *parts)
 
     def _member(self, parent: Value, key: Value) -> Value:
+        if isinstance(parent.type, MapType):
+            return call("element_at", parent, key)
         if isinstance(key.constant, str):
             return field_of(parent, key.constant)
         if isinstance(parent.type, ArrayType):

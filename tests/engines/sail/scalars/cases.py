@@ -11,27 +11,41 @@ from flow_assets.engines.sail.functions.table import PARAMETERS
 from flow_assets.engines.sail.parsing.queries import parse_type
 from flow_assets.engines.sail.types import VOID
 from flow_assets.engines.sail.values import Value, literal
-from tests.engines.sail.scalars.comparison import planned
+from tests.engines.sail.scalars.comparison import planned, resolved
 from tests.engines.sail.scalars.edges import DOMAINS, quoted
 
 FORMATS = [
     "yyyy-MM-dd", "yyyyMMdd", "dd.MM.yyyy", "MM/dd/yyyy", "yyyy-MM", "yyyy", "yyyy-MM-dd HH:mm:ss", "yyyyMMddHHmmss",
     "yyyy-MM-dd'T'HH:mm:ss", "yyyy-MM-dd HH:mm", "yyyy-MM-dd HH:mm:ss.SSS", "M/d/yyyy", "dd MMM yyyy", "EEEE", "yy", "Q",
 ]  # fmt: skip
-_UNITS = ["year", "YYYY", "quarter", "MM", "month", "week", "day", "hour", "minute", "second"]
+_UNITS = ["year", "YYYY", "quarter", "MM", "month", "week", "day", "hour", "minute", "second", "dow", "Mon", "TH"]
 _PATTERNS = ["a", ",", r"\s+", r"(\d+)", "^(.)(b)?", "[^a-z]", "b$", r"\.", "a%", "%b_", "_", "", " ", "$1-", "é"]
 CONSTANTS = {
-    "=int": ["0", "1", "2", "3", "-1", "-2", "7", "20", "256", "2147483647"],
+    "=int": ["0", "1", "2", "3", "-1", "-2", "-9", "7", "20", "256", "2147483647"],
     "=boolean": ["TRUE", "FALSE"],
     "=text": [quoted(each) for each in (*_PATTERNS, *FORMATS, *_UNITS)],
+    "interval": [
+        f"INTERVAL {each}"
+        for each in (
+            "1 DAY",
+            "-40 days",
+            "'1' MONTH",
+            "13 MONTHS",
+            "'-1 year'",
+            "2 WEEKS",
+            "24 HOURS",
+            "'90' MINUTE",
+            "1 second",
+        )
+    ],
     "lambda": ["x -> x", "x -> x IS NULL", "x -> x > 1", "x -> string(x)", "x -> x = int_1", "x -> 1"],
 }
-ONLY_FOR_GUARDS = {"hash", "to_number", "raise_error"}
+ONLY_FOR_GUARDS = {"to_number", "raise_error"}
 """They never give a value."""
 _INFIX = {"and", "or", "div", "like", "ilike", "rlike", "regexp"}
 TARGETS = [
     *dict.fromkeys(each.type.simpleString() for each in DOMAINS.values()),
-    "decimal(1,0)", "decimal(38,38)", "decimal(18,0)", "array<bigint>", "array<tinyint>",
+    "decimal(1,0)", "decimal(38,38)", "decimal(18,0)", "array<bigint>", "array<tinyint>", "array<double>",
 ]  # fmt: skip
 
 
@@ -51,10 +65,14 @@ def spelled(name, arguments):
         return f"CASE {pairs} {f'ELSE {arguments[-1]} ' * (len(arguments) % 2)}END"
     if name in ("not", "!"):
         return f"(NOT {first})"
+    if name == "timestampdiff":
+        return f"{name}({', '.join([first.strip(chr(39)), *rest])})"
     if name == "in":
         return f"({first} IN ({', '.join(rest)}))"
     if name == "between":
         return f"({first} BETWEEN {' AND '.join(rest)})"
+    if name == "||" and not rest:
+        return f"concat({first})"
     if name in _INFIX or not name.isidentifier():
         return f"({f' {name} '.join(arguments)})"
     return f"{name}({', '.join(arguments)})"
@@ -65,7 +83,9 @@ def parameter_lists(entry):
     sorts = entry.signature.split()
     least = sum(sort[-1] not in "?*" for sort in sorts)
     sorts += sorts[-1:] * 2 * entry.signature.endswith("*")
-    return [[sort.rstrip("?*") for sort in sorts[:count]] for count in range(least or min(len(sorts), 1), len(sorts) + 1)]
+    return [
+        [sort.rstrip("?*") for sort in sorts[:count]] for count in range(least or min(len(sorts), 1), len(sorts) + 1)
+    ]
 
 
 def choices(sort):
@@ -81,7 +101,7 @@ def _combinations(sorts, rng, count):
     options = [choices(sort) for sort in sorts]
     for choice in {id(each): each for each in itertools.chain(*options)}.values():
         yield [choice if choice in option else rng.choice(option) for option in options]
-    for _ in range(count * (len(sorts) - 1)):
+    for _ in range(count * len(sorts) + 1):
         yield [rng.choice(option) for option in options]
 
 
@@ -94,7 +114,7 @@ def _arguments(combination, rng, literal_share):
 
 def _is_call_of(entry, arguments):
     """An earlier entry of the same name may take the arguments."""
-    if not all(values := [Value("", VOID, body=planned) if "->" in each else planned(each) for each in arguments]):
+    if not all(values := [Value("", VOID, body=planned) if "->" in each else resolved(each) for each in arguments]):
         return False
     with suppress(NeedsSpark):
         return entry_for(entry.name, values, is_sql=False)[0] is entry

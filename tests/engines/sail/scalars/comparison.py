@@ -40,13 +40,15 @@ class Outcome:
 
 
 @cache
+def resolved(sql):
+    with suppress(NeedsSpark):
+        return _RESOLVER(parse_expression(sql))
+    return None
+
+
 def planned(sql):
     """The rewrite of an expression, or None if it is left to Spark."""
-    try:
-        value = _RESOLVER(parse_expression(sql))
-        return value.proved() and value
-    except NeedsSpark:
-        return None
+    return value if (value := resolved(sql)) and not value.unproved else None
 
 
 def columns_in(*expressions):
@@ -121,28 +123,16 @@ def _answer_on_sail(outcomes):
             _answer_on_sail(outcomes[: len(outcomes) // 2])
             _answer_on_sail(outcomes[len(outcomes) // 2 :])
         else:
-            _answer_in_halves(outcomes[0], str(error))
+            _leave_out(outcomes[0], str(error))
     else:
         for outcome, answer in zip(outcomes, found, strict=True):
             outcome.answer = answer
 
 
-def _answer_in_halves(outcome, why):
-    """Sail raised an error of its own, so the rows that cause it are found by halving."""
-    rows, pieces = outcome.rows, []
-    empty = Outcome(outcome.sql, [])
-    if rows[1:] and len(rows) == ROWS - len(outcome.left_out):
-        _answer_on_sail([empty])
-    if rows[1:] and not empty.left_out:
-        pieces = [Outcome(outcome.sql, half) for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :])]
-    else:
-        outcome.left_out |= dict.fromkeys(rows or [0], why)
-    for piece in pieces:
-        _answer_on_sail([piece])
-        outcome.left_out |= piece.left_out
-    outcome.rows = [row for row in rows if row not in outcome.left_out]
-    if found := [piece.answer for piece in pieces if piece.answer]:
-        outcome.answer = found[0][0], pa.concat_arrays([values for _, values in found])
+def _leave_out(outcome, why):
+    """Sail raised an error of its own, which sends the work to Spark."""
+    outcome.left_out |= dict.fromkeys(outcome.rows, why)
+    outcome.rows = []
 
 
 def _grouped(outcomes, key, size):
@@ -154,9 +144,11 @@ def _grouped(outcomes, key, size):
 
 def on_sail(expressions):
     """The outcome of each expression that is not left to Spark when it is planned."""
-    outcomes = [
-        Outcome(sql, list(range(ROWS if columns_in(sql) else 1))) for sql in dict.fromkeys(expressions) if planned(sql)
+    # PyArrow breaks an array of untyped NULLs on the way to the client.
+    usable = [
+        sql for sql in dict.fromkeys(expressions) if planned(sql) and "void>" not in planned(sql).type.simpleString()
     ]
+    outcomes = [Outcome(sql, list(range(ROWS if columns_in(sql) else 1))) for sql in usable]
     raising = [each for each in outcomes if "raise_error" in planned(each.sql).sql]
     for batch in _grouped(raising, lambda each: len(each.rows), 20):
         _leave_out_raising_rows(batch)

@@ -16,6 +16,7 @@ NEGATIVE_NAN = struct.unpack(">d", bytes.fromhex("fff8000000000001"))[0]
 TEXTS = [
     "", " ", "a", "A", "abc", "b", " a b  c ", "a,b,,c,", "x-y o'neil", "aaa", "ab\n", "a\r\nb", "\ta\t", "é", "e\u0301",
     "Straße", "İıŉÿµſ", "ΟΔΟΣ", "Привет мир", "日本語", "😀a", "\uffff", "\xa0a\u2028", "%_\\", "a\x00b", "12", "a.b.c", ",",
+    "YQ==", "YWJj", "0aF1", "élan ÉCOLE", "Aaa,AA", "x" * 40,
 ]  # fmt: skip
 BAD_TEXTS = [
     "abc", "n/a", "N/A", "12x", "none", "null", "NULL", "unknown", "-", "?", "1,5", "1 000", "$5", "12%", "1.2.3", "12a",
@@ -43,7 +44,7 @@ DATE_TEXTS = [
     "2020-01-31 10:20:30.5-17:59", "2020-01-31 10:20:30+19:00", "2020-01-31 10:20:30 UTC", "2020-01-31 10:20:30 CET",
     "2021-03-28 02:30:00", "2021-10-31 02:30:00", "1500-03-01 00:00:00", "0001-01-01 00:00:00+01:00",
     "9999-12-31 23:59:59", "2300-01-01 00:00:00", "20200131102030", "epoch", "today", "Epoch ", "T", "10:20:30", "T10",
-    "12", "1.5", "٢٠٢٠-01-01", "31 Jan 2020", "2020-01-31 10:20:30 ",
+    "12", "1.5", "٢٠٢٠-01-01", "31 Jan 2020", "31 JAN 2020", "1/02/2020", "001/2/2020", "+1/2/2020", "-1/2/2020", "2020-01-31T10:20:30z", "2020-01-31 10:20:30 ",
 ]  # fmt: skip
 _FLOATS = [
     0.0, -0.0, 1.0, -1.0, 0.5, 2.5, -2.5, 1.005, 0.1, 127.9, -128.9, 300.0, 1e-3, 1.5e-5, 1e7, 123456.789, 2.0**31,
@@ -59,8 +60,8 @@ _TIMES = [
     "2300-06-15 00:00:00.000001", "2020-02-29 23:00:00",
 ]  # fmt: skip
 FORMAT_PARTS = [
-    ["yyyy", "yyyy", "yyyy", "yy"], ["MM", "MM", "M", "MMM", "MMMM"], ["dd", "dd", "d"], ["HH", "HH", "H"], ["mm"], ["ss"],
-    ["SSS", "SSSSSS", "S", "a", "hh", "h", "E", "EEEE", "Q", "D"],
+    ["yyyy", "yyyy", "yyyy", "yy"], ["MM", "MM", "M", "MMM", "MMMM"], ["dd", "dd", "d"], ["HH", "HH", "H", "hh a", "h a"], ["mm"], ["ss"],
+    ["SSS", "SSSSSS", "S", "XXX", "E", "EEEE", "Q", "D", "m", "s"],
 ]  # fmt: skip
 _EPOCH = datetime(1970, 1, 1)
 
@@ -90,7 +91,10 @@ def _integers(bits):
 
 def _decimals(precision, scale):
     most = 10**precision - 1
-    usual = [int(Decimal(each).scaleb(scale)) for each in "1 -1 2 3 .5 2.5 -2.5 1.005 -.15 128 15 2147483648 127.99999999999999999 -128.5".split()]
+    usual = [
+        int(Decimal(each).scaleb(scale))
+        for each in "1 -1 2 3 .5 2.5 -2.5 1.005 -.15 128 15 2147483648 127.99999999999999999 -128.5".split()
+    ]
     counts = {0, 1, -1, 5, most, -most, most // 7, -(most // 13), most // 2 + 1, *usual}
     return pa.decimal128(precision, scale), [Decimal(f"{n}e-{scale}") for n in sorted(counts) if abs(n) <= most]
 
@@ -119,13 +123,25 @@ DOMAINS = {
         "text": (pa.string(), TEXTS),
         "numeral": (pa.string(), NUMBER_TEXTS),
         "datetext": (pa.string(), DATE_TEXTS),
-        "bytes": (pa.binary(), [b"", b"a", b"ab", b"\x00", b"\xff\xfe", "é".encode()]),
+        "bytes": (
+            pa.binary(),
+            [b"", b"a", b"ab", b"\x00", b"\xff\xfe", "é".encode(), bytes(range(57)), bytes(range(120))],
+        ),
         "day": (pa.date32(), [*((date.fromisoformat(each) - _EPOCH.date()).days for each in _DAYS), 3000000, -800000]),
         "time": (pa.timestamp("us", "UTC"), _microseconds()),
         "clock": (pa.timestamp("us"), _microseconds()),
         "ints": (pa.list_(pa.int32()), [[], [None], [1], [3, 1, 2], [2, None, -1, 2], [2**31 - 1, 0]]),
         "texts": (pa.list_(pa.string()), [[], [None], [""], ["b", "a", "B"], ["é", None, "12", ""], ["😀", "\uffff"]]),
         "doubles": (pa.list_(pa.float64()), [[], [0.0, -0.0], [math.nan, 1.0, None, NEGATIVE_NAN, -math.inf]]),
+        "days": (pa.list_(pa.date32()), [[], [18000, None, -1, 18000]]),
+        "counts": (pa.map_(pa.string(), pa.int32()), [[], [("a", 1)], [("b", None), ("", 2), ("a", 3)]]),
+        "name": (pa.string(), ["Ann Lee", " bob ", "Zoë Müller", "ann@example.com", "AB-12-x", "Иван", "", "n/a"]),
+        "amount": (pa.string(), ["12", "-3", "0", "19.99", "1234567.891", " 7", "", "n/a"]),
+        "stamp": (pa.string(), ["2024-02-29", "2024-03-31 02:30:00", "1969-12-31T23:59:59", "9999-12-31", "", "n/a"]),
+        "price": (pa.float64(), [0.0, 19.99, -2.5, 1.005, 1234567.891, 0.0004, 3e9]),
+        "count": (pa.int32(), [0, 1, 2, 7, -3, 12, 31, 2024]),
+        "date": (pa.date32(), [19782, 19813, 19722, 18292, -1, -25567]),
+        "moment": (pa.timestamp("us", "UTC"), [1709164800000000, 1711852200123456, 1580466030000000, -1500000]),
         "pair": (pa.struct({"n": pa.int32(), "s": pa.string()}), [{"n": 1, "s": "a"}, {"n": None, "s": None}]),
     }.items()
 }
@@ -170,6 +186,9 @@ def _spelled(value, kind):
             if not value:
                 return f"CAST(array() AS {name})"
             return f"array({', '.join(_spelled(each, kind.elementType) for each in value)})"
+        case "map":
+            pairs = [f"{quoted(key)}, {_spelled(each, kind.valueType)}" for key, each in value or [("z", 0)]]
+            return f"map({', '.join(pairs)})"
         case "struct":
             return f"struct({', '.join(f'{_spelled(value[f.name], f.dataType)} AS {f.name}' for f in kind)})"
     return f"{value}{ {'tinyint': 'Y', 'smallint': 'S', 'bigint': 'L'}.get(name, '') }"

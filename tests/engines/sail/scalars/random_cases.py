@@ -1,5 +1,6 @@
 """Seeded random expressions, patterns and date formats."""
 
+import itertools
 import random
 from collections import defaultdict
 
@@ -11,6 +12,7 @@ from tests.engines.sail.scalars.edges import DOMAINS, FORMAT_PARTS, quoted
 
 _LONGEST_REWRITE = 6000
 _COMMON = ["+", "-", "*", "/", "%", "=", "<", ">=", "<>", "and", "or", "not", "in", "between", "when", "if", "coalesce"]
+_MIXING = ["+", "-", "*", "/", "%", "=", "<", "<=>", "in", "coalesce", "nullif", "greatest", "array"]
 _OPERANDS = {"in": 4, "between": 2}
 _CONSTANTS = ["0", "1", "-1", "2", "0.0", "1.0", "0.5", "0D", "1D", "''", "'1'", "TRUE", "FALSE", "NULL"]
 
@@ -82,6 +84,7 @@ def pattern_expressions(seed, count):
             f"text_0 {rng.choice(['', 'NOT '])}RLIKE {regex}",
             f"regexp_extract(text_0, {regex}, {rng.randint(0, 1)})",
             f"regexp_replace(text_0, {regex}, {rng.choice(['<$0>', '$1x', '']).join(2 * chr(39))})",
+            f"regexp_extract_all(text_0, {regex}, {rng.randint(0, 1)})",
             f"split(text_0, {regex}, {rng.choice([-1, 0, 2])})",
             f"text_0 {rng.choice(['LIKE', 'NOT LIKE', 'ILIKE'])} {like}",
         ]
@@ -100,6 +103,16 @@ def format_expressions(seed, count):
         read = rng.choice(["to_date", "to_timestamp"])
         found += [written, *(f"{read}({each}, {date_format})" for each in (written, damaged, "datetext_0"))]
     return found
+
+
+def mixed_types(seed, count):
+    """Operators and branches over any two types, each as a column or a literal."""
+    rng = random.Random(seed)
+    operands = [*_CONSTANTS, "100", "1e2", "12.345", "5000000000", "'2020-01-31'", "'1.5'"]
+    operands += [each.column(0) for each in DOMAINS.values()] + [each.literal(rng) for each in DOMAINS.values()]
+    calls = list(itertools.product(_MIXING, operands, [each.column(1) for each in DOMAINS.values()]))
+    spelled = (cases.spelled(name, rng.sample(pair, 2)) for name, *pair in rng.sample(calls, len(calls)))
+    return list(itertools.islice(filter(planned, spelled), count))
 
 
 def comparisons(seed, count):

@@ -12,6 +12,7 @@ from flow_assets.engines.sail.casts import CASTS
 from flow_assets.engines.spark.session import build_settings, temporary_settings
 from tests.engines.sail.scalars import cases, random_cases
 from tests.engines.sail.scalars.comparison import columns_in, differences, differences_in_filters, on_sail
+from tests.engines.sail.scalars.everyday import EVERYDAY
 
 ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "1"))
 SEED = int(os.environ.get("DIFFERENTIAL_SEED", "0"))
@@ -39,15 +40,26 @@ def _is_shown(outcomes):
 
 def test_each_function_gives_sparks_answer_on_edge_values(compared):
     entries = [each for each in cases.scalar_entries() if each.name not in cases.ONLY_FOR_GUARDS]
-    calls = {(each.name, each.signature): cases.entry_cases(each, SEED, cases.share_of(each) * ROUNDS) for each in entries}
+    calls = {
+        (each.name, each.signature): cases.entry_cases(each, SEED, cases.share_of(each) * ROUNDS) for each in entries
+    }
     outcomes = compared(sql for each in calls.values() for sql in each)
-    assert [name for name, each in calls.items() if not _is_shown([outcomes[sql] for sql in each])] == []
+    assert [
+        name for name, each in calls.items() if not _is_shown([outcomes[sql] for sql in each if sql in outcomes])
+    ] == []
 
 
 def test_each_cast_gives_sparks_answer_on_edge_values(compared):
     casts = {pair: cases.cast_cases(pair, SEED, ROUNDS) for pair in CASTS}
     outcomes = compared(sql for each in casts.values() for sql in each)
-    assert [pair for pair, each in casts.items() if not _is_shown([outcomes[sql] for sql in each])] == []
+    assert [
+        pair for pair, each in casts.items() if not _is_shown([outcomes[sql] for sql in each if sql in outcomes])
+    ] == []
+
+
+def test_everyday_expressions_stay_on_sail_for_ordinary_values(compared):
+    outcomes = compared(EVERYDAY)
+    assert [sql for sql in EVERYDAY if sql not in outcomes or outcomes[sql].left_out] == []
 
 
 def test_the_examples_in_sparks_reference_give_sparks_answer(spark, compared):
@@ -63,6 +75,7 @@ def test_the_examples_in_sparks_reference_give_sparks_answer(spark, compared):
     ("expressions", "count"),
     [
         (random_cases.nested_expressions, 150),
+        (random_cases.mixed_types, 100),
         (random_cases.comparisons, 60),
         (random_cases.pattern_expressions, 15),
         (random_cases.format_expressions, 15),
