@@ -30,7 +30,7 @@ def comparable(left: Value, right: Value) -> tuple[Value, Value]:
     left, right = beside_decimal(left, right), beside_decimal(right, left)
     if t.STRING in (left.type, right.type) and t.VOID not in (left.type, right.type):
         kind = right.type if left.type == t.STRING else left.type
-        kind = t.DOUBLE if isinstance(kind, DecimalType) else kind
+        kind = t.DOUBLE if isinstance(kind, DecimalType) and kind.scale else kind
     else:
         kind = t.common_type([left.type, right.type])
         _require_exact(kind, left.type, right.type)
@@ -162,7 +162,7 @@ def _extreme(name: str, *values: Value) -> Value:
         raise NeedsSpark(f"`{name}` of these types")
     cast_values = [cast(each, kind) for each in values]
     if kind not in t.FLOATS:
-        return computed(f"{name}({slots(len(values))})", kind, *cast_values, nullable=all(v.nullable for v in values))
+        return computed(f"{name}({slots(len(values))})", kind, *cast_values, nullable=all(v.nullable for v in cast_values))
     best, *others = cast_values
     for other in others:
         wins = _compared(">" if name == "greatest" else "<", other, best)

@@ -229,7 +229,7 @@ def differences_in_filters(outcomes):
         if each.answer and each.answer[1].type == pa.bool_() and each.rows[1:]:
             expected = [row for row, truth in zip(each.rows, each.answer[1].to_pylist(), strict=True) if truth]
             with suppress(NeedsSpark), sail_session() as sail:
-                kept = frame_of(sail, [each.sql], each.rows).where(each.sql).select("id").toArrow()
-                if wrong := set(kept["id"].to_pylist()) ^ set(expected):
+                kept = frame_of(sail, [each.sql], each.rows).where(each.sql).select("id").collect()
+                if wrong := {row.id for row in kept} ^ set(expected):
                     found.append(f"WHERE {each.sql}: wrong for ({inputs(each.sql, min(wrong))})")
     return found
