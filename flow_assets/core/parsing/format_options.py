@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 
@@ -21,7 +22,11 @@ class FormatOptions:
         return (self.option(name) or str(default)).lower() == "true"
 
     def option(self, name: str) -> str | None:
-        return next((value for key, value in self.options.items() if key.lower() == name.lower()), None)
+        return self._by_lower_name.get(name.lower())
+
+    @cached_property
+    def _by_lower_name(self) -> dict[str, str]:
+        return {key.lower(): value for key, value in reversed([*self.options.items()])}
 
     def defaulting(self, /, **options: str) -> Self:
         return replace(self, options={k: v for k, v in options.items() if self.option(k) is None} | {**self.options})

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyspark.sql.connect import proto
 from pyspark.sql.types import StructField, StructType
+from zlib_ng import zlib_ng
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
@@ -44,6 +45,7 @@ _PARSED_FILES = _VALUES | {
     "encoding": "(?i)UTF-8",
     "compression": ".*",
     "decimalSeparator": ".*",
+    "timeZone": "UTC",
 }
 _ENCODINGS = "(?i)UTF-?8|US-ASCII|ISO-8859-1|ISO-8859-15|latin1|windows-1252|cp1252"
 OF_TEXTS = {"csv": _VALUES | _CSV, "json": _VALUES | _JSON}
@@ -52,6 +54,7 @@ FORMATS: dict[str, dict[str, str]] = {
     "csv": _PARSED_FILES | _CSV | {
         "delimiter": _CSV["sep"], "header": _FLAG, "lineSep": r"\r?\n", "encoding": _ENCODINGS, "charset": _ENCODINGS,
         "inferSchema": _FLAG, "enforceSchema": "(?i)true", "quoteAll": _FLAG, "escapeFormulas": _FLAG,
+        "comment": "[#%!]", "ignoreLeadingWhiteSpace": _FLAG, "ignoreTrailingWhiteSpace": _FLAG,
     },
     "json": _PARSED_FILES | _JSON | {"ignoreNullFields": _FLAG},
     "parquet": {"compression": ".*", "mergeSchema": "(?i)false"},
@@ -112,7 +115,7 @@ class FileReader:
             files.append(File(path, (*values.values(), *(names[option] for option in added))))
         try:
             plan: Plan = import_module(f"{__package__}.formats.{name}").read(files, schema, options, self._scratch)
-        except (OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException) as error:
+        except (OSError, EOFError, UnicodeError, zlib.error, zlib_ng.error, pa.ArrowException) as error:
             raise NeedsSpark(f"a file that cannot be read as {name} ({type(error).__name__})") from error
         return _with_constants(plan, [*keys, *(StructField(each, t.STRING) for each in added)])
 

@@ -150,7 +150,7 @@ NESTED = """{"s":"\\u00e4\\n\\ud83d\\ude00","a":[{"x":1,"y":["a",null]},null,{}]
 NESTED_TYPES = "s string, a array<struct<x:int,y:array<string>>>, p map<string,double>, r struct<x:date>"
 LAX_JSON = {name: "true" for name in reading.OF_TEXTS["json"] if name.startswith("allow")}
 FORMATTED = {"dateFormat": "dd.MM.yyyy", "timestampFormat": "yyyyMMddHHmmss", "timestampNTZFormat": "yyyy/MM/dd HH"}
-UNUSED = {"compression": "gzip", "decimalSeparator": ",", "encoding": "utf-8"}
+UNUSED = {"compression": "gzip", "decimalSeparator": ",", "encoding": "utf-8", "timeZone": "UTC"}
 
 
 def one_csv(text, schema="a string, b string", **options):
@@ -181,6 +181,13 @@ EQUAL = {
     "csv with escaped quotes": one_csv('"a\\"b","\\\\"\n"\\"","a\\\\\\"b"\n"\\\\\\\\x","\\",\\""'),
     "csv with backslashes outside quotes": one_csv('a\\b,\\\n\\"a,"b"'),
     "csv with a header, a mark and empty lines": one_csv("\ufeff\r\na;b\r\n\r\n1;2\na;b\n;\n", header="true", sep=";"),
+    "csv with comments and blanks": one_csv(
+        "#x\na,b\n 1\t, \n#,\n2 ,#",
+        comment="#",
+        header="true",
+        ignoreLeadingWhiteSpace="true",
+        ignoreTrailingWhiteSpace="true",
+    ),
     "csv of only a header": one_csv("a,b", header="true"),
     "csv of one column": one_csv('a\n\n""\n b\n', "a string", multiLine="true", lineSep="\n", nullValue="-"),
     "csv with a word for NULL": one_csv('NA\t"NA"\n""\t\n NA\t1', "a string, b int", nullValue="NA", delimiter="\\t"),
@@ -255,6 +262,7 @@ EQUAL = {
     ),
 }
 LEFT_TO_SPARK = {
+    "rows without a schema": one_json('{"a":1}', None),
     "a ragged row": one_csv("1,2\n3"),
     "a doubled quote under backslashes": one_csv('"a""b",c'),
     "a line of blanks": one_csv("a\n \n", "a string"),
@@ -352,3 +360,5 @@ def test_every_option_is_compared():
     for name, options in reading.FORMATS.items():
         assert {key for case in EQUAL.values() if case.format == name for key in case.options} >= set(options)
     assert {key for case in EQUAL.values() for key in case.options} >= set(reading.ANY_FORMAT)
+    # The same parsers read texts, so their options are compared above.
+    assert all(reading.FORMATS[name].keys() >= options.keys() for name, options in reading.OF_TEXTS.items())

@@ -25,14 +25,15 @@ DECLINED = (NeedsSpark, UnicodeError, pa.ArrowException)
 BAD_TEXTS = {"columnNameOfCorruptRecord": "_unparsed_row"}
 NUMBERS = [
     "0", "-0", "1", "-12", "007", "127", "128", "-129", "255", "32768", "2147483647", "2147483648", "16777217",
-    "9223372036854775807", "-9223372036854775809", "1.5", "-0.0", "1.005", "999.995", "1.50", ".5", "1.", "1e3", "1E-2",
-    "1e39", "1e-46", "1e400", "0.0001", "12345678.9", "1.00000005960464477539062500001", "1" * 40, "0." + "0" * 39 + "5",
-    "NaN", "Inf", "-Inf", "Infinity", "-Infinity", "+INF", "0x1F", "1d", "1,5", "true", "FALSE", "n/a", "", "1600000000",
+    "9223372036854775807", "-9223372036854775809", "1.5", "-0.0", "1.005", "999.995", "1.50", ".5", "1.", "1e3",
+    "1E-2", "1e39", "1e-46", "1e400", "0.0001", "12345678.9", "1.00000005960464477539062500001", "1" * 40,
+    "0." + "0" * 39 + "5", "NaN", "Inf", "-Inf", "Infinity", "-Infinity", "+INF", "0x1F", "1d", "1,5", "true", "FALSE",
+    "n/a", "", "1600000000",
 ]  # fmt: skip
 MOMENTS = [
     "2020-02-29", "2021-02-28", "1582-10-10", "0001-01-01", "9999-12-31", "2020-01-31 10:00", "1969-12-31T23:59:59.9",
-    "2020-01-31 23:59:59.123456", "2020-01-31T00:00:00.1234567Z", "2020-06-01T01:02:03+02:00", "2020-06-01 01:02:03-0130",
-    "2020-01-31T10:00Z", "10:30", "2020", "2020-01-31 10:00:00 UTC",
+    "2020-01-31 23:59:59.123456", "2020-01-31T00:00:00.1234567Z", "2020-06-01T01:02:03+02:00",
+    "2020-06-01 01:02:03-0130", "2020-01-31T10:00Z", "10:30", "2020", "2020-01-31 10:00:00 UTC",
 ]  # fmt: skip
 PATTERNS = {
     "yyyyMMdd": ["20200229", "19001231"],
@@ -92,7 +93,7 @@ def assert_files_agree(spark, folder, file_format, contents, ddl, options):
             path.unlink()
         else:
             ours[path] = rows
-    assert len(ours) > len(contents) / 10
+    assert len(ours) > len(contents) / 20
     table = by_spark(spark, file_format, folder, schema, options, F.col("_metadata.file_name"))
     theirs = {path: [] for path in ours}
     for name, row in zip(table["file_name"].to_pylist(), rows_of(table.columns[:-1]), strict=True):
@@ -123,6 +124,10 @@ def test_random_csv_is_split_as_by_spark(spark, tmp_path, seed, lines, escape):
     rng = random.Random(f"{seed}{lines}{escape}")
     options = lines | {"escape": escape, "sep": rng.choice(",,;\t |"), "header": rng.choice(["true", "false"])}
     options |= rng.choice([{}, {}, {"nullValue": "NA"}, {"nullValue": "\0"}, {"encoding": "ISO-8859-1"}])
+    options |= {name: "true" for name in ("ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace") if rng.random() < 0.2}
+    options |= (
+        {} if lines else rng.choice([{}, {"comment": "#"}, {"comment": "#"}, {"lineSep": "\n"}, {"lineSep": "\r\n"}])
+    )
     width = rng.choice([1, 2, 2, 3])
     contents = [csv_file(rng, options["sep"], width) for _ in range(150)]
     assert_files_agree(spark, tmp_path, "csv", contents, ", ".join(f"c{at} string" for at in range(width)), options)

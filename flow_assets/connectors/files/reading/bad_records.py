@@ -94,7 +94,8 @@ class BadRecordPolicy:
         action = F.when(self._is_rejected, "rejected").when(self._is_tolerated, "tolerated").otherwise("failing")
         member = F.when(F.col("archive").isNotNull(), F.concat("source", F.lit(": ")))
         message = F.concat_ws("", member, F.substring("reason", 1, _LONGEST_REASON))
-        line = F.lpad(F.coalesce("line", F.lit("")), _DIGITS_OF_LINE, "0")
+        # This text sorts by source, then by line.
+        line = F.substring(F.concat_ws("", F.lit("0" * _DIGITS_OF_LINE), "line"), -_DIGITS_OF_LINE, _DIGITS_OF_LINE)
         first = F.min(F.concat(F.coalesce("source", F.lit("")), F.lit("\0"), line, message))
         first = F.substring(first, F.instr(first, "\0") + (1 + _DIGITS_OF_LINE), F.length(first))
         files = bad.groupBy(action.alias("action"), "place").agg(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import IO
@@ -121,17 +121,22 @@ class EncodingCheck:
     def _is_misread(self, opened: Opener, file: InputFile) -> bool:
         if has_archive_name(file.name) or (self._is_large_and_remote and self.parser.members is not None):
             return True
-        # Spark reports a damaged file itself.
-        with suppress(BadArchive):
-            try:
-                with opened(file) as handle:
-                    text = text_as_spark_sees_it(self.parser, file, handle, set())
-                    while text and not self._is_large_and_remote and text.read(_BLOCK):
-                        pass
-                    return text is None
-            except (BadDocument, UnicodeError):
-                return True
-        return False
+        try:
+            with opened(file) as handle:
+                text = text_as_spark_sees_it(self.parser, file, handle, set())
+                while text and not self._is_large_and_remote and text.read(_BLOCK):
+                    pass
+                return text is None
+        except (BadDocument, UnicodeError):
+            return True
+        except BadArchive:
+            # The start of a sound file is cut short too.
+            return not (self._is_large_and_remote or self._ignores_damage)
+
+    @property
+    def _ignores_damage(self) -> bool:
+        setting = self.execution.project.config.get("spark.sql.files.ignoreCorruptFiles", "")
+        return self.parser.file_format.flag("ignoreCorruptFiles", setting.lower() == "true")
 
     def _why_unreadable(self, opened: Opener, file: InputFile) -> str | None:
         """Say why a file that only Spark can parse is unreadable, or return None if Spark decodes it correctly."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -110,12 +110,15 @@ def _first_row_end(lines: Sequence[str], syntax: Syntax) -> str:
 class ReaderChooser:
     parser: Parser
     execution: Execution
+    _known: dict[Hashable, _Candidate] = field(default_factory=dict)
+    """Most files of a relation are laid out alike, and a pattern takes longer to make than a small file to check."""
 
     @property
     def _declared(self) -> FormatOptions:
         return self.parser.file_format
 
     def choose(self, files: Sequence[InputFile], columns: Sequence[Column]) -> FilesByReader:
+        self._known.clear()
         is_large = are_too_large_to_fetch(files, self.execution)
         examine = partial(self._examine, (opener_of_starts if is_large else opener_of)(files, self.execution), is_large)
         # Decompression and pattern matching release the GIL.
@@ -178,6 +181,15 @@ class ReaderChooser:
         return candidates, layout.lines_above
 
     def _candidate(
+        self, layout: CsvLayout, columns: Sequence[Column], spans: bool, has_crlf: bool, notes: set[str]
+    ) -> _Candidate:
+        header = layout.header and layout.header.text
+        key = replace(layout, header=None), header, spans, has_crlf, frozenset(notes)
+        if (known := self._known.get(key)) is None:
+            known = self._known[key] = self._new_candidate(layout, columns, spans, has_crlf, notes)
+        return known
+
+    def _new_candidate(
         self, layout: CsvLayout, columns: Sequence[Column], spans: bool, has_crlf: bool, notes: set[str]
     ) -> _Candidate:
         declared, separator = Syntax.declared(self._declared, detects=True), layout.syntax.separator

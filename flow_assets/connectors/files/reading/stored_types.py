@@ -92,7 +92,7 @@ def _instant(nanos: sql.Column) -> sql.Column:
 
 
 def _wall_time(nanos: sql.Column) -> sql.Column:
-    return F.expr("TIMESTAMP_NTZ '1970-01-01'") + F.expr("INTERVAL '0.000001' SECOND") * _divided(nanos, 1000)
+    return F.timestamp_add("MICROSECOND", _divided(nanos, 1000), F.lit("1970-01-01").cast("timestamp_ntz"))
 
 
 def _gregorian_nanos(seconds: sql.Column) -> sql.Column:

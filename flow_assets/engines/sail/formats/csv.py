@@ -25,10 +25,12 @@ from flow_assets.engines.sail.planning.plan import Plan
 _UNUSUAL = "CSV with unusual quotes, line ends or numbers of cells"
 _FIRST_LINE = re.compile(rb"(?:\r?\n)*([^\n]*\n?)")
 _MOST_COLUMNS = 20_000
+_TRIMS = {"ignoreLeadingWhiteSpace": pc.ascii_ltrim, "ignoreTrailingWhiteSpace": pc.ascii_rtrim}
+_BLANKS = bytes(range(33)).decode()
 
 
 def read(files: Sequence[File], schema: StructType | None, options: Mapping[str, str], scratch: Scratch) -> Plan:
-    if ("sep" in options and "delimiter" in options) or ("lineSep" in options and not is_set(options, "multiLine")):
+    if {"sep", "delimiter"} <= options.keys() or ("comment" in options and is_set(options, "multiLine")):
         raise NeedsSpark("this mix of options for CSV")
     if schema is None:
         return only_columns(inferred([file.path for file in files], options), len(files[0].constants))
@@ -56,6 +58,7 @@ class CsvParser:
         self._fields, self._options, self._separator = fields, options, _separator(options)
         self._spans_lines, self._doubles = is_set(options, "multiLine"), options.get("escape") == '"'
         self._line_end = options.get("lineSep")
+        self._end = {"\n": r"\n", "\r\n": r"\r\n", None: r"\r?\n"}[self._line_end]
         self.headers: dict[bytes, list[str | None]] = {}
         """The cells of each header line that has been skipped."""
 
@@ -68,11 +71,19 @@ class CsvParser:
                 ends |= {end for end, count in ((b"\r\n", pairs), (b"\n", block.count(b"\n") - pairs)) if count}
                 if len(ends) > 1:
                     raise NeedsSpark(_UNUSUAL)
+            if (mark := self._options.get("comment", "").encode()) and mark in block:
+                block = self._without_comments(self._ended(block), mark)
             if has_header and (start := _FIRST_LINE.match(block)) and (header := start[1]):
                 if start[0] not in self.headers:
                     self.headers[start[0]] = self._header_cells(start[0])
                 block, has_header = block[start.start(1) + len(header) :], False
             yield self._ended(block)
+
+    def _without_comments(self, block: bytes, mark: bytes) -> bytes:
+        # Spark takes an indented mark for a comment only in some places.
+        if re.search(rb"(?m)^[\x00-\x09\x0b-\x20]+" + mark, block):
+            raise NeedsSpark("an indented comment in CSV")
+        return re.sub(rb"(?m)^%b[^\r\n]*%b" % (mark, self._end.encode()), b"", block)
 
     def _header_cells(self, lines: bytes) -> list[str | None]:
         if not len((columns := self.cells([self._ended(lines)]))[0]):
@@ -134,11 +145,25 @@ class CsvParser:
                 quoted_strings_can_be_null=not self._options.get("nullValue"),
             ),
         )
-        return [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
+        columns = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
+        for option, trim in _TRIMS.items():
+            if is_set(self._options, option):
+                columns = [self._trimmed(each, trim, b'"' in joined) for each in columns]
+        return columns
+
+    def _trimmed(self, cells: Any, trim: Callable[[Any, str], Any], has_quotes: bool) -> Any:
+        if (trimmed := trim(cells, _BLANKS)).equals(cells):
+            return cells
+        # Spark keeps the blanks inside quotes, and Arrow does not tell which cells had those.
+        if has_quotes or self._separator == " ":
+            raise NeedsSpark("CSV with both quotes and blanks to trim")
+        is_blank = pc.equal(trimmed, "")
+        if is_blank.true_count and not is_set(self._options, "ignoreLeadingWhiteSpace"):
+            raise NeedsSpark("a cell of blanks, on which Spark may fail if it trims only the end")
+        return pc.if_else(is_blank, None, trimmed)
 
     def _are_rows(self, blocks: Any, has_escapes: bool) -> bool:
-        end = {"\n": r"\n", "\r\n": r"\r\n", None: r"\r?\n"}[self._line_end]
-        return not pc.match_substring_regex(blocks, rf"\A(?:(?:{self.row(has_escapes)})?{end})*\z").false_count
+        return not pc.match_substring_regex(blocks, rf"\A(?:(?:{self.row(has_escapes)})?{self._end})*\z").false_count
 
     def _texts(self, blocks: Sequence[bytes]) -> Any:
         if self._spans_lines:
@@ -149,7 +174,7 @@ class CsvParser:
 def inferred(paths: Sequence[str], options: Mapping[str, str]) -> StructType:
     """Name and type the columns as Spark does, where that does not depend on the order of the files and rows."""
     start = _FIRST_LINE.match(next(blocks_of(paths[0], options), b""))
-    if not (start and start[1].strip()) or any("Format" in name for name in options):
+    if not (start and start[1].strip()) or any(re.search("Format|comment|ignore", name) for name in options):
         raise NeedsSpark("inferring the columns of this CSV")
     width = re.sub(rb'"[^"]*"', b"", start[1]).count(_separator(options).encode()) + 1
     names = [f"_c{at}" for at in range(width)]

@@ -101,11 +101,9 @@ def with_fields_of(texts: Sequence[str], known: StructType) -> StructType:
 def inferred(paths: Sequence[str], options: Mapping[str, str]) -> StructType:
     parser, known, has_lines = JsonParser(StructType(), options), StructType(), not is_set(options, "multiLine")
     for blocks in batches(chain.from_iterable(map(parser.blocks, paths))):
-        if has_lines:
-            # Most records add nothing to what the first ones show, and Arrow confirms that quickly.
-            joined = b"".join(blocks)
-            known = with_fields_of(parser.texts([joined[: joined.rfind(b"\n", 0, _FIRST_LINES) + 1]]), known)
-            if len(known) and has_only(joined, known):
-                continue
-        known = with_fields_of(parser.texts(blocks), known)
+        if has_lines and not len(known):
+            known = with_fields_of(parser.texts([blocks[0][: blocks[0].rfind(b"\n", 0, _FIRST_LINES) + 1]]), known)
+        # Most records add nothing to what the first ones show, and Arrow confirms that quickly.
+        if not (has_lines and len(known) and has_only(b"".join(blocks), known)):
+            known = with_fields_of(parser.texts(blocks), known)
     return finished(known)

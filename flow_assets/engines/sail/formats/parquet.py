@@ -96,15 +96,19 @@ def _type_of(stored: Any, leaves: Iterator[Any]) -> T.DataType:
         return T.StructType([T.StructField(each.name, _type_of(each.type, leaves)) for each in stored])
     if stored.num_fields:
         return T.ArrayType(_type_of(stored.value_type, leaves))
-    if isinstance(stored, pa.BaseExtensionType) and stored.storage_type.num_fields:
-        raise NeedsSpark(f"the Parquet type {stored}")
+    if isinstance(stored, pa.BaseExtensionType):
+        if stored.extension_name not in ("arrow.uuid", "arrow.json"):
+            raise NeedsSpark(f"the Parquet type {stored}")
+        stored = stored.storage_type
     leaf, stored = next(leaves), stored.value_type if pa.types.is_dictionary(stored) else stored
     if pa.types.is_timestamp(stored):
         is_instant = leaf.physical_type == "INT96" or "isAdjustedToUTC=true" in str(leaf.logical_type)
         return t.LONG if stored.unit == "ns" else t.TIMESTAMP if is_instant else t.TIMESTAMP_NTZ
     if pa.types.is_decimal(stored) and stored.precision <= t.MOST_DIGITS:
         return T.DecimalType(stored.precision, stored.scale)
-    if leaf.logical_type.type in ("ENUM", "JSON", "BSON", "INTERVAL"):
+    if pa.types.is_fixed_size_binary(stored) and leaf.logical_type.type in ("UUID", "NONE"):
+        return t.BINARY
+    if leaf.logical_type.type in ("ENUM", "BSON", "INTERVAL"):
         return t.VOID
     return _PLAIN.get(stored) or _CONVERTED.get(stored, t.VOID)
 
@@ -175,4 +179,5 @@ class _Layout:
 
 
 def _as(values: Any, wanted: Any) -> Any:
+    values = values.storage if isinstance(values, pa.ExtensionArray) else values
     return (values.dictionary_decode() if pa.types.is_dictionary(values.type) else values).cast(wanted)

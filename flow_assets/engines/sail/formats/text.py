@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bz2
-import gzip
 import io
 import re
 import shutil
@@ -15,6 +14,7 @@ from dataclasses import replace
 from typing import IO, cast
 
 from pyspark.sql.types import StructType
+from zlib_ng import gzip_ng
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
@@ -59,7 +59,7 @@ def _compression(path: str) -> str:
 
 def opened(path: str) -> IO[bytes]:
     """Open a file, decompressed as its name says."""
-    return cast(IO[bytes], {".gz": gzip.open, ".bz2": bz2.open, "": open}[_compression(path)](path, "rb"))  # type: ignore[operator]
+    return cast(IO[bytes], {".gz": gzip_ng.open, ".bz2": bz2.open, "": open}[_compression(path)](path, "rb"))  # type: ignore[operator]
 
 
 def _start_of(path: str) -> bytes:

@@ -48,6 +48,9 @@ def _round(value: Value, digits: Value | None = None) -> Value:
         return computed(
             "{0}", to := t.bounded(kind.precision - kind.scale + 1 + scale, scale), cast(value, to), nullable=True
         )
+    if kind == t.DOUBLE and not places:
+        # A half is exact in binary, so no digits are needed. The sum drops the sign of a zero.
+        return computed("(round({0}) + 0D)", kind, value, nullable=True)
     double = cast(value, t.DOUBLE)
     by_digits = cast(cast(double, DecimalType(16 + places, places)), kind)
     template = f"WHEN abs({{0}}) < {EXACT_DOUBLES} THEN {{1}} ELSE {{2}}"

@@ -80,6 +80,13 @@ class Resolver:
             case s.Call(name="<", arguments=[s.Call(name="rand"), s.Literal(value=2)], is_sql=False):
                 # It always holds. Our own code uses it to keep the optimizer from moving an expression.
                 return Value("(rand() < 2)", t.BOOLEAN, nullable=False)
+            case s.Call(
+                name="timestampadd",
+                arguments=[s.Literal("MICROSECOND"), count, s.Cast(s.Literal("1970-01-01"), t.TIMESTAMP_NTZ)],
+                is_sql=False,
+            ):
+                # Our own code reads Parquet's nanoseconds so.
+                return cast(self(s.Call("timestamp_micros", [count])), t.TIMESTAMP_NTZ)
             case s.Call(name="to_json", arguments=[subject, s.Call(name="map", arguments=pairs)], is_sql=False):
                 options = [self(each).constant for each in pairs]
                 return to_json(self(subject), dict(zip(options[::2], options[1::2], strict=True)))
