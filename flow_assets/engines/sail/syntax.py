@@ -80,6 +80,13 @@ class Member(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Row(Node):
+    """Several values in parentheses."""
+
+    items: list[Node]
+
+
+@dataclass(frozen=True, eq=False)
 class Lambda(Node):
     parameters: Sequence[str]
     body: Node

@@ -142,7 +142,7 @@ class ExpressionParser(Tokens, ABC):
         if self.accept("*"):
             return s.Star()
         if self.sees("("):
-            return s.ScalarSubquery(self.enclosed(self.query)) if self.sees_query(1) else self.enclosed(self.expression)
+            return s.ScalarSubquery(self.enclosed(self.query)) if self.sees_query(1) else self._in_parentheses()
         if self.accept("INTERVAL"):
             return self._interval()
         if self.accept("CASE"):
@@ -161,6 +161,10 @@ class ExpressionParser(Tokens, ABC):
                 return s.Star(parts)
             parts.append(self.identifier())
         return s.Name(parts)
+
+    def _in_parentheses(self) -> s.Node:
+        items = self.enclosed(lambda: self.listed(self.expression))
+        return s.Row(items) if items[1:] else items[0]
 
     def _constant(self) -> s.Node | None:
         token = self.peek()
@@ -203,11 +207,20 @@ class ExpressionParser(Tokens, ABC):
             self.expect(")")
         if isinstance(node, s.Call) and name in _MAY_IGNORE_NULLS and self.accept("IGNORE", "NULLS"):
             node = replace(node, arguments=[*node.arguments, s.Literal(True, t.BOOLEAN)])
+        if isinstance(node, s.Call) and name == "LAG" and len(node.arguments) == 1 and self.accept("IGNORE", "NULLS"):
+            return self._last_known(node)
         if not self.accept("OVER"):
             return _in_any_order(node)
         if self.sees("("):
             return replace(self.enclosed(self.window), call=_in_a_window(node))
         return s.Over(_in_a_window(node), [], [], name=self.identifier())
+
+    def _last_known(self, lag: s.Call) -> s.Node:
+        self.expect("OVER")
+        if (window := self.enclosed(self.window)).frame:
+            self.refuse()
+        last = replace(lag, name="last_value", arguments=[*lag.arguments, s.Literal(True, t.BOOLEAN)])
+        return replace(window, call=last, frame=s.Frame(True, None, -1))
 
     def _arguments(self, name: str) -> s.Node:
         if name in ("CAST", "TRY_CAST"):

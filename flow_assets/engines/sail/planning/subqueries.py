@@ -16,7 +16,7 @@ from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate
 from flow_assets.engines.sail.planning.generators import generator_in
 from flow_assets.engines.sail.planning.joins import joined_on
-from flow_assets.engines.sail.planning.plan import Column, Plan, new_id
+from flow_assets.engines.sail.planning.plan import Column, Plan, ids_in, new_id
 from flow_assets.engines.sail.planning.resolver import Resolver, UnknownColumn, conjuncts
 from flow_assets.engines.sail.planning.row_numbers import before_filter
 from flow_assets.engines.sail.planning.selection import selected
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from flow_assets.engines.sail.planning.queries import QueryPlanner
 
 Join = Callable[[Plan], Plan]
-_TRUE = s.Literal(True, t.BOOLEAN)
 _COUNT = s.Call("count", [s.Star()])
 
 
@@ -132,17 +131,25 @@ class Subqueries:
         if not rows.conditions:
             whole = selected(rows.plan, s.Select([item])).with_new_ids()
             return whole.visible[0].value, lambda plan: _beside(plan, whole, "inner", [])
-        keys, others = zip(*(_sides(each, rows.plan, outer) for each in rows.conditions), strict=True)
-        named = [Column(_private_name(), key.type) for key in keys]
-        sql = {column.id: key.proved() for column, key in zip(named, keys, strict=True)}
-        keyed = rows.plan.projected([*rows.plan.columns, *named], sql)
-        names: list[s.Node] = [s.Name([column.name or ""]) for column in named]
-        by_key = selected(keyed, s.Select([item, _TRUE, *names], groups=names)).with_new_ids()
         of_no_rows = selected(rows.plan.limited(0), s.Select([item])).with_new_ids()
-        found, is_found, *key_columns = (column.value for column in by_key.visible)
-        equal = [call("=", key, other) for key, other in zip(key_columns, others, strict=True)]
-        value = replace(call("when", is_found, found, of_no_rows.visible[0].value), nullable=True)
-        return value, lambda plan: _beside(_beside(plan, by_key, "left", equal), of_no_rows, "inner", [])
+        absent = of_no_rows.visible[0]
+        found, is_found = Column(None, absent.type), Column(None, t.BOOLEAN)
+        equations = [sides for each in rows.conditions if (sides := _sides(each, rows.plan, outer))]
+        conditions = rows.resolved(outer)
+
+        def join(plan: Plan) -> Plan:
+            if len(equations) == len(conditions):
+                inner, operator, pairs = rows.plan, "=", equations
+            else:
+                inner, used = _for_each_combination(plan, rows.plan, conditions)
+                operator, pairs = "<=>", [(each, each) for each in used]
+            groups, keys = _by_keys(inner, item, [key for key, _ in pairs])
+            computed = {found.id: groups.visible[0].id, is_found.id: "TRUE"}
+            equal = [call(operator, key.value, other) for key, (_, other) in zip(keys, pairs, strict=True)]
+            joined = _beside(plan, groups.projected([found, is_found, *keys], computed), "left", equal)
+            return _beside(joined, of_no_rows, "inner", [])
+
+        return replace(call("when", is_found.value, found.value, absent.value), nullable=True), join
 
     def _exists(self, plan: Plan, query: s.Query, is_negated: bool) -> Plan:
         rows = self._rows_of(query)
@@ -158,10 +165,7 @@ class Subqueries:
             if more:
                 raise NeedsSpark("this form of correlated subquery") from None
             rows, item = self._correlated(test.query), item.child if isinstance(item, s.Alias) else item
-        kinds = {value.type, Resolver(rows.plan.columns)(item).type}
-        # Unlike `=`, IN compares a literal in its own type, and text with a number as text.
-        if len(kinds) > 1 and (t.STRING in kinds or value.is_literal):
-            raise NeedsSpark("IN of a subquery of another type")
+        _equal(value, Resolver(rows.plan.columns)(item))
         return rows, item
 
     def _is_in(self, test: s.InSubquery, outer: Sequence[Column]) -> tuple[Value, Join]:
@@ -179,9 +183,14 @@ class Subqueries:
         template = f"(CASE WHEN {{0}} > 0 THEN 1 WHEN {is_absent} THEN 0 ELSE {unknown} END > 0)"
         nullable = value.nullable or Resolver(rows.plan.columns)(item).nullable
         found = computed(template, t.BOOLEAN, matches, every, present, known.value, nullable=nullable)
-        return found, lambda plan: values(all_rows(match(plan.extended({known.id: value.proved()}))))
+        return found, lambda plan: values(all_rows(match(plan.projected([*plan.columns, replace(known, is_hidden=True)], {known.id: value.proved()}))))
 
     def _in(self, plan: Plan, test: s.InSubquery, is_negated: bool) -> Plan:
+        if isinstance(test.value, s.Row) and not is_negated:
+            values, inner = list(map(Resolver(plan.columns), test.value.items)), self.planner(test.query).with_new_ids()
+            if len(values) != len(inner.visible):
+                raise NeedsSpark("IN of a subquery with another number of columns")
+            return joined_on(plan, inner, "semi", list(map(_equal, values, (each.value for each in inner.visible))))
         value = Resolver(plan.columns)(test.value)
         rows, item = self._candidates(test, value)
         equal = call("=", value, Resolver(rows.plan.columns)(item))
@@ -205,6 +214,13 @@ def _plain_select(query: s.Query) -> s.Select:
     raise NeedsSpark("this form of correlated subquery")
 
 
+def _equal(value: Value, candidate: Value) -> Value:
+    # Unlike `=`, IN compares a literal in its own type, and text with a number as text.
+    if value.type != candidate.type and (t.STRING in (value.type, candidate.type) or value.is_literal):
+        raise NeedsSpark("IN of a subquery of another type")
+    return call("=", value, candidate)
+
+
 def _only_value(node: s.Node) -> s.Node:
     return s.Call("only_value", [node], is_sql=False)
 
@@ -215,7 +231,26 @@ def _beside(plan: Plan, inner: Plan, how: str, conditions: Sequence[Value]) -> P
     return joined_on(plan, replace(inner, columns=hidden), how, conditions)
 
 
-def _sides(condition: s.Node, rows: Plan, outer: Sequence[Column]) -> tuple[Value, Value]:
+def _by_keys(rows: Plan, item: s.Node, keys: Sequence[Value]) -> tuple[Plan, list[Column]]:
+    """The aggregate for each combination of the keys, and the columns of those."""
+    named = [Column(_private_name(), key.type) for key in keys]
+    sql = {column.id: key.proved() for column, key in zip(named, keys, strict=True)}
+    names: list[s.Node] = [s.Name([column.name or ""]) for column in named]
+    groups = selected(rows.projected([*rows.columns, *named], sql), s.Select([item, *names], groups=names))
+    return groups, groups.visible[1:]
+
+
+def _for_each_combination(outer: Plan, rows: Plan, conditions: Sequence[Value]) -> tuple[Plan, list[Value]]:
+    """The rows that belong to each combination of the outer values in the conditions, and those values."""
+    ids = {name for each in conditions for name in ids_in(each.sql)}
+    used = list({column.id: column for column in outer.columns if column.id in ids}.values())
+    if not used or any(column.type in (t.VOID, *t.FLOATS) or t.is_nested(column.type) for column in used):
+        raise NeedsSpark("this form of correlated subquery")
+    combinations = outer.aggregated([column.id for column in used], {}, used)
+    return _beside(rows, combinations, "inner", conditions), [column.value for column in used]
+
+
+def _sides(condition: s.Node, rows: Plan, outer: Sequence[Column]) -> tuple[Value, Value] | None:
     """The inner and the outer side of an equation, in the type that they are compared in."""
     inner = Resolver(rows.columns)
 
@@ -226,7 +261,7 @@ def _sides(condition: s.Node, rows: Plan, outer: Sequence[Column]) -> tuple[Valu
         for key, other in (condition.arguments, condition.arguments[::-1]):
             if False not in places(key) and places(other) == {False}:
                 return comparable(inner(key), Resolver(outer)(other))
-    raise NeedsSpark("a correlated subquery whose condition is no plain equation")
+    return None
 
 
 def _private_name() -> str:
