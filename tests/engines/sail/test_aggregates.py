@@ -152,6 +152,7 @@ def test_ranks_of_rows_that_tie_in_each_type(engines):
 @pytest.mark.parametrize("frame", FRAMES[2:-3])
 def test_the_ends_of_a_frame(engines, frame):
     calls = [f"{name}(c_int) {nulls} over ({frame})" for name in ("first", "last") for nulls in ("", "ignore nulls")]
+    calls += ["lag(limit_double) ignore nulls over (order by id)", "last(c_text, true) over (order by id desc)"]
     engines.assert_answered(f"select id, {listed(calls)} from typed")
 
 

@@ -68,12 +68,14 @@ select id from t where k in (select k from u)
 select id from t where d in (select d from u)
 select id from t where k not in (select k from u)
 select id from t where k not in (select k from u where k is not null)
-select id from t where k not in (select k from e)
+select id from t where id not in (select k from e)
 select id from t where not (s in (select s from u where v > 100 and v < 400))
 select id from t where k in (select k from u where u.s = t.s)
 select id from t where k in (select max(k) from u group by s)
 select id from t where k in ((select k from e))
 select id from t where k not in ((select k from e))
+select id from t where (k, s) in (select k, s from u)
+select id, (select count(*) from u where u.k < t.k or u.s = t.s) x, (select max(v) from u where t.b) y from t
 select id from t where exists (select 1 from u where u.k = t.k and v > id * 50)
 select id from t where not exists (select * from u where u.k = t.k or u.s = t.s)
 select id from t where exists (select 1 from u where k = id)
@@ -93,9 +95,9 @@ select id from t where n > (select avg(n) from t o where o.k = t.k)
 select id from t where (select count(*) from u where u.k = t.k) = 0
 select k, count(*) c from t group by k having count(*) > (select min(k) from u)
 select count(*) c, (select max(k) from u) x from e
-select id from t where k not in (select k from u where u.s = t.s)
+select id from t where k not in (select k from u where u.v > t.id * 40)
 select id from t where id = 9 or id in (select k from u where k > 1)
-select id, id in (select k + 1 from u where u.s = t.s) x, k not in (select k from e) y from t
+select id, id in (select k + 1 from u where u.s = t.s) x, id not in (select k from e) y from t
 select id, (select count(*) from u where u.k % 2 = t.m) x from t
 """)
 GROUPS = cases("""
@@ -234,6 +236,8 @@ select * from (select id, row_number() over (order by k desc) r from t) where r 
 select k, any_value(s) x from t group by k
 select k, first(m) x from t where k = 2 group by k
 select collect_set(k) x from t
+select id from t where k not in (select k from e)
+select id from t where nullif(0, 0) not in (select k from u where u.v < t.n)
 select id, count(*) over (order by k range 1 preceding) x from t
 select count(distinct *) c from u
 select * from values named_struct('a', 1, 'b', 2)
@@ -242,6 +246,10 @@ select extract(year from day) from t
 """)
 REFUSED = cases("""
 select nothing from t
+select distinct k x from t order by t.k
+select max(k) over () x from t group by rollup(k)
+select count(k) over () x from t group by k order by min(s)
+select 1 x from t group by cube(nullif(k, id)) order by nullif(k, id)
 select id from t where null
 select -id id from t order by row_number() over (order by id)
 select k, rank() over (order by k) r from t group by k having r = 1

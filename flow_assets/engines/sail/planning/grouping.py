@@ -13,7 +13,7 @@ from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions import Role
 from flow_assets.engines.sail.functions.table import call
-from flow_assets.engines.sail.planning.aggregate_calls import GROUPING_FUNCTIONS, applied, has_aggregate, role_of
+from flow_assets.engines.sail.planning.aggregate_calls import GROUPING_FUNCTIONS, applied, has_aggregate, names_outside_aggregates, role_of
 from flow_assets.engines.sail.planning.generators import generated
 from flow_assets.engines.sail.planning.names import is_name, position_of
 from flow_assets.engines.sail.planning.plan import Column, Plan, ids_in
@@ -75,6 +75,15 @@ class Grouping:
         names = [each for aggregate in aggregates for each in aggregate.walk() if isinstance(each, s.Name)]
         if any(self._of_rows(name).sql in self._keys for name in names):
             raise NeedsSpark("an aggregate of a key of grouping sets in this place")
+
+    def require_plain_windows(self) -> None:
+        """After grouping sets, Spark refuses some windows that use an expression of the keys, or aggregate a key."""
+        clauses = [each for each in (*self._items, self._select.qualify) if self._sets and isinstance(each, s.Node)]
+        calls = [each.call for clause in clauses for each in clause.walk() if isinstance(each, s.Over)]
+        arguments = [each for call in calls if role_of(call) is Role.AGGREGATE for each in call.children()]
+        has_key = any(next(names_outside_aggregates(each), None) for each in arguments)
+        if has_key or (calls and not all(isinstance(key, s.Name) for key in self._select.groups or ())):
+            raise NeedsSpark("this window beside grouping sets")
 
     def _plain_keys(self) -> list[Value]:
         if not self._select.groups_by_all:

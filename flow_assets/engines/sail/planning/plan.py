@@ -24,6 +24,8 @@ _DEEPEST = 300
 """Sail plans by recursion, and an overflow of its stack would end this process."""
 _MOST_STEPS = 2000
 """A view is planned anew for each use, so views that each use the one before twice grow very fast."""
+_MOST_COLUMNS = 5000
+"""The time that Sail takes to plan grows with the square of the columns."""
 _LONGEST_INLINED = 20_000
 """Sail writes a column's SQL into each filter that uses it, and so on down to the source."""
 
@@ -133,6 +135,8 @@ class Plan:
     def then(self, relation: proto.Relation, **changes: Any) -> Plan:
         if self.depth > _DEEPEST or self.steps > _MOST_STEPS:
             raise NeedsSpark("a query of very many steps")
+        if len(self.columns) > _MOST_COLUMNS:
+            raise NeedsSpark("a query of very many columns")
         if "partitions" in changes:
             changes.setdefault("spread", None)
         return replace(self, relation=relation, depth=self.depth + 1, steps=self.steps + 1, first_rows={}, **changes)

@@ -58,6 +58,8 @@ class _Selection:
     def plan(self) -> Plan:
         self._resolve_items()
         having, qualify = self._having(), self._qualify()
+        if self._grouping and self._windows:
+            self._grouping.require_plain_windows()
         sorts = [self._sort_value(each.child) for each in self._select.order]
         generator = self._generator()
         plan = self._grouping.plan() if self._grouping else self._source
@@ -234,15 +236,23 @@ class _Selection:
                 raise NeedsSpark("a name in ORDER BY that is both an input and an output")
         if self._grouping:
             self._grouping.require_no_aggregated_keys(node)
+        if self._windows and has_aggregate(node):
+            raise NeedsSpark("an aggregate in ORDER BY beside a window")
 
         def without_aliases(part: s.Node) -> Value | None:
             # A key of the grouping is not what is meant if an output has taken one of its names.
             return None if any(map(self._is_alias, part.walk())) else self._of_groups(part)
 
-        return Resolver(self._source.columns, self._output_named, without_aliases)(node)
+        resolve = Resolver(self._source.columns, self._output_named, without_aliases)
+        # After grouping sets, Spark finds no key by its expression.
+        for name in names_outside_aggregates(node) if self._select.grouping_sets is not None else ():
+            resolve(name)
+        value = resolve(node)
+        is_passed_on = isinstance(node, s.Name) and any(column.id == value.sql for column, _ in self._outputs)
+        if self._select.is_distinct and not (is_passed_on or self._output_named(node)):
+            raise NeedsSpark("ORDER BY of what DISTINCT leaves out")
+        return value
 
     def _distinct(self, plan: Plan, sorts: Sequence[Value]) -> Plan:
         plan, known = distinct(plan), [value.sql for _, value in self._outputs]
-        if any(each.sql not in known for each in sorts):
-            raise NeedsSpark("ORDER BY of what DISTINCT leaves out")
         return ordered(plan, self._select.order, [plan.visible[known.index(each.sql)].value for each in sorts])

@@ -179,7 +179,7 @@ class Subqueries:
         )
         # Here Spark gives NULL or FALSE for an unknown answer, depending on what stands around it.
         unknown = hand_over("NULL in this IN of a subquery", t.INT)
-        is_absent = "{1} = 0 OR {1} = {2} AND {3} IS NOT NULL"
+        is_absent = "{1} = {2} AND {3} IS NOT NULL"
         template = f"(CASE WHEN {{0}} > 0 THEN 1 WHEN {is_absent} THEN 0 ELSE {unknown} END > 0)"
         nullable = value.nullable or Resolver(rows.plan.columns)(item).nullable
         found = computed(template, t.BOOLEAN, matches, every, present, known.value, nullable=nullable)
@@ -197,13 +197,17 @@ class Subqueries:
         if is_negated and rows.conditions:
             equal = call("coalesce", equal, TRUE)
         plan = joined_on(plan, rows.plan, "anti" if is_negated else "semi", [equal, *rows.resolved(plan.columns)])
-        if not is_negated or rows.conditions:
+        if not is_negated:
             return plan
-        # NOT IN holds for every row if there are no candidates, and else for none that is compared with NULL.
         totals = selected(rows.plan, s.Select([_COUNT, s.Call("count", [item])])).with_new_ids()
         every, known = (column.value for column in totals.visible)
-        holds = computed("({0} = 0 OR {0} = {1} AND {2} IS NOT NULL)", t.BOOLEAN, every, known, value)
-        return _beside(plan, totals, "inner", []).filtered(holds)
+        # NOT IN holds for every row if there are no candidates, and else for none that is compared with NULL.
+        # With conditions, the join has seen to that, and the count only keeps the test from moving ahead of it.
+        holds = "{0} >= 0" if rows.conditions else "{0} = 0 OR {0} = {1} AND {2} IS NOT NULL"
+        # Spark drops a row all the same if it can tell ahead that its value is NULL.
+        unsure = hand_over("NULL that is NOT IN no rows", t.INT)
+        is_kept = f"(CASE WHEN NOT ({holds}) THEN 0 WHEN {{2}} IS NULL THEN {unsure} ELSE 1 END > 0)"
+        return _beside(plan, totals, "inner", []).filtered(computed(is_kept, t.BOOLEAN, every, known, value))
 
 
 def _plain_select(query: s.Query) -> s.Select:

@@ -142,6 +142,9 @@ class _OverWindow:
             values = (only_if("{0} = floor({0}) AND abs({0}) < 1e9D", "a moving sum of fractions", values[0]),)
         if frame and frame.start is not None and template.startswith("var_"):
             raise NeedsSpark("a moving variance")
+        is_running = frame and frame.start is None and frame.end is not None and frame.end <= 0
+        if frame and is_running and (frame.by_rows or not frame.end) and template == "last_value({0}) IGNORE NULLS":
+            return self._last_known(values[0], -(frame.end or 0))
         names = [self.steps.column(each).sql for each in values]
         return self._column(template.format(*names), kind, self.order, _spelled(frame) if frame else "", nullable)
 
@@ -168,6 +171,14 @@ class _OverWindow:
 
     def _column(self, function: str, kind: DataType, order: str = "", frame: str = "", nullable: bool = True) -> Value:
         return self.steps.column(Value(f"{function} OVER ({self.partition} {order} {frame})", kind, nullable))
+
+    def _last_known(self, value: Value, rows_back: int) -> Value:
+        """Sail would search the whole frame for each row. Here each value starts a partition with the NULLs after it."""
+        name = self.steps.column(value).sql
+        run = self._column(f"count({name})", t.LONG, self.order, _spelled(s.Frame(True, None, 0))).sql
+        in_run = replace(self, partition=f"{self.partition}, {run}" if self.partition else f"PARTITION BY {run}")
+        filled = in_run._column(f"first_value({name})", value.type, self.order)
+        return self._column(f"lag({filled.sql}, {rows_back})", value.type, self.order) if rows_back else filled
 
     def _added(self, value: Value, distances: range) -> Value:
         own = self.steps.column(value)
