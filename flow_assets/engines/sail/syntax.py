@@ -8,9 +8,6 @@ from typing import Any
 
 from pyspark.sql.types import DataType
 
-DAY = 86_400_000_000
-"""In microseconds."""
-
 
 class Node:
     def children(self) -> Iterator[Node]:
@@ -106,8 +103,8 @@ class Frame:
     by_rows: bool
     start: int | None
     end: int | None
-    is_of_time: bool = False
-    """Whether the distances are microseconds."""
+    unit: str | None = None
+    """That of the distances, if they are intervals."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -144,7 +144,8 @@ class ExpressionParser(Tokens, ABC):
         if self.sees("("):
             return s.ScalarSubquery(self.enclosed(self.query)) if self.sees_query(1) else self._in_parentheses()
         if self.accept("INTERVAL"):
-            return self._interval()
+            count, unit = self._interval()
+            return s.Call("interval", [s.Literal(count, t.INT), s.Literal(unit, t.STRING)])
         if self.accept("CASE"):
             return self._case()
         if token.sort == "word" and following.key == "(" and token.key not in KEYWORDS - {"LEFT", "RIGHT"}:
@@ -265,7 +266,7 @@ class ExpressionParser(Tokens, ABC):
         self.expect("IN")
         return s.Call("position", [part, self._value()])
 
-    def _interval(self) -> s.Node:
+    def _interval(self) -> tuple[int, str]:
         """One whole number of one unit, as in `3 DAYS`, `'3' DAY` or `'3 days'`."""
         spelled = self.take().text + self.take().text if self.sees("-") else self.take().text
         if not re.fullmatch(r"'.* .*'", spelled):
@@ -274,26 +275,32 @@ class ExpressionParser(Tokens, ABC):
         # Spark takes `+ 2 hours` after it for a part of the same interval.
         if not found or (self.peek().key in ("+", "-") and self.peek(1).sort in ("number", "text")):
             self.refuse()
-        return s.Call("interval", [s.Literal(int(found[1]), t.INT), s.Literal(found[2].lower(), t.STRING)])
+        return int(found[1]), found[2].lower()
 
     def window(self) -> s.Over:
         partition = self.listed(self.expression) if self.accept("PARTITION", "BY") else []
         order, frame = self.listed(self.order) if self.accept("ORDER", "BY") else [], None
         if unit := self.one_of("ROWS", "RANGE"):
             has_end = self.accept("BETWEEN")
-            start = self._bound("PRECEDING")
+            bounds = [self._bound("PRECEDING"), (0, None)]
             if has_end:
                 self.expect("AND")
-            frame = s.Frame(unit == "ROWS", start, self._bound("FOLLOWING") if has_end else 0)
+                bounds[1] = self._bound("FOLLOWING")
+            units = {each for distance, each in bounds if distance} or {None}
+            if len(units) > 1 or (unit == "ROWS" and any(units)):
+                self.refuse()
+            frame = s.Frame(unit == "ROWS", bounds[0][0], bounds[1][0], *units)
         return s.Over(s.Node(), partition, order, frame)
 
-    def _bound(self, open_side: str) -> int | None:
+    def _bound(self, open_side: str) -> tuple[int | None, str | None]:
+        """The distance, and its unit if it is an interval."""
         if self.accept("UNBOUNDED", open_side):
-            return None
+            return None, None
         if self.accept("CURRENT", "ROW"):
-            return 0
-        distance = self.integer() or self.refuse()
-        return -distance if (self.one_of("PRECEDING", "FOLLOWING") or self.refuse()) == "PRECEDING" else distance
+            return 0, None
+        distance, unit = self._interval() if self.accept("INTERVAL") else (self.integer(), None)
+        side = self.one_of("PRECEDING", "FOLLOWING")
+        return (-distance if side == "PRECEDING" else distance, unit) if side and distance > 0 else self.refuse()
 
     def order(self) -> s.Order:
         child, ascends = self.expression(), self.one_of("ASC", "DESC") != "DESC"

@@ -12,6 +12,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions import Role
+from flow_assets.engines.sail.functions.intervals import interval
 from flow_assets.engines.sail.planning.aggregate_calls import applied, role_of
 from flow_assets.engines.sail.planning.ordering import sort_keys
 from flow_assets.engines.sail.planning.plan import Column, Plan, ids_in
@@ -22,6 +23,12 @@ from flow_assets.engines.sail.values import Value, as_key, computed, hand_over, 
 
 _ALIKE_FOR_TIES = {"rank", "dense_rank", "percent_rank", "cume_dist"}
 _OF_THE_FRAME = {"first_value", "last_value"}
+_ORDERS_OF_RANGES = {
+    None: [t.INT, t.LONG, t.DATE],
+    "day": [t.DATE, t.TIMESTAMP],
+    **{unit: [t.TIMESTAMP] for unit in ("hour", "minute", "second")},
+}
+"""The types that a window can be ordered by, for each unit of its range."""
 _MOST_ADDED = 32
 """The longest moving frame whose floating-point numbers are added one by one."""
 
@@ -98,14 +105,14 @@ def _frame_of(window: s.Over) -> s.Frame:
 def _in_range(order: Sequence[Value], frame: s.Frame) -> tuple[list[Value], s.Frame]:
     """The order as a long, and the frame in its units."""
     key, *more = order
-    bounds = frame.start, frame.end
-    if key.type == t.DATE and frame.is_of_time and not any(each and each % s.DAY for each in bounds):
-        frame = s.Frame(False, frame.start and frame.start // s.DAY, frame.end and frame.end // s.DAY)
-    if more or key.type not in ([t.TIMESTAMP] if frame.is_of_time else [t.INT, t.LONG, t.DATE]):
+    if more or key.type not in _ORDERS_OF_RANGES.get(frame.unit, ()):
         raise NeedsSpark("this frame of a window")
+    if frame.unit and key.type == t.TIMESTAMP:
+        length = interval(1, frame.unit).constant
+        frame = s.Frame(False, frame.start and frame.start * length, frame.end and frame.end * length)
     # Spark adds the distance in the type of the order, and wraps around.
     room = 2 ** (62 if key.type in (t.LONG, t.TIMESTAMP) else 31) - max(abs(frame.start or 0), abs(frame.end or 0))
-    number = "unix_micros({0})" if frame.is_of_time else "unix_date({0})" if key.type == t.DATE else "{0}"
+    number = {t.TIMESTAMP: "unix_micros({0})", t.DATE: "unix_date({0})"}.get(key.type, "{0}")
     key = computed(f"CAST({number} AS BIGINT)", t.LONG, key)
     return [only_if(f"{{0}} < {room}L AND {{0}} > {-room}L", "a range near the limit of its type", key)], frame
 
