@@ -153,7 +153,7 @@ class _Maker:
         partition = keys and f"partition by {keys}"
         # With all columns in the order, few rows tie.
         by = [*self.some(lambda: self.filled("{any}", scope, 1), 1, 2), *(sql for sql, _ in scope if self.chance(0.8))]
-        order = f"order by {self.order(by if self.chance(0.7) else by[:1])}"
+        order = f"order by {self.order(by if self.chance(0.5) else by[:1])}"
         if self.chance(0.5):
             ranks = ["rank()", "dense_rank()", "row_number()", "ntile(3)"] if kind == "int" else []
             function = self.pick([*ranks, *(f"{name}({{{kind}}})" for name in ("lag", "lead", "first", "last"))])
@@ -164,8 +164,10 @@ class _Maker:
         )
 
     def item(self, kind, scope, outer, depth):
-        if self.chance(0.12):
+        if self.chance(0.2):
             return self.window(kind, scope)
+        if self.chance(0.1):
+            return self.pick(_LITERALS[kind])
         if self.chance(0.05):
             if kind == "truth" and outer:
                 return f"({self.test_of_subquery(outer, depth)})"

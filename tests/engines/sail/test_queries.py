@@ -149,6 +149,9 @@ select * from (select id, row_number() over (partition by b order by k) r from t
 select * from (select id, row_number() over (order by k desc) r from t) x where id > 0 and x.r < 2
 with x as (select s, row_number() over (order by s desc) r from runs) select * from x where r between 2 and 5
 select id, count(*) over (order by day range between 18321 preceding and current row) x from t
+select id, rank() over (order by c) r from t left join (select k, 5 c from u) x using (k)
+select id, count(*) over (partition by x.k) c from (select k from u where k = 2) x right join t on x.k = t.k
+select id, rank() over (order by u.k) r from t full join u on u.k = t.k and u.k = 2
 select distinct k, count(*) over (partition by k) c from t
 select v, row_number() over (order by v) r, sum(v) over () x from e
 select id, rank() over (order by 1) r, count(*) over (partition by 1) c from t
@@ -205,6 +208,7 @@ select k from u union select id from t order by k desc limit 4
 select id from t order by d desc, id limit 3
 select id from t order by k nulls first, id limit 3 offset 1
 select id from t order by id offset 7
+select id, u.k from t left join u on u.k = t.k and u.k = 2 order by u.k desc, id
 select k from t order by k desc limit 4
 select id from t order by id limit 0
 select id from t order by id limit 5 offset 20
@@ -236,6 +240,7 @@ select * from (select id, row_number() over (order by k desc) r from t) where r 
 select k, any_value(s) x from t group by k
 select k, first(m) x from t where k = 2 group by k
 select collect_set(k) x from t
+select explode(a) x, rank() over (order by id) r from t
 select id from t where k not in (select k from e)
 select id from t where nullif(0, 0) not in (select k from u where u.v < t.n)
 select id, count(*) over (order by k range 1 preceding) x from t

@@ -235,10 +235,12 @@ def _neighbour(
     found = of(f"{name}({{0}}, {rows})", value.type, value)
     if default is None or default.is_null:
         return found
-    if not default.is_literal or t.common_type([value.type, default.type]) != value.type:
+    are_numbers = default.type in t.INTEGERS and t.is_number(value.type)
+    if not default.is_literal or not (are_numbers or t.common_type([value.type, default.type]) == value.type):
         raise NeedsSpark(f"`{name}` with this default")
+    default = cast(default, value.type)
     is_there = of(f"{name}({{0}}, {rows})", t.BOOLEAN, TRUE)
-    return replace(call("when", is_there, found, default), nullable=value.nullable)
+    return replace(call("when", is_there, found, default), nullable=value.nullable or default.nullable)
 
 
 for _name in ("lag", "lead"):

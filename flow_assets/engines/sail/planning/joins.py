@@ -12,7 +12,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions.table import call
-from flow_assets.engines.sail.planning.plan import Column, Plan, expression
+from flow_assets.engines.sail.planning.plan import Column, Plan, expression, new_id
 from flow_assets.engines.sail.planning.resolver import Resolver, conjuncts
 from flow_assets.engines.sail.values import Value
 
@@ -41,7 +41,16 @@ def joined_on(left: Plan, right: Plan, how: str, conditions: Sequence[Value]) ->
     columns += [] if how in ("semi", "anti") else _nullable(right.columns, how in ("left", "full"))
     has_one_row = how == "inner" and not conditions and left.has_one_row and right.has_one_row
     both = left.beside(right)
-    return both.then(proto.Relation(join=join), columns=columns, order=(), partitions=None, has_one_row=has_one_row)
+    plan = both.then(proto.Relation(join=join), columns=columns, order=(), partitions=None, has_one_row=has_one_row)
+    padded = [*(left.columns if how in ("right", "full") else ()), *(right.columns if how in ("left", "full") else ())]
+    return _without_constants(plan, padded) if padded else plan
+
+
+def _without_constants(plan: Plan, padded: Sequence[Column]) -> Plan:
+    """Sail goes on taking a column for a constant after an outer join has added NULL, and then skips sorting by it."""
+    always = new_id()
+    hidden = {column.id: f"CASE WHEN {always} THEN {column.id} END" for column in padded}
+    return plan.extended({always: "(rand() < 2)"}).projected(plan.columns, hidden)
 
 
 def _nullable(columns: Sequence[Column], may_be_missing: bool) -> list[Column]:

@@ -141,8 +141,8 @@ class _Selection:
         if not self._generators:
             return None
         item, *more = self._generators
-        if more or self._select.order or self._select.qualify or (self._select.having and self._outputs):
-            raise NeedsSpark("two generators in one SELECT, or one beside HAVING, QUALIFY or ORDER BY")
+        if more or self._select.order or self._windows or (self._select.having and self._outputs):
+            raise NeedsSpark("two generators in one SELECT, or one beside a window, HAVING or ORDER BY")
         generator = generator_in(item)
         assert generator
         array, names = self._of_groups(generator.arguments[0]), item.names if isinstance(item, s.Alias) else ()
