@@ -42,7 +42,15 @@ WINDOW_FUNCTIONS = {
     **{(name, ""): [""] for name in ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist")},
     ("ntile", "=int"): ["1", "2", "3", "5", "20"],
     **{
-        (name, "plain =int? plain?"): [*PLAIN, "limit_double", "c_long, 2, -1", "c_money, 1, 0", "c_byte, 1, 300", "c_text, 1, 'x'", "id, 9, null"]
+        (name, "plain =int? plain?"): [
+            *PLAIN,
+            "limit_double",
+            "c_long, 2, -1",
+            "c_money, 1, 0",
+            "c_byte, 1, 300",
+            "c_text, 1, 'x'",
+            "id, 9, null",
+        ]
         for name in ("lag", "lead")
     },
     **{(name, "plain =boolean?"): [*PLAIN, "c_int, true", "c_text, false"] for name in ("first_value", "last_value")},

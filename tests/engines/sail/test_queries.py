@@ -152,6 +152,8 @@ select id, count(*) over (order by day range between 18321 preceding and current
 select id, rank() over (order by c) r from t left join (select k, 5 c from u) x using (k)
 select id, count(*) over (partition by x.k) c from (select k from u where k = 2) x right join t on x.k = t.k
 select id, rank() over (order by u.k) r from t full join u on u.k = t.k and u.k = 2
+select id, rank() over (order by x nulls last) r from (select id, max(v) over (order by id) x from runs)
+select id, rank() over (order by x desc) r from (select id, min(v) over (order by id) x from runs)
 select distinct k, count(*) over (partition by k) c from t
 select v, row_number() over (order by v) r, sum(v) over () x from e
 select id, rank() over (order by 1) r, count(*) over (partition by 1) c from t
@@ -208,6 +210,7 @@ select k from u union select id from t order by k desc limit 4
 select id from t order by d desc, id limit 3
 select id from t order by k nulls first, id limit 3 offset 1
 select id from t order by id offset 7
+select k, count(*) c from t group by k having count(*) > 1 order by count(*), k
 select id, u.k from t left join u on u.k = t.k and u.k = 2 order by u.k desc, id
 select k from t order by k desc limit 4
 select id from t order by id limit 0
@@ -240,6 +243,8 @@ select * from (select id, row_number() over (order by k desc) r from t) where r 
 select k, any_value(s) x from t group by k
 select k, first(m) x from t where k = 2 group by k
 select collect_set(k) x from t
+select distinct -0d x from t
+select distinct k, -sum(0d) x from t group by k
 select explode(a) x, rank() over (order by id) r from t
 select id from t where k not in (select k from e)
 select id from t where nullif(0, 0) not in (select k from u where u.v < t.n)
@@ -251,6 +256,8 @@ select extract(year from day) from t
 """)
 REFUSED = cases("""
 select nothing from t
+select k from t group by k having count(*) > 1 order by max(id)
+select first(k) over (order by k) x from t group by cube(k)
 select distinct k x from t order by t.k
 select max(k) over () x from t group by rollup(k)
 select count(k) over () x from t group by k order by min(s)

@@ -28,7 +28,12 @@ def trade_tables(orders):
         return column(rows, lambda _: Decimal(random.randrange(low, high)).scaleb(-2), _MONEY, missing)
 
     def days(rows, missing=0.0):
-        return column(rows, lambda row: date(1994, 1, 1) + timedelta(row * 900 // rows + random.randrange(60)), pa.date32(), missing)
+        return column(
+            rows,
+            lambda row: date(1994, 1, 1) + timedelta(row * 900 // rows + random.randrange(60)),
+            pa.date32(),
+            missing,
+        )
 
     lines, visits, start = orders * 3, orders * 2, datetime(2024, 3, 30, tzinfo=UTC)
     tables = {

@@ -13,15 +13,27 @@ from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions import Role
 from flow_assets.engines.sail.functions.table import call
-from flow_assets.engines.sail.planning.aggregate_calls import GROUPING_FUNCTIONS, applied, has_aggregate, names_outside_aggregates, role_of
+from flow_assets.engines.sail.planning.aggregate_calls import (
+    GROUPING_FUNCTIONS,
+    applied,
+    has_aggregate,
+    names_outside_aggregates,
+    role_of,
+)
 from flow_assets.engines.sail.planning.generators import generated
 from flow_assets.engines.sail.planning.names import is_name, position_of
 from flow_assets.engines.sail.planning.plan import Column, Plan, ids_in
 from flow_assets.engines.sail.planning.resolver import Item, Resolver, UnknownColumn
+from flow_assets.engines.sail.planning.sets import group_key
 from flow_assets.engines.sail.planning.steps import Steps
+from flow_assets.engines.sail.planning.windows import OF_THE_FRAME
 from flow_assets.engines.sail.values import Value, as_key, computed, literal
 
 _MOST_SETS = 64
+
+
+def _is_aggregate_in_spark(function: s.Node) -> bool:
+    return role_of(function) is Role.AGGREGATE or (isinstance(function, s.Call) and function.name in OF_THE_FRAME)
 
 
 class Grouping:
@@ -36,7 +48,7 @@ class Grouping:
         if select.grouping_sets is not None:
             self._group_by_sets(select.grouping_sets)
         else:
-            self._keys = {key.sql: self.inputs.column(as_key(key)) for key in self._plain_keys()}
+            self._keys = {key.sql: self.inputs.column(group_key(source, key)) for key in self._plain_keys()}
 
     @property
     def key_ids(self) -> list[str]:
@@ -80,7 +92,7 @@ class Grouping:
         """After grouping sets, Spark refuses some windows that use an expression of the keys, or aggregate a key."""
         clauses = [each for each in (*self._items, self._select.qualify) if self._sets and isinstance(each, s.Node)]
         calls = [each.call for clause in clauses for each in clause.walk() if isinstance(each, s.Over)]
-        arguments = [each for call in calls if role_of(call) is Role.AGGREGATE for each in call.children()]
+        arguments = [each for call in calls if _is_aggregate_in_spark(call) for each in call.children()]
         has_key = any(next(names_outside_aggregates(each), None) for each in arguments)
         if has_key or (calls and not all(isinstance(key, s.Name) for key in self._select.groups or ())):
             raise NeedsSpark("this window beside grouping sets")

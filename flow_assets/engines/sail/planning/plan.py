@@ -105,6 +105,8 @@ class Plan:
     """How many files the rows are meant to fill. Without a `spread`, it is an upper limit."""
     spread: Spread | None = None
     has_one_row: bool = False
+    may_skip_grouping: bool = False
+    """Whether Spark may know of a column that it is constant, or of the rows that they are distinct."""
     depth: int = 0
     steps: int = 0
     inlined: Mapping[str, int] = field(default_factory=dict)
@@ -145,7 +147,8 @@ class Plan:
         """This plan, counted as large as both, for a step that has the two as its inputs."""
         inlined = {name: max(self.inlined.get(name, 0), size) for name, size in other.inlined.items()}
         depth, steps = max(self.depth, other.depth), self.steps + other.steps
-        return replace(self, depth=depth, steps=steps, inlined={**self.inlined, **inlined})
+        may_skip = self.may_skip_grouping or other.may_skip_grouping
+        return replace(self, depth=depth, steps=steps, inlined={**self.inlined, **inlined}, may_skip_grouping=may_skip)
 
     def projected(self, columns: Sequence[Column], computed: Mapping[str, str]) -> Plan:
         """`computed` has the SQL of each new column, by its id."""
@@ -158,7 +161,9 @@ class Plan:
                 computed[name], inlined[name] = f"CASE WHEN rand() < 2 THEN {sql} END", 0
         items = [aliased(computed[each], each) if each in computed else reference(each) for each in ids]
         project = proto.Project(input=self.relation, expressions=items or [aliased("TRUE", new_id())])
-        return self.then(proto.Relation(project=project), columns=columns, inlined=inlined)
+        floats = (computed[each.id] for each in columns if each.type in t.FLOATS and each.id in computed)
+        may_skip = self.may_skip_grouping or not all(map(ids_in, floats))
+        return self.then(proto.Relation(project=project), columns=columns, inlined=inlined, may_skip_grouping=may_skip)
 
     def extended(self, computed: Mapping[str, str]) -> Plan:
         """Add columns that no name finds."""
@@ -184,9 +189,8 @@ class Plan:
             grouping_expressions=map(reference, keys),
             aggregate_expressions=[aliased(sql, name) for name, sql in (aggregates or {new_id(): "count(1)"}).items()],
         )
-        return self.then(
-            proto.Relation(aggregate=grouped), columns=columns, order=(), partitions=None, has_one_row=not keys
-        )
+        plan = replace(self, columns=columns, order=(), has_one_row=not keys, may_skip_grouping=True)
+        return plan.then(proto.Relation(aggregate=grouped), partitions=None)
 
     def sorted(self) -> Plan:
         if not self.order:
@@ -200,7 +204,7 @@ class Plan:
             relation = proto.Relation(offset=proto.Offset(input=relation, offset=offset))
         if limit is not None:
             relation = proto.Relation(limit=proto.Limit(input=relation, limit=limit))
-        return self.then(relation, has_one_row=False)
+        return self.then(relation, has_one_row=False, may_skip_grouping=True)
 
     def renamed(self, names: Sequence[str]) -> Plan:
         if len(names) != len(self.visible):

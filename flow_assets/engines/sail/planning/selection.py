@@ -186,6 +186,16 @@ class _Selection:
                 raise NeedsSpark(f"the name `{'.'.join(name.parts)}` in this HAVING")
         return self._resolver(self._compared_output, self._output_in_having)(condition)
 
+    def _having_adds_columns(self) -> bool:
+        """Spark then puts a step between the groups and ORDER BY."""
+        if not (condition := self._select.having):
+            return False
+        outputs = {value.sql for _, value in self._outputs}
+        aggregates = (self._of_groups(each).sql for each in condition.walk() if role_of(each) is Role.AGGREGATE)
+        return not outputs.issuperset(aggregates) or not all(
+            map(self._output_named, names_outside_aggregates(condition))
+        )
+
     def _shadowed(self, node: s.Node) -> tuple[Value, Value] | None:
         """The input and the output of a name, if the output is meant and has another type."""
         if not isinstance(node, s.Name) or not self._of_rows.knows(node):
@@ -236,16 +246,17 @@ class _Selection:
                 raise NeedsSpark("a name in ORDER BY that is both an input and an output")
         if self._grouping:
             self._grouping.require_no_aggregated_keys(node)
-        if self._windows and has_aggregate(node):
-            raise NeedsSpark("an aggregate in ORDER BY beside a window")
+        is_apart = self._having_adds_columns()
+        if (self._windows or is_apart) and has_aggregate(node):
+            raise NeedsSpark("an aggregate in ORDER BY beside a window, or beside HAVING of what is not selected")
 
         def without_aliases(part: s.Node) -> Value | None:
             # A key of the grouping is not what is meant if an output has taken one of its names.
             return None if any(map(self._is_alias, part.walk())) else self._of_groups(part)
 
         resolve = Resolver(self._source.columns, self._output_named, without_aliases)
-        # After grouping sets, Spark finds no key by its expression.
-        for name in names_outside_aggregates(node) if self._select.grouping_sets is not None else ():
+        # In these cases, Spark finds no key by its expression.
+        for name in names_outside_aggregates(node) if is_apart or self._select.grouping_sets is not None else ():
             resolve(name)
         value = resolve(node)
         is_passed_on = isinstance(node, s.Name) and any(column.id == value.sql for column, _ in self._outputs)

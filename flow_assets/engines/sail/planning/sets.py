@@ -13,15 +13,21 @@ from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions.aggregates import without_negative_zero
 from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.joins import joined_on
-from flow_assets.engines.sail.planning.plan import Column, Plan, new_id
+from flow_assets.engines.sail.planning.plan import Column, Plan, ids_in, new_id
 from flow_assets.engines.sail.values import Value, as_key, hand_over, literal
 
 Rows = tuple[Plan, Sequence[Value]]
 
 
+def group_key(plan: Plan, value: Value) -> Value:
+    """Spark makes -0.0 a plain zero as it groups, but not if it finds that it need not group by the value."""
+    may_stay = value.type in t.FLOATS and (plan.may_skip_grouping or not ids_in(value.sql))
+    return as_key(without_negative_zero(value) if may_stay else value)
+
+
 def distinct(plan: Plan) -> Plan:
     columns = [replace(column, id=new_id()) for column in plan.visible]
-    keys = {new.id: as_key(old.value).proved() for new, old in zip(columns, plan.visible, strict=True)}
+    keys = {new.id: group_key(plan, old.value).proved() for new, old in zip(columns, plan.visible, strict=True)}
     if not keys:
         raise NeedsSpark("rows without columns")
     return plan.projected(columns, keys).aggregated(list(keys), {}, columns)

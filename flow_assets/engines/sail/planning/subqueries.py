@@ -183,7 +183,9 @@ class Subqueries:
         template = f"(CASE WHEN {{0}} > 0 THEN 1 WHEN {is_absent} THEN 0 ELSE {unknown} END > 0)"
         nullable = value.nullable or Resolver(rows.plan.columns)(item).nullable
         found = computed(template, t.BOOLEAN, matches, every, present, known.value, nullable=nullable)
-        return found, lambda plan: values(all_rows(match(plan.projected([*plan.columns, replace(known, is_hidden=True)], {known.id: value.proved()}))))
+        return found, lambda plan: values(
+            all_rows(match(plan.projected([*plan.columns, replace(known, is_hidden=True)], {known.id: value.proved()})))
+        )
 
     def _in(self, plan: Plan, test: s.InSubquery, is_negated: bool) -> Plan:
         if isinstance(test.value, s.Row) and not is_negated:

@@ -22,7 +22,7 @@ from flow_assets.engines.sail.planning.steps import Steps
 from flow_assets.engines.sail.values import Value, as_key, computed, hand_over, only_if
 
 _ALIKE_FOR_TIES = {"rank", "dense_rank", "percent_rank", "cume_dist"}
-_OF_THE_FRAME = {"first_value", "last_value"}
+OF_THE_FRAME = {"first_value", "last_value"}
 _ORDERS_OF_RANGES = {
     None: [t.INT, t.LONG, t.DATE],
     "day": [t.DATE, t.TIMESTAMP],
@@ -59,7 +59,7 @@ class Windows:
         if node.name is not None and node.name not in self._named:
             raise NeedsSpark(f"the window `{node.name}`")
         window, function = node if node.name is None else self._named[node.name], _function_of(node)
-        has_frame = role_of(function) is Role.AGGREGATE or function.name in _OF_THE_FRAME
+        has_frame = role_of(function) is Role.AGGREGATE or function.name in OF_THE_FRAME
         if (window.frame and not has_frame) or (role_of(function) is Role.WINDOW and not window.order):
             raise NeedsSpark(f"`{function.name}` over this window")
         keys = [self._steps.column(as_key(resolve(each))).sql for each in window.partition]
@@ -153,7 +153,10 @@ class _OverWindow:
         if frame and is_running and (frame.by_rows or not frame.end) and template == "last_value({0}) IGNORE NULLS":
             return self._last_known(values[0], -(frame.end or 0))
         names = [self.steps.column(each).sql for each in values]
-        return self._column(template.format(*names), kind, self.order, _spelled(frame) if frame else "", nullable)
+        found = self._column(template.format(*names), kind, self.order, _spelled(frame) if frame else "", nullable)
+        # Sail takes a running minimum or maximum for sorted, even where it starts with NULL.
+        seems_sorted = self.order and template.startswith(("min(", "max("))
+        return self.steps.column(computed("CASE WHEN rand() < 2 THEN {0} END", kind, found)) if seems_sorted else found
 
     def for_each_row(self, template: str, kind: DataType, value: Value, is_sorted: bool = False) -> Value:
         if self.frame and (self.frame.start, self.frame.end) != (None, None):
