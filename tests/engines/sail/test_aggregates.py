@@ -139,7 +139,8 @@ def test_aggregates_over_a_frame(engines, frame):
     calls += [f"{name}({column})" for name in ("sum", "avg") for column in (EXACT[:2] if is_open else NUMBERS)]
     calls += ["count(*)", "sum(c_money)", "avg(c_wide)", "sum(limit_long)", "try_sum(c_int)", "count_if(c_boolean)"]
     calls += ["every(c_boolean)", "some(c_boolean)"]
-    engines.assert_answered(f"select id, {listed(f'{c} over w' for c in calls)} from typed window w as ({frame})", digits=SUM_DIGITS)  # fmt: skip
+    items = listed(f"{call} over w" for call in calls)
+    engines.assert_answered(f"select id, {items} from typed window w as ({frame})", digits=SUM_DIGITS)
     for call in ("sum(c_double)", "sum(limit_double)", "stddev(c_int)", "max_by(c_int, id)", "max(limit_double)"):
         engines.is_same_or_left_to_spark(f"select id, {call} over ({frame}) r from typed", digits=SUM_DIGITS)
 

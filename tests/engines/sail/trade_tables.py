@@ -49,7 +49,8 @@ def trade_tables(orders):
         },
         "part": {
             "p_id": ids(parts), "brand": words(parts, "Brand#1,Brand#2,Brand#3"), "size": below(parts, 20),
-            "kind": words(parts, "PROMO TIN,PROMO BRASS,SMALL BRASS,LARGE STEEL", 0.05), "cost": money(parts, 100, 9000),
+            "kind": words(parts, "PROMO TIN,PROMO BRASS,SMALL BRASS,LARGE STEEL", 0.05),
+            "cost": money(parts, 100, 9000),
         },
         "orders": {
             "o_id": ids(orders), "o_customer": below(orders, customers - 3, 0.03), "o_date": days(orders),
@@ -57,14 +58,15 @@ def trade_tables(orders):
             "total": money(orders, 0, 5_000_000, 0.03),
         },
         "line": {
-            "l_order": column(lines, lambda row: row // 3, pa.int64()), "l_number": column(lines, lambda row: row % 3, _INT),
+            "l_order": column(lines, lambda row: row // 3, pa.int64()),
+            "l_number": column(lines, lambda row: row % 3, _INT),
             "l_part": below(lines, parts), "supplier": below(lines, 8), "quantity": below(lines, 50),
             "price": money(lines, 100, 1_000_000), "discount": money(lines, 0, 11), "tax": money(lines, 0, 9, 0.05),
             "flag": words(lines, "A,N,R"), "shipped": days(lines, 0.05), "promised": days(lines),
         },
         "visit": {
             "v_id": ids(visits), "visitor": below(visits, customers, 0.05), "page": words(visits, "home,home,cart,pay"),
-            "seen": column(visits, lambda row: start + timedelta(seconds=row * 600 + row % 7), pa.timestamp("us", "UTC")),
+            "seen": column(visits, lambda row: start + timedelta(0, row * 600 + row % 7), pa.timestamp("us", "UTC")),
             "seconds": column(visits, lambda _: random.randrange(4000) / 8, pa.float64(), 0.1),
             "tags": column(visits, lambda _: random.sample("abcd", random.randrange(3)), pa.list_(_TEXT), 0.1),
         },

@@ -51,7 +51,8 @@ def upper_bounds(condition: s.Node | None) -> Iterator[tuple[s.Node, int]]:
 def before_filter(plan: Plan, condition: s.Node | None) -> Plan:
     """A plan with the same rows that meet the condition, in which ties among the others do no harm."""
     for subject, most in upper_bounds(condition) if plan.first_rows else ():
-        if isinstance(subject, s.Name) and (resolver := Resolver(plan.columns)).knows(subject):
-            if first_rows := plan.first_rows.get(resolver.column(subject)[0].id):
-                return replace(plan, relation=first_rows(most).relation, first_rows={})
+        resolver = Resolver(plan.columns)
+        name = resolver.column(subject)[0].id if isinstance(subject, s.Name) and resolver.knows(subject) else None
+        if name in plan.first_rows:
+            return replace(plan, relation=plan.first_rows[name](most).relation, first_rows={})
     return plan

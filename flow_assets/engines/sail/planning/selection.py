@@ -15,7 +15,6 @@ from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions import Role
 from flow_assets.engines.sail.functions.logic import comparable
 from flow_assets.engines.sail.functions.table import call
-from flow_assets.engines.sail.planning.row_numbers import upper_bounds
 from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate, names_outside_aggregates, role_of
 from flow_assets.engines.sail.planning.generators import generated, generator_in
 from flow_assets.engines.sail.planning.grouping import Grouping
@@ -23,6 +22,7 @@ from flow_assets.engines.sail.planning.names import is_name, name_of, position_o
 from flow_assets.engines.sail.planning.ordering import ordered
 from flow_assets.engines.sail.planning.plan import Column, Plan
 from flow_assets.engines.sail.planning.resolver import Item, Resolver, Special, UnknownColumn
+from flow_assets.engines.sail.planning.row_numbers import upper_bounds
 from flow_assets.engines.sail.planning.sets import distinct
 from flow_assets.engines.sail.planning.windows import Windows, has_window
 from flow_assets.engines.sail.values import Value

@@ -16,8 +16,8 @@ from flow_assets.engines.sail.functions.intervals import interval
 from flow_assets.engines.sail.planning.aggregate_calls import applied, role_of
 from flow_assets.engines.sail.planning.ordering import sort_keys
 from flow_assets.engines.sail.planning.plan import Column, Plan, ids_in
-from flow_assets.engines.sail.planning.row_numbers import TIES, RowNumbers, fingerprint
 from flow_assets.engines.sail.planning.resolver import Resolver
+from flow_assets.engines.sail.planning.row_numbers import TIES, RowNumbers, fingerprint
 from flow_assets.engines.sail.planning.steps import Steps
 from flow_assets.engines.sail.values import Value, as_key, computed, hand_over, only_if
 
@@ -183,7 +183,7 @@ class _OverWindow:
         return self.steps.column(Value(f"{function} OVER ({self.partition} {order} {frame})", kind, nullable))
 
     def _last_known(self, value: Value, rows_back: int) -> Value:
-        """Sail would search the whole frame for each row. Here each value starts a partition with the NULLs after it."""
+        """Sail would search the whole frame for each row. Here a value and the NULLs after it are a partition."""
         name = self.steps.column(value).sql
         run = self._column(f"count({name})", t.LONG, self.order, _spelled(s.Frame(True, None, 0))).sql
         in_run = replace(self, partition=f"{self.partition}, {run}" if self.partition else f"PARTITION BY {run}")
