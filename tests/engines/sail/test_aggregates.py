@@ -7,8 +7,6 @@ from flow_assets.engines.sail.functions import TABLE, Role
 from flow_assets.engines.spark import F
 from tests.engines.sail.whole_queries import TYPED
 
-pytestmark = pytest.mark.slow
-
 ALL = [name for name in TYPED.column_names if name.startswith("c_")]
 PLAIN = [name for name in ALL if name not in ("c_array", "c_struct")]
 EXACT = ["c_byte", "c_short", "c_int", "c_long", "c_money", "c_wide"]
@@ -90,6 +88,7 @@ def test_each_entry_has_a_case():
     assert entries == {*AGGREGATES, *WINDOW_FUNCTIONS, *TESTED_APART}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", AGGREGATES, ids=" ".join)
 def test_an_aggregate_of_groups_of_all_rows_and_of_none(engines, key):
     items = listed(calls_of(key))
@@ -100,6 +99,7 @@ def test_an_aggregate_of_groups_of_all_rows_and_of_none(engines, key):
     engines.assert_answered(" union all ".join(f"select {part}" for part in parts), digits=SUM_DIGITS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", AGGREGATES, ids=" ".join)
 def test_an_aggregate_of_any_other_column_is_the_same_or_left_to_spark(engines, key):
     arguments, columns = AGGREGATES[key]
@@ -132,6 +132,7 @@ def test_the_value_at_an_extreme_of_each_type(engines, name):
     engines.assert_answered(f"select g, {listed(calls)} from typed group by g")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frame", FRAMES)
 def test_aggregates_over_a_frame(engines, frame):
     is_open = frame.endswith("unbounded following") or "range between 2" in frame

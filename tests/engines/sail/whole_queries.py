@@ -116,6 +116,8 @@ def _fields(frame):
 
 def _cell(value, digits):
     """As text, -0.0 differs from 0.0, and NaN equals itself. Spark adds zeros to a tiny decimal that it sends."""
+    if isinstance(value, list):
+        return str([_cell(each, digits) for each in value])
     if isinstance(value, Decimal):
         return str(value.normalize(Context(prec=38)))
     return f"{value:.{digits}g}" if isinstance(value, float) else repr(value)

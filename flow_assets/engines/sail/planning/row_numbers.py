@@ -52,7 +52,7 @@ def before_filter(plan: Plan, condition: s.Node | None) -> Plan:
     """A plan with the same rows that meet the condition, in which ties among the others do no harm."""
     for subject, most in upper_bounds(condition) if plan.first_rows else ():
         resolver = Resolver(plan.columns)
-        name = resolver.column(subject)[0].id if isinstance(subject, s.Name) and resolver.knows(subject) else None
+        name = resolver.column(subject)[0].id if isinstance(subject, s.Name) and resolver.knows(subject) else ""
         if name in plan.first_rows:
             return replace(plan, relation=plan.first_rows[name](most).relation, first_rows={})
     return plan

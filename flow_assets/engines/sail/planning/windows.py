@@ -23,7 +23,7 @@ from flow_assets.engines.sail.values import Value, as_key, computed, hand_over, 
 
 _ALIKE_FOR_TIES = {"rank", "dense_rank", "percent_rank", "cume_dist"}
 OF_THE_FRAME = {"first_value", "last_value"}
-_ORDERS_OF_RANGES = {
+_ORDERS_OF_RANGES: dict[str | None, list[DataType]] = {
     None: [t.INT, t.LONG, t.DATE],
     "day": [t.DATE, t.TIMESTAMP],
     **{unit: [t.TIMESTAMP] for unit in ("hour", "minute", "second")},
@@ -112,7 +112,7 @@ def _in_range(order: Sequence[Value], frame: s.Frame) -> tuple[list[Value], s.Fr
         frame = s.Frame(False, frame.start and frame.start * length, frame.end and frame.end * length)
     # Spark adds the distance in the type of the order, and wraps around.
     room = 2 ** (62 if key.type in (t.LONG, t.TIMESTAMP) else 31) - max(abs(frame.start or 0), abs(frame.end or 0))
-    number = {t.TIMESTAMP: "unix_micros({0})", t.DATE: "unix_date({0})"}.get(key.type, "{0}")
+    number = "unix_micros({0})" if key.type == t.TIMESTAMP else "unix_date({0})" if key.type == t.DATE else "{0}"
     key = computed(f"CAST({number} AS BIGINT)", t.LONG, key)
     return [only_if(f"{{0}} < {room}L AND {{0}} > {-room}L", "a range near the limit of its type", key)], frame
 
