@@ -9,10 +9,21 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 
-from pyspark.sql.types import ArrayType, DataType, DecimalType
+from pyspark.sql.types import ArrayType, DataType, DecimalType, StructType
 
 from flow_assets.engines.sail import types as t
-from flow_assets.engines.sail.values import Value, computed, hand_over, literal, only_if, opaque, text, tried, unproved
+from flow_assets.engines.sail.values import (
+    Value,
+    computed,
+    hand_over,
+    literal,
+    member,
+    only_if,
+    opaque,
+    text,
+    tried,
+    unproved,
+)
 
 Rewrite = Callable[[Value, DataType, bool], Value]
 CASTS: dict[tuple[str, str], Rewrite] = {}
@@ -28,6 +39,10 @@ _DATE_WORDS = r"(?is:\P{L}*(epoch|now|today|yesterday|tomorrow).*)"
 _SPARE_PLACES = text(r"(\.[0-9]{39})[0-9]+")
 EXACT_DOUBLES = "9e15D"
 """From about here on, Java 17 spells some doubles with more digits than they need."""
+_IS_SMALL_POWER = (
+    "CASE WHEN abs({0}) > 0D AND abs({0}) < 1e-7D THEN abs({0}) = power(2D, round(log2(abs({0})))) ELSE FALSE END"
+)
+"""Java 17 does so too for a small power of two."""
 
 
 def family(kind: DataType) -> str:
@@ -43,7 +58,7 @@ def cast(value: Value, to: DataType, is_try: bool = False) -> Value:
 def _cast(value: Value, to: DataType, is_try: bool) -> Value:
     if t.same(value.type, to):
         return value
-    if value.is_null:
+    if value.is_null and (value.type == t.VOID or (family(value.type), family(to)) in CASTS):
         return literal(None, to)
     if value.type == t.VOID or value.always_stops:
         return replace(_plain(value, to), always_stops=value.always_stops)
@@ -177,7 +192,10 @@ def _floating_as_decimal(value: Value, to: DataType, is_try: bool) -> Value:
         f"CASE WHEN abs({{0}}) < 1e-4D THEN {_in_full_as_decimal('{0}', to)} "
         f"WHEN abs({{0}}) < {EXACT_DOUBLES} THEN try_cast(CAST({{0}} AS STRING) AS {name}) {large} END"
     )
-    return computed(template, to, cast(value, t.DOUBLE), nullable=True)
+    value = cast(value, t.DOUBLE)
+    if have.scale > 20:
+        value = only_if(f"NOT {_IS_SMALL_POWER}", "a very small power of two as a decimal", value)
+    return computed(template, to, value, nullable=True)
 
 
 def _in_full_as_decimal(double: str, to: DataType) -> str:
@@ -199,7 +217,8 @@ def _floating_as_text(value: Value, to: DataType, is_try: bool) -> Value:
     least, most = ("1e-300D", EXACT_DOUBLES) if value.type == t.DOUBLE else ("1e-7D", "1.6e7D")
     template = (
         f"CASE WHEN {size} >= 0.001D AND {size} < 1e7D OR {size} = 0D OR isnan({{0}}) THEN CAST({{0}} AS STRING) "
-        f"WHEN {size} >= {least} AND {size} < 1D THEN concat({digits}, {_negative_exponent(in_full)}) "
+        f"WHEN {size} >= {least} AND {size} < 1D AND NOT {_IS_SMALL_POWER} "
+        f"THEN concat({digits}, {_negative_exponent(in_full)}) "
         f"WHEN {size} >= 1D AND {size} < {most} THEN concat({digits}, 'E', {exponent}) "
         f"WHEN {size} = {literal(math.inf, t.DOUBLE).sql} THEN replace(CAST({{0}} AS STRING), 'inf', 'Infinity') "
         f"WHEN {{0}} IS NOT NULL THEN {hand_over('a very large or small floating-point number as text', to)} END"
@@ -347,9 +366,17 @@ def _decoded(value: Value, to: DataType, is_try: bool) -> Value:
     return computed("try_cast({0} AS STRING)", to, only_if(is_text, "bytes that are no UTF-8 as text", value))
 
 
-@_casts("boolean", "decimal")
-def _truth_as_decimal(value: Value, to: DataType, is_try: bool) -> Value:
-    return cast(cast(value, t.INT), to)
+@_casts("struct", "struct")
+def _members(value: Value, to: DataType, is_try: bool) -> Value:
+    """Members are matched by their positions."""
+    assert isinstance(value.type, StructType)
+    assert isinstance(to, StructType)
+    if len(value.type) != len(to) or not all(each.nullable for each in to):
+        return unproved(f"a cast from {value.type.simpleString()} to {to.simpleString()}", to)
+    members = [cast(member(value, have), want.dataType, is_try) for have, want in zip(value.type, to, strict=True)]
+    listed = ", ".join(f"{text(name)}, {{{at}}}" for at, name in enumerate(to.names, start=1))
+    template = f"CASE WHEN {{0}} IS NOT NULL THEN named_struct({listed}) END"
+    return computed(template, to, value, *members, nullable=value.nullable)
 
 
 @_casts("array", "array")

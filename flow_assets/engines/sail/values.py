@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pyspark.sql.types import DataType, DecimalType
+from pyspark.sql.types import DataType, DecimalType, StructField
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
@@ -71,10 +71,11 @@ def _filled(template: str, operands: Sequence[Value]) -> str:
         # Only a sole operand is sure to be needed, and one inside a lambda may use its parameters.
         if template.count(f"{{{at}}}") > 1 and not (each.may_stop and len(operands) > 1) and "->" not in template:
             parts[at] = f"v{zlib.crc32(each.sql.encode(errors='replace'))}_{len(each.sql)}_{at}"
-            bound[parts[at]] = each.sql
+            # Without the cast, Sail fails if it finds out later that the operand is never NULL.
+            bound[parts[at]] = f"CAST(array({each.sql}) AS ARRAY<{t.spelled(each.type)}>)"
     sql = template.format(*parts)
     for name, operand in bound.items():
-        sql = f"transform(array({operand}), {name} -> {sql})[0]"
+        sql = f"transform({operand}, {name} -> {sql})[0]"
     return sql
 
 
@@ -106,6 +107,12 @@ def opaque(sql: str, kind: DataType) -> str:
 def tried(sql: str, kind: DataType) -> str:
     """SQL for a cast that may round, and that gives NULL for what does not fit."""
     return opaque(f"try_cast({sql} AS {t.spelled(kind)})", kind)
+
+
+def member(struct: Value, field: StructField) -> Value:
+    # Sail gives whatever lies in the field of a struct that is NULL.
+    template = f"CASE WHEN {{0}} IS NOT NULL THEN ({{0}})[{text(field.name)}] END"
+    return computed(template, field.dataType, struct, nullable=struct.nullable or field.nullable)
 
 
 def text(value: str) -> str:

@@ -14,7 +14,7 @@ from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions.intervals import shifted
 from flow_assets.engines.sail.functions.logic import beside_decimal, case
 from flow_assets.engines.sail.functions.table import call, entry
-from flow_assets.engines.sail.values import Value, computed, literal, only_if, tried, unproved
+from flow_assets.engines.sail.values import Value, computed, literal, only_if, opaque, tried, unproved
 
 _WIDEST = 76
 _DIGITS_KEPT = 34
@@ -119,7 +119,8 @@ def _remainder(left: Value, right: Value) -> Value:
     (p1, s1), (p2, s2) = _sizes(left), _sizes(right)
     scale = max(s1, s2)
     kind, digits = t.adjusted(min(p1 - s1, p2 - s2) + scale, scale), max(p1 - s1, p2 - s2) + scale
-    exact = f"{_widened('{0}', scale, digits)} % {_widened('{1}', scale, digits)}"
+    # Sail takes `x % 1` for 0 if it knows that x is never NULL.
+    exact = f"{_widened(opaque('{0}', left.type), scale, digits)} % {_widened('{1}', scale, digits)}"
     return _unless_zero(f"CAST({exact} AS {t.spelled(kind)})", kind, left, right)
 
 

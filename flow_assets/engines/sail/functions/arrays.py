@@ -10,7 +10,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions.table import entry, template
-from flow_assets.engines.sail.values import Value, computed, slots, text
+from flow_assets.engines.sail.values import Value, computed, member, slots
 
 for _sort in ("array", "map"):
     template("size cardinality", _sort, t.INT, "CASE WHEN {0} IS NULL THEN -1 ELSE CAST(size({0}) AS INT) END", False)
@@ -52,9 +52,7 @@ def field_of(struct: Value, name: str) -> Value:
     )
     if len(found) != 1:
         raise NeedsSpark(f"the member `{name}` of {struct.type.simpleString()}")
-    # Sail gives whatever lies in the field of a struct that is NULL.
-    template = f"CASE WHEN {{0}} IS NOT NULL THEN ({{0}})[{text(found[0].name)}] END"
-    return computed(template, found[0].dataType, struct, nullable=struct.nullable or found[0].nullable)
+    return member(struct, found[0])
 
 
 @entry("get", "array small")

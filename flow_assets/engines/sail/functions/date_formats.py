@@ -151,3 +151,15 @@ def _seconds(value: Value, pattern: Value = _USUAL) -> Value:
     _parts(pattern, set(_READ))
     # Unlike a cast, it rounds towards 1970.
     return computed("(unix_micros({0}) DIV 1000000L)", t.LONG, cast(value, t.TIMESTAMP), nullable=True)
+
+
+@entry("to_date", "integer =text")
+def _date_of_digits(value: Value, pattern: Value) -> Value:
+    return _parsed(t.DATE, cast(value, t.STRING), pattern)
+
+
+@entry("to_date", "moment =text")
+def _date_of_moment(value: Value, pattern: Value) -> Value:
+    """Spark has no use for the pattern."""
+    _parts(pattern, set(_READ))
+    return replace(cast(value, t.DATE), nullable=True)

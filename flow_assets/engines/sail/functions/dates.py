@@ -6,7 +6,7 @@ from functools import partial
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
-from flow_assets.engines.sail.casts import as_count, cast, from_count, within_calendar
+from flow_assets.engines.sail.casts import as_count, from_count, within_calendar
 from flow_assets.engines.sail.functions.table import call, entry, template
 from flow_assets.engines.sail.values import Value, computed, hand_over, only_if, opaque
 

@@ -43,7 +43,9 @@ def _from_hex(value: Value) -> Value:
 
 @entry("unbase64", "string")
 def _from_base64(value: Value) -> Value:
+    """Spark passes over what is no part of the code, such as line breaks."""
     usual = text(f"^({_BASE64}{{4}})*({_BASE64}[AQgw]==|{_BASE64}{{2}}[AEIMQUYcgkosw048]=)?$")
+    value = computed(f"translate({{0}}, {text(_LINE_BREAK)}, '')", t.STRING, value)
     return computed("unbase64({0})", t.BINARY, only_if(f"{{0}} RLIKE {usual}", "unusual text in `unbase64`", value))
 
 

@@ -79,3 +79,20 @@ def _joined(array: Value, separator: Value, *instead_of_null: Value) -> Value:
     _exact_elements("array_join", array)
     operands = [cast(array, ArrayType(t.STRING)), separator, *instead_of_null]
     return computed(f"array_join({slots(len(operands))})", t.STRING, *operands)
+
+
+def _of_two(name: str, left: Value, right: Value) -> Value:
+    """Each keeps the first of equal elements, in the order of the arrays."""
+    kind = _exact_elements(name, left)
+    if kind != element_type(right):
+        raise NeedsSpark(f"`{name}` of {left.type.simpleString()}, {right.type.simpleString()}")
+    if name == "array_union":
+        return _rearranged("array_distinct", _concat(left, right))
+    has_null = "size(array_compact({1})) < size({1})"
+    is_in = f"CASE WHEN e IS NULL THEN {has_null} ELSE array_position({{1}}, e) > 0 END"
+    kept = f"filter(array_distinct({{0}}), e -> {'NOT ' * (name == 'array_except')}({is_in}))"
+    return computed(f"CASE WHEN {{1}} IS NOT NULL THEN {kept} END", left.type, left, right)
+
+
+for _name in ("array_union", "array_intersect", "array_except"):
+    entry(_name, "array array")(partial(_of_two, _name))

@@ -12,7 +12,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions.table import entry
-from flow_assets.engines.sail.values import FALSE, TRUE, Value, as_key, computed, literal, slots, unproved
+from flow_assets.engines.sail.values import FALSE, TRUE, Value, as_key, computed, literal, opaque, slots, unproved
 
 _COMPARISONS = {"= ==": "=", "!= <>": "<>", "<": "<", "<=": "<=", ">": ">", ">=": ">=", "<=> equal_null": "<=>"}
 
@@ -86,6 +86,9 @@ def _connected(operator: str, decisive: Value, left: Value, right: Value) -> Val
     if left.constant is not None or right.constant is (not decisive.constant):
         return replace(right if left.constant is not None else left, nullable=nullable)
     plain = f"({{0}} {operator} {{1}})"
+    if operator == "OR" and " AND " not in left.sql + right.sql:
+        # Sail would make a list of `x = 1 OR x = 2`, and merge it with the next. See `_in`.
+        plain = opaque(plain, t.BOOLEAN)
     # Spark leaves out the right side where the left decides.
     lazy = f"CASE WHEN {{0}} = {decisive.sql} THEN {decisive.sql} ELSE {plain} END"
     return computed(lazy if right.may_stop else plain, t.BOOLEAN, left, right)
@@ -97,7 +100,10 @@ entry("or", "boolean boolean")(partial(_connected, "OR", TRUE))
 
 @entry("not !", "boolean")
 def _not(value: Value) -> Value:
-    return computed("(NOT {0})", t.BOOLEAN, value) if value.constant is None else literal(not value.constant, t.BOOLEAN)
+    if value.constant is not None:
+        return replace(literal(not value.constant, t.BOOLEAN), nullable=value.nullable)
+    # Sail would turn the negation of an AND into an OR, with the same risk.
+    return computed(f"(NOT {opaque('{0}', t.BOOLEAN)})", t.BOOLEAN, value)
 
 
 @entry("isnull", "any")
@@ -162,7 +168,9 @@ def _extreme(name: str, *values: Value) -> Value:
         raise NeedsSpark(f"`{name}` of these types")
     cast_values = [cast(each, kind) for each in values]
     if kind not in t.FLOATS:
-        return computed(f"{name}({slots(len(values))})", kind, *cast_values, nullable=all(v.nullable for v in cast_values))
+        return computed(
+            f"{name}({slots(len(values))})", kind, *cast_values, nullable=all(v.nullable for v in cast_values)
+        )
     best, *others = cast_values
     for other in others:
         wins = _compared(">" if name == "greatest" else "<", other, best)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from pyspark.sql.types import ArrayType
@@ -12,6 +13,8 @@ from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions.table import entry, template
 from flow_assets.engines.sail.values import Value, computed, literal, only_if, slots, text
 
+CASED_ALIKE = "\x00-\u017f\u01a0-\u01b0\u0218-\u021b\u0386-\u03a1\u03a4-\u03ce\u0400-\u04ff\u1e00-\u1eff"
+_FIELD = re.compile(r"%(s|d|0[1-9][0-9]?d)")
 _LONGEST_PADDING = 10_000
 
 template("length char_length character_length len", "text", t.INT, "CAST(length({0}) AS INT)")
@@ -41,7 +44,7 @@ def _starts_with(value: Value, start: Value) -> Value:
 
 def _recased(name: str, value: Value) -> Value:
     # The engines follow different versions of Unicode, and treat a final sigma differently.
-    known = text(r"^[\x00-\x{17f}\x{400}-\x{45f}\x{2000}-\x{20cf}\x{3000}-\x{9fff}]*$")
+    known = text(rf"^[{CASED_ALIKE}[^\p{{Cased}}\p{{Cn}}]]*$")
     return computed(f"{name}({{0}})", t.STRING, only_if(f"{{0}} RLIKE {known}", f"`{name}` of this script", value))
 
 
@@ -155,3 +158,27 @@ def _by_separator(name: str, value: Value, separator: Value, count: Value) -> Va
 
 entry("substring_index", "text =text =int")(partial(_by_separator, "substring_index"))
 entry("split_part", "string =text =int")(partial(_by_separator, "split_part"))
+
+
+@entry("format_string printf", "=text plain*")
+def _formatted(pattern: Value, *values: Value) -> Value:
+    """It knows `%s`, and `%d` of integers with or without leading zeros. Java spells NULL out."""
+    plain, fields = _FIELD.split(pattern.constant)[::2], _FIELD.findall(pattern.constant)
+    fits = len(fields) == len(values) and all(
+        each.type in t.INTEGERS or (field == "s" and each.type in (t.STRING, t.BOOLEAN))
+        for field, each in zip(fields, values, strict=True)
+    )
+    if not fits or "%" in "".join(plain):
+        raise NeedsSpark(f"the format '{pattern.constant}' for these values")
+    parts = [literal(plain[0], t.STRING)]
+    for field, value, after in zip(fields, values, plain[1:], strict=True):
+        parts += [_with_zeros(cast(value, t.STRING), int(field[:-1] or 0)), literal(after, t.STRING)]
+    return _concat(*parts)
+
+
+def _with_zeros(value: Value, width: int) -> Value:
+    padded = (
+        f"CASE WHEN length({{0}}) >= {width} THEN {{0}} WHEN {{0}} < '0' "
+        f"THEN concat('-', lpad(substr({{0}}, 2), {width - 1}, '0')) ELSE lpad({{0}}, {width}, '0') END"
+    )
+    return computed(f"coalesce({padded if width else '{0}'}, '{'null':>{width}}')", t.STRING, value, nullable=False)

@@ -19,7 +19,26 @@ FORMATS = [
     "yyyy-MM-dd'T'HH:mm:ss", "yyyy-MM-dd HH:mm", "yyyy-MM-dd HH:mm:ss.SSS", "M/d/yyyy", "dd MMM yyyy", "EEEE", "yy", "Q",
 ]  # fmt: skip
 _UNITS = ["year", "YYYY", "quarter", "MM", "month", "week", "day", "hour", "minute", "second", "dow", "Mon", "TH"]
-_PATTERNS = ["a", ",", r"\s+", r"(\d+)", "^(.)(b)?", "[^a-z]", "b$", r"\.", "a%", "%b_", "_", "", " ", "$1-", "é"]
+_PATTERNS = [
+    "a",
+    ",",
+    r"\s+",
+    r"(\d+)",
+    "^(.)(b)?",
+    "[^a-z]",
+    "b$",
+    r"\.",
+    "a%",
+    "%b_",
+    "_",
+    "",
+    " ",
+    "$1-",
+    "é",
+    "%s",
+    "%d-%s",
+    "x%06d",
+]
 CONSTANTS = {
     "=int": ["0", "1", "2", "3", "-1", "-2", "-9", "7", "20", "256", "2147483647"],
     "=boolean": ["TRUE", "FALSE"],
@@ -46,6 +65,7 @@ _INFIX = {"and", "or", "div", "like", "ilike", "rlike", "regexp"}
 TARGETS = [
     *dict.fromkeys(each.type.simpleString() for each in DOMAINS.values()),
     "decimal(1,0)", "decimal(38,38)", "decimal(18,0)", "array<bigint>", "array<tinyint>", "array<double>",
+    "struct<a:string,b:int>", "array<struct<m:double>>",
 ]  # fmt: skip
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.errors import PySparkException
 from pyspark.sql.connect.session import SparkSession
 from pyspark.sql.types import IntegerType, StringType, StructType
@@ -15,6 +16,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.parsing.queries import parse_expression
 from flow_assets.engines.sail.planning.plan import Column
 from flow_assets.engines.sail.planning.resolver import Resolver
+from flow_assets.engines.sail.server import running_server, temporary_folder
 from flow_assets.engines.sail.session import sail_session
 from flow_assets.engines.sail.values import UNPROVED_END, UNPROVED_START
 from tests.engines.sail.scalars.edges import DOMAINS, ROWS, edge_table
@@ -63,6 +65,13 @@ def frame_of(session, expressions, rows):
     return session.createDataFrame(edge_table().select(["id", *names]).take(pa.array(rows, pa.int32())), schema)
 
 
+def read_by(sail, expressions, rows):
+    """Sail holds text from a file in another form, and uses the file's statistics in filters."""
+    path = temporary_folder() / "edges.parquet"
+    pq.write_table(edge_table().select(["id", *columns_in(*expressions)]).take(rows), path)
+    return sail.read.parquet(str(path))
+
+
 def answers(frame, expressions):
     """For each expression, its field and its values, in the order of the rows' ids."""
     result = frame.selectExpr(*(f"{sql} AS _{at}" for at, sql in enumerate(["id", *expressions])))
@@ -79,6 +88,8 @@ def _probe():
     """A Sail on which a hand-over notes its row instead of raising, so that one query finds all such rows."""
     from pysail.spark import SparkConnectServer
 
+    # The first server of a process fixes the size of the stack for all others.
+    running_server()
     server = SparkConnectServer("127.0.0.1", 0)
     server.start()
     session = SparkSession(f"sc://127.0.0.1:{server.listening_address[1]}")
@@ -117,7 +128,7 @@ def _answer_on_sail(outcomes):
     try:
         with sail_session() as sail:
             expressions = [each.sql for each in outcomes]
-            found = answers(frame_of(sail, expressions, outcomes[0].rows), expressions)
+            found = answers(read_by(sail, expressions, outcomes[0].rows), expressions)
     except (NeedsSpark, PySparkException) as error:
         if outcomes[1:]:
             _answer_on_sail(outcomes[: len(outcomes) // 2])
@@ -228,8 +239,8 @@ def differences_in_filters(outcomes):
     for each in outcomes:
         if each.answer and each.answer[1].type == pa.bool_() and each.rows[1:]:
             expected = [row for row, truth in zip(each.rows, each.answer[1].to_pylist(), strict=True) if truth]
-            with suppress(NeedsSpark), sail_session() as sail:
-                kept = frame_of(sail, [each.sql], each.rows).where(each.sql).select("id").collect()
+            with sail_session() as sail, suppress(NeedsSpark):
+                kept = read_by(sail, [each.sql], each.rows).where(each.sql).select("id").collect()
                 if wrong := {row.id for row in kept} ^ set(expected):
                     found.append(f"WHERE {each.sql}: wrong for ({inputs(each.sql, min(wrong))})")
     return found

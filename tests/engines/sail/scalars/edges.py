@@ -1,6 +1,7 @@
 """Edge values of every type, as the columns of one table and as literals."""
 
 import math
+import os
 import random
 import struct
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_type
 
 ROWS = 500
+SEED = int(os.environ.get("DIFFERENTIAL_SEED", "0"))
 NEGATIVE_NAN = struct.unpack(">d", bytes.fromhex("fff8000000000001"))[0]
 TEXTS = [
     "", " ", "a", "A", "abc", "b", " a b  c ", "a,b,,c,", "x-y o'neil", "aaa", "ab\n", "a\r\nb", "\ta\t", "é", "e\u0301",
@@ -93,7 +95,7 @@ def _decimals(precision, scale):
     most = 10**precision - 1
     usual = [
         int(Decimal(each).scaleb(scale))
-        for each in "1 -1 2 3 .5 2.5 -2.5 1.005 -.15 128 15 2147483648 127.99999999999999999 -128.5".split()
+        for each in ["1", "-1", "2", "3", ".5", "2.5", "-2.5", "1.005", "-.15", "128", "15", "2147483648", "127.99999999999999999", "-128.5"]
     ]
     counts = {0, 1, -1, 5, most, -most, most // 7, -(most // 13), most // 2 + 1, *usual}
     return pa.decimal128(precision, scale), [Decimal(f"{n}e-{scale}") for n in sorted(counts) if abs(n) <= most]
@@ -102,6 +104,22 @@ def _decimals(precision, scale):
 def _microseconds():
     counts = [(datetime.fromisoformat(each) - _EPOCH) // timedelta(microseconds=1) for each in _TIMES]
     return [*counts, 3 * 10**17, -(10**17)]
+
+
+def _drawn(draw):
+    rng = random.Random(SEED)
+    return [draw(rng) for _ in range(ROWS - 1)]
+
+
+def _digits(rng, most):
+    """Some end in a 5, which is a tie when they are rounded."""
+    count = rng.randrange(10 ** rng.randint(1, most))
+    return rng.choice([1, -1]) * rng.choice([count, count - count % 10 + 5])
+
+
+def _fraction(rng):
+    short = float(f"{_digits(rng, 9)}e{rng.randint(-9, 2)}")
+    return rng.choice([short, short, short / 3, math.nextafter(short, 0), 2.0 ** rng.randint(-80, 52)])
 
 
 DOMAINS = {
@@ -135,6 +153,14 @@ DOMAINS = {
         "doubles": (pa.list_(pa.float64()), [[], [0.0, -0.0], [math.nan, 1.0, None, NEGATIVE_NAN, -math.inf]]),
         "days": (pa.list_(pa.date32()), [[], [18000, None, -1, 18000]]),
         "counts": (pa.map_(pa.string(), pa.int32()), [[], [("a", 1)], [("b", None), ("", 2), ("a", 3)]]),
+        "anydouble": (pa.float64(), _drawn(_fraction)),
+        "anyfloat": (pa.float32(), _drawn(_fraction)),
+        "anylong": (pa.int64(), _drawn(lambda rng: _digits(rng, 18))),
+        "anydecimal": (pa.decimal128(24, 6), _drawn(lambda rng: Decimal(f"{_digits(rng, 24)}e-6"))),
+        "anynumeral": (pa.string(), _drawn(lambda rng: f"{Decimal(_digits(rng, 20)).scaleb(-rng.randint(0, 9)):f}")),
+        "anytime": (pa.timestamp("us", "UTC"), _drawn(lambda rng: rng.randrange(-(4 * 10**15), 8 * 10**15))),
+        "pairs": (pa.list_(pa.struct({"n": pa.int32()})), [[], [{"n": 1}, None, {"n": None}]]),
+        "code": (pa.string(), ["", "YQ==", "YWI=", "YWJj", "/+8A", "20240229", "00ff"]),
         "name": (pa.string(), ["Ann Lee", " bob ", "Zoë Müller", "ann@example.com", "AB-12-x", "Иван", "", "n/a"]),
         "amount": (pa.string(), ["12", "-3", "0", "19.99", "1234567.891", " 7", "", "n/a"]),
         "stamp": (pa.string(), ["2024-02-29", "2024-03-31 02:30:00", "1969-12-31T23:59:59", "9999-12-31", "", "n/a"]),
@@ -153,7 +179,8 @@ def edge_table():
     rng, columns = random.Random(0), {"id": pa.array(range(ROWS), pa.int32())}
     for domain in DOMAINS.values():
         values = [*domain.values, None]
-        pairs = [(each, values[(at + shift) % len(values)]) for shift in range(ROWS) for at, each in enumerate(values)]
+        shifts = range(ROWS // len(values) + 1) if len(values) < ROWS else [1]
+        pairs = [(each, values[(at + shift) % len(values)]) for shift in shifts for at, each in enumerate(values)]
         rows = [(*pair, rng.choice(values)) for pair in rng.sample(pairs[:ROWS], ROWS)]
         for position, column in enumerate(zip(*rows, strict=True)):
             columns[domain.column(position)] = pa.array(column, domain.arrow)

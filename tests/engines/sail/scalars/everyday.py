@@ -1,6 +1,6 @@
-"""Expressions that models commonly hold, over the columns of ordinary values. None may need Spark."""
+"""Expressions that are chosen by hand."""
 
-_BY_LINE = r"""
+_EVERYDAY = r"""
 money_0 / money_1; money_0 * (1 - rate_0) * (1 + rate_1); -money_0; -total_0 % 7; round(money_0 / 3, 2); money_0 * 100
 int_0 + int_1; int_0 * 1000; long_0 - 1; int_0 / int_1; long_0 div long_1; pmod(int_0, 7); abs(int_0); -int_0
 CASE WHEN flag_0 THEN 1 ELSE 0.5 END; if(flag_0, 1, 0.5d); coalesce(money_0, 0); nvl(count_0, 'none'); nullif(count_0, 0)
@@ -31,6 +31,22 @@ md5(name_0); sha2(concat_ws('|', name_0, count_0), 256); hash(name_0, count_0); 
 CAST(unbase64(base64(name_0)) AS STRING); size(split(name_0, ' ')); element_at(split(name_0, ' '), -1); ints_0[count_0]
 array_contains(ints_0, 1); array_join(sort_array(array_distinct(texts_0)), ','); concat_ws(',', texts_0); array_max(ints_0)
 transform(ints_0, x -> x * 2); filter(ints_0, x -> x > count_0); counts_0['a']; map('a', 1, 'b', 2)[name_0]; map_keys(counts_0)
+format_string('%s-%05d', name_0, count_0); to_date(20240200 + count_0, 'yyyyMMdd'); array_except(ints_0, ints_1)
 pair_0.n; named_struct('n', name_0, 'd', date_0); to_json(struct(name_0, money_0, price_0, date_0, moment_0, ints_0))
 """
-EVERYDAY = [sql for line in _BY_LINE.strip().splitlines() for sql in line.split("; ")]
+_DELICATE = """
+coalesce(money_0, 0) % 1; (count_0 = 1 OR count_0 = 2) AND (count_0 = 3 OR count_0 = 7); CAST(money_0 AS INT) < 0
+NOT (count_0 <> 1 AND count_0 <> 2) AND NOT (count_0 <> 3 AND count_0 <> 7); whole_0 = numeral_0; NULL / total_0
+CAST(anydouble_0 AS STRING); CAST(anydouble_0 AS DECIMAL(38, 35)); try_cast(wide_0 AS INT); weekday(day_0); base64(bytes_0)
+unix_timestamp(time_0); substr(text_0, rate_1); try_cast(long_0 AS INT) > 5; round(money_0, 1) = 1; money_0 / 3 > 0.333333
+"""
+
+
+def _listed(lines):
+    return [sql for line in lines.strip().splitlines() for sql in line.split("; ")]
+
+
+EVERYDAY = _listed(_EVERYDAY)
+"""Models commonly hold these. Over the columns of ordinary values, none may need Spark."""
+DELICATE = _listed(_DELICATE)
+"""Sail answers these differently unless they are rewritten with care."""

@@ -13,7 +13,7 @@ from tests.engines.sail.scalars.edges import DOMAINS, FORMAT_PARTS, quoted
 _LONGEST_REWRITE = 6000
 _COMMON = ["+", "-", "*", "/", "%", "=", "<", ">=", "<>", "and", "or", "not", "in", "between", "when", "if", "coalesce"]
 _MIXING = ["+", "-", "*", "/", "%", "=", "<", "<=>", "in", "coalesce", "nullif", "greatest", "array"]
-_OPERANDS = {"in": 4, "between": 2}
+_OPERANDS = {"in": 4, "between": 2, "isnull": 0}
 _CONSTANTS = ["0", "1", "-1", "2", "0.0", "1.0", "0.5", "0D", "1D", "''", "'1'", "TRUE", "FALSE", "NULL"]
 
 
@@ -113,6 +113,39 @@ def mixed_types(seed, count):
     calls = list(itertools.product(_MIXING, operands, [each.column(1) for each in DOMAINS.values()]))
     spelled = (cases.spelled(name, rng.sample(pair, 2)) for name, *pair in rng.sample(calls, len(calls)))
     return list(itertools.islice(filter(planned, spelled), count))
+
+
+def identities(seed, count):
+    """Optimizers simplify arithmetic with 0, 1 or the operand itself, above all if that is never NULL."""
+    rng, found = random.Random(seed), []
+    for domain in rng.choices([each for each in DOMAINS.values() if t.is_number(each.type)], k=count):
+        typed = [f"CAST({each} AS {domain.type.simpleString()})" for each in (0, 1, -1, "NULL")]
+        subject = rng.choice([domain.column(0), *[f"coalesce({domain.column(0)}, {typed[0]})"] * 2])
+        pair = [subject, rng.choice([subject, *typed, "0", "1", "1", "1.0", "1D", "0.00"])]
+        name = rng.choice(["+", "-", "*", "/", "%", "%", "div", "pmod", "pow", "=", "<=", "nullif", "least"])
+        found.append(cases.spelled(name, pair if rng.random() < 0.8 else pair[::-1]))
+    return found
+
+
+def _formula(rng, column, literals, depth):
+    if not depth:
+        name = rng.choice(["=", "=", "=", "=", "<>", "<>", "<", ">=", "<=", ">", "<=>", "in", "between", "isnull"])
+        return cases.spelled(name, [column, *rng.choices(literals, k=_OPERANDS.get(name, 1))])
+    name = rng.choice(["and", "and", "and", "or", "or", "or", "not", "when", "=", "coalesce"])
+    parts = [
+        rng.choice(["TRUE", "FALSE", "NULL"]) if rng.random() < 0.1 else _formula(rng, column, literals, depth - 1)
+        for _ in range({"not": 1, "when": rng.randint(2, 5)}.get(name, 2))
+    ]
+    return cases.spelled(name, parts)
+
+
+def formulas(seed, count):
+    """Optimizers merge several conditions on one column."""
+    rng, found = random.Random(seed), []
+    for name in rng.choices(["count", "count", "name", "date", "money", "double", "flag"], k=count):
+        literals = [DOMAINS[name].literal(rng) for _ in range(4)]
+        found.append(_formula(rng, DOMAINS[name].column(0), literals, rng.randint(1, 3)))
+    return found
 
 
 def comparisons(seed, count):

@@ -9,13 +9,14 @@ import re
 import pytest
 
 from flow_assets.engines.sail.casts import CASTS
+from flow_assets.engines.sail.functions.texts import CASED_ALIKE
 from flow_assets.engines.spark.session import build_settings, temporary_settings
 from tests.engines.sail.scalars import cases, random_cases
 from tests.engines.sail.scalars.comparison import columns_in, differences, differences_in_filters, on_sail
-from tests.engines.sail.scalars.everyday import EVERYDAY
+from tests.engines.sail.scalars.edges import SEED, quoted
+from tests.engines.sail.scalars.everyday import DELICATE, EVERYDAY
 
 ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "1"))
-SEED = int(os.environ.get("DIFFERENTIAL_SEED", "0"))
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,17 @@ def test_everyday_expressions_stay_on_sail_for_ordinary_values(compared):
     assert [sql for sql in EVERYDAY if sql not in outcomes or outcomes[sql].left_out] == []
 
 
+def test_what_sail_gets_wrong_on_its_own_is_rewritten(compared):
+    outcomes = compared(DELICATE)
+    assert [sql for sql in DELICATE if not _is_shown([outcomes[sql]])] == []
+
+
+def test_each_letter_that_may_change_its_case_does_so_as_on_spark(compared):
+    letters = [chr(code) for code in range(0x2000) if re.match(f"[{CASED_ALIKE}]", chr(code))]
+    outcomes = compared(f"{name}({quoted(''.join(letters))})" for name in ("upper", "lower"))
+    assert [bool(each.answer) for each in outcomes.values()] == [True, True]
+
+
 def test_the_examples_in_sparks_reference_give_sparks_answer(spark, compared):
     known = {row.function for row in spark.sql("SHOW SYSTEM FUNCTIONS").collect()}
     examples = []
@@ -76,6 +88,8 @@ def test_the_examples_in_sparks_reference_give_sparks_answer(spark, compared):
     [
         (random_cases.nested_expressions, 150),
         (random_cases.mixed_types, 100),
+        (random_cases.identities, 60),
+        (random_cases.formulas, 40),
         (random_cases.comparisons, 60),
         (random_cases.pattern_expressions, 15),
         (random_cases.format_expressions, 15),
