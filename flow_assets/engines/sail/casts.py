@@ -58,7 +58,7 @@ def cast(value: Value, to: DataType, is_try: bool = False) -> Value:
 def _cast(value: Value, to: DataType, is_try: bool) -> Value:
     if t.same(value.type, to):
         return value
-    if value.is_null and (value.type == t.VOID or (family(value.type), family(to)) in CASTS):
+    if value.is_null and (value.type == t.VOID or ((family(value.type), family(to)) in CASTS and not t.is_nested(to))):
         return literal(None, to)
     if value.type == t.VOID or value.always_stops:
         return replace(_plain(value, to), always_stops=value.always_stops)
@@ -189,12 +189,14 @@ def _floating_as_decimal(value: Value, to: DataType, is_try: bool) -> Value:
     limit, name = f"1e{have.precision - have.scale}D", t.spelled(to)
     large = f"WHEN abs({{0}}) <= {limit} THEN {hand_over('a large double as a decimal', to)}"
     template = (
-        f"CASE WHEN abs({{0}}) < 1e-4D THEN {_in_full_as_decimal('{0}', to)} "
+        f"CASE WHEN abs({{0}}) < 1e-5D THEN {_in_full_as_decimal('{0}', to)} "
         f"WHEN abs({{0}}) < {EXACT_DOUBLES} THEN try_cast(CAST({{0}} AS STRING) AS {name}) {large} END"
     )
     value = cast(value, t.DOUBLE)
     if have.scale > 20:
-        value = only_if(f"NOT {_IS_SMALL_POWER}", "a very small power of two as a decimal", value)
+        # Spelled in full, a short binary fraction may lie halfway between two last digits, and then rounds up.
+        is_short = f"abs({{0}}) > 0D AND abs({{0}}) < 1e-5D AND abs({{0}} * {2**30}D % 1D) = 0D"
+        value = only_if(f"NOT ({_IS_SMALL_POWER} OR {is_short})", "a very small binary fraction as a decimal", value)
     return computed(template, to, value, nullable=True)
 
 
@@ -210,7 +212,7 @@ def _is_not_zero(value: Value, to: DataType, is_try: bool) -> Value:
 
 @_casts("floating", "string")
 def _floating_as_text(value: Value, to: DataType, is_try: bool) -> Value:
-    size, in_full = "abs(CAST({0} AS DOUBLE))", "format_string('%s', {0})"
+    size, in_full = "abs(CAST({0} AS DOUBLE))", "CAST({0} AS STRING)"
     first_and_rest = text(r"^(-?)0*([1-9])([0-9]*[1-9]|0)0*$")
     digits = f"regexp_replace(concat(replace({in_full}, '.', ''), '0'), {first_and_rest}, '$1$2.$3')"
     exponent = f"CAST(length(regexp_extract({in_full}, '[0-9]([0-9]*)', 1)) AS STRING)"
@@ -218,7 +220,8 @@ def _floating_as_text(value: Value, to: DataType, is_try: bool) -> Value:
     template = (
         f"CASE WHEN {size} >= 0.001D AND {size} < 1e7D OR {size} = 0D OR isnan({{0}}) THEN CAST({{0}} AS STRING) "
         f"WHEN {size} >= {least} AND {size} < 1D AND NOT {_IS_SMALL_POWER} "
-        f"THEN concat({digits}, {_negative_exponent(in_full)}) "
+        f"THEN CASE WHEN contains({in_full}, 'e') THEN upper(regexp_replace({in_full}, '^(-?[0-9])e', '$1.0e')) "
+        f"ELSE concat({digits}, {_negative_exponent(in_full)}) END "
         f"WHEN {size} >= 1D AND {size} < {most} THEN concat({digits}, 'E', {exponent}) "
         f"WHEN {size} = {literal(math.inf, t.DOUBLE).sql} THEN replace(CAST({{0}} AS STRING), 'inf', 'Infinity') "
         f"WHEN {{0}} IS NOT NULL THEN {hand_over('a very large or small floating-point number as text', to)} END"

@@ -16,7 +16,8 @@ from tests.engines.sail.scalars.edges import DOMAINS, quoted
 
 FORMATS = [
     "yyyy-MM-dd", "yyyyMMdd", "dd.MM.yyyy", "MM/dd/yyyy", "yyyy-MM", "yyyy", "yyyy-MM-dd HH:mm:ss", "yyyyMMddHHmmss",
-    "yyyy-MM-dd'T'HH:mm:ss", "yyyy-MM-dd HH:mm", "yyyy-MM-dd HH:mm:ss.SSS", "M/d/yyyy", "dd MMM yyyy", "EEEE", "yy", "Q",
+    "yyyy-MM-dd'T'HH:mm:ss", "yyyy-MM-dd HH:mm", "yyyy-MM-dd HH:mm:ss.SSS", "M/d/yyyy", "dd MMM yyyy", "EEEE", "yy",
+    "Q",
 ]  # fmt: skip
 _UNITS = ["year", "YYYY", "quarter", "MM", "month", "week", "day", "hour", "minute", "second", "dow", "Mon", "TH"]
 _PATTERNS = [
@@ -61,11 +62,13 @@ CONSTANTS = {
 }
 ONLY_FOR_GUARDS = {"to_number", "raise_error"}
 """They never give a value."""
+_SUITED = {"unbase64": ["unbase64(code_0)"]}
+"""Calls for the functions that leave most text to Spark."""
 _INFIX = {"and", "or", "div", "like", "ilike", "rlike", "regexp"}
 TARGETS = [
-    *dict.fromkeys(each.type.simpleString() for each in DOMAINS.values()),
-    "decimal(1,0)", "decimal(38,38)", "decimal(18,0)", "array<bigint>", "array<tinyint>", "array<double>",
-    "struct<a:string,b:int>", "array<struct<m:double>>",
+    *dict.fromkeys(each.type.simpleString() for each in DOMAINS.values()), "decimal(1,0)", "decimal(38,38)",
+    "decimal(18,0)", "array<bigint>", "array<tinyint>", "array<double>", "struct<a:string,b:int>",
+    "array<struct<m:double>>",
 ]  # fmt: skip
 
 
@@ -143,7 +146,7 @@ def _is_call_of(entry, arguments):
 
 def entry_cases(entry, seed, count):
     """So many calls with columns, and half as many with literals or with both."""
-    rng, cases = random.Random(f"{seed} {entry.name} {entry.signature}"), []
+    rng, cases = random.Random(f"{seed} {entry.name} {entry.signature}"), list(_SUITED.get(entry.name, ()))
     combinations = [each for sorts in parameter_lists(entry) for each in _combinations(sorts, rng, 5 * count)]
     for share, wanted in ((0, count), (1, count // 4), (0.5, count // 4)):
         drawn = (_arguments(each, rng, share) for each in rng.sample(combinations, len(combinations)))

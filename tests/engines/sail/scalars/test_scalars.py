@@ -16,6 +16,8 @@ from tests.engines.sail.scalars.comparison import columns_in, differences, diffe
 from tests.engines.sail.scalars.edges import SEED, quoted
 from tests.engines.sail.scalars.everyday import DELICATE, EVERYDAY
 
+# The server that finds the hand-overs starts second, and shares the threads of the first.
+pytestmark = pytest.mark.filterwarnings("ignore:changes to the environment variables are ignored")
 ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "1"))
 
 
