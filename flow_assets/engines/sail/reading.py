@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from importlib import import_module
@@ -12,7 +11,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.sql.connect import proto
-from pyspark.sql.types import StructField, StructType
+from pyspark.sql.types import DataType, StructField, StructType
 from zlib_ng import zlib_ng
 
 from flow_assets.engines.fallback import NeedsSpark
@@ -69,8 +68,9 @@ ANY_FORMAT = {
 }
 NAME_COLUMN, PATH_COLUMN = "_flow_assets_file_name", "_flow_assets_file_url"
 """The options that add a column of their own name, with the name, or the URL, of each row's file."""
+_UNREADABLE: tuple[type[Exception], ...] = (OSError, EOFError, UnicodeError, zlib_ng.error, pa.ArrowException)
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-_FOLDER_VALUES = {
+_FOLDER_VALUES: dict[DataType, str] = {
     t.STRING: "(?s).*",
     t.BOOLEAN: "true|false",
     t.DATE: r"[0-9]{4}-[0-9]{2}-[0-9]{2}",
@@ -115,7 +115,7 @@ class FileReader:
             files.append(File(path, (*values.values(), *(names[option] for option in added))))
         try:
             plan: Plan = import_module(f"{__package__}.formats.{name}").read(files, schema, options, self._scratch)
-        except (OSError, EOFError, UnicodeError, zlib.error, zlib_ng.error, pa.ArrowException) as error:
+        except _UNREADABLE as error:
             raise NeedsSpark(f"a file that cannot be read as {name} ({type(error).__name__})") from error
         return _with_constants(plan, [*keys, *(StructField(each, t.STRING) for each in added)])
 

@@ -263,6 +263,8 @@ EQUAL = {
 }
 LEFT_TO_SPARK = {
     "rows without a schema": one_json('{"a":1}', None),
+    "trimming only the end": one_csv(" ,a", ignoreTrailingWhiteSpace="true"),
+    "JSON that is cut short": one_json('{"a":1,"b":[', "a int"),
     "a ragged row": one_csv("1,2\n3"),
     "a doubled quote under backslashes": one_csv('"a""b",c'),
     "a line of blanks": one_csv("a\n \n", "a string"),

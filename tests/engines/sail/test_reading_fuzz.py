@@ -124,7 +124,9 @@ def test_random_csv_is_split_as_by_spark(spark, tmp_path, seed, lines, escape):
     rng = random.Random(f"{seed}{lines}{escape}")
     options = lines | {"escape": escape, "sep": rng.choice(",,;\t |"), "header": rng.choice(["true", "false"])}
     options |= rng.choice([{}, {}, {"nullValue": "NA"}, {"nullValue": "\0"}, {"encoding": "ISO-8859-1"}])
-    options |= {name: "true" for name in ("ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace") if rng.random() < 0.2}
+    options |= dict.fromkeys(
+        ["ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace"][: rng.choice([0, 0, 1, 2])], "true"
+    )
     options |= (
         {} if lines else rng.choice([{}, {"comment": "#"}, {"comment": "#"}, {"lineSep": "\n"}, {"lineSep": "\r\n"}])
     )
@@ -166,9 +168,14 @@ RECORD = {
 RECORD_TYPES = "i int, s string, a array<struct<x:double,s:string>>, r struct<m:decimal(5,2),b:array<boolean>>"
 
 
+def json_text(rng):
+    text = json_value(rng, rng.choice([*[RECORD] * 9, [RECORD]]))
+    return text[: rng.randint(1, len(text))] if rng.random() < 0.15 else text
+
+
 def json_file(rng, is_whole):
     count = 1 if is_whole else rng.randint(1, 2)
-    lines = [json_value(rng, rng.choice([*[RECORD] * 9, [RECORD]])) for _ in range(count)]
+    lines = [json_text(rng) for _ in range(count)]
     end = rng.choice(["\n", "\r\n"])
     return as_bytes(rng, changed(rng, end.join(lines), "{}[],:'/0-", 0.2) + rng.choice([end, ""]))
 
@@ -188,7 +195,7 @@ def test_random_json_is_read_as_by_spark(spark, tmp_path, seed, options):
 def test_random_texts_of_json_are_parsed_as_by_spark(spark, seed, ddl, is_reader):
     rng, schema, ours = random.Random(seed), parse_type(f"{ddl}, _unparsed_row string"), {}
     for _ in range(300):
-        text = changed(rng, json_value(rng, rng.choice([*[RECORD] * 9, [RECORD]])), "{}[],: \n0", 0.1)
+        text = changed(rng, json_text(rng), "{}[],: \n0", 0.1)
         with suppress(ValueError, *DECLINED):
             name, kind = (RECORDS, ArrayType(schema)) if is_reader else ("json", schema)
             found = parse_column(name, kind, BAD_TEXTS, pa.array([text]))

@@ -87,6 +87,16 @@ def test_a_bad_value_counts_if_its_column_is_used_in_any_row(shop, monkeypatch, 
     assert ("2021-02-30" in on_sail) is fails
 
 
+@pytest.mark.parametrize("keys", ["", ", schema: {fields: [{name: id, type: int}]}"])
+def test_a_column_of_json_is_extracted_as_on_spark(shop, monkeypatch, keys):
+    shop.put("in/a", '{"id": 1, "at": {"lat": 1.5}}\n\n[{"id": 2}, {}]\n')
+    define(shop, "format: text")
+    shop.define(f"mappings: {{parsed: {{kind: extractJson, input: feed, column: value{keys}}}}}", "parsed")
+    on_sail, on_spark = on_each_engine(monkeypatch, lambda: shop.table("parsed"))
+    assert on_sail == on_spark
+    assert len(on_sail[1]) == 3
+
+
 def by_duckdb(shop, spark):
     query = """
         SELECT n::UTINYINT u8, (n * 4000000000)::UINTEGER u32, (n * 18446744073709551615)::UBIGINT u64, uuid,

@@ -78,7 +78,7 @@ def _divided(number: sql.Column, by: int) -> sql.Column:
 
 def _trimmed(text: sql.Column) -> sql.Column:
     """Drop the trailing zeros of a fraction."""
-    return F.regexp_replace(text, r"\.?0*$", "")
+    return F.regexp_replace(text, r"[.0]0*$", "")
 
 
 def _time_of_day(places: int, ticks: sql.Column) -> sql.Column:

@@ -15,7 +15,8 @@ from pyarrow import compute as pc
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.formats.text import opened
 
-A, B = TypeVar("A"), TypeVar("B")
+A = TypeVar("A")
+B = TypeVar("B")
 BLOCK = 1 << 22
 _MOST_LINES_IN_A_CELL = 10_000
 

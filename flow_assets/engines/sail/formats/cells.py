@@ -18,7 +18,11 @@ from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.formats.arrow_types import arrow_type
 from flow_assets.engines.sail.formats.date_patterns import compiled, moment, moments_like_the_first
 
-_FORMAT_OPTIONS = {t.DATE: "dateFormat", t.TIMESTAMP: "timestampFormat", t.TIMESTAMP_NTZ: "timestampNTZFormat"}
+_FORMAT_OPTIONS: dict[DataType, str] = {
+    t.DATE: "dateFormat",
+    t.TIMESTAMP: "timestampFormat",
+    t.TIMESTAMP_NTZ: "timestampNTZFormat",
+}
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _DAY = "[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _MOST_SHAPES, _LONGEST_NUMBER = 16, 900

@@ -32,6 +32,9 @@ _BLANKS = bytes(range(33)).decode()
 def read(files: Sequence[File], schema: StructType | None, options: Mapping[str, str], scratch: Scratch) -> Plan:
     if {"sep", "delimiter"} <= options.keys() or ("comment" in options and is_set(options, "multiLine")):
         raise NeedsSpark("this mix of options for CSV")
+    # Spark's parser then fails on some blank cells.
+    if is_set(options, "ignoreTrailingWhiteSpace") and not is_set(options, "ignoreLeadingWhiteSpace"):
+        raise NeedsSpark("trimming only the ends of cells")
     if schema is None:
         return only_columns(inferred([file.path for file in files], options), len(files[0].constants))
     return scan_records(CsvParser, files, schema, options, scratch)
@@ -157,10 +160,7 @@ class CsvParser:
         # Spark keeps the blanks inside quotes, and Arrow does not tell which cells had those.
         if has_quotes or self._separator == " ":
             raise NeedsSpark("CSV with both quotes and blanks to trim")
-        is_blank = pc.equal(trimmed, "")
-        if is_blank.true_count and not is_set(self._options, "ignoreLeadingWhiteSpace"):
-            raise NeedsSpark("a cell of blanks, on which Spark may fail if it trims only the end")
-        return pc.if_else(is_blank, None, trimmed)
+        return pc.if_else(pc.equal(trimmed, ""), None, trimmed)
 
     def _are_rows(self, blocks: Any, has_escapes: bool) -> bool:
         return not pc.match_substring_regex(blocks, rf"\A(?:(?:{self.row(has_escapes)})?{self._end})*\z").false_count

@@ -136,7 +136,7 @@ def _values(name: str, kind: DataType, options: Mapping[str, str], texts: Any) -
     if not isinstance(kind, StructType):
         return fitting(loaded(texts.to_pylist()), kind, options)
     records = (csv.parse_texts if name == "csv" else json.parse_texts)(texts, data_fields(kind, options), options)
-    if records.misfits and options.get("mode", "").upper() == "FAILFAST":
+    if records.misfits and options.get("mode", "PERMISSIVE").upper() != "PERMISSIVE":
         raise NeedsSpark("a malformed record")
     return pa.StructArray.from_arrays(records.with_bad_texts(kind, options), kind.names)
 
@@ -144,7 +144,8 @@ def _values(name: str, kind: DataType, options: Mapping[str, str], texts: Any) -
 def _records(schema: DataType, options: Mapping[str, str], texts: Any) -> Any:
     assert isinstance(schema, StructType)
     fields = data_fields(schema, options)
-    if pc.starts_with(texts, "{").false_count:
+    # Only an array gives several rows, and only a blank text none.
+    if pc.match_substring_regex(texts, r"\A[\x00-\x20]*(?:\[|\z)").true_count:
         lists = [json.objects_in(loaded([text])) if _has_text(text) else [] for text in texts.to_pylist()]
         records, counts = json.records_of(json.objects_in(lists), fields, options, lambda: None), map(len, lists)
         if records.misfits:

@@ -14,8 +14,8 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.formats.blocks import batches, blocks_of, is_set
 from flow_assets.engines.sail.formats.json_lines import has_only, plain_columns
 from flow_assets.engines.sail.formats.json_types import finished, widened
-from flow_assets.engines.sail.formats.json_values import KEEPS_SPELLING, column_of, loaded
-from flow_assets.engines.sail.formats.records import Records, only_columns, scan_records
+from flow_assets.engines.sail.formats.json_values import KEEPS_SPELLING, column_of, loaded, loaded_records
+from flow_assets.engines.sail.formats.records import WHOLE_RECORD, Records, only_columns, scan_records
 from flow_assets.engines.sail.formats.scans import File, Scratch
 from flow_assets.engines.sail.planning.plan import Plan
 
@@ -54,7 +54,7 @@ class JsonParser:
     def parsed(self, blocks: Sequence[bytes]) -> Records:
         if not self._is_whole and (columns := plain_columns(b"".join(blocks), self._fields, self._options)):
             return Records(columns, {}, lambda: None)
-        values = loaded(texts := self.texts(blocks))
+        values = loaded_records(texts := self.texts(blocks))
         records = records_of(objects_in(values), self._fields, self._options, lambda: pa.array(texts, pa.string()))
         if records.misfits and (self._is_whole or list in map(type, values)):
             raise NeedsSpark("a bad record in JSON that is not one object a line")
@@ -71,12 +71,17 @@ def parse_texts(texts: Any, fields: StructType, options: Mapping[str, str]) -> R
     lines = "\n".join([*(each := texts.to_pylist()), ""]).encode()
     if lines.count(b"\n") == len(texts) and (columns := plain_columns(lines, fields, options)):
         return Records(columns, {}, lambda: texts)
-    return records_of(loaded(each), fields, options, lambda: texts)
+    return records_of(loaded_records(each), fields, options, lambda: texts)
 
 
 def records_of(values: list[Any], fields: StructType, options: Mapping[str, str], texts: Callable[[], Any]) -> Records:
-    _require_objects(values)
     columns, misfits = [], {}
+    if None in values:
+        if options.get("mode", "PERMISSIVE").upper() != "PERMISSIVE":
+            raise NeedsSpark("a malformed record")
+        misfits[WHOLE_RECORD] = pa.array([each is None for each in values])
+        values = [{} if each is None else each for each in values]
+    _require_objects(values)
     for at, field in enumerate(fields):
         given = [each.get(field.name) for each in values]
         columns.append(column := column_of(given, field.dataType, options))

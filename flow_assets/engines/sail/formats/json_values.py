@@ -22,6 +22,7 @@ KEEPS_SPELLING = "keeps spelling"
 """An option of ours, for the sources from which Spark takes a number as text just as it is written."""
 RESPELLS = "respells"
 """An option of ours, for the sources from which Spark writes a number, object or array anew to have it as text."""
+_NO_RECORD = re.compile(r"[ \t]*[-0-9A-Za-z<][^\x00]*")
 _UNUSUAL = "a JSON object, array or unusual number as text"
 _MISFIT = "?"
 """A text that fits no type but text."""
@@ -51,6 +52,11 @@ def loaded(texts: Sequence[str]) -> list[Any]:
         return list(map(_decode, texts))
     except (ValueError, RecursionError):
         raise NeedsSpark("text that is not strict JSON") from None
+
+
+def loaded_records(texts: Sequence[str]) -> list[Any]:
+    """As `loaded`, with None for a text that starts with no bracket. Of other bad texts, Spark keeps some values."""
+    return loaded(["null" if _NO_RECORD.fullmatch(each) else each for each in texts])
 
 
 def fitting(values: list[Any], kind: T.DataType, options: Mapping[str, str]) -> Any:

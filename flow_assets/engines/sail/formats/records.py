@@ -23,6 +23,8 @@ from flow_assets.engines.sail.planning.plan import Column, Plan, new_id
 from flow_assets.engines.sail.values import Value, hand_over, text
 from flow_assets.engines.spark.errors import stop_marks
 
+WHOLE_RECORD = -1
+"""Stands for a column in `Records.misfits`, where a record cannot be parsed at all."""
 _ROWS_PER_BATCH = 1 << 13
 
 

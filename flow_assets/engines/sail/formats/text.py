@@ -6,7 +6,6 @@ import bz2
 import io
 import re
 import shutil
-import zlib
 from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,7 +13,7 @@ from dataclasses import replace
 from typing import IO, cast
 
 from pyspark.sql.types import StructType
-from zlib_ng import gzip_ng
+from zlib_ng import gzip_ng, zlib_ng
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
@@ -66,7 +65,7 @@ def _start_of(path: str) -> bytes:
     if _compression(path) == ".gz":
         # This is many times quicker than a `GzipFile`, which fills its buffers.
         with open(path, "rb", buffering=0) as handle:
-            start = zlib.decompressobj(31).decompress(handle.read(_START), _START)
+            start = zlib_ng.decompressobj(31).decompress(handle.read(_START), _START)
         if len(start) >= len(BOM_UTF8):
             return start
     with opened(path) as handle:
