@@ -1,5 +1,6 @@
 """Sees each step that a build takes, from inside its process and with no help from the product."""
 
+import math
 import os
 import re
 import sys
@@ -105,8 +106,9 @@ class Watch(Progress):
                 self._on_disk("open", path)
             case "fcntl.flock", _ if self._phase != "publish":
                 self._step("flock")
-            case "shutil.rmtree", _:
-                self._in_tree = 0
+            case "shutil.rmtree", (path, *_):
+                # Sail's temporary files are removed when the build is over.
+                self._in_tree = math.inf if "flow-assets-sail-" in os.fspath(path) else 0
             case (("os.remove" | "os.rmdir"), (_, folder)) if folder not in (None, -1):
                 self._in_tree += 1
                 if self._in_tree <= 2:
