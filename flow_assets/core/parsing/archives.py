@@ -32,10 +32,10 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
 }
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     OSError, EOFError, zlib.error, zlib_ng.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError,
 )  # fmt: skip
-_ODD_HEADERS = (ValueError, NotImplementedError, OverflowError, RecursionError)
+_ODD_HEADERS: tuple[Any, ...] = (ValueError, NotImplementedError, OverflowError, RecursionError)
 _LONGEST_TAR_HEADER = 1 << 20
 _ENCRYPTED = 1
 

@@ -34,6 +34,7 @@ _CLIENT_SETTINGS = {
     "spark.sql.session.localRelationChunkSizeRows": _NO_LIMIT,
     "spark.sql.session.localRelationChunkSizeBytes": _NO_LIMIT,
     "spark.sql.session.localRelationBatchOfChunksSizeBytes": _NO_LIMIT,
+    "spark.sql.execution.arrow.useLargeVarTypes": "false",
     "spark.sql.execution.pyspark.binaryAsBytes": "true",
     "spark.sql.execution.pandas.structHandlingMode": "legacy",
     "spark.connect.session.planCompression.threshold": "-1",

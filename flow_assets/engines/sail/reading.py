@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from importlib import import_module
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -68,7 +69,7 @@ ANY_FORMAT = {
 }
 NAME_COLUMN, PATH_COLUMN = "_flow_assets_file_name", "_flow_assets_file_url"
 """The options that add a column of their own name, with the name, or the URL, of each row's file."""
-_UNREADABLE: tuple[type[Exception], ...] = (OSError, EOFError, UnicodeError, zlib_ng.error, pa.ArrowException)
+_UNREADABLE: tuple[Any, ...] = (OSError, EOFError, UnicodeError, zlib_ng.error, pa.ArrowException)
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _FOLDER_VALUES: dict[DataType, str] = {
     t.STRING: "(?s).*",

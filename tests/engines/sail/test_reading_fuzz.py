@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 import pytest
+from pyarrow import compute as pc
 from pyspark.sql.types import ArrayType
 
 from flow_assets.engines.fallback import NeedsSpark
@@ -68,8 +69,16 @@ def parsed(file_format, paths, schema, options):
     with suppress(*DECLINED):
         blocks = [block for path in paths for block in parser.blocks(str(path))]
         columns = parser.parsed(blocks).with_bad_texts(schema, options) if blocks else []
-        return rows_of(columns)
+        return rows_of(without_bad_values(columns, options))
     return None
+
+
+def without_bad_values(columns, options):
+    """The search for bad records uses only their texts."""
+    if options is not BAD_TEXTS or not columns:
+        return columns
+    *values, texts = columns
+    return [*(pc.if_else(texts.is_null(), each, None) for each in values), texts]
 
 
 def rows_of(columns):
@@ -96,7 +105,9 @@ def assert_files_agree(spark, folder, file_format, contents, ddl, options):
     assert len(ours) > len(contents) / 20
     table = by_spark(spark, file_format, folder, schema, options, F.col("_metadata.file_name"))
     theirs = {path: [] for path in ours}
-    for name, row in zip(table["file_name"].to_pylist(), rows_of(table.columns[:-1]), strict=True):
+    for name, row in zip(
+        table["file_name"].to_pylist(), rows_of(without_bad_values(table.columns[:-1], options)), strict=True
+    ):
         theirs[folder / name].append(row)
     assert [(path.read_bytes(), rows, theirs[path]) for path, rows in ours.items() if rows != theirs[path]] == []
     for path, other in zip(ours, [*ours][1:], strict=False):
@@ -162,7 +173,7 @@ TEXTS = [
 RECORD = {
     "i": ["1", "-7"],
     "s": TEXTS,
-    "a": [{"x": ["1.5", "2", "1e2"], "s": TEXTS[:3]}],
+    "a": [{"x": ["1.5", "2", "1e2", "NaN", "-Infinity"], "s": TEXTS[:3]}],
     "r": {"m": ["1.25", "3"], "b": [["true"]]},
 }
 RECORD_TYPES = "i int, s string, a array<struct<x:double,s:string>>, r struct<m:decimal(5,2),b:array<boolean>>"

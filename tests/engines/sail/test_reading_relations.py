@@ -3,11 +3,13 @@
 import datetime as dt
 import gzip
 from decimal import Decimal
+from itertools import product
 
 import duckdb
 import pyarrow as pa
 import pytest
 
+from flow_assets.engines.spark.version import pyspark_version
 from tests.connectors.files.feed import define, rejects
 from tests.engines.sail.test_reading import ARROWS, NAN, PLAIN, stored
 
@@ -31,9 +33,10 @@ BAD = {
         f"format: json, {SCHEMA}",
         {"a": '{"id": 1}\n{"id": "x"}\n{"id\n{"id": {"n": 1}}\n5\n', "b": '{"id": true}\n{"day": "2021-02-30"}\n{}\n'},
     ),
+    "malformed json": (f"format: json, {SCHEMA}", {"a": '{"id": 1}\n{"id": 2,}\n', "b": '{"price": NaN}\n'}),
     "nested json": (
         f"format: json, schema: {{fields: [{NESTED}]}}",
-        {"a": '{"tags": [1, "x"]}\n{"tags": 5}\n{"at": {"lat": "north"}}\n{"at": {"lat": 1}}\n'},
+        {"a": '{"tags": [1, "x"]}\n{"tags": 5}\n{"at": {"lat": "north"}}\n{"tags": [], "at": {"lat": 1}}\n'},
     ),
     "json without a schema": ("format: json", {"a": '{"id": 1}\n{"id": \n{"id": 2, "s": "x"}\n'}),
     "xml": (
@@ -48,16 +51,21 @@ BAD = {
 }  # fmt: skip
 
 
-def on_each_engine(monkeypatch, work):
-    for engine in ("sail", "spark"):
+def on_each_engine(monkeypatch, work, reads_texts=False):
+    # PySpark 4.1 cannot hand a frame of texts to a reader, so that is left to Spark there.
+    for engine in ("auto" if reads_texts and pyspark_version() < (4, 2) else "sail", "spark"):
         monkeypatch.setenv("FLOW_ASSETS_ENGINE", engine)
         yield work()
 
 
-@pytest.mark.parametrize("name", BAD)
-@pytest.mark.parametrize(
-    "policy", ["fail", *(pytest.param(each, marks=pytest.mark.slow) for each in ("lenient", "reject"))]
-)
+QUICK = [("csv that only the engine finds fault with", "fail"), ("malformed json", "fail")]
+POLICIES = [
+    pytest.param(*case, marks=[] if case in QUICK else [pytest.mark.slow])
+    for case in product(BAD, ("fail", "lenient", "reject"))
+]
+
+
+@pytest.mark.parametrize(("name", "policy"), POLICIES)
 def test_bad_records_are_reported_as_on_spark(shop, monkeypatch, name, policy):
     keys, files = BAD[name]
     for file, content in files.items():
@@ -71,7 +79,7 @@ def test_bad_records_are_reported_as_on_spark(shop, monkeypatch, name, policy):
         assert policy != "fail"
         return report.findings, shop.stored("out"), policy == "reject" and rejects(shop)
 
-    on_sail, on_spark = on_each_engine(monkeypatch, outcome)
+    on_sail, on_spark = on_each_engine(monkeypatch, outcome, reads_texts="without a schema" in name)
     assert on_sail == on_spark
 
 
@@ -92,7 +100,7 @@ def test_a_column_of_json_is_extracted_as_on_spark(shop, monkeypatch, keys):
     shop.put("in/a", '{"id": 1, "at": {"lat": 1.5}}\n\n[{"id": 2}, {}]\n')
     define(shop, "format: text")
     shop.define(f"mappings: {{parsed: {{kind: extractJson, input: feed, column: value{keys}}}}}", "parsed")
-    on_sail, on_spark = on_each_engine(monkeypatch, lambda: shop.table("parsed"))
+    on_sail, on_spark = on_each_engine(monkeypatch, lambda: shop.table("parsed"), reads_texts=True)
     assert on_sail == on_spark
     assert len(on_sail[1]) == 3
 

@@ -114,6 +114,8 @@ def _value(text: str, kind: DataType, pattern: str | None) -> object:
         if isinstance(kind, DecimalType):
             if re.fullmatch(f"[-+]?{_NUMBER}", text) and not re.search("[eE][-+]?[0-9]{4}", text):
                 return _rounded(text, kind)
+            if not re.search("[0-9]", text):
+                return None
         elif re.fullmatch("NaN|-?Inf(inity)?", text):
             return float(text)
         # Java also reads blanks around a number, hexadecimal digits and a suffix. Spark drops a decimal's commas.

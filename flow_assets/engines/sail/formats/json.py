@@ -14,7 +14,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.formats.blocks import batches, blocks_of, is_set
 from flow_assets.engines.sail.formats.json_lines import has_only, plain_columns
 from flow_assets.engines.sail.formats.json_types import finished, widened
-from flow_assets.engines.sail.formats.json_values import KEEPS_SPELLING, column_of, loaded, loaded_records
+from flow_assets.engines.sail.formats.json_values import KEEPS_SPELLING, column_of, is_malformed, loaded, loaded_records
 from flow_assets.engines.sail.formats.records import WHOLE_RECORD, Records, only_columns, scan_records
 from flow_assets.engines.sail.formats.scans import File, Scratch
 from flow_assets.engines.sail.planning.plan import Plan
@@ -35,6 +35,13 @@ class JsonParser:
         self._fields, self._is_whole, self._bytes_in_python = fields, is_set(options, "multiLine"), 0
         self._options = options if self._is_whole or "encoding" in options else {**options, KEEPS_SPELLING: "true"}
 
+    @property
+    def _ignores_bad_values(self) -> bool:
+        """Whether a malformed record only has to be found: it stops the read, or this is our search for such."""
+        options = self._options
+        only_finds = options.get("mode", "").upper() == "FAILFAST" or "columnNameOfCorruptRecord" in options
+        return only_finds and not any(name.startswith("allow") for name in options)
+
     def blocks(self, path: str) -> Iterator[bytes]:
         if self._is_whole:
             yield b"".join(map(self._counted, blocks_of(path, self._options)))
@@ -54,7 +61,13 @@ class JsonParser:
     def parsed(self, blocks: Sequence[bytes]) -> Records:
         if not self._is_whole and (columns := plain_columns(b"".join(blocks), self._fields, self._options)):
             return Records(columns, {}, lambda: None)
-        values = loaded_records(texts := self.texts(blocks))
+        texts = self.texts(blocks)
+        try:
+            values = loaded_records(texts)
+        except NeedsSpark:
+            if not self._ignores_bad_values:
+                raise
+            values = loaded_records(["null" if is_malformed(each) else each for each in texts])
         records = records_of(objects_in(values), self._fields, self._options, lambda: pa.array(texts, pa.string()))
         if records.misfits and (self._is_whole or list in map(type, values)):
             raise NeedsSpark("a bad record in JSON that is not one object a line")
@@ -77,8 +90,6 @@ def parse_texts(texts: Any, fields: StructType, options: Mapping[str, str]) -> R
 def records_of(values: list[Any], fields: StructType, options: Mapping[str, str], texts: Callable[[], Any]) -> Records:
     columns, misfits = [], {}
     if None in values:
-        if options.get("mode", "PERMISSIVE").upper() != "PERMISSIVE":
-            raise NeedsSpark("a malformed record")
         misfits[WHOLE_RECORD] = pa.array([each is None for each in values])
         values = [{} if each is None else each for each in values]
     _require_objects(values)

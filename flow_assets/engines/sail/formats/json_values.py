@@ -59,6 +59,18 @@ def loaded_records(texts: Sequence[str]) -> list[Any]:
     return loaded(["null" if _NO_RECORD.fullmatch(each) else each for each in texts])
 
 
+def is_malformed(text: str) -> bool:
+    """Whether Spark's parser fails on the text too, with its default options. It takes more than strict JSON."""
+    try:
+        json.loads(text, parse_int=str)
+    except json.JSONDecodeError as error:
+        is_alike = text.startswith("{") and "\0" not in text and error.msg.startswith(("Expect", "Illegal", "Unterm"))
+        return is_alike and text[error.pos : error.pos + 1] not in tuple("'+-IN")
+    except RecursionError:
+        pass
+    return False
+
+
 def fitting(values: list[Any], kind: T.DataType, options: Mapping[str, str]) -> Any:
     """Convert nested values. Spark's rules for what is left of a record in which one does not fit are intricate."""
     column = column_of(values, kind, options)
@@ -142,6 +154,8 @@ def _written_anew(value: object) -> str:
     if type(value) is Whole:
         return "0" if value == "-0" else str(value)
     if type(value) is Fraction:
+        if value in _NOT_FINITE:
+            return f'"{value}"'
         if (0.001 <= abs(number := float(value)) < 1e7 or not number) and len(repr(number)) < 17:
             return repr(number)
     elif not (isinstance(value, str) and re.search("[\x00-\x07\x0b\x0e-\x1f\U00010000-\U0010ffff]", value)):

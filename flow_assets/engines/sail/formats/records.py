@@ -98,6 +98,7 @@ def scan_records(
         return only_columns(schema, len(files[0].constants))
     # Spark fails only if a query uses the column, so a flag for each column marks the values to fail at.
     flagged = [at for at, each in enumerate(fields) if mode == "FAILFAST" and each.dataType != t.STRING]
+    flagged += [WHOLE_RECORD] * (mode == "FAILFAST")
     kinds = [*(each.dataType for each in schema), *[t.BOOLEAN] * len(flagged)]
     stored = StructType([StructField(f"c{at}", kind) for at, kind in enumerate(kinds)])
     arrow_schema = pa.schema(arrow_type(stored))
@@ -124,15 +125,18 @@ def scan_records(
     columns = [replace(c, name=f.name, metadata=f.metadata) for c, f in zip(plan.columns, schema, strict=False)]
     computed, constants = {}, plan.columns[len(stored) :]
     for at, flag in zip(flagged, plan.columns[len(schema) :], strict=False):
-        if at in bad:
+        if at in bad and at == WHOLE_RECORD:
+            plan = plan.extended({(stops := new_id()): _stops("a record is malformed", flag, constants)})
+            plan = plan.filtered(Value(f"({stops} IS NULL)", t.BOOLEAN))
+        elif at in bad:
             value, columns[at] = columns[at], replace(columns[at], id=new_id())
-            computed[columns[at].id] = _stopping(value, flag, constants)
+            stops = _stops(f"a value of '{value.name}' is no {value.type.simpleString()}", flag, constants)
+            computed[columns[at].id] = f"CASE WHEN {stops} IS NULL THEN {value.id} END"
     return plan.projected([*columns, *constants], computed)
 
 
-def _stopping(value: Column, flag: Column, constants: Sequence[Column]) -> str:
+def _stops(problem: str, flag: Column, constants: Sequence[Column]) -> str:
     """No filter gets past the window, unless it leaves out whole files, which Spark would not open either."""
-    message = f"a value of '{value.name}' is no {value.type.simpleString()}".join(stop_marks("Mend the input."))
+    message = problem.join(stop_marks("Mend the input."))
     by_file = f"PARTITION BY {', '.join(each.id for each in constants)}" if constants else ""
-    stops = f"max(CASE WHEN {flag.id} THEN CAST(raise_error({text(message)}) AS INT) END) OVER ({by_file})"
-    return f"CASE WHEN {stops} IS NULL THEN {value.id} END"
+    return f"max(CASE WHEN {flag.id} THEN CAST(raise_error({text(message)}) AS INT) END) OVER ({by_file})"
