@@ -11,7 +11,7 @@ from flow_assets.engines.sail.functions.table import call, entry, template
 from flow_assets.engines.sail.values import Value, computed, hand_over, only_if, opaque
 
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_PARTS = {
+FIELDS = {
     "year": "year y years yr yrs",
     "quarter": "quarter qtr",
     "month": "month mon mons months",
@@ -47,9 +47,9 @@ entry("date_add dateadd", "date small")(partial(_moved, "+"))
 entry("date_sub", "date small")(partial(_moved, "-"))
 
 
-@entry("date_part datepart", "=text moment")
+@entry("date_part datepart", "=text plain")
 def _extract(field: Value, value: Value) -> Value:
-    for name, fields in _PARTS.items():
+    for name, fields in FIELDS.items():
         if field.constant.lower() in fields.split():
             return call(name, value)
     raise NeedsSpark(f"the field '{field.constant}' of a date")

@@ -18,7 +18,7 @@ to_timestamp(date_format(moment_0, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX"), "yyyy-MM-dd'
 datediff(date_0, date_1); datediff(stamp_0, '2020-01-01'); date_add(date_0, count_0); date_0 - 1
 add_months(date_0, count_0); last_day(date_0); next_day(date_0, 'Mon'); months_between(date_0, moment_1)
 make_date(2024, count_0, count_1); date_trunc('month', moment_0); date_trunc('week', stamp_0); trunc(date_0, 'quarter')
-date_format(date_0, 'yyyy-MM'); extract(YEAR FROM date_0); extract(DOW FROM moment_0); dayofweek(date_0)
+date_format(date_0, 'yyyy-MM'); extract(DAY FROM stamp_0); extract(DOW FROM moment_0); dayofweek(date_0)
 weekday(date_0); weekofyear(date_0); quarter(date_0); date_0 + INTERVAL 1 DAY; date_0 - INTERVAL '3' MONTH
 moment_0 + INTERVAL '2 hours'; moment_0 - INTERVAL 1 YEAR; timestampdiff(HOUR, moment_0, moment_1)
 date_0 >= '2024-01-01'; moment_0 < date_1; CAST(moment_0 AS DATE) = '2024-03-31'; CAST(moment_0 AS BIGINT)

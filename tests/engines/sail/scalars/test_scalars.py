@@ -9,6 +9,7 @@ import re
 import pytest
 
 from flow_assets.engines.sail.casts import CASTS
+from flow_assets.engines.sail.functions.dates import FIELDS
 from flow_assets.engines.sail.functions.texts import CASED_ALIKE
 from flow_assets.engines.spark.session import build_settings, temporary_settings
 from tests.engines.sail.scalars import cases, random_cases
@@ -74,6 +75,14 @@ def test_each_letter_that_may_change_its_case_does_so_as_on_spark(compared):
     letters = [chr(code) for code in range(0x2000) if re.match(f"[{CASED_ALIKE}]", chr(code))]
     outcomes = compared(f"{name}({quoted(''.join(letters))})" for name in ("upper", "lower"))
     assert [bool(each.answer) for each in outcomes.values()] == [True, True]
+
+
+def test_each_name_of_a_field_or_a_unit_means_what_it_does_on_spark(compared):
+    fields = [f"extract({field} FROM moment_0)" for names in FIELDS.values() for field in names.split()]
+    units = ("year", "month", "week", "day", "hour", "minute", "second")
+    intervals = [f"date_0 - INTERVAL {each}" for unit in units for each in (f"'24 {unit}s'", f"-3 {unit}")]
+    outcomes = compared(fields + intervals)
+    assert [sql for sql in fields + intervals if outcomes[sql].left_out] == []
 
 
 def test_the_examples_in_sparks_reference_give_sparks_answer(spark, compared):
