@@ -61,7 +61,7 @@ def _cast(value: Value, to: DataType, is_try: bool) -> Value:
     if value.is_null and (value.type == t.VOID or ((family(value.type), family(to)) in CASTS and not t.is_nested(to))):
         return literal(None, to)
     if value.type == t.VOID or value.always_stops:
-        return replace(_plain(value, to), always_stops=value.always_stops)
+        return replace(_plain(value, to, is_try), always_stops=value.always_stops)
     if value.is_literal and (folded := _folded(value, to)):
         return folded
     if rewrite := CASTS.get((family(value.type), family(to))):
@@ -110,7 +110,7 @@ def _casts(sources: str, targets: str) -> Callable[[Rewrite], Rewrite]:
 @_casts("integer boolean", "string")
 @_casts("boolean", "integer")
 @_casts("string", "binary")
-def _plain(value: Value, to: DataType, is_try: bool = False) -> Value:
+def _plain(value: Value, to: DataType, is_try: bool) -> Value:
     return computed(f"CAST({{0}} AS {t.spelled(to)})", to, value)
 
 
@@ -167,7 +167,7 @@ def _decimal_as_integer(value: Value, to: DataType, is_try: bool) -> Value:
 
 @_casts("integer decimal", "decimal")
 def _rescaled(value: Value, to: DataType, is_try: bool) -> Value:
-    return _plain(value, to) if _is_wider(value.type, to) else _tried(value, to)
+    return _plain(value, to, is_try) if _is_wider(value.type, to) else _tried(value, to)
 
 
 @_casts("decimal", "floating")
@@ -237,7 +237,7 @@ def _negative_exponent(in_full: str) -> str:
 def _decimal_as_text(value: Value, to: DataType, is_try: bool) -> Value:
     """Spark spells a very small decimal with an exponent, except in `try_cast`."""
     if is_try or t.as_decimal(value.type).scale <= 6:
-        return _plain(value, to)
+        return _plain(value, to, is_try)
     plain = "CAST({0} AS STRING)"
     digits = f"rtrim('.', regexp_replace({plain}, '0[.]0*([0-9])', '$1.'))"
     small = f"concat({digits}, {_negative_exponent(plain)})"
@@ -387,7 +387,7 @@ def _elements(value: Value, to: DataType, is_try: bool) -> Value:
     assert isinstance(value.type, ArrayType)
     assert isinstance(to, ArrayType)
     if value.type.elementType == t.VOID:
-        return _plain(value, to)
+        return _plain(value, to, is_try)
     name = f"e{len(to.simpleString())}"
     element = cast(Value(name, value.type.elementType), to.elementType, is_try)
     return computed(f"transform({{0}}, {name} -> {{1}})", to, value, element, nullable=value.nullable)

@@ -89,7 +89,7 @@ def adjusted(precision: int, scale: int) -> DecimalType:
 def common_type(kinds: Iterable[DataType]) -> DataType:
     """The type of the branches of a CASE or a UNION."""
     # Text comes first, since two types that have none in common may each have one with text.
-    return reduce(_wider, sorted(kinds, key=lambda kind: kind != STRING), VOID)
+    return reduce(_wider, [VOID, *sorted(kinds, key=lambda kind: kind != STRING)])
 
 
 def _wider(left: DataType, right: DataType) -> DataType:

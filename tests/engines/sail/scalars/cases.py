@@ -62,8 +62,8 @@ CONSTANTS = {
 }
 ONLY_FOR_GUARDS = {"to_number", "raise_error"}
 """They never give a value."""
-_SUITED = {"unbase64": ["unbase64(code_0)"]}
-"""Calls for the functions that leave most text to Spark."""
+_SUITED = {"unbase64": ["unbase64(code_0)"], "pow": ["pow(count_0, 3)"], "power": ["power(double_0, 2)"]}
+"""Calls for the functions that leave most edge values to Spark."""
 _INFIX = {"and", "or", "div", "like", "ilike", "rlike", "regexp"}
 TARGETS = [
     *dict.fromkeys(each.type.simpleString() for each in DOMAINS.values()), "decimal(1,0)", "decimal(38,38)",
