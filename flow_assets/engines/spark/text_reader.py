@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Literal
 
 from flow_assets.common.errors import BuildError
+from flow_assets.engines.choice import require_spark
 from flow_assets.engines.spark import F, T, sql
 from flow_assets.engines.spark.master import cluster_of
 from flow_assets.engines.spark.session import is_connect
@@ -30,6 +31,7 @@ def read_texts(
     read: Callable[..., sql.DataFrame] = getattr(reader, file_format)
     if pyspark_version() >= (4, 2):
         return read(texts)
+    require_spark("parsing a column of texts with PySpark 4.1")
     if not is_connect(spark):
         return read(texts.rdd.map(itemgetter(0)))
     return _through_files(texts, read)

@@ -218,7 +218,7 @@ def test_random_texts_of_json_are_parsed_as_by_spark(spark, seed, ddl, is_reader
             theirs = read_texts(texts, "json", BAD_TEXTS, schema).toArrow().to_pylist()
         else:
             theirs = texts.select(F.from_json("text", schema, BAD_TEXTS)).toArrow()[0].to_pylist()
-    assert theirs == [row for rows in ours.values() for row in rows]
+    assert [*map(repr, theirs)] == [repr(row) for rows in ours.values() for row in rows]
 
 
 def assert_values_agree(spark, folder, file_format, rng, kinds, samples, options):
