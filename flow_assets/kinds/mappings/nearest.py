@@ -10,7 +10,7 @@ from flow_assets.core.mapping import FilteredMapping, MappingRef
 from flow_assets.engines.spark import F, sql
 from flow_assets.engines.spark.types import named_column
 from flow_assets.kinds.mappings.nearest_index import FOUND, SiteIndex
-from flow_assets.kinds.mappings.sphere import EARTH_RADIUS_KM, POINT, STEPS_PER_KM, chord, with_arc, with_point
+from flow_assets.kinds.mappings.sphere import EARTH_RADIUS_KM, POINT, STEPS_PER_KM, chord, once, with_arc, with_point
 from loader.models import Choice, Model
 
 _SITE, _STEPS = "_flow_assets_site", "_flow_assets_steps"
@@ -136,8 +136,10 @@ class NearestMapping(FilteredMapping):
             for part in (tie.isNull(), _sortable(tie, ddl))
         ]
         keys = {f"rank{number}": part for number, part in enumerate(rank)}
+        # Spark would note an equality for each subset of the row's fields, as they are also sort keys.
+        row = once(_numbered(values))
         rows = _with_point(right, self.right_position).select(
-            F.col(POINT).alias("point"), _numbered(values).alias("row"), *(v.alias(name) for name, v in keys.items())
+            F.col(POINT).alias("point"), row.alias("row"), *(part.alias(name) for name, part in keys.items())
         )
         # The row's values break any tie that `tieBreak` leaves, so the order of the rows never matters.
         by_value = (_sortable(F.col(f"row.c{number}"), ddl) for number, (_, ddl) in enumerate(right_rows.dtypes))

@@ -138,3 +138,13 @@ def test_finds_the_stations_of_real_aircraft(shop):
     )
     found = [[row[0], row[3] or "", str(round(row[4], 3)) if row[3] else ""] for row in shop.rows("m")]
     assert found == sorted(list(csv.reader((data / "expected/nearest.csv").read_text().splitlines()))[1:])
+
+
+@pytest.mark.on_spark
+def test_spark_plans_a_right_side_with_many_columns(shop):
+    names = [f"v{number}" for number in range(40)]
+    fields = "".join(f"{{name: {name}}}, " for name in names)
+    define(shop, [("a", 1, 1)], [(*names, "b", 1, 1)], found="maxDistanceKm: 5")
+    shop.edit("right.csv, schema: {fields: [", f"right.csv, schema: {{fields: [{fields}")
+    shop.edit("columns: id, ", "")
+    assert shop.rows("found") == [("a", 1, 1, *names, "b", 1, 1, 0)]
