@@ -11,6 +11,7 @@ JOINS = [
     for condition in ("using (k)", "using (d, s)", "on a.k <=> b.k and a.id < 7", "on a.k < b.k or a.d = b.d")
 ] + cases("""
 select t.id, e.v from t left join e on t.k = e.k
+select * from u a, u b, (select id from t) c where a.k = c.id and b.k = c.id + 1
 select * from e full join u using (k)
 select t.id, u.v from t cross join u where t.k = u.k and v > 100
 select t.id, u.v, w.v w from t, u right join u w on w.k = u.k + 3 and t.id = 1
@@ -126,6 +127,8 @@ select T.K, count(*) from t group by k, t.k
 select * from u group by k, s, d, v
 select k, upper(s) x, sum(v) + k y from u group by all
 select count(*) from e group by all
+select * from (select 'a' x, count(*) c from t union all select 'b', max(k) from u) where x = 'b'
+select c, id from (select count(*) c from u) right join t on 1 = 1 * 2
 select 1 one, count(*) from e group by all
 select count(distinct k) a, count(distinct s) b, sum(distinct k) c, count(*) filter (where b) d from t
 select k, s, sum(v) x, grouping(k) g, grouping_id() h from u group by rollup(k, s)
@@ -256,6 +259,7 @@ select extract(year from day) from t
 """)
 REFUSED = cases("""
 select nothing from t
+select median(k) over (order by k rows between unbounded preceding and unbounded following) x from t
 select k from t group by k having count(*) > 1 order by max(id)
 select first(k) over (order by k) x from t group by cube(k)
 select distinct k x from t order by t.k

@@ -72,6 +72,21 @@ def joined(left: Plan, right: Plan, how: str, condition: s.Node | None, using: S
     return joined_on(left, right, how, list(map(resolve, conjuncts(condition))))
 
 
+def crossed(tables: Sequence[Plan], where: s.Node | None) -> Plan:
+    """Sail joins tables in the order given, so each is put after one that an equation of WHERE links it to."""
+    tables = [each.with_new_ids() for each in tables]
+    resolvers = [Resolver(each.columns) for each in tables]
+    equations = [each for each in conjuncts(where) if isinstance(each, s.Call) and each.name in ("=", "==")]
+    names = [[name for name in each.walk() if isinstance(name, s.Name)] for each in equations]
+    links = [{at for at, table in enumerate(resolvers) if any(map(table.knows, each))} for each in names]
+    plan, waiting = tables[0], set(range(1, len(tables)))
+    while waiting:
+        linked = [min(missing) for each in links if len(missing := each & waiting) == 1 < len(each)]
+        waiting.remove(at := min(linked or waiting))
+        plan = joined_on(plan, tables[at], "inner", [])
+    return replace(plan, columns=[column for each in tables for column in each.columns])
+
+
 def _with_unique_ids(plan: Plan) -> Plan:
     return plan if len({column.id for column in plan.columns}) == len(plan.columns) else plan.with_new_ids()
 

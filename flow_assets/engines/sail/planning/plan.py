@@ -190,7 +190,11 @@ class Plan:
             aggregate_expressions=[aliased(sql, name) for name, sql in (aggregates or {new_id(): "count(1)"}).items()],
         )
         plan = replace(self, columns=columns, order=(), has_one_row=not keys, may_skip_grouping=True)
-        return plan.then(proto.Relation(aggregate=grouped), partitions=None)
+        relation = proto.Relation(aggregate=grouped)
+        if not keys:
+            # Sail would move a filter on constants ahead of the aggregate, which then gives its row all the same.
+            relation = proto.Relation(limit=proto.Limit(input=relation, limit=1))
+        return plan.then(relation, partitions=None)
 
     def sorted(self) -> Plan:
         if not self.order:

@@ -10,7 +10,7 @@ from pyspark.sql.types import StructType
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail.planning.generators import generated
-from flow_assets.engines.sail.planning.joins import joined
+from flow_assets.engines.sail.planning.joins import crossed, joined
 from flow_assets.engines.sail.planning.ordering import sliced
 from flow_assets.engines.sail.planning.plan import Column, Plan
 from flow_assets.engines.sail.planning.resolver import Resolver
@@ -46,10 +46,17 @@ class QueryPlanner:
                 return combined(name, self(left), self(right), keeps_repeats)
             case s.Select():
                 subqueries = Subqueries(self)
-                return selected(subqueries.filtered(self(source.source), source.where), source, subqueries.value)
+                return selected(subqueries.filtered(self.rows_of(source), source.where), source, subqueries.value)
             case s.Query():
                 plan = self.within(source)(source.body)
                 return sliced(plan, source.limit, source.offset) if source.limit is not None or source.offset else plan
+
+    def rows_of(self, select: s.Select) -> Plan:
+        """What its FROM gives."""
+        first, others = select.source, list[s.Source]()
+        while isinstance(first, s.Join) and (first.how, first.condition, first.using) == ("inner", None, ()):
+            first, others = first.left, [first.right, *others]
+        return crossed([self(first), *map(self, others)], select.where) if others else self(first)
 
     def within(self, query: s.Query) -> QueryPlanner:
         """The planner that also knows the query's common table expressions."""

@@ -100,7 +100,7 @@ class Subqueries:
     def _correlated(self, query: s.Query) -> _Rows:
         select = _plain_select(query)
         planner = self.planner.within(query)
-        rows, correlated = planner(select.source).with_new_ids(), []
+        rows, correlated = planner.rows_of(select).with_new_ids(), []
         for condition in conjuncts(select.where):
             try:
                 rows = Subqueries(planner).filtered(rows, condition)

@@ -87,6 +87,8 @@ def _function_of(window: s.Over) -> s.Call:
     function = window.call
     if not isinstance(function, s.Call) or role_of(function) not in (Role.AGGREGATE, Role.WINDOW):
         raise NeedsSpark(f"`{getattr(function, 'name', 'cast')}` over a window")
+    if function.name in ("median", "percentile") and (window.order or window.frame or window.name):
+        raise NeedsSpark(f"`{function.name}` over this window")
     if function.is_distinct or function.where:
         raise NeedsSpark(f"`{function.name}` with DISTINCT or FILTER over a window")
     return function
