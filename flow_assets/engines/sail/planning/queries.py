@@ -55,7 +55,8 @@ class QueryPlanner:
         """What its FROM gives."""
         first, others = select.source, list[s.Source]()
         while isinstance(first, s.Join) and (first.how, first.condition, first.using) == ("inner", None, ()):
-            first, others = first.left, [first.right, *others]
+            others.insert(0, first.right)
+            first = first.left
         return crossed([self(first), *map(self, others)], select.where) if others else self(first)
 
     def within(self, query: s.Query) -> QueryPlanner:
