@@ -246,6 +246,7 @@ select * from (select id, row_number() over (order by k desc) r from t) where r 
 select k, any_value(s) x from t group by k
 select k, first(m) x from t where k = 2 group by k
 select collect_set(k) x from t
+select (select median(v) from runs where b <=> (t.s < 'B')) x from t
 select distinct -0d x from t
 select distinct k, -sum(0d) x from t group by k
 select explode(a) x, rank() over (order by id) r from t

@@ -12,6 +12,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions.logic import comparable
+from flow_assets.engines.sail.functions.percentiles import PERCENTILES
 from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate
 from flow_assets.engines.sail.planning.generators import generator_in
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 Join = Callable[[Plan], Plan]
 _COUNT = s.Call("count", [s.Star()])
+_WITH_WINDOWS = {"median", "min_by", "max_by", *PERCENTILES}
+"""They are computed with a window. Above the join of all combinations, Sail can wait for one for ever."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,8 @@ class Subqueries:
         def join(plan: Plan) -> Plan:
             if len(equations) == len(conditions):
                 inner, operator, pairs = rows.plan, "=", equations
+            elif any(isinstance(each, s.Call) and each.name in _WITH_WINDOWS for each in item.walk()):
+                raise NeedsSpark("this aggregate in a correlated subquery without plain equations")
             else:
                 inner, used = _for_each_combination(plan, rows.plan, conditions)
                 operator, pairs = "<=>", [(each, each) for each in used]
