@@ -315,7 +315,7 @@ select (select v from u where u.k = t.k) x from t
 select (select k, s from e) x
 select id from t where k in (select k, s from u)
 select id from t where exists (select nothing from u where u.k = t.k)
-with x as (select 1 a), X as (select 2 a) select * from x
+with x as (select 1 a), x as (select 2 a) select * from x
 select * from u x(a, b)
 select * from u as left
 select * from values (1), ('a')
