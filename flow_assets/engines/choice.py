@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
@@ -35,6 +36,7 @@ class Attempt:
     """Why it is on Spark, unless the user chose that."""
     only_plans: bool = False
     cleanup: ExitStack = field(default_factory=ExitStack)
+    started: float = field(default_factory=time.time)
     fetched: dict[int, Any] | None = None
     """What servers have replied. Both attempts at a piece of work share it, so that no request is sent twice."""
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
+from flow_assets.engines.choice import current_attempt
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
-from flow_assets.engines.sail.casts import as_count, from_count, within_calendar
+from flow_assets.engines.sail.casts import as_count, cast, from_count, within_calendar
 from flow_assets.engines.sail.functions.table import call, entry, template
-from flow_assets.engines.sail.values import Value, computed, hand_over, only_if, opaque
+from flow_assets.engines.sail.values import Value, computed, hand_over, literal, only_if, opaque
 
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 FIELDS = {
@@ -110,6 +111,14 @@ for _name, _microseconds in {"seconds": 10**6, "millis": 10**3, "micros": 1}.ite
     entry(f"timestamp_{_name}", "long")(partial(from_count, _microseconds))
     entry(f"unix_{_name}", "moment")(partial(_count, _microseconds))
 
+
+@entry("current_timestamp now", "")
+def _now() -> Value:
+    """It is the same throughout a target, as on Spark throughout a query."""
+    return Value(literal(int(current_attempt().started * 10**6), t.TIMESTAMP).sql, t.TIMESTAMP, nullable=False)
+
+
+entry("current_date curdate", "")(lambda: cast(_now(), t.DATE))
 entry("to_date", "date")(lambda day: computed("{0}", t.DATE, day, nullable=True))
 entry("to_timestamp", "timestamp")(lambda time: computed("{0}", t.TIMESTAMP, time, nullable=True))
 

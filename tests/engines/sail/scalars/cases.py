@@ -62,6 +62,8 @@ CONSTANTS = {
 }
 ONLY_FOR_GUARDS = {"to_number", "raise_error"}
 """They never give a value."""
+CLOCKS = ("current_timestamp", "now", "current_date", "curdate")
+"""No two calls give the same value, so they have a test of their own."""
 _SUITED = {"unbase64": ["unbase64(code_0)"], "pow": ["pow(count_0, 3)"], "power": ["power(double_0, 2)"]}
 """Calls for the functions that leave most edge values to Spark."""
 _INFIX = {"and", "or", "div", "like", "ilike", "rlike", "regexp"}
@@ -73,7 +75,7 @@ TARGETS = [
 
 
 def scalar_entries():
-    return [entry for entries in TABLE.values() for entry in entries if entry.role is Role.SCALAR]
+    return [each for name in TABLE if name not in CLOCKS for each in TABLE[name] if each.role is Role.SCALAR]
 
 
 def share_of(entry):

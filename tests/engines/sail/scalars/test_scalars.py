@@ -5,6 +5,7 @@ DIFFERENTIAL_ROUNDS multiplies the number of cases, and DIFFERENTIAL_SEED draws 
 
 import os
 import re
+import time
 
 import pytest
 
@@ -59,6 +60,28 @@ def test_each_cast_gives_sparks_answer_on_edge_values(compared):
     assert [
         pair for pair, each in casts.items() if not _is_shown([outcomes[sql] for sql in each if sql in outcomes])
     ] == []
+
+
+def test_the_clock_has_sparks_types_and_one_time_for_all_rows(shop, monkeypatch):
+    calls = ", ".join(f"{name}() AS at_{name}" for name in cases.CLOCKS)
+    shop.define(f"""
+        mappings:
+          times: {{kind: sql, sql: "SELECT {calls} FROM VALUES (1), (2)"}}
+          seen:
+            kind: sql
+            sql: >
+              SELECT DISTINCT *, at_now = at_current_timestamp AND at_curdate = at_current_date
+                AND at_curdate = date(at_now) AS agree, unix_micros(at_now) / 1e6D AS seconds FROM times
+    """)
+    types = []
+    for engine in ("sail", "spark"):
+        monkeypatch.setenv("FLOW_ASSETS_ENGINE", engine)
+        before = time.time()
+        columns, ((*_, agree, seconds),) = shop.table("seen")
+        assert agree
+        assert before - 0.001 <= seconds <= time.time()
+        types.append(columns)
+    assert types[0] == types[1]
 
 
 def test_everyday_expressions_stay_on_sail_for_ordinary_values(compared):
