@@ -72,18 +72,22 @@ def test_the_memory_limit_follows_the_drivers_and_the_containers(monkeypatch, se
     assert memory_limit({"spark.driver.memory": setting} if setting else {}) == megabytes << 20
 
 
+def temporary_files():
+    return {each for each in temporary_folder().rglob("*") if each.is_file()}
+
+
 def test_an_aggregation_beyond_the_limit_spills_and_a_join_is_left_to_spark(tmp_path, monkeypatch):
     cores = os.cpu_count()
     monkeypatch.setattr(server, "_limit", type(server._limit)("limit", default=None))
     monkeypatch.setenv(MEMORY_LIMIT, str(32 * cores << 20))
-    size = 3_000_000 * cores
+    size, of_other_tests = 3_000_000 * cores, temporary_files()
     with on_sail() as sail:
         rows = sail.range(size).selectExpr("id", "id % 1000 AS key")
         rows.groupBy("id").agg(F.max("key").alias("key")).write.parquet(f"file://{tmp_path}/grouped")
         assert parquet.ParquetDataset(tmp_path / "grouped").read(["key"]).num_rows == size
         with pytest.raises(NeedsSpark, match=r"memory pool|allocate"):
             rows.join(rows.toDF("id", "other"), "id").write.parquet(f"file://{tmp_path}/joined")
-    wait_for(lambda: not any(each.is_file() for each in temporary_folder().rglob("*")), "the spills to go", 30)
+    wait_for(lambda: temporary_files() <= of_other_tests, "the spills to go", 30)
 
 
 def test_ctrl_c_stops_the_query_and_not_the_server(tmp_path):
