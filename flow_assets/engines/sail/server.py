@@ -32,6 +32,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.listener import stop_listening
 from flow_assets.engines.sail.memory import MEMORY_LIMIT, memory_limit
 from flow_assets.engines.sail.values import UNPROVED_END, UNPROVED_START
+from flow_assets.engines.sail.watchdog import Watchdog
 from flow_assets.engines.spark.errors import stop_in
 
 _SETTINGS = {
@@ -85,6 +86,7 @@ class Server:
             self._stub = SparkConnectServiceStub(channel)  # type: ignore[no-untyped-call]
             self._stub.Config(proto.ConfigRequest(session_id=self._session, operation=setting))
             stop_listening(self.address)
+        self._watchdog = Watchdog(self._cancel)
 
     def schema(self, relation: proto.Relation) -> StructType:
         question = proto.AnalyzePlanRequest.Schema(plan=proto.Plan(root=relation))
@@ -102,11 +104,15 @@ class Server:
         )
         try:
             with self._translated_errors():
-                for reply in replies:
+                for reply in self._watchdog.watched(operation, replies):
                     rows += reply.arrow_batch.row_count
                     yield reply
             if observer := _observer.get():
                 observer(plan, rows, time.perf_counter() - start)
+        except NeedsSpark:
+            if operation in self._watchdog.stalled:
+                raise NeedsSpark("a query in which Sail made no progress") from None
+            raise
         finally:
             self._cancel(operation)
 

@@ -90,6 +90,30 @@ def test_an_aggregation_beyond_the_limit_spills_and_a_join_is_left_to_spark(tmp_
     wait_for(lambda: temporary_files() <= of_other_tests, "the spills to go", 30)
 
 
+def test_a_query_that_idles_is_left_to_spark_but_not_one_whose_caller_idles(tmp_path):
+    process = started(
+        """
+        from pyspark.sql.connect import functions, proto
+        from flow_assets.engines.sail import server, watchdog
+        watchdog.IDLE_SECONDS = 0.3
+        numbers, rows = proto.Relation(range=proto.Range(start=0, end=10**6, step=1)), 0
+        for table in server.running_server().tables(numbers):
+            time.sleep(0 if rows else 1)
+            rows += len(table)
+        print(rows)
+        waiting = functions.udf(lambda _: time.sleep(600))("id").to_plan(sail.client)
+        stuck = proto.Relation(project=proto.Project(input=numbers, expressions=[waiting]))
+        try:
+            list(server.running_server().tables(stuck))
+        except NeedsSpark as needs:
+            print(needs.reason)
+        os._exit(0)
+        """,
+        tmp_path,
+    )
+    assert output_of(process) == ["1000000", "a query in which Sail made no progress"]
+
+
 def test_ctrl_c_stops_the_query_and_not_the_server(tmp_path):
     process = started(
         """

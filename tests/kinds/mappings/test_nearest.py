@@ -142,9 +142,9 @@ def test_finds_the_stations_of_real_aircraft(shop):
 
 @pytest.mark.on_spark
 def test_spark_plans_a_right_side_with_many_columns(shop):
-    names = [f"v{number}" for number in range(40)]
-    fields = "".join(f"{{name: {name}}}, " for name in names)
-    define(shop, [("a", 1, 1)], [(*names, "b", 1, 1)], found="maxDistanceKm: 5")
+    values = list(map(str, range(40)))
+    fields = "".join(f"{{name: v{value}}}, " for value in values)
+    define(shop, [("a", 1, 1)], [(*values, "b", 1, 1)], found="maxDistanceKm: 5")
     shop.edit("right.csv, schema: {fields: [", f"right.csv, schema: {{fields: [{fields}")
     shop.edit("columns: id, ", "")
-    assert shop.rows("found") == [("a", 1, 1, *names, "b", 1, 1, 0)]
+    assert shop.rows("found") == [("a", 1, 1, *values, "b", 1, 1, 0)]
