@@ -18,10 +18,10 @@ from flow_assets.core.metrics.report import Measurement
 from flow_assets.core.relations.missing_partitions import may_have_gaps, refuse_gaps
 from flow_assets.core.spark_files import SparkFiles
 from flow_assets.engines.base import Engine
-from flow_assets.engines.choice import current_attempt, engine_of
+from flow_assets.engines.choice import current_attempt, engine_of, prefer_spark
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.spark import F, sql
-from flow_assets.engines.spark.errors import attributed, explain
+from flow_assets.engines.spark.errors import attributed, explain, stop_in
 from flow_assets.engines.spark.interrupts import is_ctrl_c, restoring_ctrl_c
 from flow_assets.engines.spark.session import is_connect
 from flow_assets.storage.build_record import REJECT_REASON, REJECT_RECORD, REJECT_SOURCE, Finding
@@ -184,7 +184,11 @@ class Execution:
             if isinstance(error, Exception | NeedsSpark):
                 self.files.confirm()
             if isinstance(error, Exception):
-                if isinstance(failure := explain(error), UnreadableInput | LostValue):
+                failure = explain(error)
+                if isinstance(failure, LostValue) and stop_in(f"{error} {error.__cause__}"):
+                    # Spark may drop the row first, in a join or a filter, or skip the operand beside a NULL.
+                    prefer_spark("a lost value that Spark may not come to")
+                if isinstance(failure, UnreadableInput | LostValue):
                     self._name_all_that_is_unreadable(error)
                 if isinstance(failure, LostValue) and failure is not error:
                     raise failure from error

@@ -17,6 +17,7 @@ from flow_assets.engines.fallback import NeedsRows, NeedsSpark
 from flow_assets.engines.repeated_warnings import RepeatedWarnings
 from flow_assets.engines.spark import sql, using_connect
 from flow_assets.engines.spark.engine import SparkEngine
+from flow_assets.engines.spark.java import find_java
 from flow_assets.engines.spark.master import configured_master, installed_settings
 from flow_assets.engines.spark.session import unproved_settings
 from loader.engine_settings import EngineChoice
@@ -35,6 +36,7 @@ class Attempt:
     reason: str | None = None
     """Why it is on Spark, unless the user chose that."""
     only_plans: bool = False
+    may_hand_over: bool = False
     cleanup: ExitStack = field(default_factory=ExitStack)
     started: float = field(default_factory=time.time)
     fetched: dict[int, Any] | None = None
@@ -80,7 +82,8 @@ def on_an_engine(work: Callable[[], T], choice: EngineChoice, why_spark: str | N
     warnings, fetched = RepeatedWarnings(), dict[int, Any]()
     if why_spark is None:
         try:
-            with warnings.noted(), _attempting(Attempt(on_sail=True, fetched=fetched)):
+            attempt = Attempt(on_sail=True, may_hand_over=choice is EngineChoice.AUTO, fetched=fetched)
+            with warnings.noted(), _attempting(attempt):
                 return work()
         except NeedsSpark as needs:
             why_spark = redact(needs.reason)
@@ -119,6 +122,12 @@ def _attempting(attempt: Attempt) -> Iterator[None]:
 def require_spark(cause: str) -> None:
     """Drop the attempt if it is on Sail."""
     if current_attempt().on_sail:
+        raise NeedsSpark(cause)
+
+
+def prefer_spark(cause: str) -> None:
+    """Drop the attempt if it is on Sail, and Spark is both allowed and able to start."""
+    if current_attempt().may_hand_over and find_java():
         raise NeedsSpark(cause)
 
 

@@ -62,6 +62,9 @@ def _cast(value: Value, to: DataType, is_try: bool) -> Value:
         return literal(None, to)
     if value.type == t.VOID or value.always_stops:
         return replace(_plain(value, to, is_try), always_stops=value.always_stops)
+    if t.is_interval(value.type) and to == t.STRING:
+        # The guard of a sum with an interval spells it for its message.
+        return Value(hand_over("an interval as text", to), to)
     if value.is_literal and (folded := _folded(value, to)):
         return folded
     if rewrite := CASTS.get((family(value.type), family(to))):

@@ -63,20 +63,44 @@ def computed(template: str, kind: DataType, *operands: Value, nullable: bool | N
 
 
 def _filled(template: str, operands: Sequence[Value]) -> str:
-    """A long operand that the template repeats is computed once, and passed to the rest as a lambda's parameter."""
-    parts, bound = [each.sql for each in operands], dict[str, str]()
-    for at, each in enumerate(operands):
-        if len(each.sql) < _LONG or each.is_literal or each.type == t.VOID or t.is_nested(each.type):
-            continue
-        # Only a sole operand is sure to be needed, and one inside a lambda may use its parameters.
-        if template.count(f"{{{at}}}") > 1 and not (each.may_stop and len(operands) > 1) and "->" not in template:
-            parts[at] = f"v{zlib.crc32(each.sql.encode(errors='replace'))}_{len(each.sql)}_{at}"
-            # Without the cast, Sail fails if it finds out later that the operand is never NULL.
-            bound[parts[at]] = f"CAST(array({each.sql}) AS ARRAY<{t.spelled(each.type)}>)"
-    sql = template.format(*parts)
-    for name, operand in bound.items():
-        sql = f"transform({operand}, {name} -> {sql})[0]"
+    """A long operand that the template repeats is computed once."""
+    # Only a sole operand is sure to be needed, and one inside a lambda may use its parameters.
+    bound = {
+        at: each
+        for at, each in enumerate(operands)
+        if _is_long(each)
+        and template.count(f"{{{at}}}") > 1
+        and not (each.may_stop and len(operands) > 1)
+        and "->" not in template
+    }
+    sql = template.format(*(_parameter(each) if at in bound else each.sql for at, each in enumerate(operands)))
+    for each in {each.sql: each for each in bound.values()}.values():
+        sql = _binding(each, sql)
     return sql
+
+
+def once(value: Value, use: Callable[[Value], Value]) -> Value:
+    """What `use` makes of a value that it needs in every row, and may repeat."""
+    if not _is_long(value):
+        return use(value)
+    result = use(replace(value, sql=_parameter(value), may_stop=False, always_stops=False))
+    if result.is_literal:
+        return use(value)
+    return replace(result, sql=_binding(value, result.sql), may_stop=value.may_stop or result.may_stop)
+
+
+def _is_long(value: Value) -> bool:
+    return len(value.sql) >= _LONG and not (value.is_literal or value.type == t.VOID or t.is_nested(value.type))
+
+
+def _parameter(value: Value) -> str:
+    return f"v{zlib.crc32(value.sql.encode(errors='replace'))}_{len(value.sql)}"
+
+
+def _binding(value: Value, body: str) -> str:
+    """SQL that passes the value to the body as a lambda's parameter."""
+    # Without the cast, Sail fails if it finds out later that the value is never NULL.
+    return f"transform(CAST(array({value.sql}) AS ARRAY<{t.spelled(value.type)}>), {_parameter(value)} -> {body})[0]"
 
 
 def slots(count: int, separator: str = ", ") -> str:

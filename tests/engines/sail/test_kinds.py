@@ -20,21 +20,6 @@ from tests.plugins import installed  # noqa: F401
 
 
 @pytest.fixture
-def on_both(monkeypatch):
-    """Gives what some work gives on Sail, which has to be what it gives on Spark."""
-
-    def run(work):
-        results = []
-        for engine in ("sail", "spark"):
-            monkeypatch.setenv("FLOW_ASSETS_ENGINE", engine)
-            results.append(work())
-        assert results[0] == results[1]
-        return results[0]
-
-    return run
-
-
-@pytest.fixture
 def only_sail(monkeypatch):
     monkeypatch.setenv("FLOW_ASSETS_ENGINE", "sail")
 

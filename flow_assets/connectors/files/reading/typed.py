@@ -179,6 +179,9 @@ class _TypedRead:
         file_format = replace(scan_format(self.relation.file_format, group.footer), path_column=URL_COLUMN)
         stored = [replace(each, name=name) for name, each in group.columns.items()] or [Column("_any", STRING)]
         frame = file_format.read(partitions_of(group.files), self.relation.layout, as_bits(stored), self.execution)
+        # A filter that reaches the reader skips NaN and -0.0 by the file's statistics. A product keeps it out.
+        if floats := {each.name for each in stored if each.type.name in ("float", "double")}:
+            frame = frame.select(*((column(n) * 1).alias(n) if n in floats else column(n) for n in frame.columns))
         return _Scan(frame, group, _place(group.files[0]))
 
     def _fitted(self, scan: _Scan, wanted: Sequence[Column], decoder: Conformer) -> list[sql.Column]:

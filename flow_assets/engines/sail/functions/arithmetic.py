@@ -75,11 +75,11 @@ def _with_null(rewrite: partial[Value], left: Value, right: Value) -> Value:
 
 
 def _of_dates(rewrite: partial[Value], left: Value, right: Value) -> Value:
-    operator = rewrite.args[0] if rewrite.func is _combined and not rewrite.args[1] else None
-    if operator in ("+", "-") and left.type == t.DATE and right.type in (t.BYTE, t.SHORT, t.INT):
-        return call("date_add" if operator == "+" else "date_sub", left, right)
-    if operator == "+" and left.type in (t.BYTE, t.SHORT, t.INT) and right.type == t.DATE:
-        return call("date_add", right, left)
+    operator, is_try = rewrite.args if rewrite.func is _combined else (None, False)
+    day, days = (right, left) if operator == "+" and right.type == t.DATE else (left, right)
+    if operator in ("+", "-") and day.type == t.DATE and days.type in (t.BYTE, t.SHORT, t.INT):
+        moved = call("date_add" if operator == "+" else "date_sub", day, days)
+        return replace(moved, nullable=moved.nullable or is_try)
     raise NeedsSpark(f"arithmetic on {left.type.simpleString()} and {right.type.simpleString()}")
 
 
@@ -127,6 +127,9 @@ def _remainder(left: Value, right: Value) -> Value:
 entry("+", "moment interval")(partial(shifted, 1))
 entry("+", "interval moment")(lambda interval, moment: shifted(1, moment, interval))
 entry("-", "moment interval")(partial(shifted, -1))
+entry("try_add", "moment interval")(lambda moment, interval: replace(shifted(1, moment, interval), nullable=True))
+entry("try_add", "interval moment")(lambda interval, moment: call("try_add", moment, interval))
+entry("try_subtract", "moment interval")(lambda moment, interval: replace(shifted(-1, moment, interval), nullable=True))
 for _operator, _try_name in _TRY.items():
     entry(_operator, "plain plain")(partial(_with_null, partial(_combined, _operator, False)))
     entry(_try_name, "plain plain")(partial(_with_null, partial(_combined, _operator, True)))

@@ -58,7 +58,9 @@ def field_of(struct: Value, name: str) -> Value:
 @entry("get", "array small")
 def element(array: Value, index: Value) -> Value:
     if index.always_stops:
-        return replace(cast(index, element_type(array)), nullable=True)
+        # Sail has no cast to the type of NULL.
+        kind = element_type(array)
+        return replace(index, type=kind, nullable=True) if kind == t.VOID else replace(cast(index, kind), nullable=True)
     template = "CASE WHEN {1} >= 0 AND {1} < size({0}) THEN try_element_at({0}, {1} + 1) END"
     return computed(template, element_type(array), array, index, nullable=True)
 

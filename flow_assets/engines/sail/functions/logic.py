@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -12,7 +13,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
 from flow_assets.engines.sail.functions.table import entry
-from flow_assets.engines.sail.values import FALSE, TRUE, Value, as_key, computed, literal, opaque, slots, unproved
+from flow_assets.engines.sail.values import FALSE, TRUE, Value, as_key, computed, literal, once, opaque, slots, unproved
 
 _COMPARISONS = {"= ==": "=", "!= <>": "<>", "<": "<", "<=": "<=", ">": ">", ">=": ">=", "<=> equal_null": "<=>"}
 
@@ -90,8 +91,19 @@ def _connected(operator: str, decisive: Value, left: Value, right: Value) -> Val
         # Sail would make a list of `x = 1 OR x = 2`, and merge it with the next. See `_in`.
         plain = opaque(plain, t.BOOLEAN)
     # Spark leaves out the right side where the left decides.
-    lazy = f"CASE WHEN {{0}} = {decisive.sql} THEN {decisive.sql} ELSE {plain} END"
+    lazy = _lazy_truth([f"{{0}} = {decisive.sql}", decisive.sql, plain])
     return computed(lazy if right.may_stop else plain, t.BOOLEAN, left, right)
+
+
+def _branches(parts: Sequence[str]) -> str:
+    branches = " ".join(f"WHEN {parts[at]} THEN {parts[at + 1]}" for at in range(0, len(parts) - 1, 2))
+    return f"CASE {branches} ELSE {parts[-1]} END"
+
+
+def _lazy_truth(parts: Sequence[str]) -> str:
+    """Sail would turn a CASE of booleans into AND and OR, which compute every branch. It leaves one of numbers."""
+    numbers = [f"CAST({part} AS INT)" if at % 2 or at == len(parts) - 1 else part for at, part in enumerate(parts)]
+    return f"CAST({_branches(numbers)} AS BOOLEAN)"
 
 
 both = entry("and", "boolean boolean")(partial(_connected, "AND", FALSE))
@@ -113,7 +125,8 @@ def _is_null(value: Value) -> Value:
 
 @entry("isnotnull", "any")
 def _is_not_null(value: Value) -> Value:
-    return literal(not value.is_null, t.BOOLEAN) if value.is_literal else _tested("IS NOT NULL", value)
+    is_known = value.is_literal or (t.is_interval(value.type) and value.constant is not None)
+    return literal(not value.is_null, t.BOOLEAN) if is_known else _tested("IS NOT NULL", value)
 
 
 def _tested(test: str, value: Value) -> Value:
@@ -136,8 +149,8 @@ def case(*parts: Value) -> Value:
             live += [condition, cast(result, kind)]
     if len(live) == 1:
         return replace(live[0], type=kind, nullable=nullable)
-    branches = " ".join(f"WHEN {{{index}}} THEN {{{index + 1}}}" for index in range(0, len(live) - 1, 2))
-    return computed(f"CASE {branches} ELSE {{{len(live) - 1}}} END", kind, *live, nullable=nullable)
+    spelled = _lazy_truth if kind == t.BOOLEAN and any(each.may_stop for each in live[1:]) else _branches
+    return computed(spelled(slots(len(live)).split(", ")), kind, *live, nullable=nullable)
 
 
 entry("if", "boolean any any")(case)
@@ -148,13 +161,17 @@ entry("if", "boolean any any")(case)
 def coalesce(*values: Value) -> Value:
     kind = t.common_type(each.type for each in values)
     live = [cast(each, kind) for each in values if not each.is_null] or [literal(None, kind)]
-    template = f"coalesce({slots(len(live))})" if live[1:] else "{0}"
-    return computed(template, kind, *live, nullable=all(each.nullable for each in live))
+    template, nullable = f"coalesce({slots(len(live))})" if live[1:] else "{0}", all(each.nullable for each in live)
+    # Sail repeats the first value, which is costly where that is such a call itself.
+    first, *rest = live
+    if rest and first.sql.count("coalesce(") > 1:
+        return once(first, lambda same: computed(template, kind, same, *rest, nullable=nullable))
+    return computed(template, kind, *live, nullable=nullable)
 
 
 @entry("nullif", "plain plain")
 def _null_if(value: Value, other: Value) -> Value:
-    return case(_compared("=", value, other), literal(None, value.type), value)
+    return once(value, lambda same: case(_compared("=", same, other), literal(None, value.type), same))
 
 
 @entry("nvl2", "any any any")

@@ -104,6 +104,9 @@ class Resolver:
         first, *rest = name.parts
         named = self._by_name.get(rest[0].lower(), []) if rest else []
         if qualified := [column for column in named if column.is_of(first)]:
+            if first.lower() in self._by_name and all(column.is_hidden for column in qualified):
+                # Spark would look inside the column before it looks at the keys of a USING.
+                raise NeedsSpark(f"the name `{first}`, which is that of a table and of a column")
             return qualified, rest[1:]
         named = self._by_name.get(first.lower(), [])
         return [column for column in named if not column.is_hidden or name.plan_id is not None], rest
