@@ -77,6 +77,15 @@ def test_a_struct_hides_the_key_of_a_table_of_its_name(shop, monkeypatch):
         shop.rows("query")
 
 
+def test_a_long_condition_on_parquet_stays_on_sail(shop, on_both):
+    parquet.write_table(pa.table({"day": ["2020-01-02", "2021-03-04", None]}), shop.data / "in.parquet")
+    shop.define("""
+        relations: {days: {kind: file, format: parquet, location: $data/in.parquet}}
+        mappings: {found: {kind: relation, relation: days, filter: "year(try_cast(day AS DATE)) = 2021"}}
+    """)
+    assert on_both(lambda: shop.rows("found")) == [("2021-03-04",)]
+
+
 @pytest.mark.parametrize("kind", [pa.float32(), pa.float64()], ids=str)
 @pytest.mark.parametrize(("odd", "condition"), [("nan", "v > 100"), ("-0.0", "v = 0")])
 def test_a_filter_finds_what_parquets_statistics_leave_out(shop, on_both, kind, odd, condition):

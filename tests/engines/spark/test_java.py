@@ -8,6 +8,7 @@ import pytest
 from flow_assets.engines.spark import java
 from flow_assets.engines.spark.java import DEFAULT_OPTIONS, EXTRA_OPTIONS, class_archive, java_options
 
+pytestmark = pytest.mark.on_spark
 COLLECTOR, METHODS, PAGES = "-XX:+UseParallelGC", "-XX:-DontCompileHugeMethods", "-XX:+UseTransparentHugePages"
 
 

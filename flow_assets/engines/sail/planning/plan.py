@@ -34,6 +34,11 @@ def ids_in(sql: str) -> list[str]:
     return re.findall(r"\bc\d+\b", sql)
 
 
+def _has_lambda(sql: str) -> bool:
+    """Sail fails on a filter with a lambda that reaches a scan of Parquet."""
+    return " -> " in sql
+
+
 def new_id() -> str:
     return f"c{next(_ids)}"
 
@@ -156,8 +161,8 @@ class Plan:
         computed, inlined = dict(computed), {each: self.inlined.get(each, 0) for each in ids}
         for name, sql in computed.items():
             inlined[name] = len(sql) + sum(self.inlined.get(each, 0) for each in ids_in(sql))
-            if inlined[name] > _LONGEST_INLINED:
-                # Sail does not repeat what holds `rand`.
+            if inlined[name] > _LONGEST_INLINED or _has_lambda(sql):
+                # Sail neither repeats what holds `rand`, nor moves it into a scan.
                 computed[name], inlined[name] = f"CASE WHEN rand() < 2 THEN {sql} END", 0
         items = [aliased(computed[each], each) if each in computed else reference(each) for each in ids]
         project = proto.Project(input=self.relation, expressions=items or [aliased("TRUE", new_id())])
@@ -176,7 +181,7 @@ class Plan:
         if condition.constant is True:
             return self
         plan, sql = self, "FALSE" if condition.is_null else condition.proved()
-        if condition.may_stop:
+        if condition.may_stop or _has_lambda(sql):
             # As a column of its own, it is not merged with the filters before it.
             plan, sql = self.extended({(name := new_id()): sql}), name
         kept = proto.Filter(input=plan.relation, condition=expression(sql))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
-from flow_assets.engines.sail.functions.logic import comparable
+from flow_assets.engines.sail.functions.logic import both, comparable
 from flow_assets.engines.sail.functions.percentiles import PERCENTILES
 from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from flow_assets.engines.sail.planning.queries import QueryPlanner
 
 Join = Callable[[Plan], Plan]
+_MOST_REPEATED = 8
 _COUNT = s.Call("count", [s.Star()])
 _WITH_WINDOWS = {"median", "min_by", "max_by", *PERCENTILES}
 """They are computed with a window. Above the join of all combinations, Sail can wait for one for ever."""
@@ -55,6 +56,7 @@ class Subqueries:
 
     def filtered(self, plan: Plan, where: s.Node | None) -> Plan:
         plan, columns = before_filter(plan, where), plan.columns
+        earlier: list[s.Node] = []
         for condition in conjuncts(where):
             is_negated = isinstance(condition, s.Call) and condition.name == "not"
             test = next(condition.children()) if is_negated else condition
@@ -63,11 +65,12 @@ class Subqueries:
             elif isinstance(test, s.InSubquery):
                 plan = self._in(plan, test, is_negated)
             else:
-                plan = self._plainly_filtered(plan, condition)
+                plan = self._plainly_filtered(plan, condition, earlier)
             plan = replace(plan, columns=columns)
         return plan
 
-    def _plainly_filtered(self, plan: Plan, condition: s.Node) -> Plan:
+    def _plainly_filtered(self, plan: Plan, condition: s.Node, earlier: list[s.Node]) -> Plan:
+        """`earlier` holds the conditions without a subquery that have been applied, and gains this one."""
         joins: list[Join] = []
 
         def subquery(node: s.Node) -> Value | None:
@@ -75,7 +78,11 @@ class Subqueries:
                 joins.append(found[1])
             return found and found[0]
 
-        value = Resolver(plan.columns, subquery)(condition)
+        value = (resolve := Resolver(plan.columns, subquery))(condition)
+        if value.may_stop:
+            # Sail merges filters in an order of its own, and so could stop at a row that an earlier one drops.
+            value = reduce(both, [*map(resolve, earlier[-_MOST_REPEATED:]), value])
+        earlier += [] if joins else [condition]
         return reduce(lambda joined, join: join(joined), joins, plan).filtered(value)
 
     def value(self, node: s.Node, outer: Sequence[Column]) -> tuple[Value, Join] | None:

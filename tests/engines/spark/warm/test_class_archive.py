@@ -9,6 +9,8 @@ from flow_assets.engines.spark.java import class_archive
 from flow_assets.engines.spark.warm.class_archive import prepare
 from tests.support import command
 
+pytestmark = pytest.mark.on_spark
+
 
 def test_a_build_takes_sparks_classes_from_the_archive(shop):
     if not class_archive().exists():

@@ -18,6 +18,7 @@ from tests.kills.scenarios import HOLD, UNLESS_HELD
 from tests.support import FLOW_ASSETS, Workshop, is_alive, processes_below, wait_for, without_java
 from tests.trust.searching import leaks, texts_below
 
+pytestmark = pytest.mark.on_spark
 PASSWORD = "correct-horse-battery"
 MODEL = f"""
     environment: [condition=true]
