@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 
 from flow_assets.engines.sail.server import temporary_folder
 from flow_assets.engines.selection import start_spark
-from flow_assets.storage import commit_protocols
+from flow_assets.storage import commit_protocols, digests
 from tests.kills.steps import Step, Watch, refuse_exchange
 from tests.support import is_alive, processes_below, wait_for
 
@@ -166,6 +166,8 @@ def _build(shop, store, environment, connect_url, stop, options, pipe):
     os.environ.update(environment)
     # This sweeps what killed builds have left, in steps whose number differs from one build to the next.
     temporary_folder()
+    # Whether digests are kept, in a step of its own, would depend on how soon the build follows its input.
+    digests.is_at_rest = lambda _: False
     shop.start_spark, watch = spark, Watch(shop.folder.parent, before).install()
     if store == "nfs":
         commit_protocols.exchange = refuse_exchange

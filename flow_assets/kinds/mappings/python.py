@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from flow_assets.common.errors import BuildError
+from flow_assets.common.standard_output import output_to_stderr
 from flow_assets.connectors.files.kinds.file import FileRelation
 from flow_assets.core.conversion.column_metadata import declared_columns_of, declared_frame, declaring
 from flow_assets.core.digests import digest
@@ -203,7 +204,9 @@ class PythonMapping(DeclaringMapping, FilteredMapping):
 def _kept(frame: sql.DataFrame, execution: Execution) -> sql.DataFrame:
     """Cache the rows, so that the function runs once however often they are used."""
     if not execution.engine.caches:
-        return frame.localCheckpoint()
+        # The function runs in this process.
+        with output_to_stderr():
+            return frame.localCheckpoint()
     # A view fixes the plan. Spark Connect would analyse it anew, and miss the cache for a new seed of `rand()`.
     fixed = execution.spark.table(execution.view(frame))
     # Without this, each of a shuffle's 200 partitions becomes a Python task and a file.
