@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from flow_assets.engines.choice import require_spark
 from flow_assets.engines.spark.errors import is_spark_error
-from flow_assets.engines.spark.master import cluster_of
+from flow_assets.engines.spark.master import cluster_of, installed_settings
 from flow_assets.engines.spark.session import temporary_settings
 from flow_assets.storage.commit_protocols import STAGING
 from flow_assets.storage.s3_cache import confirm_workspace, mirrored
@@ -102,7 +102,9 @@ class SparkFiles:
         if scheme_of(uri) != "s3" or access is S3Access.CACHE:
             return scheme_of(uri) != "s3"
         if not self._execution.engine.may_reach_s3:
-            if access is S3Access.DIRECT:
+            # A project that has the connector may hold more than local disk does.
+            settings = installed_settings() | self._execution.project.config
+            if access is S3Access.DIRECT or any("hadoop-aws" in value for value in settings.values()):
                 require_spark("direct access to S3")
             return False
         store = cast("S3Store", self._stores.of(uri))
