@@ -4,6 +4,7 @@ The names in `__all__` are the whole public API. Importing this package imports 
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
     from flow_assets.orchestration.definitions import load_definitions
     from flow_assets.pandera_api import pandera_schema
     from loader.errors import FlowAssetsError
+
+# PySpark forks to start Java. gRPC, which talks to Sail, would start threads in that child, and they can abort it.
+# It reads this only once, at its first use.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 __all__ = ["FlowAssetsComponent", "FlowAssetsError", "load_definitions", "pandera_schema"]
 _HOMES = {

@@ -114,6 +114,16 @@ def test_a_query_that_idles_is_left_to_spark_but_not_one_whose_caller_idles(tmp_
     assert output_of(process) == ["1000000", "a query in which Sail made no progress"]
 
 
+def test_no_thread_runs_in_the_child_that_becomes_java(tmp_path, monkeypatch):
+    monkeypatch.delenv("GRPC_ENABLE_FORK_SUPPORT")
+    script = """
+        import subprocess
+        sail.range(1).count()
+        subprocess.run(["true"], preexec_fn=lambda: print(len(os.listdir("/proc/self/task"))))
+    """
+    assert output_of(started(script, tmp_path)) == ["1"]
+
+
 def test_ctrl_c_stops_the_query_and_not_the_server(tmp_path):
     process = started(
         """
