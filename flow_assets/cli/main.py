@@ -19,6 +19,7 @@ from flow_assets.cli.app import App, key_values, pass_app
 from flow_assets.cli.failures import exit_code_of
 from flow_assets.cli.options import engine_option
 from flow_assets.cli.plan import plan
+from flow_assets.common.garbage import collect_rarely
 
 _ASSIGNMENTS: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE", "callback": key_values}
 _LOG_LEVELS = click.Choice(["ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF"], case_sensitive=False)
@@ -83,8 +84,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def main() -> NoReturn:
     # So that a scheduler's polite stop cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Dagster and PySpark load many objects that stay. Looking through them costs seconds, most of all at exit.
-    gc.set_threshold(100_000)
+    collect_rarely()
     code = run()
+    # Otherwise Python would look through all objects at exit.
     gc.freeze()
     sys.exit(code)

@@ -88,6 +88,9 @@ def _folded(value: Value, to: DataType) -> Value | None:
         return literal(value.constant, to)
     if value.type in t.INTEGERS and to in t.FLOATS and abs(value.constant) < 2**24:
         return literal(float(value.constant), to)
+    if value.type == t.STRING and to in t.INTEGERS + t.FLOATS and re.fullmatch("0|-?[1-9][0-9]{0,17}", value.constant):
+        number = _folded(literal(int(value.constant), t.LONG), to)
+        return number and replace(number, nullable=True)
     if value.type == t.STRING and to == t.DATE and re.fullmatch(_DAY, value.constant):
         with suppress(ValueError):
             return replace(literal((date.fromisoformat(value.constant) - date(1970, 1, 1)).days, to), nullable=True)

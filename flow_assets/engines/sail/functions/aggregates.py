@@ -105,6 +105,9 @@ def finite(name: str, value: Value) -> Value:
 
 
 def _extreme(name: str, of: Aggregator, value: Value) -> Value:
+    if value.type == t.BOOLEAN:
+        # With many groups, Sail takes ten times as long for booleans as for numbers.
+        return computed("({0} = 1)", t.BOOLEAN, _extreme(name, of, cast(value, t.INT)))
     found = of(f"{name}({{0}})", value.type, finite(name, value))
     if value.type not in t.FLOATS:
         return found
