@@ -186,6 +186,23 @@ def key_pattern(columns: Sequence[Column]) -> FastPathPattern:
     return FastPathPattern("|".join(_odd_json_pairs(columns, None)) or r"\z.")
 
 
+def constant_cell_pattern(syntax: Syntax, place: int, value: str) -> FastPathPattern:
+    """Passes CSV rows whose cell at that place is the value, or empty."""
+    separator, quote = literal(syntax.separator), literal(syntax.quote)
+    other = rf"(?:{quote}(?:[^{quote}\\\r\n]|{quote}{quote})*{quote}|[^{quote}{separator}\r\n]*)"
+    same = f"0*{value.lstrip('0') or 0}" if value.isdecimal() else literal(value)
+    cell = f"(?:{same}|{quote}(?:{same})?{quote})?"
+    return FastPathPattern(r"\z.", rf"(?:{other}{separator}){{{place}}}{cell}(?:{separator}[^\r\n]*)?")
+
+
+def constant_key_pattern(name: str, value: str) -> FastPathPattern:
+    """Passes JSON in which that key has only the value, or NULL."""
+    quoted = '"' + _unlike([*map(literal, value), '"'])
+    first, *digits = (value.lstrip("0") or "0") if value.isdecimal() else "n"
+    bare = rf'[^"n\s{first}]' + ("" if first == "n" else f"|{first}" + _unlike([*digits, r",}\s"]))
+    return FastPathPattern(rf'"\s*(?i:{literal(name)})\s*"\s*:\s*(?:{quoted}|{bare}|\z)')
+
+
 def _odd_json_pairs(columns: Sequence[Column], file_format: FormatOptions | None) -> list[str]:
     """Return patterns for the keys that Spark would miss, and with a format for the values it would misread."""
     found = []

@@ -86,7 +86,7 @@ def _index(kinds: Kinds) -> str:
 
 def _sail_page() -> str:
     # The table imports PySpark, which the page of a single kind does not need.
-    from flow_assets.documentation.reference.sail_table import cast_rows, function_rows
+    from flow_assets.documentation.reference.sail_table import SORTS, cast_rows, function_rows
     from flow_assets.engines.sail.functions import Role
 
     headings = {Role.SCALAR: "Functions and operators", Role.AGGREGATE: "Aggregates", Role.WINDOW: "Window functions"}
@@ -94,8 +94,9 @@ def _sail_page() -> str:
         "# What runs on Sail",
         "These give Spark's answer on [Sail](../concepts/engines.md). A target that uses anything else runs on Spark. "
         "So does one with a pattern, a format or a value that an entry does not cover.",
-        "An argument is of the named sort, or one that Spark casts to it. `plain` is any type but an array, a map or a "
-        "struct. `=` asks for a literal, `?` marks an optional argument, and `*` one that may be repeated or left out.",
+        "An argument is of the named sort, or one that Spark casts to it. `=` asks for a literal, `?` marks an "
+        "optional argument, and `*` one that may be repeated or left out. These sorts are no names of types:",
+        _table(["Sort", "Takes"], [[f"`{sort}`", takes] for sort, takes in SORTS.items()]),
         *(
             part
             for role, heading in headings.items()

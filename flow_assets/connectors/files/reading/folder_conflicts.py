@@ -15,11 +15,12 @@ from flow_assets.connectors.files.reading.schema_evolution import ColumnMismatch
 from flow_assets.connectors.files.reading.stored_types import bits_of
 from flow_assets.core.execution import Execution
 from flow_assets.core.metrics.sources import collecting
+from flow_assets.core.parsing.value_parser import shown
 from flow_assets.engines.spark import F
 from flow_assets.engines.spark.types import column
 from loader.secrets import redact
 
-_HINT = "The folder's value is the one that is read. Move the file, or give the folders' column another name."
+CONFLICT_HINT = "The folder's value is the one that is read. Move the file, or give the folders' column another name."
 
 
 def folder_conflicts(
@@ -38,13 +39,20 @@ def folder_conflicts(
             file = foreign.get(uri_of(spelled))
             folders = {name.lower(): text for name, text in file.folder_values.items()} if file else {}
             given = folders.get(stored.name.lower())
-            if file and given and (others := [each for each in values if each and _plain(each) != _plain(given)]):
-                message = f"{file.place} has '{others[0]}' in the column '{stored.name}', and its folder says '{given}'"
-                yield ColumnMismatch(redact(message), _HINT)
+            if (
+                file
+                and given
+                and (others := [each for each in values if each and comparable(each) != comparable(given)])
+            ):
+                yield ColumnMismatch(conflict_message(file, stored.name, others[0], given), CONFLICT_HINT)
                 break
 
 
-def _plain(text: str) -> object:
+def conflict_message(file: InputFile, name: str, found: str, given: str) -> str:
+    return redact(f"{file.place} has {shown(found)} in the column '{name}', and its folder says '{given}'")
+
+
+def comparable(text: str) -> object:
     """Normalize a value for comparison, so that `01` equals `1`, and a day equals its midnight."""
     with suppress(InvalidOperation):
         if not (number := Decimal(text)).is_nan():

@@ -15,6 +15,7 @@ from flow_assets.connectors.files.reading.absent_keys import AbsentKeys
 from flow_assets.connectors.files.reading.bad_records import BadRecordPolicy, OnError, Totals
 from flow_assets.connectors.files.reading.columns import ReadColumns
 from flow_assets.connectors.files.reading.encoding_check import EncodingCheck
+from flow_assets.connectors.files.reading.folder_value_check import FolderValueCheck
 from flow_assets.connectors.files.reading.full_scan import FullScan
 from flow_assets.connectors.files.reading.headers import Headers
 from flow_assets.connectors.files.reading.input_files import InputFile, partitions_of
@@ -105,6 +106,9 @@ class _FileReader:
 
     def read(self, scans_first: bool) -> sql.DataFrame:
         choice = self._choose_readers()
+        if not self._execution.only_describes:
+            parsed = list(filter(self._can_parse, self._files)) if self._format.is_parsed else []
+            FolderValueCheck(self._parser, self._schema).check(parsed)
         rows_in_spark = self._scan_in_full(choice) if scans_first else 0
         groups = {options: files for options, files in choice.by_spark.items() if files}
         if scans_first or not groups:
