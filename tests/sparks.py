@@ -10,6 +10,9 @@ from flow_assets.engines.spark.event_folder import LOG_SETTINGS
 from tests.connectors.jdbc.servers import DRIVER_JARS
 from tests.support import ROOT, killed_at_end
 
+# Java's optimizing compiler and parallel collector would take as much time as the tests' queries.
+_FOR_SMALL_QUERIES = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC"
+
 
 def embedded_spark(folder, connect_port):
     (folder / "events").mkdir()
@@ -27,7 +30,7 @@ def embedded_spark(folder, connect_port):
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
         "spark.sql.catalogImplementation": "hive",
         "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:;databaseName={folder / 'metastore'};create=true",
-        "spark.driver.extraJavaOptions": f"-Dderby.stream.error.file={folder / 'derby.log'}",
+        "spark.driver.extraJavaOptions": f"{_FOR_SMALL_QUERIES} -Dderby.stream.error.file={folder / 'derby.log'}",
         "spark.jars": ",".join(str(jar.resolve()) for jar in DRIVER_JARS if jar.exists()),
         "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
         "spark.connect.grpc.binding.address": "127.0.0.1",

@@ -27,4 +27,4 @@ def checkpoint(plan: Plan, cleanup: ExitStack) -> Plan:
             for table in tables:
                 file.write_table(table)
     stored = proto.Relation(read=proto.Read(data_source=proto.Read.DataSource(format="arrow", paths=[str(path)])))
-    return replace(plan, relation=stored, depth=0)
+    return replace(plan, relation=stored, depth=0, steps=0, inlined={})
