@@ -5,7 +5,9 @@ from contextlib import ExitStack
 from functools import cache
 
 import pytest
+from py4j.java_gateway import GatewayClient
 
+from flow_assets.engines.choice import current_attempt
 from tests.broker import Topics, running_broker
 from tests.connectors.bigquery.emulator import running_emulator
 from tests.connectors.jdbc.servers import VENDORS, Database, running
@@ -93,6 +95,20 @@ def spark(tmp_path_factory, connect_port, request):
 def _one_spark(request, monkeypatch):
     """One that the product started in this process would take the place of the tests' own, for all later tests."""
     monkeypatch.setattr("flow_assets.engines.selection.launch", lambda *_: request.getfixturevalue("spark"))
+
+
+@pytest.fixture(autouse=True)
+def _no_java_on_sail(monkeypatch):
+    """PySpark would quietly use the tests' Spark for what fails in a user's process, which has none."""
+    send = GatewayClient.send_command
+
+    def send_unless_on_sail(client, command, *arguments, **options):
+        # The garbage collector releases Java's objects at any time.
+        if current_attempt().on_sail and not command.startswith("m\n"):
+            pytest.fail("an attempt on Sail has called Java")
+        return send(client, command, *arguments, **options)
+
+    monkeypatch.setattr(GatewayClient, "send_command", send_unless_on_sail)
 
 
 @pytest.fixture(autouse=True)

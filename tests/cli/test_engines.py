@@ -200,3 +200,11 @@ def test_compare_publishes_nothing_and_a_build_gives_the_reason_for_spark(shop):
     assert (observed(shop, "second")["engine"], observed(shop, "second")["engine_reason"]) == ("spark", shop.reason)
     assert f"second: not compared (it runs only on Spark, because of {shop.reason})\n" in after
     assert after.endswith("Targets: 2 same, 1 not compared\n")
+
+
+@pytest.mark.parametrize(("file_format", "nested"), [("csv", ""), ("json", ", named_struct('a b', n) AS item")])
+def test_published_text_is_read_by_its_recorded_types_on_sail(shop, no_java, file_format, nested):
+    shop.edit("n * 2 AS twice", f"n * 2.5 AS twice{nested}")
+    shop.edit("format: parquet, location: $data/first", f"format: {file_format}, location: $data/first")
+    done = shop.command("job", "verify", "-t", "first")
+    assert (done.returncode, engines(done.stdout)) == (0, ["sail", "sail"]), done.stderr

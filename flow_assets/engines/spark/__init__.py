@@ -19,6 +19,10 @@ def using_connect(is_on: bool) -> Iterator[None]:
         _uses_connect.reset(token)
 
 
+def uses_connect() -> bool:
+    return _uses_connect.get()
+
+
 class _LazyModule:
     def __init__(self, name: str, with_connect: Mapping[str, str]) -> None:
         """`with_connect` has Connect's module for an attribute, or under `*` for all."""
@@ -40,4 +44,4 @@ else:
     F = _LazyModule("pyspark.sql.functions", {"*": "pyspark.sql.connect.functions"})
     T = _LazyModule("pyspark.sql.types", {})
 
-__all__ = ["F", "T", "sql", "using_connect"]
+__all__ = ["F", "T", "sql", "uses_connect", "using_connect"]

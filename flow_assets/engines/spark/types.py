@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
-from flow_assets.engines.spark import F, T, sql
+from flow_assets.engines.spark import F, T, sql, uses_connect
 from flow_assets.engines.spark.conditions import any_of
 from loader.errors import ProjectError
 from loader.field_types import Column, FieldType
@@ -38,6 +38,11 @@ def spark_type(field_type: FieldType) -> T.DataType:
         case name if name in _CLASSES:
             plain: T.DataType = getattr(T, _CLASSES[name])()
             return plain
+    if uses_connect():
+        # PySpark would ask the process's Spark, which may not exist.
+        from flow_assets.engines.sail.parsing.queries import parse_type
+
+        return parse_type(field_type.name)
     return T.DataType.fromDDL(field_type.name)
 
 
