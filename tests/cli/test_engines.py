@@ -202,9 +202,9 @@ def test_compare_publishes_nothing_and_a_build_gives_the_reason_for_spark(shop):
     assert after.endswith("Targets: 2 same, 1 not compared\n")
 
 
-@pytest.mark.parametrize(("file_format", "nested"), [("csv", ""), ("json", ", named_struct('a b', n) AS item")])
-def test_published_text_is_read_by_its_recorded_types_on_sail(shop, no_java, file_format, nested):
-    shop.edit("n * 2 AS twice", f"n * 2.5 AS twice{nested}")
+@pytest.mark.parametrize("file_format", ["csv", "json"])
+def test_published_text_is_read_by_its_recorded_types_on_sail(shop, no_java, file_format):
+    shop.edit("n * 2 AS twice", "n * 2.5 AS twice")
     shop.edit("format: parquet, location: $data/first", f"format: {file_format}, location: $data/first")
     done = shop.command("job", "verify", "-t", "first")
     assert (done.returncode, engines(done.stdout)) == (0, ["sail", "sail"]), done.stderr

@@ -198,7 +198,7 @@ def constant_cell_pattern(syntax: Syntax, place: int, value: str) -> FastPathPat
 def constant_key_pattern(name: str, value: str) -> FastPathPattern:
     """Passes JSON in which that key has only the value, or NULL."""
     quoted = '"' + _unlike([*map(literal, value), '"'])
-    first, *digits = (value.lstrip("0") or "0") if value.isdecimal() else "n"
+    first, *digits = list((value.lstrip("0") or "0") if value.isdecimal() else "n")
     bare = rf'[^"n\s{first}]' + ("" if first == "n" else f"|{first}" + _unlike([*digits, r",}\s"]))
     return FastPathPattern(rf'"\s*(?i:{literal(name)})\s*"\s*:\s*(?:{quoted}|{bare}|\z)')
 
