@@ -1,7 +1,6 @@
 """Seeded random CSV and JSON. Whatever our parsers for Sail accept, Spark has to read alike."""
 
 import json
-import os
 import random
 from contextlib import suppress
 
@@ -19,8 +18,9 @@ from flow_assets.engines.sail.parsing.queries import parse_type
 from flow_assets.engines.spark import F
 from flow_assets.engines.spark.session import build_settings, configured
 from flow_assets.engines.spark.text_reader import read_texts
+from tests.engines.sail.draws import seeds
 
-SEEDS = range(int(os.environ.get("DIFFERENTIAL_ROUNDS", "1")))
+SEEDS = seeds()
 FORMATS = {"csv": (sail_csv, sail_csv.CsvParser), "json": (sail_json, sail_json.JsonParser)}
 DECLINED = (NeedsSpark, UnicodeError, pa.ArrowException)
 BAD_TEXTS = {"columnNameOfCorruptRecord": "_unparsed_row"}

@@ -1,9 +1,8 @@
 """Reports as analysts write them stay on Sail, and give Spark's answer."""
 
-import os
-
 import pytest
 
+from tests.engines.sail.draws import ROUNDS, SEED
 from tests.engines.sail.trade_tables import trade_tables
 from tests.engines.sail.whole_queries import both_engines, cases
 
@@ -166,7 +165,7 @@ select v_id, lag(seconds) ignore nulls over (partition by visitor order by seen)
 
 @pytest.fixture(scope="module")
 def engines(spark, tmp_path_factory):
-    tables = trade_tables(240 * int(os.environ.get("DIFFERENTIAL_ROUNDS", "1")))
+    tables = trade_tables(240 * ROUNDS, 1 + SEED)
     with both_engines(spark, tmp_path_factory.mktemp("trade"), tables) as both:
         yield both
 

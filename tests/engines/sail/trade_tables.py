@@ -9,8 +9,8 @@ import pyarrow as pa
 _MONEY, _INT, _TEXT = pa.decimal128(12, 2), pa.int32(), pa.string()
 
 
-def trade_tables(orders):
-    random, customers, parts = Random(1), orders // 6, orders // 10
+def trade_tables(orders, seed=1):
+    random, customers, parts = Random(seed), orders // 6, orders // 10
 
     def column(rows, make, kind, missing=0.0):
         return pa.array([None if random.random() < missing else make(row) for row in range(rows)], kind)

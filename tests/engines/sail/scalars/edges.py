@@ -1,7 +1,6 @@
 """Edge values of every type, as the columns of one table and as literals."""
 
 import math
-import os
 import random
 import struct
 from dataclasses import dataclass
@@ -12,8 +11,9 @@ from functools import cache
 import pyarrow as pa
 from pyspark.sql.pandas.types import from_arrow_type
 
+from tests.engines.sail.draws import SEED
+
 ROWS = 500
-SEED = int(os.environ.get("DIFFERENTIAL_SEED", "0"))
 NEGATIVE_NAN = struct.unpack(">d", bytes.fromhex("fff8000000000001"))[0]
 TEXTS = [
     "", " ", "a", "A", "abc", "b", " a b  c ", "a,b,,c,", "x-y o'neil", "aaa", "ab\n", "a\r\nb", "\ta\t", "é",

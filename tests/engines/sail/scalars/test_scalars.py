@@ -3,7 +3,6 @@
 DIFFERENTIAL_ROUNDS multiplies the number of cases, and DIFFERENTIAL_SEED draws other ones.
 """
 
-import os
 import re
 import time
 
@@ -13,14 +12,14 @@ from flow_assets.engines.sail.casts import CASTS
 from flow_assets.engines.sail.functions.dates import FIELDS
 from flow_assets.engines.sail.functions.texts import CASED_ALIKE
 from flow_assets.engines.spark.session import build_settings, temporary_settings
+from tests.engines.sail.draws import ROUNDS, SEED
 from tests.engines.sail.scalars import cases, random_cases
 from tests.engines.sail.scalars.comparison import columns_in, differences, differences_in_filters, on_sail
-from tests.engines.sail.scalars.edges import SEED, quoted
+from tests.engines.sail.scalars.edges import quoted
 from tests.engines.sail.scalars.everyday import DELICATE, EVERYDAY
 
 # The server that finds the hand-overs starts second, and shares the threads of the first.
 pytestmark = pytest.mark.filterwarnings("ignore:changes to the environment variables are ignored")
-ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "1"))
 
 
 @pytest.fixture(scope="module")
