@@ -197,6 +197,19 @@ def test_a_long_chain_of_mappings_runs_on_sail(shop, only_sail):
     assert shop.rows("m60") == [(2.0**-60,)]
 
 
+@pytest.mark.parametrize(
+    "kind", ["latest, versionColumns: [day]", "earliest, versionColumns: [day]", "historize, timeColumn: day"]
+)
+def test_versions_that_tie_because_they_are_part_of_the_key_need_spark(shop, only_sail, kind):
+    shop.define(f"""
+        mappings:
+          prices: {{kind: values, columns: {{day: int, price: int}}, records: [[1, 10], [1, 20]]}}
+          picked: {{kind: {kind}, input: prices, keyColumns: [day]}}
+    """)
+    with pytest.raises(FlowAssetsError, match="rows that tie"):
+        shop.rows("picked")
+
+
 MORE_KINDS = """
 from flow_assets.core.assertions.base import Assertion
 from flow_assets.core.schemas.base import Schema

@@ -73,9 +73,7 @@ class Windows:
             f"ORDER BY {', '.join(key.sql for key in order)}" if order else "",
             frame,
         )
-        # Our own code orders by the partition's keys where any row will do.
-        takes_any_order = not function.is_sql and all(key.id in keys for key in order)
-        if takes_any_order or not _tells_ties_apart(function, frame):
+        if _picks_samples(window, resolve) or not _tells_ties_apart(function, frame):
             return applied(function, resolve, over)
         if function.name == "row_number" and not function.arguments:
             self.numbers = over.numbered(None if (shown := self._shown()) is None else fingerprint(shown))
@@ -92,6 +90,14 @@ def _function_of(window: s.Over) -> s.Call:
     if function.is_distinct or function.where:
         raise NeedsSpark(f"`{function.name}` with DISTINCT or FILTER over a window")
     return function
+
+
+def _picks_samples(window: s.Over, resolve: Resolver) -> bool:
+    """Whether it is how a check numbers each `row` that fails a `flag`, where any order will do."""
+    match window:
+        case s.Over(s.Call("row_number", is_sql=False), [s.Name(["flag"])], [s.Order(s.Name(["flag"]))]):
+            return [each.name for each in resolve.expanded([s.Star()]) if isinstance(each, Column)] == ["row", "flag"]
+    return False
 
 
 def _frame_of(window: s.Over) -> s.Frame:
