@@ -123,6 +123,7 @@ select id, first(s) x, last(m, false) y, any_value(b) z from t group by id
 select st.x, count(*) from t group by st.x
 select st.x, count(*) from t group by st
 select a, count(*) from t group by a
+select UCASE(t.s) || 1 x, k != 1 y, typeof(k <> 1) z from t group by concat(upper(S), 1), k <> 1
 select T.K, count(*) from t group by k, t.k
 select * from u group by k, s, d, v
 select k, upper(s) x, sum(v) + k y from u group by all
@@ -257,6 +258,7 @@ select count(distinct *) c from u
 select * from values named_struct('a', 1, 'b', 2)
 select 1 user, user x
 select extract(year from day) from t
+select cast(cast(k as int) as string) from t
 """)
 REFUSED = cases("""
 select nothing from t
@@ -280,6 +282,10 @@ select u.id from t, u
 select t.id from (select id from t)
 select id, count(*) from t
 select id from t group by k
+select k from u group by coalesce(k)
+select * from (select s from u) group by string(s)
+select if(k > 1, 1, 0) x from u group by case when k > 1 then 1 else 0 end
+select typeof(k) x, count(*) c from u
 select k from t group by 2
 select * from u group by 1, 2, 3, 4
 select count(*) from t group by 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -30,6 +30,15 @@ from flow_assets.engines.sail.planning.windows import OF_THE_FRAME
 from flow_assets.engines.sail.values import Value, as_key, computed, literal
 
 _MOST_SETS = 64
+_NOT_GROUPED = "a column that is neither grouped nor aggregated"
+_SAME_AS: dict[object, str] = {
+    "==": "=",
+    "!=": "<>",
+    "||": "concat",
+    "substr": "substring",
+    "ucase": "upper",
+    "lcase": "lower",
+}
 
 
 def _is_aggregate_in_spark(function: s.Node) -> bool:
@@ -43,6 +52,7 @@ class Grouping:
         self.inputs, self.aggregates = Steps(), Steps()
         self._keys: dict[str, Value] = {}
         """The column of each key, by the key's SQL."""
+        self._shapes: set[Hashable] = set()
         self._sets: list[set[str]] = []
         self._set_number: Value | None = None
         if select.grouping_sets is not None:
@@ -60,9 +70,14 @@ class Grouping:
         rows = self.inputs.added_to(replace(self._source, order=()))
         return rows.aggregated(self.key_ids, aggregates, columns)
 
-    def key(self, value: Value) -> Value:
+    def passed_on(self, column: Column) -> Value:
+        if column.id not in self._shapes:
+            raise UnknownColumn(_NOT_GROUPED)
+        return self._key(column.value)
+
+    def _key(self, value: Value) -> Value:
         if value.sql not in self._keys:
-            raise UnknownColumn("a column that is neither grouped nor aggregated")
+            raise UnknownColumn(_NOT_GROUPED)
         return self._keys[value.sql]
 
     def value(self, node: s.Node) -> Value | None:
@@ -73,13 +88,32 @@ class Grouping:
             return self._left_out(node)
         if isinstance(node, s.Name):
             column, _ = self._of_rows.column(node)
-            is_whole = self._of_rows(node).sql in self._keys
-            return self.key(self._of_rows(node)) if is_whole else self._of_rows.member(self.key(column.value), node)
+            is_whole = self._shape(node) in self._shapes
+            return self._key(self._of_rows(node)) if is_whole else self._of_rows.member(self.passed_on(column), node)
         if not isinstance(node, s.Literal | s.Lambda) and not has_aggregate(node):
             with suppress(NeedsSpark):
-                value = self._of_rows(node)
-                return value if value.is_literal else self.key(value)
+                value, shape = self._of_rows(node), self._shape(node)
+                if value.is_literal and not any(isinstance(each, s.Name) for each in node.walk()):
+                    return value
+                # Expressions that are rewritten alike, such as `k` and `coalesce(k)`, differ for Spark.
+                if shape in self._shapes:
+                    return value if value.is_literal else self._key(value)
         return None
+
+    def _shape(self, item: Item) -> Hashable:
+        """What is equal for two spellings of an expression."""
+        match item:
+            case Column():
+                return item.id
+            case s.Alias():
+                return self._shape(item.child)
+            case s.Literal():
+                return self._of_rows(item).sql
+            case s.Name() | s.Member():
+                with suppress(UnknownColumn):
+                    return self._of_rows(item).sql
+        label = item.name if isinstance(item, s.Call) else type(item)
+        return _SAME_AS.get(label, label), *map(self._shape, item.children())
 
     def require_no_aggregated_keys(self, node: s.Node) -> None:
         """After grouping sets, Spark may take a key's name in an aggregate for the key and not for the input."""
@@ -105,7 +139,10 @@ class Grouping:
         return [self._of_item(item) for item in self._items if not has_aggregate(item)]
 
     def _of_item(self, item: Item) -> Value:
-        return item.value if isinstance(item, Column) else self._of_rows(item)
+        """The value of a key."""
+        value = item.value if isinstance(item, Column) else self._of_rows(item)
+        self._shapes.add(self._shape(item))
+        return value
 
     def _key_named(self, node: s.Node) -> Value:
         if (position := position_of(node, len(self._items))) is not None:
@@ -113,12 +150,12 @@ class Grouping:
                 raise NeedsSpark("a position in GROUP BY beside `*`")
             return self._of_item(self._items[position])
         try:
-            return self._of_rows(node)
+            return self._of_item(node)
         except UnknownColumn:
             named = [each for each in self._items if isinstance(each, s.Alias) and is_name(node, each.names[0])]
             if len(named) != 1:
                 raise
-            return self._of_rows(named[0])
+            return self._of_item(named[0])
 
     def _group_by_sets(self, sets: Sequence[Sequence[s.Node]]) -> None:
         """Repeats each row for each set, with NULL for the keys that the set leaves out."""

@@ -42,7 +42,7 @@ def name_of(node: s.Node, resolver: Resolver) -> str | None:
     match node:
         case s.Alias() | s.Name():
             return given_name(node)
-        case s.Cast(child=s.Name() as name) | s.Cast(child=s.Cast(child=s.Name() as name)):
+        case s.Cast(child=s.Name() as name):
             return _spelled(name, resolver)
     return _spelled(node, resolver)
 

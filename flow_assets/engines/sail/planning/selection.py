@@ -104,7 +104,7 @@ class _Selection:
                     self._aliases[item.names[0].lower()].append(self._outputs[-1][1])
 
     def _passed_on(self, column: Column, name: str | None) -> tuple[Column, Value]:
-        value = self._grouping.key(column.value) if self._grouping else Value(column.id, column.type, column.nullable)
+        value = self._grouping.passed_on(column) if self._grouping else Value(column.id, column.type, column.nullable)
         return replace(column, name=name, id=value.sql, nullable=value.nullable, is_hidden=False), value
 
     def _output(self, item: s.Node, value: Value) -> tuple[Column, Value]:
