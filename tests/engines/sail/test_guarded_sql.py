@@ -41,8 +41,9 @@ def nested(template, innermost, depth):
         "timestamp(day) - INTERVAL 3 HOURS AS e FROM sales",
         f"SELECT {nested('round(coalesce({} * 1.1, 0), 2)', 'price', 8)} AS a FROM sales",
         f"SELECT {nested('nullif({}, 3)', 'id', 14)} AS a FROM sales",
+        "SELECT id, k FROM VALUES (5), (9) b(k) LEFT JOIN sales ON qty <> 'n/a' AND int(qty) > 1 AND int(qty) = k",
     ],
-    ids=["or", "and", "branches", "counts", "dates", "nested coalesce", "nested nullif"],
+    ids=["or", "and", "branches", "counts", "dates", "nested coalesce", "nested nullif", "join"],
 )
 def test_it_stays_on_sail_and_gives_sparks_rows(shop, on_both, query):
     define(shop, query)
@@ -57,6 +58,39 @@ def test_a_lost_value_that_spark_never_comes_to_stops_no_build(shop, monkeypatch
     monkeypatch.setenv("FLOW_ASSETS_ENGINE", "auto")
     define(shop, query)
     assert shop.rows("query") == rows
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT id FROM sales WHERE int(qty) > 5 AND id <> 2",
+        "SELECT id FROM (SELECT * FROM sales WHERE int(qty) > 5) WHERE id <> 2",
+        "SELECT id FROM sales WHERE id IN (SELECT 3) AND int(qty) > 5",
+        "SELECT id FROM sales WHERE int(qty) > (SELECT min(id) FROM sales) AND id <> 2",
+        "SELECT id FROM sales JOIN VALUES (1), (3) b(k) ON id = k AND int(qty) > 5",
+        "SELECT id FROM sales LEFT JOIN VALUES (1, 5), (3, 7) b(k, q) ON id = k AND int(qty) = q",
+    ],
+    ids=["later condition", "later filter", "earlier IN", "scalar subquery", "condition of a join", "key of a join"],
+)
+def test_a_lost_value_stops_both_engines_though_its_row_is_dropped_later(shop, on_both, query):
+    def message():
+        with pytest.raises(LostValue, match="loses a value for 'n/a'") as raised:
+            shop.rows("query")
+        return raised.value.message
+
+    define(shop, query)
+    on_both(message)
+
+
+@pytest.mark.parametrize(
+    ("expression", "reason"),
+    [("CAST(struct(id) AS STRUCT<a: BIGINT>)", "a cast to struct<a:bigint>"), ("qty LIKE ANY ('1%')", "`LIKE ANY`")],
+)
+def test_the_reason_for_spark_names_what_was_written(shop, monkeypatch, expression, reason):
+    monkeypatch.setenv("FLOW_ASSETS_ENGINE", "sail")
+    define(shop, f"SELECT {expression} AS a FROM sales")
+    with pytest.raises(FlowAssetsError, match=reason):
+        shop.rows("query")
 
 
 def test_without_java_sail_reports_a_lost_value(shop, monkeypatch, tmp_path):

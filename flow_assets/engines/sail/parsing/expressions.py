@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from pyspark.sql.types import ArrayType, DataType, DecimalType, MapType, StructField, StructType
 
+from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.parsing.tokens import Tokens, moment_of, number_of, text_of
@@ -111,6 +112,8 @@ class ExpressionParser(Tokens, ABC):
                 return _negated(s.InSubquery(value, self.enclosed(self.query)), is_negated)
             return _negated(s.Call("in", [value, *self.enclosed(lambda: self.listed(self.expression))]), is_negated)
         if name := self.one_of("LIKE", "ILIKE", "RLIKE", "REGEXP"):
+            if self.peek().key in ("ANY", "SOME", "ALL") and self.peek(1).key == "(":
+                raise NeedsSpark(f"`{name} {self.peek().key}`")
             return _negated(s.Call(name.lower(), [value, self._value()]), is_negated)
         return self.refuse() if is_negated else value
 

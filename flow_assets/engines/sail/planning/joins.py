@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 from pyspark.sql.connect import proto
 
@@ -12,9 +12,9 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.functions.table import call
-from flow_assets.engines.sail.planning.plan import Column, Plan, expression, new_id
+from flow_assets.engines.sail.planning.plan import Column, Plan, expression, ids_in, new_id
 from flow_assets.engines.sail.planning.resolver import Resolver, conjuncts
-from flow_assets.engines.sail.values import Value
+from flow_assets.engines.sail.values import TRUE, Value
 
 JOIN_TYPES = {
     "inner": proto.Join.JOIN_TYPE_INNER,
@@ -24,6 +24,8 @@ JOIN_TYPES = {
     "semi": proto.Join.JOIN_TYPE_LEFT_SEMI,
     "anti": proto.Join.JOIN_TYPE_LEFT_ANTI,
 }
+_FILTERED_AHEAD = {"inner": (0, 1), "left": (1,), "right": (0,), "full": (), "semi": (0, 1), "anti": (1,)}
+"""The sides whose rows have no part in the result unless they meet the condition."""
 
 
 def joined_on(left: Plan, right: Plan, how: str, conditions: Sequence[Value]) -> Plan:
@@ -40,7 +42,7 @@ def joined_on(left: Plan, right: Plan, how: str, conditions: Sequence[Value]) ->
     columns = _nullable(left.columns, how in ("right", "full"))
     columns += [] if how in ("semi", "anti") else _nullable(right.columns, how in ("left", "full"))
     has_one_row = how == "inner" and not conditions and left.has_one_row and right.has_one_row
-    both = left.beside(right)
+    both = replace(left.beside(right), is_joined=True)
     plan = both.then(proto.Relation(join=join), columns=columns, order=(), partitions=None, has_one_row=has_one_row)
     padded = [*(left.columns if how in ("right", "full") else ()), *(right.columns if how in ("left", "full") else ())]
     return _without_constants(plan, padded) if padded else plan
@@ -68,8 +70,38 @@ def joined(left: Plan, right: Plan, how: str, condition: s.Node | None, using: S
             raise NeedsSpark("a natural join of these columns")
     if using:
         return _joined_using(_with_unique_ids(left), right, how, using)
-    resolve = Resolver([*left.columns, *right.columns])
-    return joined_on(left, right, how, list(map(resolve, conjuncts(condition))))
+    return _joined_by_sql(left, right, how, list(conjuncts(condition)))
+
+
+def _joined_by_sql(left: Plan, right: Plan, how: str, conditions: Sequence[s.Node]) -> Plan:
+    """Spark computes the keys, and the conditions on one side, ahead of the join. So it stops at unmatched rows too."""
+    sides, resolve = [left, right], Resolver([*left.columns, *right.columns])
+    ids = [{column.id for column in side.columns} for side in sides]
+    keys: list[dict[str, str]] = [{}, {}]
+
+    def side_of(value: Value) -> int | None:
+        using = [at for at in (0, 1) if not ids[at].isdisjoint(ids_in(value.sql))]
+        return using[0] if len(using) == 1 else None
+
+    def key(value: Value) -> Value:
+        if not value.may_stop:
+            return value
+        keys[side_of(value) or 0][name := new_id()] = value.proved()
+        return Value(name, value.type, value.nullable)
+
+    values = list(map(resolve, conditions))
+    for at in _FILTERED_AHEAD[how]:
+        own = [each for each in values if side_of(each) == at and each.type == t.BOOLEAN]
+        if any(each.may_stop for each in own):
+            sides[at] = sides[at].filtered(reduce(partial(call, "and"), own))
+            values = [TRUE if each in own else each for each in values]
+    for at, node in enumerate(conditions):
+        if values[at].may_stop and isinstance(node, s.Call) and node.name in ("=", "==", "<=>"):
+            operands = list(map(resolve, node.arguments))
+            if set(map(side_of, operands)) == {0, 1}:
+                values[at] = call(node.name, *map(key, operands))
+    plan = joined_on(sides[0].extended(keys[0]), sides[1].extended(keys[1]), how, values)
+    return replace(plan, columns=[column for column in plan.columns if column.id not in keys[0] | keys[1]])
 
 
 def crossed(tables: Sequence[Plan], where: s.Node | None) -> Plan:

@@ -112,6 +112,8 @@ class Plan:
     has_one_row: bool = False
     may_skip_grouping: bool = False
     """Whether Spark may know of a column that it is constant, or of the rows that they are distinct."""
+    is_joined: bool = False
+    """Whether the rows come from a join, which Spark moves a filter into unless that may stop."""
     depth: int = 0
     steps: int = 0
     inlined: Mapping[str, int] = field(default_factory=dict)
@@ -187,6 +189,12 @@ class Plan:
         kept = proto.Filter(input=plan.relation, condition=expression(sql))
         return plan.then(proto.Relation(filter=kept), has_one_row=False, columns=self.columns)
 
+    def filtered_first(self, condition: Value) -> Plan:
+        """No later filter moves ahead of this one, where it would hide a row at which Spark stops."""
+        holds = new_id()
+        plan = self.extended({holds: condition.proved()}).filtered(Value(holds, condition.type))
+        return plan.projected(self.columns, {each.id: f"CASE WHEN {holds} THEN {each.id} END" for each in self.columns})
+
     def aggregated(self, keys: Sequence[str], aggregates: Mapping[str, str], columns: Sequence[Column]) -> Plan:
         grouped = proto.Aggregate(
             input=self.relation,
@@ -194,7 +202,7 @@ class Plan:
             grouping_expressions=map(reference, keys),
             aggregate_expressions=[aliased(sql, name) for name, sql in (aggregates or {new_id(): "count(1)"}).items()],
         )
-        plan = replace(self, columns=columns, order=(), has_one_row=not keys, may_skip_grouping=True)
+        plan = replace(self, columns=columns, order=(), has_one_row=not keys, may_skip_grouping=True, is_joined=False)
         relation = proto.Relation(aggregate=grouped)
         if not keys:
             # Sail would move a filter on constants ahead of the aggregate, which then gives its row all the same.

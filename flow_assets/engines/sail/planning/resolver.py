@@ -90,6 +90,9 @@ class Resolver:
             case s.Call(name="to_json", arguments=[subject, s.Call(name="map", arguments=pairs)], is_sql=False):
                 options = [self(each).constant for each in pairs]
                 return to_json(self(subject), dict(zip(options[::2], options[1::2], strict=True)))
+            case s.Call(name="regexp_count", arguments=[s.Cast(s.Cast(type=kind)), _]) if t.is_nested(kind):
+                # It is the guard of that cast, and the project's SQL has no such call.
+                raise NeedsSpark(f"a cast to {kind.simpleString()}")
             case s.Call(is_distinct=False, where=None):
                 entry, arguments = entry_for(node.name, list(map(self._argument, node.arguments)), node.is_sql)
                 if entry.role is Role.SCALAR:

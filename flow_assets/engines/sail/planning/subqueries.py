@@ -57,9 +57,9 @@ class Subqueries:
     def filtered(self, plan: Plan, where: s.Node | None) -> Plan:
         plan, columns = before_filter(plan, where), plan.columns
         earlier: list[s.Node] = []
-        for condition in conjuncts(where):
-            is_negated = isinstance(condition, s.Call) and condition.name == "not"
-            test = next(condition.children()) if is_negated else condition
+        # Spark applies the tests that become joins after all the others.
+        for condition in sorted(conjuncts(where), key=lambda each: isinstance(_test_in(each), s.Exists | s.InSubquery)):
+            is_negated = (test := _test_in(condition)) is not condition
             if isinstance(test, s.Exists):
                 plan = self._exists(plan, test.query, is_negated)
             elif isinstance(test, s.InSubquery):
@@ -83,7 +83,11 @@ class Subqueries:
             # Sail merges filters in an order of its own, and so could stop at a row that an earlier one drops.
             value = reduce(both, [*map(resolve, earlier[-_MOST_REPEATED:]), value])
         earlier += [] if joins else [condition]
-        return reduce(lambda joined, join: join(joined), joins, plan).filtered(value)
+        rows = reduce(lambda joined, join: join(joined), joins, plan)
+        is_ours = isinstance(condition, s.Call) and not condition.is_sql
+        return (
+            rows.filtered_first(value) if value.may_stop and not (plan.is_joined or is_ours) else rows.filtered(value)
+        )
 
     def value(self, node: s.Node, outer: Sequence[Column]) -> tuple[Value, Join] | None:
         """The value of a subquery, and the join that brings it in."""
@@ -222,6 +226,11 @@ class Subqueries:
         unsure = hand_over("NULL that is NOT IN no rows", t.INT)
         is_kept = f"(CASE WHEN NOT ({holds}) THEN 0 WHEN {{2}} IS NULL THEN {unsure} ELSE 1 END > 0)"
         return _beside(plan, totals, "inner", []).filtered(computed(is_kept, t.BOOLEAN, every, known, value))
+
+
+def _test_in(condition: s.Node) -> s.Node:
+    """The condition without its NOT."""
+    return next(condition.children()) if isinstance(condition, s.Call) and condition.name == "not" else condition
 
 
 def _plain_select(query: s.Query) -> s.Select:
