@@ -11,6 +11,7 @@ from datetime import date
 
 from pyspark.sql.types import ArrayType, DataType, DecimalType, StructType
 
+from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.values import (
     Value,
@@ -69,7 +70,11 @@ def _cast(value: Value, to: DataType, is_try: bool) -> Value:
         return folded
     if rewrite := CASTS.get((family(value.type), family(to))):
         return rewrite(value, to, is_try)
-    return unproved(f"a cast from {value.type.simpleString()} to {to.simpleString()}", to)
+    what = f"a cast from {value.type.simpleString()} to {to.simpleString()}"
+    if to != t.STRING and family(value.type) != family(to) and (t.is_nested(value.type) or t.is_nested(to)):
+        # Spark refuses it even in a branch that is never taken.
+        raise NeedsSpark(what)
+    return unproved(what, to)
 
 
 def _is_wider(source: DataType, to: DataType) -> bool:

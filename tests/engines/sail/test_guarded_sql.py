@@ -69,8 +69,9 @@ def test_a_lost_value_that_spark_never_comes_to_stops_no_build(shop, monkeypatch
         "SELECT id FROM sales WHERE int(qty) > (SELECT min(id) FROM sales) AND id <> 2",
         "SELECT id FROM sales JOIN VALUES (1), (3) b(k) ON id = k AND int(qty) > 5",
         "SELECT id FROM sales LEFT JOIN VALUES (1, 5), (3, 7) b(k, q) ON id = k AND int(qty) = q",
+        "SELECT k FROM VALUES (1, 5), (3, 7) b(k, q) WHERE EXISTS (SELECT 1 FROM sales WHERE id = k AND int(qty) = q)",
     ],
-    ids=["later condition", "later filter", "earlier IN", "scalar subquery", "condition of a join", "key of a join"],
+    ids=["later condition", "later filter", "earlier IN", "scalar subquery", "join", "key", "EXISTS"],
 )
 def test_a_lost_value_stops_both_engines_though_its_row_is_dropped_later(shop, on_both, query):
     def message():

@@ -329,6 +329,7 @@ select * from values (array(1)), (array('a'))
 select * from values (1), (1, 2)
 select id from t limit -1
 select 128y x
+select if(false, cast(a as int), 1) x from t
 select 1 x from
 """)
 QUALIFIED = cases("""

@@ -31,7 +31,7 @@ from flow_assets.engines.sail.values import Value, as_key, computed, literal
 
 _MOST_SETS = 64
 _NOT_GROUPED = "a column that is neither grouped nor aggregated"
-_SAME_AS: dict[object, str] = {
+_SAME_AS = {
     "==": "=",
     "!=": "<>",
     "||": "concat",
@@ -112,7 +112,7 @@ class Grouping:
             case s.Name() | s.Member():
                 with suppress(UnknownColumn):
                     return self._of_rows(item).sql
-        label = item.name if isinstance(item, s.Call) else type(item)
+        label = item.name if isinstance(item, s.Call) else type(item).__name__
         return _SAME_AS.get(label, label), *map(self._shape, item.children())
 
     def require_no_aggregated_keys(self, node: s.Node) -> None:

@@ -70,12 +70,12 @@ def joined(left: Plan, right: Plan, how: str, condition: s.Node | None, using: S
             raise NeedsSpark("a natural join of these columns")
     if using:
         return _joined_using(_with_unique_ids(left), right, how, using)
-    return _joined_by_sql(left, right, how, list(conjuncts(condition)))
+    return joined_by(left, right, how, list(conjuncts(condition)), Resolver([*left.columns, *right.columns]))
 
 
-def _joined_by_sql(left: Plan, right: Plan, how: str, conditions: Sequence[s.Node]) -> Plan:
+def joined_by(left: Plan, right: Plan, how: str, conditions: Sequence[s.Node], resolve: Resolver) -> Plan:
     """Spark computes the keys, and the conditions on one side, ahead of the join. So it stops at unmatched rows too."""
-    sides, resolve = [left, right], Resolver([*left.columns, *right.columns])
+    sides = [left, right]
     ids = [{column.id for column in side.columns} for side in sides]
     keys: list[dict[str, str]] = [{}, {}]
 

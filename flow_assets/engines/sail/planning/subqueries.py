@@ -16,7 +16,7 @@ from flow_assets.engines.sail.functions.percentiles import PERCENTILES
 from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate
 from flow_assets.engines.sail.planning.generators import generator_in
-from flow_assets.engines.sail.planning.joins import joined_on
+from flow_assets.engines.sail.planning.joins import joined_by, joined_on
 from flow_assets.engines.sail.planning.plan import Column, Plan, ids_in, new_id
 from flow_assets.engines.sail.planning.resolver import Resolver, UnknownColumn, conjuncts
 from flow_assets.engines.sail.planning.row_numbers import before_filter
@@ -41,13 +41,16 @@ class _Rows:
     conditions: Sequence[s.Node]
     """The conditions that use the outer query."""
 
-    def resolved(self, outer: Sequence[Column]) -> list[Value]:
+    def resolver(self, outer: Sequence[Column]) -> Resolver:
         inner = Resolver(self.plan.columns)
 
         def inner_first(node: s.Node) -> Value | None:
             return inner(node) if isinstance(node, s.Name) and inner.knows(node) else None
 
-        return list(map(Resolver(outer, inner_first), self.conditions))
+        return Resolver(outer, inner_first)
+
+    def resolved(self, outer: Sequence[Column]) -> list[Value]:
+        return list(map(self.resolver(outer), self.conditions))
 
 
 @dataclass(frozen=True)
@@ -169,7 +172,9 @@ class Subqueries:
 
     def _exists(self, plan: Plan, query: s.Query, is_negated: bool) -> Plan:
         rows = self._rows_of(query)
-        return joined_on(plan, rows.plan, "anti" if is_negated else "semi", rows.resolved(plan.columns))
+        return joined_by(
+            plan, rows.plan, "anti" if is_negated else "semi", rows.conditions, rows.resolver(plan.columns)
+        )
 
     def _candidates(self, test: s.InSubquery, value: Value) -> tuple[_Rows, s.Node]:
         """The rows of the subquery of IN, and its column."""
