@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 from py4j.java_gateway import GatewayClient
+from pyspark.errors.utils import is_debugging_enabled
 
 from flow_assets.engines.choice import current_attempt
 from tests.broker import Topics, running_broker
@@ -88,6 +89,8 @@ def spark(tmp_path_factory, connect_port, request):
     """The one Spark of a test process. It is a Spark Connect server too, for the tests' child processes."""
     running = served_spark if request.config.getoption("through_connect") else embedded_spark
     with running(tmp_path_factory.mktemp("spark"), connect_port) as session:
+        # PySpark asks its session for this once, and that must not happen on Sail.
+        is_debugging_enabled()
         yield session
 
 

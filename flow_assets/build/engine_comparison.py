@@ -19,10 +19,9 @@ from flow_assets.build.staging import as_staged
 from flow_assets.build.writing_target import WritingTarget
 from flow_assets.common.errors import MissingInput, MissingJava
 from flow_assets.core.runtime import Runtime
-from flow_assets.engines.choice import on_an_engine, on_sail
+from flow_assets.engines.choice import on_sail, on_spark
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.spark.errors import explain
-from loader.engine_settings import EngineChoice
 from loader.errors import FlowAssetsError, counted
 
 _EXAMPLES, _BATCH, _TOLERANCE = 3, 10_000, 1e-11
@@ -55,14 +54,16 @@ def compare_engines(target: WritingTarget, runtime: Runtime) -> Comparison:
     """Both engines read the inputs as they are published."""
     if reason := runtime.why_never_sail(target):
         return _only_on_spark(reason)
+    # A web API might answer differently the second time.
+    fetched: dict[int, Any] = {}
     with tempfile.TemporaryDirectory(prefix="flow-assets-compare-") as folder:
         try:
-            sail = on_sail(partial(_computed, target, runtime, Path(folder, "sail")))
+            sail = on_sail(partial(_computed, target, runtime, Path(folder, "sail")), fetched)
         except NeedsSpark as needs:
             return _only_on_spark(needs.reason)
         if isinstance(sail, MissingInput):
             return Comparison(Agreement.NOT_COMPARED, f"build its input first: {sail.message}")
-        spark = on_an_engine(partial(_computed, target, runtime, Path(folder, "spark")), EngineChoice.SPARK, None)
+        spark = on_spark(partial(_computed, target, runtime, Path(folder, "spark")), fetched)
         if isinstance(sail, Computed) and isinstance(spark, Computed):
             return compare_rows(spark, sail, Path(folder, "spill"))
     errors = {name: each for name, each in (("Spark", spark), ("Sail", sail)) if isinstance(each, FlowAssetsError)}

@@ -12,6 +12,9 @@ from flow_assets.engines.spark import sql
 from flow_assets.engines.spark.session import build_settings, configured
 from flow_assets.engines.work import Recording
 
+ANY_ORDER = "_flow_assets_any_order"
+"""A window that is sorted by a column of this name may number its rows in any order, as for samples."""
+
 
 class Written(Protocol):
     @property

@@ -77,8 +77,7 @@ def why_project_needs_spark(project: Project) -> str | None:
 def on_an_engine(work: Callable[[], T], choice: EngineChoice, why_spark: str | None) -> T:
     """Run `work` on Sail, and again on Spark if Sail cannot be trusted with it. Until its end it must show nothing."""
     if choice is EngineChoice.SPARK:
-        with _attempting(Attempt()):
-            return work()
+        return on_spark(work)
     warnings, fetched = RepeatedWarnings(), dict[int, Any]()
     if why_spark is None:
         try:
@@ -94,9 +93,14 @@ def on_an_engine(work: Callable[[], T], choice: EngineChoice, why_spark: str | N
         return work()
 
 
-def on_sail(work: Callable[[], T]) -> T:
+def on_sail(work: Callable[[], T], fetched: dict[int, Any] | None = None) -> T:
     """The caller handles `NeedsSpark`."""
-    with _attempting(Attempt(on_sail=True)):
+    with _attempting(Attempt(on_sail=True, fetched=fetched)):
+        return work()
+
+
+def on_spark(work: Callable[[], T], fetched: dict[int, Any] | None = None) -> T:
+    with _attempting(Attempt(fetched=fetched)):
         return work()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from flow_assets.engines.base import ANY_ORDER
 from flow_assets.engines.spark import F, sql
 from loader.errors import counted
 from loader.secrets import redact
@@ -65,8 +66,8 @@ def _samples(frame: sql.DataFrame, flags: Mapping[int, sql.Column], counts: dict
             samples[int(index)].append(text)
     if short := {index: flag for index, flag in flags.items() if len(samples[index]) < min(counts[index], SAMPLES)}:
         samples |= {index: [] for index in short}
-        rank = F.row_number().over(sql.Window.partitionBy("flag").orderBy("flag"))
-        ranked = _failures(frame, short).withColumn("rank", rank)
+        rank = F.row_number().over(sql.Window.partitionBy("flag").orderBy(ANY_ORDER))
+        ranked = _failures(frame, short).withColumn(ANY_ORDER, F.col("flag")).withColumn("rank", rank)
         for index, text in ranked.where(F.col("rank") <= SAMPLES).select("flag", sample).collect():
             samples[int(index)].append(text)
     return {index: texts[:SAMPLES] for index, texts in samples.items()}

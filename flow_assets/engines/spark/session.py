@@ -31,6 +31,9 @@ _READING = {
 }
 # Spark's default, INT96, is deprecated, and pandas misreads it outside the years 1677 to 2262.
 _WRITING = {"spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS"}
+_EXCLUDED_RULES = "spark.sql.optimizer.excludedRules"
+# Below a scalar subquery, this rule drops the ORDER BY of a LIMIT, and other rows come out.
+_FAULTY_RULE = "org.apache.spark.sql.catalyst.optimizer.PushProjectionThroughLimitAndOffset"
 _SPEED_ONLY = re.compile(
     r"spark\.sql\.(shuffle|adaptive|autoBroadcast|broadcast|files\.(max|min|open)|warehouse|ui|execution|codegen"
     r"|cbo|join|inMemory|debug|statistics|sources\.parallel|optimizer|.*[vV]ectorized)"
@@ -39,7 +42,8 @@ _SPEED_ONLY = re.compile(
 
 def build_settings(config: Mapping[str, str]) -> dict[str, str]:
     given = {key: value for key, value in config.items() if not key.startswith("flowman.")}
-    return _RESULTS | _READING | _WRITING | given
+    excluded = ",".join(filter(None, [_FAULTY_RULE, given.get(_EXCLUDED_RULES)]))
+    return _RESULTS | _READING | _WRITING | given | {_EXCLUDED_RULES: excluded}
 
 
 def result_settings(config: Mapping[str, str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 import pytest
 
+from flow_assets.build.engine_comparison import compare_engines
 from flow_assets.common.errors import BuildError
 from flow_assets.testing.runner import AssertionOutcome, Runner
 from tests.connectors.http.server import Answer
@@ -31,6 +32,15 @@ def test_each_build_fetches_once_even_to_infer_and_planning_never(shop, api):
     assert shop.plan()["out"].reason == "changes to relation 'people' cannot be seen"
     assert [asked.path for asked in api.asked] == ["/people", "/more"]
     assert shop.stored("out") == [("Tromsø", 2)] * 2 + [(None, 1)] * 2
+
+
+def test_comparing_the_engines_gives_both_one_reply(shop, api, spark):
+    shop.define(PROJECT)
+    api.on("/people", [{"id": 1, "city": "Oslo"}], [{"id": 2, "city": "Lima"}])
+    found = compare_engines((project := shop.load()).scope().entity("target", "out"), shop.runtime(project))
+    # Before 4.2, PySpark has no way to hand JSON to Sail.
+    assert found.agreement == ("not compared" if spark.version.startswith("4.1.") else "same")
+    assert len(api.asked) <= 1
 
 
 def test_a_misfit_blocks_unless_lenient(shop, api):

@@ -8,6 +8,7 @@ from functools import cache
 
 from pyspark.sql.types import DataType
 
+from flow_assets.engines.base import ANY_ORDER
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
@@ -73,7 +74,7 @@ class Windows:
             f"ORDER BY {', '.join(key.sql for key in order)}" if order else "",
             frame,
         )
-        if _picks_samples(window, resolve) or not _tells_ties_apart(function, frame):
+        if _takes_any_order(window) or not _tells_ties_apart(function, frame):
             return applied(function, resolve, over)
         if function.name == "row_number" and not function.arguments:
             self.numbers = over.numbered(None if (shown := self._shown()) is None else fingerprint(shown))
@@ -92,11 +93,10 @@ def _function_of(window: s.Over) -> s.Call:
     return function
 
 
-def _picks_samples(window: s.Over, resolve: Resolver) -> bool:
-    """Whether it is how a check numbers each `row` that fails a `flag`, where any order will do."""
+def _takes_any_order(window: s.Over) -> bool:
     match window:
-        case s.Over(s.Call("row_number", is_sql=False), [s.Name(["flag"])], [s.Order(s.Name(["flag"]))]):
-            return [each.name for each in resolve.expanded([s.Star()]) if isinstance(each, Column)] == ["row", "flag"]
+        case s.Over(order=[s.Order(s.Name([name]))]):
+            return name == ANY_ORDER
     return False
 
 
