@@ -126,13 +126,19 @@ class JobRunner:
                     yield step, is_stale or not why_not, "" if is_stale else why_not or ""
 
     def run_all(self, phases: Sequence[Phase]) -> Exit:
+        with self.summarized(), self.progress:
+            for index in range(len(self.wanted.runs)):
+                self.run_phases(self.job_run(index), phases)
+        return self.exit_code
+
+    @contextmanager
+    def summarized(self) -> Iterator[None]:
+        """Records the block's runs in the history, and shows the closing table however it ends."""
         try:
-            with self.progress, self.recording_history():
-                for index in range(len(self.wanted.runs)):
-                    self.run_phases(self.job_run(index), phases)
+            with self.recording_history():
+                yield
         finally:
             closing_table(self.app.terminal, self.progress.reports)
-        return self.exit_code
 
     @contextmanager
     def recording_history(self) -> Iterator[None]:

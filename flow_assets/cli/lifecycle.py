@@ -53,11 +53,12 @@ def _run_job(app: App, wanted: JobRuns, words: Sequence[str], name: str, no_life
     from flow_assets.build.lifecycle.job_run import RunOptions
     from flow_assets.cli.job_runner import JobRunner
     from flow_assets.cli.parallel import reads_other_runs, run_in_parallel
+    from flow_assets.cli.parallel_choice import run_range
     from flow_assets.cli.removing import approve
     from flow_assets.engines.spark.hive_settings import embedded_metastore
     from loader.phases import Phase
 
-    workers, is_approved = options.pop("workers", 1), options.pop("yes", False)
+    workers, is_approved = options.pop("workers", None), options.pop("yes", False)
     runner, phase = JobRunner(app, wanted, RunOptions(**options)), Phase(name)
     phases = [phase] if no_lifecycle else phase.lifecycle
     if runner.options.dry_run:
@@ -68,6 +69,8 @@ def _run_job(app: App, wanted: JobRuns, words: Sequence[str], name: str, no_life
         approve(runner, steps, _given(app, wanted, words), is_approved)
     if runner.options.dry_run:
         return Exit.SUCCESS
+    if workers is None:
+        return run_range(runner, phases)
     if min(workers, len(wanted.runs)) > 1:
         # A mistake of the whole range shows in its first run, which the other workers would not wait for.
         for each in phases:

@@ -58,7 +58,12 @@ no_lifecycle = click.option("-nl", "--no-lifecycle", is_flag=True, help="Run thi
 only = _patterns("-t", "--target", "only", text="Only the targets whose names match.")
 dirty = _patterns("-d", "--dirty", text="Force the targets whose names match.")
 workers = click.option(
-    "-j", "--jobs", "workers", type=click.IntRange(1), default=1, metavar="N", help="Runs of a range at a time."
+    "-j",
+    "--jobs",
+    "workers",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Runs of a range at a time. By default one, or several in a long range of small, independent runs.",
 )
 job_words = click.argument("words", nargs=-1, metavar="[JOB] [KEY=VALUE]...")
 

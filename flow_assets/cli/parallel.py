@@ -15,8 +15,8 @@ from flow_assets.build.lifecycle.deferred_targets import readers_of_all_runs
 from flow_assets.build.lifecycle.job_run import RunOptions
 from flow_assets.cli.app import App, Exit
 from flow_assets.cli.job_runner import JobRunner
-from flow_assets.cli.progress import closing_table
 from flow_assets.common.errors import BuildError
+from flow_assets.common.garbage import collect_rarely
 from flow_assets.core.metrics.report import BuildReport
 from flow_assets.engines.spark.errors import explain
 from loader.catalog import JobRuns
@@ -45,6 +45,7 @@ _runners: list[JobRunner] = []
 def _work(config: _WorkerConfig, index: int) -> list[BuildReport]:
     if not _runners:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        collect_rarely()
         # This process has not parsed the arguments, and so does not know their secrets.
         for name, value in (item for arguments in config.runs for item in arguments.items()):
             remember_if_secret(name, to_text(value))
@@ -74,6 +75,13 @@ def reads_other_runs(runner: JobRunner) -> str | None:
 
 
 def run_in_parallel(runner: JobRunner, phases: Sequence[Phase], workers: int) -> Exit:
+    with runner.summarized():
+        run_in_workers(runner, phases, workers, _batches(runner))
+    return runner.exit_code
+
+
+def run_in_workers(runner: JobRunner, phases: Sequence[Phase], workers: int, batches: list[list[int]]) -> None:
+    """Takes each run that it starts out of its batch, and adds the reports to the runner's in the range's order."""
     app, wanted = runner.app, runner.wanted
     simple = {
         f.name: value
@@ -83,13 +91,12 @@ def run_in_parallel(runner: JobRunner, phases: Sequence[Phase], workers: int) ->
     config = _WorkerConfig(simple | {"plain": True}, wanted.job.name, wanted.runs, runner.options, phases, time.time())
     done: dict[int, list[BuildReport]] = {}
     try:
-        with runner.recording_history(), ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-            for batch in _batches(runner):
+        with app.terminal.unredirected(), ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+            for batch in batches:
                 _drain(pool, config, batch, workers, done)
     finally:
-        runner.progress.reports = [report for index in sorted(done) for report in done[index]]
-        closing_table(app.terminal, runner.progress.reports)
-    return runner.exit_code
+        runner.progress.reports += [report for index in sorted(done) for report in done[index]]
+        runner.progress.has_failure = not all(report.status.is_good for report in runner.progress.reports)
 
 
 def _batches(runner: JobRunner) -> list[list[int]]:

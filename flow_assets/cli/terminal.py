@@ -113,6 +113,19 @@ class Terminal(logging.Handler):
         traces.setLevel(logging.DEBUG)
 
     @contextmanager
+    def unredirected(self) -> Iterator[None]:
+        """Lets the processes that start in the block write to the user."""
+        before = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+        try:
+            os.dup2(self.out.file.fileno(), 1)
+            os.dup2(self.err.file.fileno(), 2)
+            yield
+        finally:
+            for descriptor, copy in before.items():
+                os.dup2(copy, descriptor)
+                os.close(copy)
+
+    @contextmanager
     def status(self, text: str) -> Iterator[None]:
         if self.is_live:
             with self.err.status(Text(text)):
