@@ -9,6 +9,7 @@ from flow_assets.core.execution import Execution
 from flow_assets.core.relations.base import Relation
 from flow_assets.core.target import Target
 from flow_assets.documentation.pages import CheckOutcome, CheckResult
+from flow_assets.engines.choice import failing_alone
 from flow_assets.engines.spark.errors import explain
 from flow_assets.storage.build_record import Finding
 from loader.entities import Read
@@ -50,7 +51,8 @@ def _record(results: list[CheckResult], find: Callable[[], Sequence[Finding | No
     from flow_assets.core.verification.backend import could_not_run
 
     try:
-        findings = find()
+        with failing_alone():
+            findings = find()
     except Exception as error:
         for result in results:
             result.outcome, result.message = CheckOutcome.ERROR, explain(error).message

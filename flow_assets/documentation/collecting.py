@@ -16,6 +16,7 @@ from flow_assets.core.relations.base import Relation
 from flow_assets.core.target import Target
 from flow_assets.documentation import checking
 from flow_assets.documentation.pages import CATEGORIES, ColumnEntry, EntityPage, Name, Output, Site
+from flow_assets.engines.choice import failing_alone
 from flow_assets.engines.spark.errors import explain
 from flow_assets.engines.spark.types import columns_of
 from loader import entities
@@ -49,7 +50,8 @@ def collect(scope: Scope, execution: Execution, collectors: Collection[str]) -> 
 @contextmanager
 def _recording_problems(page: EntityPage) -> Iterator[None]:
     try:
-        yield
+        with failing_alone():
+            yield
     except Exception as error:
         expected = (Unconfigured, Undefined) if page.is_model else Unconfigured
         causes = distinct([error]) if isinstance(error, FlowAssetsError) else [error]

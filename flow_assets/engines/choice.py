@@ -131,8 +131,24 @@ def require_spark(cause: str) -> None:
 
 def prefer_spark(cause: str) -> None:
     """Drop the attempt if it is on Sail, and Spark is both allowed and able to start."""
-    if current_attempt().may_hand_over and find_java():
+    if _can_hand_over():
         raise NeedsSpark(cause)
+
+
+@contextmanager
+def failing_alone() -> Iterator[None]:
+    """Where Spark cannot take over, a need for it in the block is an ordinary error, and the attempt goes on."""
+    try:
+        yield
+    except NeedsSpark as needs:
+        if _can_hand_over():
+            raise
+        remedy = ". Spark needs Java" if current_attempt().may_hand_over else ""
+        raise BuildError(_refusal(redact(needs.reason)) + remedy) from None
+
+
+def _can_hand_over() -> bool:
+    return current_attempt().may_hand_over and bool(find_java())
 
 
 def require_rows() -> None:

@@ -1,6 +1,7 @@
 """The choice of engine as the commands show it. Except for `engine compare`, they get no Java."""
 
 import json
+import re
 import signal
 import subprocess
 from types import SimpleNamespace
@@ -208,3 +209,10 @@ def test_published_text_is_read_by_its_recorded_types_on_sail(shop, no_java, fil
     shop.edit("format: parquet, location: $data/first", f"format: {file_format}, location: $data/first")
     done = shop.command("job", "verify", "-t", "first")
     assert (done.returncode, engines(done.stdout)) == (0, ["sail", "sail"]), done.stderr
+
+
+def test_without_java_only_the_pages_that_need_spark_are_incomplete(shop, no_java):
+    shop.edit("FROM stored", "FROM doubled")
+    done = shop.command("documentation", "generate")
+    incomplete = set(re.findall(r"the page of mapping '(\w+)' is incomplete: Sail cannot run this", done.stderr))
+    assert (done.returncode, incomplete) == (0, {"hashed", "misspelt"}), done.stderr

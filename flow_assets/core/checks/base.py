@@ -49,7 +49,7 @@ class Subject:
         known = next((f.dataType for f in fields_named(self.frame, self.path[0]) if (f.name,) == self.path), None)
         return known or self.frame.select(self.column).schema[0].dataType
 
-    def typed(self, text: str) -> sql.Column:
+    def typed(self, text: str | None) -> sql.Column:
         """Casts a value from YAML to the column's type."""
         return F.lit(text).cast(self.data_type)
 
