@@ -42,7 +42,8 @@ def count_failures(frame: sql.DataFrame, flags: Sequence[sql.Column]) -> list[Ch
 
 
 def as_sample(row: sql.Column) -> sql.Column:
-    return F.substring(F.to_json(row, {"ignoreNullFields": "false"}), 1, _LONGEST_SAMPLE)
+    # Spark ignores `forMessage`. It lets Sail use its own spelling of a rare value, so that no Java is needed.
+    return F.substring(F.to_json(row, {"ignoreNullFields": "false", "forMessage": "true"}), 1, _LONGEST_SAMPLE)
 
 
 def _counts(frame: sql.DataFrame, flags: Mapping[int, sql.Column]) -> dict[int, int]:

@@ -102,11 +102,15 @@ def _folded(value: Value, to: DataType) -> Value | None:
     return None
 
 
+def is_within_calendar(kind: DataType) -> str:
+    """A condition on `{0}`."""
+    first, last = (-719162, 2932896) if kind == t.DATE else (-62135596800 * 10**6, 253402300800 * 10**6 - 1)
+    return f"{{0}} BETWEEN {literal(first, kind).sql} AND {literal(last, kind).sql}"
+
+
 def within_calendar(value: Value) -> Value:
     """Outside the years 1 to 9999, the engines spell and count differently."""
-    first, last = (-719162, 2932896) if value.type == t.DATE else (-62135596800 * 10**6, 253402300800 * 10**6 - 1)
-    bounds = f"{literal(first, value.type).sql} AND {literal(last, value.type).sql}"
-    return only_if(f"{{0}} BETWEEN {bounds}", "a date outside the years 1 to 9999", value)
+    return only_if(is_within_calendar(value.type), "a date outside the years 1 to 9999", value)
 
 
 def _casts(sources: str, targets: str) -> Callable[[Rewrite], Rewrite]:
@@ -223,6 +227,11 @@ def _is_not_zero(value: Value, to: DataType, is_try: bool) -> Value:
 
 @_casts("floating", "string")
 def _floating_as_text(value: Value, to: DataType, is_try: bool) -> Value:
+    return java_spelling(value, hand_over("a very large or small floating-point number as text", to))
+
+
+def java_spelling(value: Value, otherwise: str) -> Value:
+    """A floating-point number as text. `otherwise` is the SQL for a `{0}` whose digits in Java are not known."""
     size, in_full = "abs(CAST({0} AS DOUBLE))", "CAST({0} AS STRING)"
     first_and_rest = text(r"^(-?)0*([1-9])([0-9]*[1-9]|0)0*$")
     digits = f"regexp_replace(concat(replace({in_full}, '.', ''), '0'), {first_and_rest}, '$1$2.$3')"
@@ -235,9 +244,9 @@ def _floating_as_text(value: Value, to: DataType, is_try: bool) -> Value:
         f"ELSE concat({digits}, {_negative_exponent(in_full)}) END "
         f"WHEN {size} >= 1D AND {size} < {most} THEN concat({digits}, 'E', {exponent}) "
         f"WHEN {size} = {literal(math.inf, t.DOUBLE).sql} THEN replace(CAST({{0}} AS STRING), 'inf', 'Infinity') "
-        f"WHEN {{0}} IS NOT NULL THEN {hand_over('a very large or small floating-point number as text', to)} END"
+        f"WHEN {{0}} IS NOT NULL THEN {otherwise} END"
     )
-    return computed(template, to, value)
+    return computed(template, t.STRING, value)
 
 
 def _negative_exponent(in_full: str) -> str:

@@ -72,6 +72,37 @@ def test_json_is_spelled_alike(shop, on_both):
     assert "{}" in [plain for _, plain, _ in texts]
 
 
+DOUBLES = [1.5e21, -1e300, 5e-324, 2.0**-40, 9.1e15, 1.7976931348623157e308]
+RARE = {
+    "double": (pa.array(DOUBLES), DOUBLES),
+    "float": (pa.array([2e7, 3e38, 1e-30], pa.float32()), [2e7, 3e38, 1e-30]),
+    "nested": (pa.array([[{"x": 1e22}]]), [[{"x": 1e22}]]),
+    "control\x1b": (pa.array(["\x1b[0m\x0b"]), ["\x1b[0m\x0b"]),
+    "keys": (pa.array([[(1e22, 1)]], pa.map_(pa.float64(), pa.int32())), [{"1.0E22": 1}]),
+    "days": (pa.array([[(0, 1)]], pa.map_(pa.date32(), pa.int32())), [{"1970-01-01": 1}]),
+    "day": (pa.array([2932897, 2**31 - 1, 0], pa.date32()), ["+10000-01-01", "out of range", "1970-01-01"]),
+    "moment": (
+        pa.array([253402300800 * 10**6, 2**63 - 1], pa.timestamp("us", "UTC")),
+        ["+10000-01-01 00:00:00", "out of range"],
+    ),
+    "local": (
+        pa.array([253402300800 * 10**6, 2**63 - 1], pa.timestamp("us")),
+        ["+10000-01-01 00:00:00", "out of range"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RARE)
+def test_a_sample_of_rare_values_needs_no_spark(shop, only_sail, name):
+    cells, expected = RARE[name]
+
+    def spelled(scope, execution):
+        rows = execution.spark.createDataFrame(pa.table({name: pa.concat_arrays([cells, pa.nulls(1, cells.type)])}))
+        return [json.loads(sample)[name] for (sample,) in rows.select(as_sample(F.struct("*"))).collect()]
+
+    assert executed(shop, spelled) == [*expected, None]
+
+
 CHECKED = """
 mappings:
   cities: {kind: values, columns: {city: string, zip: string}, records: [[Oslo, "1"], [Oslo, "01"], [null, "3"]]}

@@ -1,4 +1,4 @@
-"""Spells values as JSON, character for character as Spark does."""
+"""Spells values as JSON, character for character as Spark does unless they are only for a message."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pyspark.sql.types import ArrayType, DecimalType, MapType, StructType
 
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
-from flow_assets.engines.sail.casts import cast
+from flow_assets.engines.sail.casts import cast, is_within_calendar, java_spelling
 from flow_assets.engines.sail.functions.arrays import field_of
 from flow_assets.engines.sail.functions.table import entry
 from flow_assets.engines.sail.values import Value, computed, only_if, slots, text
@@ -18,10 +18,13 @@ from flow_assets.engines.sail.values import Value, computed, only_if, slots, tex
 _SECONDS = "yyyy-MM-dd'T'HH:mm:ss."
 _OPTIONS: dict[str, tuple[str, dict[str, int]]] = {
     "ignoreNullFields": ("skips_nulls", {"true": True, "false": False}),
+    "forMessage": ("is_message", {"true": True}),
     "timestampFormat": ("places", {f"{_SECONDS}{'S' * places}XXX": places for places in (3, 6)}),
     "timestampNTZFormat": ("places_without_zone", {f"{_SECONDS}{'S' * places}": places for places in (3, 6)}),
 }
 _ESCAPED_WITH_LETTERS = text(r"[\x0b\x0e\x0f\x1a-\x1f]")
+_OWN_DIGITS = "upper(regexp_replace(CAST({0} AS STRING), '^(-?[0-9])e', '$1.0e'))"
+_FAR_MOMENT = """concat('"', replace(CAST({0} AS STRING), 'ERROR', 'out of range'), '"')"""
 
 
 @entry("to_json", "any")
@@ -43,6 +46,8 @@ class _Speller:
     skips_nulls: int = True
     places: int = 3
     places_without_zone: int = 3
+    is_message: int = False
+    """Whether Sail's own spelling will do for a value of which Spark's is not known."""
     depth: int = 0
 
     def __call__(self, value: Value) -> Value:
@@ -53,9 +58,9 @@ class _Speller:
         if isinstance(kind, ArrayType):
             inner, element = self._inner(), Value(f"j{self.depth}", kind.elementType)
             return _listed("[]", "{0}", value, element, _or_null(inner(element)))
-        if isinstance(kind, MapType) and kind.keyType in (t.STRING, *t.INTEGERS):
+        if isinstance(kind, MapType) and (self.is_message or kind.keyType in (t.STRING, *t.INTEGERS)):
             pair = Value(f"j{self.depth}", StructType().add("key", kind.keyType).add("value", kind.valueType))
-            key, item = _quoted(cast(field_of(pair, "key"), t.STRING)), self._inner()(field_of(pair, "value"))
+            key, item = self._key(field_of(pair, "key")), self._inner()(field_of(pair, "value"))
             spelled = computed("concat({0}, ':', {1})", t.STRING, key, _or_null(item))
             return _listed("{}", "map_entries({0})", value, pair, spelled)
         return self._plain(value)
@@ -63,10 +68,15 @@ class _Speller:
     def _inner(self) -> _Speller:
         return replace(self, depth=self.depth + 1)
 
+    def _key(self, key: Value) -> Value:
+        if key.type in (t.STRING, *t.INTEGERS):
+            return self._quoted(cast(key, t.STRING))
+        return self._quoted(computed("""btrim({0}, '"')""", t.STRING, self._inner()(key)))
+
     def _object(self, value: Value, kind: StructType) -> Value:
         members = []
         for name in kind.names:
-            if not name.isprintable():
+            if not (self.is_message or name.isprintable()):
                 raise NeedsSpark("`to_json` of a name with a control character")
             spelled, key = self(field_of(value, name)), text(json.dumps(name, ensure_ascii=False) + ":")
             members.append(
@@ -79,29 +89,37 @@ class _Speller:
     def _plain(self, value: Value) -> Value:
         kind = value.type
         if kind == t.STRING:
-            return _quoted(value)
+            return self._quoted(value)
         if kind in (t.VOID, t.BOOLEAN, *t.INTEGERS) or isinstance(kind, DecimalType):
             return cast(value, t.STRING)
         if kind in t.FLOATS:
+            spelled = java_spelling(value, _OWN_DIGITS) if self.is_message else cast(value, t.STRING)
             # NaN and the infinities are written as text.
-            return computed("""regexp_replace({0}, '^(.*[Ny])$', '"$1"')""", t.STRING, cast(value, t.STRING))
+            return computed("""regexp_replace({0}, '^(.*[Ny])$', '"$1"')""", t.STRING, spelled)
         if kind == t.BINARY:
-            return _quoted(computed("base64({0})", t.STRING, value))
-        if kind == t.DATE:
-            return _quoted(cast(value, t.STRING))
+            return self._quoted(computed("base64({0})", t.STRING, value))
         if kind not in t.MOMENTS:
             raise NeedsSpark(f"`to_json` of {kind.simpleString()}")
-        places, zone = (self.places, "Z") if kind == t.TIMESTAMP else (self.places_without_zone, "")
+        if not self.is_message:
+            return self._moment(value)
+        template = f"CASE WHEN {is_within_calendar(kind)} THEN {{1}} WHEN {{0}} IS NOT NULL THEN {_FAR_MOMENT} END"
+        return computed(template, t.STRING, value, self._moment(value))
+
+    def _moment(self, value: Value) -> Value:
+        if value.type == t.DATE:
+            return self._quoted(cast(value, t.STRING))
+        places, zone = (self.places, "Z") if value.type == t.TIMESTAMP else (self.places_without_zone, "")
         fraction = f"rpad(substr({{0}}, 21, {places}), {places}, '0')"
         template = f"concat('\"', replace(substr({{0}}, 1, 19), ' ', 'T'), '.', {fraction}, '{zone}\"')"
         return computed(template, t.STRING, cast(value, t.STRING))
 
-
-def _quoted(value: Value) -> Value:
-    # Spark spells the code of a control character in upper case, and Sail in lower case.
-    value = only_if(f"NOT {{0}} RLIKE {_ESCAPED_WITH_LETTERS}", "a rare control character in JSON", value)
-    member = text(r'(?s)^\{(?:"v":)?(.*)\}$')
-    return computed(f"nullif(regexp_replace(to_json(named_struct('v', {{0}})), {member}, '$1'), '')", t.STRING, value)
+    def _quoted(self, value: Value) -> Value:
+        if not self.is_message:
+            # Spark spells the code of a control character in upper case, and Sail in lower case.
+            value = only_if(f"NOT {{0}} RLIKE {_ESCAPED_WITH_LETTERS}", "a rare control character in JSON", value)
+        member = text(r'(?s)^\{(?:"v":)?(.*)\}$')
+        template = f"nullif(regexp_replace(to_json(named_struct('v', {{0}})), {member}, '$1'), '')"
+        return computed(template, t.STRING, value)
 
 
 def _or_null(spelled: Value) -> Value:
