@@ -6,6 +6,7 @@ import re
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import product
 
 import duckdb
 import pytest
@@ -14,12 +15,13 @@ from pyspark.sql.types import DoubleType, MapType, StringType, StructType
 
 from flow_assets.connectors.files.formats import Format
 from flow_assets.connectors.files.writing.text import for_writing
+from flow_assets.core.parsing.formulas import escaped, escaped_name, unescaped, unescaped_name
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail.parsing.queries import parse_type
 from flow_assets.engines.sail.server import temporary_folder
 from flow_assets.engines.sail.session import gateway_of, sail_session
 from flow_assets.engines.sail.writing.operation import FORMATS
-from flow_assets.engines.spark import using_connect
+from flow_assets.engines.spark import F, using_connect
 from flow_assets.engines.spark.session import build_settings, configured
 
 TEXTS = [
@@ -65,6 +67,10 @@ CASES = [
     ("csv", {"sep": ";", "delimiter": "|", "nullValue": "NA", "header": "true"}),
     ("csv", {"delimiter": "\t", "nullValue": "\\N", "quote": '"', "lineSep": "\n"}),
     ("csv", {"sep": "|", "nullValue": '""'}),
+    ("csv", {"lineSep": "\r\n", "header": "true", "escapeFormulas": "true"}),
+    ("csv", {"quoteAll": "true", "header": "true", "escapeFormulas": "false"}),
+    ("csv", {"quoteAll": "TRUE", "lineSep": "\r\n", "nullValue": "\\N", "sep": ";"}),
+    ("csv", {"quoteAll": "true", "nullValue": "NA"}),
     ("json", {}),
     ("json", {"ignoreNullFields": "false", "lineSep": "\r\n", "compression": "gzip"} | READ_ONLY),
     ("text", {}),
@@ -157,6 +163,32 @@ def test_odd_names_and_a_single_column_are_spelled_as_by_spark(on_both, name):
     assert contents(ours) == contents(sparks)
 
 
+@pytest.mark.parametrize("options", [{"lineSep": "\r\n"}, {"quoteAll": "true"}], ids=str)
+@pytest.mark.parametrize("name", ["a\nb\r\n", "a\r", "#", ""], ids=repr)
+def test_a_single_column_of_csv_is_sparks_in_each_dialect(on_both, options, name):
+    rows = lambda session: frame_of(session, {"s string": ["\r", "\r\n", "\n\r", *TEXTS]}).toDF(name)  # noqa: E731
+    ours, sparks = on_both(rows, "csv", options | {"header": "true"}, width=1)
+    assert contents(ours) == contents(sparks)
+
+
+def test_formulas_are_escaped_alike_and_come_back(spark):
+    starts = ["", "'", "''", " ", "' ", " '", "a", "\n", "\t", "\r", "a\n"]
+    middles = ["", "=", "@é", "-", "+5", "-5.", "-1.5E-7", "-1e", "+Infinity", "-Infinity1", "5", "-٣", "=$1\\"]
+    texts = list(map("".join, product(starts, middles, ["", "\n", "\r\n", "+1", "'"])))
+    number = r"[-+](?:[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|Infinity)\Z"
+    formula = rf"(?='*(?!{number})(?:[\t\r\n]| *[-+=@]))"
+    expected = {(x, re.sub(rf"\A{formula}", "'", x), re.sub(rf"\A'{formula}", "", x), x) for x in texts}
+
+    def found(session):
+        rows, x = session.createDataFrame([(each,) for each in [*texts, None]], "x string"), F.col("x")
+        return set(map(tuple, rows.select(x, escaped(x), unescaped(x), unescaped(escaped(x))).collect()))
+
+    with on_sail() as sail:
+        ours = found(sail)
+    assert ours == found(spark) == expected | {(None,) * 4}
+    assert {(x, escaped_name(x), unescaped_name(x), unescaped_name(escaped_name(x))) for x in texts} == expected
+
+
 @pytest.mark.parametrize("name", FORMATS)
 def test_no_rows_give_one_file(on_both, spark, name):
     options = {"header": "true"} if name == "csv" else {}
@@ -231,6 +263,12 @@ def _view(frame):
         (lambda rows, path: rows.write.parquet(path, compression="lz4"), "compression"),
         (lambda rows, path: rows.write.parquet(path, mode="append"), "mode"),
         (lambda rows, path: rows.write.csv(path), "escape"),
+        (
+            lambda rows, path: for_writing(Format("csv", {"quoteAll": "true", "nullValue": '""'}), 2).write(
+                rows, path, []
+            ),
+            "quoteAll",
+        ),
         (lambda rows, path: rows.write.parquet(path.replace("file://", "hdfs://")), "new folder"),
         (lambda rows, path: rows.select("id", "id").write.parquet(path), "these columns"),
         (lambda rows, path: rows.selectExpr("NULL AS nothing").write.parquet(path), "void"),

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from flow_assets.connectors.files.formats import Format
 
 _TO_THE_MICROSECOND = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"
-_LONE_LINE_FEED = r"(?<!\r)\n"
+_LONE_LINE_FEED = r"(?:\A|[^\r])\n"
 
 
 def write_rows(

@@ -108,14 +108,16 @@ class Csv(_Parsed):
         "delimiter": r"[,;|\t]",
         "quote": '"',
         "escape": '"',
-        "quoteall": "(?i)false",
+        "quoteall": _FLAG,
         "emptyvalue": '""',
         "nullvalue": r'""|[A-Za-z\\/]*',
-        "linesep": "\n",
+        "linesep": "\r?\n",
         "ignoreleadingwhitespace": "(?i)false",
         "ignoretrailingwhitespace": "(?i)false",
         # Only a reader looks at this one.
         "inferschema": _FLAG,
+        # Spark ignores this one. The cells are escaped before they get here.
+        "escapeformulas": _FLAG,
     }
 
     def __init__(self, columns: Sequence[Column], options: Mapping[str, str]) -> None:
@@ -124,6 +126,11 @@ class Csv(_Parsed):
             raise NeedsSpark(f"writing csv without the option `{missing[0]}`")
         self._separator = self.options.get("sep", self.options.get("delimiter", ","))
         self._null = self.options.get("nullvalue", "")
+        self._quotes_all = self.flag("quoteall", False)
+        if self._quotes_all:
+            if '"' in self._null:
+                raise NeedsSpark("writing csv with `quoteAll` and quotes in `nullValue`")
+            self._null = f'"{self._null}"'
         if len(columns) == 1 and not self._null:
             raise NeedsSpark("writing csv with blank lines")
 
@@ -137,14 +144,23 @@ class Csv(_Parsed):
 
     def lines(self, cells: Sequence[pa.Array]) -> pa.Array:
         texts = enumerate(self.texts(cells))
-        return self._line([self._quoted(text, at) if column.type == t.STRING else text for at, (column, text) in texts])
+        return self._line(
+            [
+                self._quoted(text, at) if self._quotes_all or each.type == t.STRING else text
+                for at, (each, text) in texts
+            ]
+        )
 
     def _quoted(self, text: pa.Array, position: int) -> pa.Array:
+        if (end := self.options.get("linesep", "\n")) != "\n":
+            text = pc.replace_substring(text, "\n", end)
+        if self._quotes_all:
+            return _in_quotes(text)
         # At the start of a line, `#` would begin a comment.
         needs_quotes = pc.match_substring_regex(text, f'["\r\n{self._separator}]|^$' + "|^#" * (position == 0))
         if not needs_quotes.true_count:
             return text
-        return pc.if_else(needs_quotes, _joined('"', pc.replace_substring(text, '"', '""'), '"'), text)
+        return pc.if_else(needs_quotes, _in_quotes(text), text)
 
     def _line(self, texts: Sequence[pa.Array]) -> pa.Array:
         return _joined(*(text.fill_null(self._null) for text in texts), separator=self._separator)
@@ -162,6 +178,10 @@ class Json(_Parsed):
             key = _json_value(pa.array([column.name], _TEXT), t.STRING)[0].as_py()
             members.append(_joined(f",{key}:", value).fill_null(""))
         return _joined("{", pc.utf8_ltrim(_joined(*members), ","), "}")
+
+
+def _in_quotes(text: pa.Array) -> pa.Array:
+    return _joined('"', pc.replace_substring(text, '"', '""'), '"')
 
 
 def _json_value(text: pa.Array, kind: DataType) -> pa.Array:
