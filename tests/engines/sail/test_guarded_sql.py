@@ -51,6 +51,39 @@ def test_it_stays_on_sail_and_gives_sparks_rows(shop, on_both, query):
 
 
 @pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT sum(id), avg(price), max(day), count(*), mean(id), stddev(id), min(qty) AS least FROM sales",
+        "SELECT SUM(ID), Avg(s.Price), sum(DISTINCT s.id), MEAN(DISTINCT id), sum( `price` ), sum((id)) FROM sales s",
+        "SELECT day, sum(price), round(avg(id), 1), count(*) * 2 FROM sales GROUP BY day HAVING sum(id) > 1 ORDER BY 2",
+        "SELECT * FROM (SELECT sum(`a b.c`), avg(`É`) FROM (SELECT id AS `a b.c`, price AS `É` FROM sales))",
+        "SELECT sum(id) FROM sales UNION ALL SELECT avg(id) FROM sales",
+        "SELECT id - 1, price * 2, abs(id), year(day) FROM sales",
+    ],
+    ids=["plain", "spellings", "groups", "subquery", "union", "scalars"],
+)
+def test_a_guarded_column_without_an_alias_has_sparks_name(shop, on_both, query):
+    define(shop, query)
+    assert "IF(" not in str(on_both(lambda: shop.table("query")))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT if(id > 1, 1, 2) FROM sales",
+        "SELECT sum(id) FILTER (WHERE id > 1) FROM sales",
+        "SELECT struct(*) AS a FROM (SELECT sum(id) FROM sales)",
+        "SELECT * FROM (SELECT sum(id) FROM sales) NATURAL JOIN (SELECT sum(id) FROM sales WHERE id = 1)",
+    ],
+)
+def test_a_name_that_is_not_sure_is_left_to_spark(shop, monkeypatch, query):
+    monkeypatch.setenv("FLOW_ASSETS_ENGINE", "sail")
+    define(shop, query)
+    with pytest.raises(FlowAssetsError, match="name"):
+        shop.rows("query")
+
+
+@pytest.mark.parametrize(
     ("query", "rows"),
     [(JOINED, [(7,)]), ("SELECT nullif(id, 2) + int(qty) AS a FROM sales WHERE id < 3", [(6,), (None,)])],
 )

@@ -8,6 +8,7 @@ from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import syntax as s
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.planning.resolver import Resolver, given_name
+from flow_assets.engines.spark.errors import stop_marks
 
 _OPERATORS = {"+", "-", "*", "/", "%", "=", "<", "<=", ">", ">="}
 _SPELLED_AS_CALLED = {
@@ -45,6 +46,13 @@ def name_of(node: s.Node, resolver: Resolver) -> str | None:
         case s.Cast(child=s.Name() as name):
             return _spelled(name, resolver)
     return _spelled(node, resolver)
+
+
+def has_guard(node: s.Node) -> bool:
+    """Whether it holds the message with which a guard stops at a lost value."""
+    start = stop_marks("")[0].encode()
+    literals = (each for each in node.walk() if isinstance(each, s.Literal) and each.type == t.BINARY)
+    return any((each.value or b"").startswith(start) for each in literals)
 
 
 def _spelled(node: s.Node, resolver: Resolver) -> str | None:

@@ -28,6 +28,8 @@ _MOST_COLUMNS = 5000
 """The time that Sail takes to plan grows with the square of the columns."""
 _LONGEST_INLINED = 20_000
 """Sail writes a column's SQL into each filter that uses it, and so on down to the source."""
+_NAME_OF_A_GUARD = "IF(guarded)"
+"""The code that adds guards looks for `IF(`, and then takes all names from the SQL as it was written."""
 
 
 def ids_in(sql: str) -> list[str]:
@@ -56,6 +58,8 @@ class Column:
     """The DataFrames that have it."""
     is_hidden: bool = False
     """Whether only its qualified name finds it, as for a key of `JOIN ... USING`."""
+    is_guarded: bool = False
+    """Whether Spark would name it after a guard against lost values."""
 
     @property
     def value(self) -> Value:
@@ -137,9 +141,12 @@ class Plan:
         return [column for column in self.columns if not column.is_hidden]
 
     def schema(self, needs_names: bool = True) -> StructType:
-        if needs_names and any(column.name is None for column in self.visible):
+        if needs_names and any(column.name is None and not column.is_guarded for column in self.visible):
             raise NeedsSpark("an expression without a name")
-        return StructType([StructField(c.name or c.id, c.type, c.nullable, dict(c.metadata)) for c in self.visible])
+        names = [c.name or (_NAME_OF_A_GUARD if c.name is None and c.is_guarded else c.id) for c in self.visible]
+        return StructType(
+            [StructField(n, c.type, c.nullable, dict(c.metadata)) for n, c in zip(names, self.visible, strict=True)]
+        )
 
     def then(self, relation: proto.Relation, **changes: Any) -> Plan:
         if self.depth > _DEEPEST or self.steps > _MOST_STEPS:

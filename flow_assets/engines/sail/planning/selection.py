@@ -18,7 +18,7 @@ from flow_assets.engines.sail.functions.table import call
 from flow_assets.engines.sail.planning.aggregate_calls import has_aggregate, names_outside_aggregates, role_of
 from flow_assets.engines.sail.planning.generators import generated, generator_in
 from flow_assets.engines.sail.planning.grouping import Grouping
-from flow_assets.engines.sail.planning.names import is_name, name_of, position_of
+from flow_assets.engines.sail.planning.names import has_guard, is_name, name_of, position_of
 from flow_assets.engines.sail.planning.ordering import ordered
 from flow_assets.engines.sail.planning.plan import Column, Plan
 from flow_assets.engines.sail.planning.resolver import Item, Resolver, Special, UnknownColumn
@@ -119,7 +119,8 @@ class _Selection:
                 value, metadata = replace(value, unproved=None), dict(source.metadata)
         if isinstance(item, s.Alias) and item.metadata is not None:
             metadata = dict(item.metadata)
-        return Column(name_of(item, self._of_rows), value.type, value.nullable, metadata), value
+        name = name_of(item, self._of_rows)
+        return Column(name, value.type, value.nullable, metadata, is_guarded=name is None and has_guard(item)), value
 
     def _earlier_alias(self, node: s.Node) -> Value | None:
         """A name that no input has may be that of an earlier column of the SELECT."""
