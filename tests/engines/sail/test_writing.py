@@ -58,6 +58,14 @@ NESTED = {
     ],
 }
 READ_ONLY = {"mode": "FAILFAST", "multiLine": "true", "encoding": "utf-8", "dateFormat": "yyyy-MM-dd"}
+TIME_FORMATS = [
+    dict(zip(("dateFormat", "timestampFormat", "timestampNTZFormat"), patterns, strict=True))
+    for patterns in [
+        ("dd.MM.yyyy", "yyyy-MM-dd HH:mm:ss", "MM/dd/yyyy HH:mm"),
+        ("yyyyMMdd", "yyyy-MM-dd'T'HH:mm:ss.SSSXXX", "yyyyMMddHHmmssSSS"),
+        ("MM/dd yyyy-MM", "ssSSSSSS:mm HH'T'ddXXXXX", "yyyy"),
+    ]
+]
 CASES = [
     ("parquet", {}),
     ("parquet", {"compression": "none", "mergeSchema": "true"}),
@@ -71,6 +79,7 @@ CASES = [
     ("csv", {"quoteAll": "true", "header": "true", "escapeFormulas": "false"}),
     ("csv", {"quoteAll": "TRUE", "lineSep": "\r\n", "nullValue": "\\N", "sep": ";"}),
     ("csv", {"quoteAll": "true", "nullValue": "NA"}),
+    *((name, formats) for name in ("csv", "json") for formats in TIME_FORMATS),
     ("json", {}),
     ("json", {"ignoreNullFields": "false", "lineSep": "\r\n", "compression": "gzip"} | READ_ONLY),
     ("text", {}),
@@ -154,6 +163,37 @@ def test_the_files_are_sparks(on_both, spark, name, options):
         assert as_read(ours, spark) == as_read(sparks, spark)
     else:
         assert contents(ours) == contents(sparks)
+
+
+@pytest.mark.parametrize("options", [{}, {"ignoreNullFields": "FALSE"}], ids=str)
+def test_arrays_and_structs_in_json_are_sparks(on_both, options):
+    def rows(session):
+        texts = [each for each in TEXTS if "\x0b" not in (each or "")]
+        flat = frame_of(session, FLAT | NESTED | {"s string": texts, "t string": texts[::-1]}).drop("pairs")
+        arrays = [f"array({name}, NULL) AS {name}_twice" for name in flat.columns]
+        return flat.selectExpr("list", "deep", "struct(*) AS whole", *arrays)
+
+    ours, sparks = on_both(rows, "json", options)
+    assert contents(ours) == contents(sparks)
+
+
+@pytest.mark.parametrize(
+    ("value", "options"),
+    [
+        ("array(DATE '2020-01-02')", {"dateFormat": "dd.MM.yyyy"}),
+        ("array(timestamp(id))", {"timestampFormat": "yyyy"}),
+        ("array(NULL)", {}),
+        ("id", {"dateFormat": "yyyy HH"}),
+        ("id", {"dateFormat": "dd MMMM"}),
+        ("id", {"timestampFormat": "ss.SS"}),
+        ("id", {"timestampNTZFormat": "HHXXX"}),
+    ],
+    ids=str,
+)
+def test_other_values_and_formats_of_json_are_left_to_spark(tmp_path, value, options):
+    written = for_writing(Format("json", options), 1)
+    with on_sail() as sail, pytest.raises(NeedsSpark, match="writing"):
+        written.write(sail.range(1).selectExpr(f"{value} AS a"), f"file://{tmp_path}/rows", [])
 
 
 @pytest.mark.parametrize("name", ["csv", "json"])

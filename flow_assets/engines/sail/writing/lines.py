@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,20 +17,40 @@ from pyspark.sql.types import DataType, DecimalType
 from flow_assets.engines.fallback import NeedsSpark
 from flow_assets.engines.sail import types as t
 from flow_assets.engines.sail.casts import cast
+from flow_assets.engines.sail.functions.json_text import to_json
 from flow_assets.engines.sail.planning.plan import Column
 from flow_assets.engines.sail.values import Value
 from flow_assets.engines.sail.writing.file_format import Append, FileFormat
 
 _TEXT = pa.large_string()
 _FLAG = "(?i)true|false"
-_FORMAT_OPTIONS = {"timestamp": "timestampformat", "timestamp_ntz": "timestampntzformat"}
+_FORMAT_OPTIONS = {"date": "dateformat", "timestamp": "timestampformat", "timestamp_ntz": "timestampntzformat"}
 _COMPRESSION = {"compression": "(?i)none|uncompressed|gzip"}
-_TO_THE_MICROSECOND = r"yyyy-MM-dd'T'HH:mm:ss\.SSSSSS"
-_PARSED = _COMPRESSION | {
-    "encoding": "(?i)UTF-8",
+_TO_THE_MICROSECOND = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"
+_ISO_FORMATS = {
     "dateformat": "yyyy-MM-dd",
     "timestampformat": f"{_TO_THE_MICROSECOND}XXXXX",
     "timestampntzformat": _TO_THE_MICROSECOND,
+}
+_GROUPS = {
+    "yyyy": r"\1",
+    "MM": r"\2",
+    "dd": r"\3",
+    "HH": r"\4",
+    "mm": r"\5",
+    "ss": r"\6",
+    "SSS": r"\7",
+    "SSSSSS": r"\7\8",
+}
+_ISO_FIELDS = r"^(....)-(..)-(..)(?:T(..):(..):(..)\.(...)(...)Z?)?$"
+_DAY_FIELD = "yyyy(?!y)|MM(?!M)|dd(?!d)"
+_FIELD = f"{_DAY_FIELD}|HH(?!H)|mm(?!m)|ss(?!s)|SSS(?:SSS)?(?!S)"
+_TIME_FORMAT = f"(?:{_FIELD})(?:(?:[-/.: ]|'T')?(?:{_FIELD}))*"
+_PARSED = _COMPRESSION | {
+    "encoding": "(?i)UTF-8",
+    "dateformat": f"(?:{_DAY_FIELD})(?:[-/. ]?(?:{_DAY_FIELD}))*",
+    "timestampformat": f"{_TIME_FORMAT}(?:XXX|XXXXX)?",
+    "timestampntzformat": _TIME_FORMAT,
     # Only a reader looks at these.
     "mode": "(?i)permissive|dropmalformed|failfast",
     "multiline": _FLAG,
@@ -97,7 +118,14 @@ class _Parsed(_Lines):
         return value
 
     def texts(self, cells: Sequence[pa.Array]) -> Iterator[tuple[Column, pa.Array]]:
-        return ((column, _spelled(cell, column.type)) for column, cell in zip(self.columns, cells, strict=True))
+        for column, cell in zip(self.columns, cells, strict=True):
+            text, pattern = _spelled(cell, column.type), self.own_format(column.type)
+            yield column, _in_format(text, pattern) if pattern else text
+
+    def own_format(self, kind: DataType) -> str | None:
+        """The pattern for a date or a time, unless it is the usual one."""
+        option = _FORMAT_OPTIONS.get(kind.typeName(), "")
+        return None if (pattern := self.options.get(option)) == _ISO_FORMATS.get(option) else pattern
 
 
 class Csv(_Parsed):
@@ -170,6 +198,20 @@ class Json(_Parsed):
     name, extension = "json", ".json"
     allowed: ClassVar = _PARSED | {"ignorenullfields": _FLAG, "linesep": "\r?\n"}
 
+    def cell(self, column: Column) -> Value:
+        if not t.is_nested(column.type):
+            return super().cell(column)
+        for leaf in t.leaves(column.type):
+            is_untimed = leaf != t.DATE and leaf in t.MOMENTS and _FORMAT_OPTIONS[leaf.typeName()] not in self.options
+            if leaf == t.VOID or t.is_nested(leaf) or is_untimed or self.own_format(leaf):
+                raise self.refuse(column)
+        options = {
+            "ignoreNullFields": str(self.flag("ignorenullfields", True)).lower(),
+            "timestampFormat": f"{_TO_THE_MICROSECOND}XXX",
+            "timestampNTZFormat": _TO_THE_MICROSECOND,
+        }
+        return to_json(Value(column.id, column.type), options)
+
     def lines(self, cells: Sequence[pa.Array]) -> pa.Array:
         members = []
         for column, text in self.texts(cells):
@@ -203,6 +245,12 @@ def _spelled(cells: pa.Array, kind: DataType) -> pa.Array:
     if pc.match_substring_regex(text, r"^\d{4}-").false_count or pc.starts_with(text, "0000").true_count:
         raise NeedsSpark("writing a year outside 1 to 9999")
     return _joined(pc.replace_substring(text, " ", "T"), "Z" * (kind == t.TIMESTAMP))
+
+
+def _in_format(iso: pa.Array, pattern: str) -> pa.Array:
+    """Times are written in UTC, whose offset is `Z`."""
+    spelled = re.sub(r"([yMdHmsS])\1*", lambda field: _GROUPS[field[0]], pattern.replace("'", ""))
+    return pc.replace_substring_regex(iso, _ISO_FIELDS, re.sub("X+", "Z", spelled))
 
 
 def _joined(*parts: pa.Array | str, separator: str = "") -> pa.Array:
