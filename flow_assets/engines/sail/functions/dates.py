@@ -88,13 +88,14 @@ def _make_date(year: Value, month: Value, day: Value) -> Value:
 
 
 @entry("months_between", "timestamp timestamp =boolean?")
+@entry("months_between", "day day =boolean?")
 def _months_between(end: Value, start: Value, rounds: Value | None = None) -> Value:
     """Each month counts as 31 days. The time of day counts only if the days of the month differ."""
     months = "CAST((year({0}) - year({1})) * 12 + month({0}) - month({1}) AS DOUBLE)"
     ends = " AND ".join(f"day({each}) = day(last_day(CAST({each} AS DATE)))" for each in ("{0}", "{1}"))
-    seconds = [
-        f"(day({each}) * 86400L + pmod(unix_micros({each}), 86400000000L) DIV 1000000L)" for each in ("{0}", "{1}")
-    ]
+    # Dates are not cast to timestamps, which would take most of the time.
+    time = "" if end.type == t.DATE else " + pmod(unix_micros({0}), 86400000000L) DIV 1000000L"
+    seconds = [f"(day({each}) * 86400L{time.format(each)})" for each in ("{0}", "{1}")]
     exact = f"({months} + CAST({' - '.join(seconds)} AS DOUBLE) / 2678400D)"
     result = f"CAST(floor({exact} * 1e8D + 0.5D) AS DOUBLE) / 1e8D" if not rounds or rounds.constant else exact
     template = f"CASE WHEN day({{0}}) = day({{1}}) OR {ends} THEN {months} ELSE {result} END"
