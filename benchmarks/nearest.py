@@ -1,6 +1,7 @@
 """Times the `nearest` mapping on more and more positions, against a plain box join that has to give the same rows."""
 
 import math
+import shutil
 import statistics
 import sys
 import tempfile
@@ -13,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from flow_assets.core.execution import Execution
 from flow_assets.core.runtime import Runtime
 from flow_assets.engines.selection import start_spark
 from flow_assets.kinds.mappings.sphere import EARTH_RADIUS_KM
@@ -72,10 +74,14 @@ def generate(folder: Path, count: int, seed: int) -> None:
 def timed(folder: Path, mapping: str, size: int) -> float:
     """From Parquet to Parquet."""
     project = open_project(folder, Overrides({"size": str(size)}))
-    start = time.perf_counter()
-    with Runtime(project, Stores(project), partial(start_spark, project)).execution() as execution:
+    start, output = time.perf_counter(), folder / f"{mapping}_{size}"
+
+    def write(execution: Execution) -> None:
+        shutil.rmtree(output, ignore_errors=True)
         rows = execution.outputs(project.scope().entity("mapping", mapping))["main"]
-        rows.select("id", "station_id", "distance_km").write.parquet(str(folder / f"{mapping}_{size}"), "overwrite")
+        rows.select("id", "station_id", "distance_km").write.parquet(f"file://{output}")
+
+    Runtime(project, Stores(project), partial(start_spark, project)).executed(write)
     seconds = time.perf_counter() - start
     print(f"{mapping}, {size:,}: {seconds:.1f} s", file=sys.stderr)
     return seconds
@@ -101,7 +107,7 @@ def main() -> None:
         generate(folder / "stations", STATIONS, seed=1)
         for size in SIZES:
             generate(folder / f"positions_{size}", size, seed=2)
-        # Starts Spark, and warms its compiler.
+        # The first queries start the engine.
         timed(folder, "nearest", SMALL)
         timed(folder, "box", FEW)
         seconds: dict[tuple[str, int], list[float]] = {}
