@@ -16,8 +16,8 @@ Cells = Sequence[str | None]
 def text_rows(frame: sql.DataFrame, limit: int) -> list[Cells]:
     """Collect the first rows as text. Spark formats them, so that timestamps are in its zone and not Python's."""
     # By position, since names may repeat.
-    plain = frame.limit(limit).toDF(*(f"c{index}" for index in range(len(frame.columns))))
-    return [tuple(row) for row in plain.select(*map(_as_text, plain.schema.fields)).collect()]
+    plain = frame.toDF(*(f"c{index}" for index in range(len(frame.columns))))
+    return [tuple(row) for row in plain.select(*map(_as_text, plain.schema.fields)).take(limit)]
 
 
 def _as_text(field: T.StructField) -> sql.Column:

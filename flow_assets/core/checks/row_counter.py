@@ -61,8 +61,8 @@ def _samples(frame: sql.DataFrame, flags: Mapping[int, sql.Column], counts: dict
     """The first failing rows serve the flags that fail often, and one more pass serves all the others."""
     sample = as_sample(F.col("row"))
     samples: dict[int, list[str]] = {index: [] for index in flags}
-    first = _failing_rows(frame, flags).limit(min(sum(counts.values()), _FIRST_ROWS))
-    for failed, text in first.select("flags", sample).collect():
+    first = _failing_rows(frame, flags).select("flags", sample)
+    for failed, text in first.take(min(sum(counts.values()), _FIRST_ROWS)):
         for index in failed.split(","):
             samples[int(index)].append(text)
     if short := {index: flag for index, flag in flags.items() if len(samples[index]) < min(counts[index], SAMPLES)}:
