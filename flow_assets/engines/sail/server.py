@@ -37,6 +37,8 @@ from flow_assets.engines.spark.errors import stop_in
 
 _SETTINGS = {
     "RUST_LOG": "off",
+    # With huge pages, the allocator keeps what a scan has freed, and memory grows with the rows.
+    "MIMALLOC_ALLOW_THP": "0",
     # Sail plans by recursion, and an overflow would end this process. Only the part in use takes memory.
     "SAIL_RUNTIME__STACK_SIZE": str(256 << 20),
     # Without a limit, the system would end the process instead of the query failing.
@@ -69,8 +71,6 @@ _servers: dict[int, Server] = {}
 
 class Server:
     def __init__(self, limit: int) -> None:
-        from pysail.spark import SparkConnectServer
-
         self.process, self.is_lost, self._session = os.getpid(), False, str(uuid.uuid4())
         self._running: dict[str, grpc.Call] = {}
         spills = {"SAIL_RUNTIME__TEMPORARY_FILES__PATHS": json.dumps([str(temporary_folder())], ensure_ascii=False)}
@@ -78,6 +78,9 @@ class Server:
         setting = proto.ConfigRequest.Operation(set=proto.ConfigRequest.Set(pairs=pairs))
         with _keeping_ctrl_c(), self._translated_errors():
             with _environment(_SETTINGS | spills | {MEMORY_LIMIT: str(limit)}):
+                # Its allocator reads the environment as the library loads.
+                from pysail.spark import SparkConnectServer
+
                 self._server = SparkConnectServer("127.0.0.1", 0)
                 self._server.start()
             _never_wait_at_exit()
