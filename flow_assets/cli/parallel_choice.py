@@ -68,7 +68,6 @@ def order_is_free(runner: JobRunner) -> bool:
 
 def _built_on_sail(reports: Sequence[BuildReport]) -> bool:
     """A worker on Spark would start a JVM of its own."""
-    is_good = all(
-        each.status.is_good and not (each.engine and each.engine.name == SparkEngine.name) for each in reports
-    )
-    return is_good and any(each.status is Status.BUILT for each in reports)
+    statuses = {each.status for each in reports}
+    used_spark = any(each.engine and each.engine.name == SparkEngine.name for each in reports)
+    return Status.BUILT in statuses and all(each.is_good for each in statuses) and not used_spark

@@ -39,11 +39,9 @@ def folder_conflicts(
             file = foreign.get(uri_of(spelled))
             folders = {name.lower(): text for name, text in file.folder_values.items()} if file else {}
             given = folders.get(stored.name.lower())
-            if (
-                file
-                and given
-                and (others := [each for each in values if each and comparable(each) != comparable(given)])
-            ):
+            if not (file and given):
+                continue
+            if others := [each for each in values if each and comparable(each) != comparable(given)]:
                 yield ColumnMismatch(conflict_message(file, stored.name, others[0], given), CONFLICT_HINT)
                 break
 

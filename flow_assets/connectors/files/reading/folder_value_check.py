@@ -76,7 +76,6 @@ class FolderValueCheck:
                 chunks = (chunk.rpartition("\n")[0] or chunk for chunk in chunks)
             if self.parser.is_xml:
                 return any(name.casefold() in chunk.casefold() for chunk in chunks)
-            pattern = constant_key_pattern(name, given)
             if self.parser.file_format.is_a("csv"):
                 start = io.StringIO(next(chunks, ""), newline="")
                 lines = [*islice(start, HEAD_LINES)]
@@ -85,6 +84,8 @@ class FolderValueCheck:
                 layout, place = found
                 pattern = constant_cell_pattern(layout.syntax, place, given)
                 chunks = chain(["".join(lines[layout.lines_above :]) + start.read()], chunks)
+            else:
+                pattern = constant_key_pattern(name, given)
             return not all(pattern.passes(chunk, io.StringIO()) for chunk in chunks)
         return False
 
